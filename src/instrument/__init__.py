@@ -1,0 +1,1 @@
+"""Source to probes and goals; what one run observed."""

@@ -1,0 +1,1 @@
+"""Ask a model; salvage its reply into test cases."""

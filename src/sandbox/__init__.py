@@ -1,0 +1,1 @@
+"""Confine a process; run one test in it."""

@@ -1,0 +1,1 @@
+"""Find and import the target; what can be called, with what."""

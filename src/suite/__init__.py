@@ -1,0 +1,1 @@
+"""Select, shrink, assert, verify, write."""

@@ -1,0 +1,1 @@
+"""What a test is; printing it as Python, and parsing it back."""

@@ -1,0 +1,181 @@
+"""The one representation of a test: an immutable tree of plain data.
+
+A case is a `CASE` node whose children are its givens, then its steps. Every part has the same
+three fields, so mutation, shrinking and storage need one walk for all of them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+Path = tuple[int, ...]
+
+
+class Node(NamedTuple):
+    kind: str
+    value: Any = None
+    children: tuple[Node, ...] = ()
+
+
+# Expressions. The comment gives the value, then the children.
+CONST = "const"  # None, bool, int, float, complex, str, bytes or Ellipsis
+LIST = "list"  # -; elements
+TUPLE = "tuple"  # -; elements
+SET = "set"  # -; elements
+DICT = "dict"  # -; PAIRs
+PAIR = "pair"  # -; key, value
+REF = "ref"  # "module:dotted.name", or "module:" for the module itself
+VAR = "var"  # the name that an earlier step bound
+ATTR = "attr"  # attribute name; owner
+CALL = "call"  # -; callee, positional arguments, KEYWORDs
+KEYWORD = "keyword"  # name; value
+OPERATOR = "operator"  # a key of OPERATORS; operands
+TWEAK = "tweak"  # -; a real object, then KEYWORDs that are set on it as attributes
+STANDIN = "standin"  # the REF value of a class to pass for, or None; KEYWORDs as attributes
+STUB = "stub"  # None or ASYNC; ANSWERs. A callable, printed as a Mock
+ANSWER = "answer"  # the calling line that it answers, or ANY_LINE; a result or RAISES
+RAISES = "raises"  # -; the exception
+SUBCLASS = "subclass"  # the REF value of the base; KEYWORDs as class attributes
+DRIVE = "drive"  # one of DRIVES; a lazy result. Only as the whole expression of a LET
+
+# Givens: the world that the steps run in. The working folder is always a fresh, empty one.
+ENV = "env"  # variable name; a string, or None to unset it
+STDIN = "stdin"  # -; a string
+ARGV = "argv"  # -; a list of strings
+FILE = "file"  # relative path; a string or bytes
+FOLDER = "folder"  # relative path
+PATCH = "patch"  # the REF value of what is replaced; its replacement, which may hold no VAR
+
+# Steps. Only the last may raise.
+LET = "let"  # the name to bind, or None; expression
+ASSIGN = "assign"  # -; an ATTR or a "[]" OPERATOR, then the value
+DELETE = "delete"  # -; an ATTR or a "[]" OPERATOR
+VERBATIM = "verbatim"  # statements in which `placeholder(i)` stands for child i; expressions
+
+CASE = "case"  # -; givens, then steps
+
+GIVENS = frozenset({ENV, STDIN, ARGV, FILE, FOLDER, PATCH})
+SEQUENCES = frozenset({LIST, TUPLE, SET})
+ASYNC = "async"
+# Successive calls from one line take that line's answers in turn, and the last one repeats.
+# A line with no answer of its own takes those for ANY_LINE, else the first line's, else None.
+ANY_LINE = 0
+DRIVES = ("await", "iterate", "iterate some", "async iterate", "enter", "async enter")
+BINARY_OPERATORS = (
+    *("+", "-", "*", "/", "//", "%", "**", "@", "&", "|", "^", "<<", ">>"),
+    *("==", "!=", "<", "<=", ">", ">=", "in", "not in", "is", "is not"),
+)
+UNARY_OPERATORS = {"neg": "-", "pos": "+", "invert": "~", "not": "not "}
+OPERATORS = (*BINARY_OPERATORS, *UNARY_OPERATORS, "[]")
+
+NONE = Node(CONST, None)
+
+
+def const(value: Any) -> Node:
+    return Node(CONST, value)
+
+
+def ref(module: str, name: str = "") -> Node:
+    return Node(REF, f"{module}:{name}")
+
+
+def var(name: str) -> Node:
+    return Node(VAR, name)
+
+
+def attr(owner: Node, name: str) -> Node:
+    return Node(ATTR, name, (owner,))
+
+
+def keyword(name: str, value: Node) -> Node:
+    return Node(KEYWORD, name, (value,))
+
+
+def call(callee: Node, *arguments: Node) -> Node:
+    return Node(CALL, None, (callee, *arguments))
+
+
+def listing(elements: Iterable[Node], kind: str = LIST) -> Node:
+    return Node(kind, None, tuple(elements))
+
+
+def pair(key: Node, value: Node) -> Node:
+    return Node(PAIR, None, (key, value))
+
+
+def mapping(items: Iterable[tuple[Node, Node]]) -> Node:
+    return Node(DICT, None, tuple(pair(key, value) for key, value in items))
+
+
+def answer(result: Node, line: int = ANY_LINE) -> Node:
+    return Node(ANSWER, line, (result,))
+
+
+def stub(*results: Node) -> Node:
+    return Node(STUB, None, tuple(answer(result) for result in results))
+
+
+def let(name: str | None, value: Node) -> Node:
+    return Node(LET, name, (value,))
+
+
+def case(parts: Iterable[Node]) -> Node:
+    """A case of these parts, with the givens moved to the front."""
+    return Node(CASE, None, tuple(sorted(parts, key=lambda part: part.kind not in GIVENS)))
+
+
+def placeholder(index: int) -> str:
+    return f"_hole{index}_"
+
+
+def walk(node: Node) -> Iterator[Node]:
+    pending = [node]
+    while pending:
+        current = pending.pop()
+        yield current
+        pending.extend(reversed(current.children))
+
+
+def walk_paths(node: Node) -> Iterator[tuple[Path, Node]]:
+    pending: list[tuple[Path, Node]] = [((), node)]
+    while pending:
+        path, current = pending.pop()
+        yield path, current
+        for index in range(len(current.children) - 1, -1, -1):
+            pending.append(((*path, index), current.children[index]))
+
+
+def at(node: Node, path: Path) -> Node:
+    for index in path:
+        node = node.children[index]
+    return node
+
+
+def replace(node: Node, path: Path, new: Node | None) -> Node:
+    """The tree with `new` at `path`. None removes what is there."""
+    if not path:
+        assert new is not None, "the root cannot be removed"
+        return new
+    kind, value, children = node
+    changed = list(children)
+    index = path[0]
+    if len(path) > 1:
+        changed[index] = replace(children[index], path[1:], new)
+    elif new is None:
+        del changed[index]
+    else:
+        changed[index] = new
+    return Node(kind, value, tuple(changed))
+
+
+def with_children(node: Node, children: Iterable[Node]) -> Node:
+    return Node(node.kind, node.value, tuple(children))
+
+
+def extended(node: Node, *children: Node) -> Node:
+    return Node(node.kind, node.value, node.children + children)
+
+
+def uses_variables(node: Node) -> bool:
+    return any(part.kind == VAR for part in walk(node))
