@@ -1,0 +1,1 @@
+"""Scripts that run confined, under a corpus environment's interpreter."""

@@ -1,0 +1,135 @@
+"""The benchmarks' own arithmetic: a harness that flatters the tool is worse than none."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.append(str(ROOT))  # the benchmarks are not installed
+
+from benchmarks import ablation, cases, results, scoring, subjects, summary  # noqa: E402
+from benchmarks.results import Generation, Result, Score  # noqa: E402
+
+
+def measured(**changes: Any) -> dict[str, Any]:
+    file = {"summary": {"percent_covered": 80.0}, "missing_lines": [3], "missing_branches": []}
+    counts = {"tests": 4, "failed": 0, "xfailed": 0, "accidental": 0}
+    return {"status": 0, "file": file, **counts, **changes}
+
+
+def result(tool: str, module: str, coverage: float, speed: int = 0, problem: str = "") -> Result:
+    generation = Generation(executions=speed, search_seconds=1, coverage_by_rung={"1": 50.0})
+    return Result(tool, module, generation, Score(coverage=coverage, problem=problem))
+
+
+def row(text: str, title: str) -> list[str]:
+    line = next(line for line in text.splitlines() if line.startswith(f"| {title} "))
+    return [cell.strip() for cell in line.split("|")[2:-1]]
+
+
+def test_a_failure_voids_only_our_suite() -> None:
+    assert scoring.judge(measured(), strict=True).coverage == 80
+    for seen in measured(status=1, failed=1), measured(xfailed=1):
+        assert scoring.judge(seen, strict=True).coverage == 0
+        assert scoring.judge(seen, strict=False).coverage == 80
+
+
+def test_a_suite_that_did_not_run_scores_nothing() -> None:
+    for seen in measured(status=2), measured(status=5, tests=0), measured(file=None):
+        assert scoring.judge(seen, strict=False).coverage == 0
+
+
+def test_uncovered_lines_and_branches_are_marked() -> None:
+    score = Score(missing_lines=[3], missing_branches=[[2, 3]])
+    assert scoring.annotate("a = 0\nif a:\n    b()\n", score).splitlines() == [
+        "      1 a = 0",
+        "??    2 if a:  # never to 3",
+        "!!    3     b()",
+    ]
+
+
+SUITE = """
+import pytest
+
+def test_deliberate():
+    with pytest.raises(TypeError):
+        raise TypeError
+
+def test_accident():
+    with pytest.raises(TypeError):
+        len(1)
+
+def test_accident_raised_again():
+    with pytest.raises(AttributeError):
+        try:
+            None.name
+        except AttributeError as error:
+            raise error
+
+@pytest.mark.xfail(strict=True)
+def test_expected_failure():
+    undefined
+
+def test_failure():
+    len(1)
+"""
+
+
+def test_the_plugin_tells_accidents_from_deliberate_errors(tmp_path: Path) -> None:
+    (tmp_path / "test_sample.py").write_text(SUITE)
+    script = (
+        "import json, outcomes, pytest; seen = outcomes.Outcomes();"
+        f"pytest.main([{str(tmp_path)!r}, '-q', '-p', 'no:cacheprovider'], [seen]);"
+        "print(json.dumps(seen.counts()))"
+    )
+    inside = ROOT / "benchmarks" / "inside"
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=inside, text=True)
+    counts = json.loads(output.splitlines()[-1])
+    assert counts == {"tests": 5, "failed": 1, "xfailed": 1, "accidental": 3}
+
+
+def test_the_summary_compares_like_with_like() -> None:
+    corpus = [
+        subjects.Subject("p", name, name != "c", dict.fromkeys(subjects.PUBLISHED, figure))
+        for name, figure in {"a": 10.0, "b": 20.0, "c": 90.0, "d": 99.0}.items()
+    ]
+    records = [
+        result("covsearch", "a", 100, speed=3000),
+        result("covsearch", "b", 80, speed=1000),
+        result("covsearch", "c", 0, problem=scoring.NO_SUITE),
+        result("pynguin", "a", 40, speed=100),
+        result("pynguin", "b", 60, speed=100),
+    ]
+    text = summary.render(records, corpus, {})
+    assert row(text, "quick, 2 of 3")[:3] == ["90.0 / 90.0", "50.0 / 50.0", "15.0 / 15.0"]
+    assert row(text, "all, 3 of 4")[:3] == ["80.0 / 60.0", "-", "20.0 / 40.0"]
+    assert row(text[text.index("each rung") :], "all, 3 of 4") == ["33.3"]
+    assert "20.0x" in text
+    assert "covsearch, no suite: `c`" in text
+
+
+def test_ablation_compares_each_module_with_itself() -> None:
+    records = [result("full", "a", 90), result("full", "b", 10), result("usage", "a", 70)]
+    assert row(ablation.render(records), "without usage")[:4] == ["1", "70.0 / 70.0", "-20.0", "1"]
+
+
+def test_a_run_cut_off_in_mid_record_can_go_on(tmp_path: Path) -> None:
+    first, second = result("covsearch", "a", 1), result("covsearch", "b", 2)
+    results.append(tmp_path, first)
+    with (tmp_path / "results.jsonl").open("a") as file:
+        file.write('\n{"tool": "cov')
+    results.append(tmp_path, second)
+    assert results.load(tmp_path) == [first, second]
+
+
+def test_only_the_output_folder_and_our_state_may_change(tmp_path: Path) -> None:
+    (tmp_path / "kept.py").touch()
+    (tmp_path / "lost.py").touch()
+    before = cases.snapshot(tmp_path)
+    (tmp_path / "lost.py").unlink()
+    for name in "tests/generated/test_kept.py", ".covsearch/state", "stray.txt":
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert cases.changes(before, cases.snapshot(tmp_path)) == ["lost.py", "stray.txt"]
