@@ -1,0 +1,111 @@
+"""What an island is told, and what it tells the run around it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+from ..testcase.nodes import Node
+
+# Why a search ended.
+BUDGET_SPENT = "budget"
+EXECUTIONS_SPENT = "max-executions"
+ALL_COVERED = "covered"
+SATURATED = "saturated"
+INTERRUPTED = "interrupted"
+
+# Where a test came from.
+FROM_SEARCH = "search"
+FROM_SEED = "seed"
+FROM_DESCENDANT = "seed-descendant"
+
+HIGHEST_RUNG = {"never": 2, "boundary": 4, "any": 5}
+
+
+class SearchSettings(NamedTuple):
+    seed: int
+    highest_rung: int = 5
+    max_executions: int | None = None
+    early_stop: bool = True
+    only: str | None = None  # a qualified name that the search keeps to
+    without: tuple[str, ...] = ()  # abilities switched off, for ablation
+
+
+class Discovery(NamedTuple):
+    """A writable test that is the best known for `goals`: for each, the lowest rank wins."""
+
+    case: Node
+    goals: tuple[int, ...]
+    rank: tuple[int, int, int, int]  # calls a private name, is a last resort, rung, size
+    origin: str
+
+    @property
+    def rung(self) -> int:
+        return self.rank[2]
+
+
+class Finding(NamedTuple):
+    """A crash on input that the annotations allow."""
+
+    case: Node
+    exception: str
+    message: str
+    line: int
+
+
+class Aim(NamedTuple):
+    """An uncovered goal that the search has come next to and is stuck on."""
+
+    goal: int
+    callable: str  # the qualified name of the function that holds it
+    attempts: int
+    closest: Node | None
+    operands: str  # the values that the closest test brought to the condition, or ""
+
+
+class Seed(NamedTuple):
+    ticket: int  # names the reply that it came from
+    case: Node
+
+
+class SeedOutcome(NamedTuple):
+    ticket: int
+    accepted: bool  # it ran some of the module and entered the population
+    gained: tuple[int, ...]  # goals that it, or its first repairs, covered for the first time
+    error: str  # "ValueError: ...", or ""
+    error_line: int  # in the module under test, or 0
+    lines: tuple[int, ...]
+
+
+class Progress(NamedTuple):
+    executions: int
+    paths: int
+    plateaus: int
+    discovery_estimate: float  # the chance that the next execution finds something new
+
+
+class Inbox(NamedTuple):
+    seeds: tuple[Seed, ...] = ()
+    literals: tuple[Node, ...] = ()  # values from replies, for the pool
+    migrants: tuple[Discovery, ...] = ()  # the archive so far, then other islands' discoveries
+    model_has_turns: bool = False  # while true, saturation does not end the search
+    stop: str | None = None
+
+
+class Link(Protocol):
+    def beat(self) -> None:
+        """Called before every execution, so that a hang is noticed."""
+
+    def confirm(self, case: Node) -> int:
+        """The goals, as a mask, that the case covers in a fresh fork; 0 if it is not writable."""
+
+    def found(self, discovery: Discovery) -> None: ...
+
+    def crashed(self, finding: Finding) -> None: ...
+
+    def tried(self, outcome: SeedOutcome) -> None: ...
+
+    def plateau(self, aims: list[Aim]) -> None:
+        """Never waits for a live model. Replayed seeds are in the very next inbox."""
+
+    def exchange(self, progress: Progress) -> Inbox:
+        """Called before the first execution, then every few hundred or after a slow one."""

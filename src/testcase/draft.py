@@ -1,0 +1,38 @@
+"""A case on its way into the written file: named, with what it checks."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .nodes import Node
+
+# How a piece of shared state is put back after each test.
+REBOUND = "rebound"  # owner.name is assigned or deleted
+ADDED = "added"  # owner.name does not exist until a test sets it
+MUTATED = "mutated"  # owner.name is a container that is changed in place
+MUTATED_DEEPLY = "mutated deeply"  # so are containers inside it
+CACHED = "cached"  # owner.name has a cache_clear()
+ENVIRONMENT = "environment"  # os.environ is written to; no owner or name
+
+
+class Restore(NamedTuple):
+    how: str
+    owner: Node | None = None
+    name: str = ""
+
+
+class Draft(NamedTuple):
+    """Checks are expressions that hold after the last step.
+
+    A check that calls a mock's `assert_...` method is a statement of its own. In a check, a VAR
+    may also be `capsys`, or the value of a PATCH, which stands for that patch's replacement.
+    """
+
+    name: str
+    case: Node
+    checks: tuple[Node, ...] = ()
+    raises: Node | None = None  # the exception class that the last step raises
+    message: str | None = None  # plain text that the exception's message contains
+    rung: int = 1
+    uses_files: bool = False  # needs an empty working, home and temporary folder
+    restores: tuple[Restore, ...] = ()
