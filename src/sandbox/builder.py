@@ -1,0 +1,131 @@
+"""Evaluates the nodes of a case directly, with no printing or compiling."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import lru_cache
+from types import CodeType, new_class
+from typing import Any
+
+from ..subject.references import resolve
+from ..testcase import nodes
+from ..testcase.nodes import CONST, KEYWORD, Node
+from .doubles import Stub, make_standin
+
+MAX_COMPILED = 2048  # verbatim steps whose code is kept
+
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
+    "//": operator.floordiv, "%": operator.mod, "**": operator.pow, "@": operator.matmul,
+    "&": operator.and_, "|": operator.or_, "^": operator.xor, "<<": operator.lshift,
+    ">>": operator.rshift, "==": operator.eq, "!=": operator.ne, "<": operator.lt,
+    "<=": operator.le, ">": operator.gt, ">=": operator.ge, "is": operator.is_,
+    "is not": operator.is_not, "in": lambda item, where: item in where,
+    "not in": lambda item, where: item not in where, "neg": operator.neg, "pos": operator.pos,
+    "invert": operator.invert, "not": operator.not_, "[]": operator.getitem,
+}  # fmt: skip
+
+
+@lru_cache(MAX_COMPILED)
+def _compiled(source: str) -> CodeType:
+    return compile(source, "<test>", "exec", dont_inherit=True)
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.variables: dict[str, Any] = {}
+        self.patching = False
+        self._resolved: dict[str, Any] = {}
+        self._makers: dict[str, Callable[[Node], Any]] = {
+            nodes.LIST: self._list,
+            nodes.TUPLE: lambda node: tuple(self._list(node)),
+            nodes.SET: lambda node: set(self._list(node)),
+            nodes.DICT: self._dict,
+            nodes.REF: lambda node: self.resolve(node.value),
+            nodes.VAR: self._variable,
+            nodes.ATTR: lambda node: getattr(self.build(node.children[0]), node.value),
+            nodes.CALL: self._call,
+            nodes.OPERATOR: lambda node: OPERATIONS[node.value](*self._list(node)),
+            nodes.TWEAK: self._tweak,
+            nodes.STANDIN: self._standin,
+            nodes.STUB: self._stub,
+            nodes.SUBCLASS: self._subclass,
+        }
+
+    def build(self, node: Node) -> Any:
+        if node[0] == CONST:
+            return node[1]
+        return self._makers[node[0]](node)
+
+    def resolve(self, reference: str) -> Any:
+        try:
+            return self._resolved[reference]
+        except KeyError:
+            found = resolve(reference)
+            if not self.patching:  # or a replacement would be remembered as the real thing
+                self._resolved[reference] = found
+            return found
+
+    def perform(self, step: Node) -> None:
+        """Run an ASSIGN, DELETE or VERBATIM step."""
+        if step.kind == nodes.VERBATIM:
+            self.variables.setdefault("__name__", "test_case")
+            for index, child in enumerate(step.children):
+                self.variables[nodes.placeholder(index)] = self.build(child)
+            exec(_compiled(step.value), self.variables)
+            return
+        place, *value = step.children
+        values = [self.build(node) for node in value]
+        owner = self.build(place.children[0])
+        change: Callable[..., None]
+        if place.kind == nodes.ATTR:
+            change, key = (setattr if value else delattr), place.value
+        else:
+            change = operator.setitem if value else operator.delitem
+            key = self.build(place.children[1])
+        change(owner, key, *values)
+
+    def _variable(self, node: Node) -> Any:
+        try:
+            return self.variables[node[1]]
+        except KeyError:
+            raise NameError(f"name {node[1]!r} is not defined") from None
+
+    def _list(self, node: Node) -> list[Any]:
+        build = self.build
+        return [build(child) for child in node[2]]
+
+    def _dict(self, node: Node) -> dict[Any, Any]:
+        build = self.build
+        return {build(key): build(value) for _, _, (key, value) in node[2]}
+
+    def _attributes(self, keywords: tuple[Node, ...]) -> dict[str, Any]:
+        build = self.build
+        return {name: build(value) for _, name, (value,) in keywords}
+
+    def _call(self, node: Node) -> Any:
+        build = self.build
+        arguments, keywords = [], {}
+        for child in node[2]:
+            if child[0] == KEYWORD:
+                keywords[child[1]] = build(child[2][0])
+            else:
+                arguments.append(build(child))
+        return arguments.pop(0)(*arguments, **keywords)
+
+    def _tweak(self, node: Node) -> Any:
+        made = self.build(node.children[0])
+        for _, name, (value,) in node.children[1:]:
+            setattr(made, name, self.build(value))
+        return made
+
+    def _standin(self, node: Node) -> Any:
+        return make_standin(self._attributes(node[2]), node[1] and self.resolve(node[1]))
+
+    def _stub(self, node: Node) -> Any:
+        return Stub(node, self.build)
+
+    def _subclass(self, node: Node) -> Any:
+        base, members = self.resolve(node.value), self._attributes(node.children)
+        return new_class(f"Concrete{base.__name__}", (base,), None, lambda body: body.update(members))

@@ -1,0 +1,245 @@
+"""Runs one case against the subject, and leaves the process as it found it."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from _thread import _count as thread_count
+from collections.abc import Callable
+from signal import ITIMER_REAL, setitimer
+from types import FrameType
+
+from ..instrument.recorder import OutOfFuel
+from ..subject.loaded import Subject
+from ..subject.project import Project
+from ..testcase import nodes
+from ..testcase.nodes import DRIVE, GIVENS, LET, Node
+from . import doubles, outcome
+from .builder import Builder
+from .driving import AUTOMATIC, Driver
+from .guard import Guard, Refusal
+from .outcome import Abandoned, Run
+from .state import Snapshot
+from .tracing import TracingBuilder
+from .world import World
+
+FUEL = 3_000  # loop turns and calls: ample for most tests, and a runaway ends in a millisecond
+MAX_FUEL = 100_000  # for the few that need it; still a quick test once it is written
+TIMEOUT = 0.25  # seconds; for what burns no fuel
+IMPORT_TIMEOUTS = 6  # a late import happens once, and is left broken if it is interrupted
+MAX_SLEEP = 0.02  # seconds that a written test may sleep in all
+THREAD_GRACE = 0.02  # seconds for a test's threads to end
+THOROUGH_EVERY = 500  # tests between comparisons of the whole project's state
+
+PLAIN, TRACED, DEEP, OBSERVED = range(4)  # OBSERVED is a deep trace with undisguised values
+
+
+class _Interception:
+    """Sleeping and `os._exit` raise no audit event, so they are wrapped before the import."""
+
+    active = False
+    slept = 0.0
+    refusals: list[Refusal] = []
+
+    @classmethod
+    def refuse(cls, kind: str, detail: str) -> None:
+        frames = []
+        frame: FrameType | None = sys._getframe(1)
+        while frame:
+            frames.append((frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name))
+            frame = frame.f_back
+        cls.refusals.append(Refusal(kind, detail, tuple(frames)))
+        raise Abandoned
+
+
+def prepare_process() -> None:
+    real_sleep, real_exit = time.sleep, os._exit
+
+    def sleep(seconds: float, /) -> None:
+        if not _Interception.active or not seconds > 0:
+            return real_sleep(seconds)
+        _Interception.slept += seconds
+        if _Interception.slept > MAX_SLEEP:
+            _Interception.refuse("sleep", "time.sleep")
+
+    def _exit(status: int) -> None:
+        if _Interception.active:
+            _Interception.refuse("exit", "os._exit")
+        real_exit(status)
+
+    sleep.__module__, _exit.__module__ = "time", "os"
+    time.sleep, os._exit = sleep, _exit  # type: ignore[assignment]
+
+
+class Executor:
+    def __init__(self, subject: Subject, guard: Guard, scratch: str) -> None:
+        self.subject = subject
+        self.world = World(guard, scratch, subject.package_root)
+        self.timeout = TIMEOUT
+        self._guard = guard
+        project = Project(subject)
+        self._is_project_file = project.has_file
+        self._builder = Builder()
+        self._tracer = TracingBuilder(subject.path, self._is_project_file)
+        self._driver = Driver()
+        self._snapshot = Snapshot(project.modules, project.has_module)
+        self._runs = 0
+        self._alarms = 0
+        self._timed_out = False
+        gc.freeze()  # or every collection would walk all that was imported
+
+    def enter(self) -> None:
+        """Make this fork ready to run tests."""
+        self.world.enter()
+        self._snapshot.accept_process_state()
+        self._driver.forget_loop()
+        signal.signal(signal.SIGALRM, self._on_alarm)
+        warnings.simplefilter("ignore")
+        sys.unraisablehook = threading.excepthook = lambda report: None
+        self._guard.take_refusals()
+
+    def covered_by(self, case: Node) -> int:
+        self.subject.recorder.revive_all()
+        run = self.run(case, fuel=MAX_FUEL)
+        return run.mask if run.writable else 0
+
+    def run(
+        self,
+        case: Node,
+        mode: int = PLAIN,
+        fuel: int = FUEL,
+        *,
+        thorough: bool = False,
+        inspect: Callable[[Run], None] | None = None,
+    ) -> Run:
+        """`inspect` sees the run before its files and shared state are put back."""
+        run = Run()
+        run.trace, run.error, run.results, run.drives, run.step = None, None, {}, {}, 0
+        recorder, world, guard = self.subject.recorder, self.world, self._guard
+        builder = self._tracer if mode else self._builder
+        run.variables = builder.variables = {}
+        streams = sys.stdout, sys.stderr, sys.stdin
+        threads = thread_count()
+        run.touched = guard.touched = []
+        world.open_streams()
+        recorder.begin(fuel, mode != PLAIN)
+        if mode:
+            with self._tracer.tracing(deep=mode >= DEEP, disguise=mode != OBSERVED) as run.trace:
+                self._attempt(case, builder, run)
+            run.trace.log = recorder.log[:]
+        else:
+            self._attempt(case, builder, run)
+        if thread_count() > threads:
+            self._await_threads(threads)
+        run.mask = int.from_bytes(recorder.hits, "little")
+        run.trail, run.distances = recorder.trail[:], recorder.distances.copy()
+        run.starved, run.timed_out = recorder.starved, self._timed_out
+        guard.touched = []
+        world.collect_output()
+        self._judge(run)
+        if inspect is not None:
+            self._guarded(inspect, run)
+        sys.stdout, sys.stderr, sys.stdin = streams
+        world.tidy(run.touched)
+        self._runs += 1
+        run.changed = self._snapshot.restore(thorough or not self._runs % THOROUGH_EVERY)
+        return run
+
+    def _guarded(self, action: Callable[[Run], None], run: Run) -> None:
+        """Looking at results runs the subject's properties and comparisons."""
+        self.subject.recorder.begin(MAX_FUEL)
+        try:
+            self._arm()
+            action(run)
+        except (Abandoned, OutOfFuel):
+            pass
+        finally:
+            _Interception.active = False
+            setitimer(ITIMER_REAL, 0)
+        run.refusals += self._take_refusals()
+
+    def _arm(self) -> None:
+        self._alarms, self._timed_out = 0, False
+        _Interception.slept, _Interception.active = 0.0, True
+        setitimer(ITIMER_REAL, self.timeout, self.timeout)
+
+    def _attempt(self, case: Node, builder: Builder, run: Run) -> None:
+        try:
+            try:
+                self._arm()
+                self._perform(case, builder, run)
+            finally:
+                _Interception.active = False
+        except BaseException as error:
+            run.error = error
+        setitimer(ITIMER_REAL, 0)
+        builder.patching = False
+        self.world.undo_givens()
+
+    def _perform(self, case: Node, builder: Builder, run: Run) -> None:
+        for index, part in enumerate(case.children):
+            run.step = index
+            kind, name, children = part
+            if kind == LET:
+                expression = children[0]
+                if expression[0] == DRIVE:
+                    value, how = builder.build(expression[2][0]), expression[1]
+                else:
+                    value = builder.build(expression)
+                    how = AUTOMATIC.get(type(value)) if name is None else None
+                if how:
+                    run.drives[index] = how
+                    value, run.drives[index] = self._driver.drive(value, how)
+                run.results[index] = value
+                if name is not None:
+                    builder.variables[name] = value
+            elif kind in GIVENS:
+                self.world.give(part, builder)
+            else:
+                builder.perform(part)
+
+    def _take_refusals(self) -> list[Refusal]:
+        refusals = self._guard.take_refusals()
+        if _Interception.refusals:
+            refusals = refusals + _Interception.refusals
+            _Interception.refusals = []
+        return refusals
+
+    def _judge(self, run: Run) -> None:
+        run.refusals = self._take_refusals()
+        world, error = self.world, run.error
+        if run.touched and (path := world.foreign_read(run.touched)):
+            run.refusals.append(Refusal("read", path, ()))
+        if world.stdin.asked:
+            world.stdin.asked = False
+            run.refusals.append(Refusal(nodes.STDIN, "", ()))
+        if run.refusals or run.starved or run.timed_out or isinstance(error, Abandoned):
+            run.verdict = outcome.REFUSED
+        elif error is None:
+            run.verdict = outcome.RETURNED
+        else:
+            run.verdict = outcome.judge(error, self._is_project_file, doubles.__file__)
+
+    def _await_threads(self, before: int) -> None:
+        deadline = time.monotonic() + THREAD_GRACE
+        while thread_count() > before:
+            if time.monotonic() > deadline:
+                self._timed_out = True
+                return
+            time.sleep(THREAD_GRACE / 200)
+
+    def _on_alarm(self, number: int, frame: FrameType | None) -> None:
+        if not _Interception.active:
+            return
+        self._alarms += 1
+        while frame and self._alarms * self.timeout < IMPORT_TIMEOUTS * TIMEOUT:
+            if frame.f_code.co_name == "_find_and_load":
+                return
+            frame = frame.f_back
+        self._timed_out = True
+        raise Abandoned

@@ -1,0 +1,95 @@
+"""What one execution of a case came to."""
+
+from __future__ import annotations
+
+import dis
+import os
+from collections.abc import Callable
+from types import FrameType, TracebackType
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .guard import Refusal
+    from .tracing import Trace
+
+RETURNED = 0
+RAISED = 1  # by a `raise` or `assert` of the project
+COMPLAINED = 2  # a library's ordinary complaint: a test, if nothing better reaches its goals
+CRASHED = 3
+REFUSED = 4  # or timed out, or ran out of fuel or memory: never written as it stands
+
+_ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_RAISE = dis.opmap["RAISE_VARARGS"]
+_WRONG_TYPE = (TypeError, AttributeError, NameError)
+_NEVER_EXPECTED = (MemoryError, RecursionError, KeyboardInterrupt, GeneratorExit)
+
+
+class Abandoned(BaseException):
+    """Ends a test that must not go on. Not an Exception, so that few handlers swallow it."""
+
+
+class Run:
+    __slots__ = (
+        "distances", "drives", "error", "mask", "refusals", "results", "step", "touched",
+        "trace", "trail", "variables", "verdict", "starved", "timed_out", "changed",
+    )  # fmt: skip
+
+    mask: int
+    verdict: int
+    error: BaseException | None
+    step: int  # index among the case's children of the step that raised
+    results: dict[int, Any]  # by the same index
+    drives: dict[int, str]  # how each lazy result was made to run
+    variables: dict[str, Any]
+    refusals: list[Refusal]
+    touched: list[tuple[str, bool]]
+    trail: list[int]
+    distances: dict[int, float]
+    trace: Trace | None
+    starved: bool
+    timed_out: bool
+    changed: list[Any]  # the shared state that had to be put back
+
+    @property
+    def writable(self) -> bool:
+        return self.verdict <= COMPLAINED
+
+
+def frames_of(error: BaseException | None) -> list[tuple[FrameType, int]]:
+    """Each frame that the error passed through and its line there, outermost first."""
+    frames = []
+    traceback = error.__traceback__ if error else None
+    while traceback:
+        frames.append((traceback.tb_frame, traceback.tb_lineno))
+        traceback = traceback.tb_next
+    return frames
+
+
+def innermost(error: BaseException) -> TracebackType | None:
+    traceback = error.__traceback__
+    while traceback and traceback.tb_next:
+        traceback = traceback.tb_next
+    return traceback
+
+
+def judge(error: BaseException, is_project_file: Callable[[str], bool], stubs_file: str) -> int:
+    if isinstance(error, _NEVER_EXPECTED):
+        return REFUSED
+    origin = innermost(error)
+    if origin is None:
+        return CRASHED
+    code = origin.tb_frame.f_code
+    by_raise = code.co_code[origin.tb_lasti] == _RAISE
+    if (by_raise and is_project_file(code.co_filename)) or isinstance(error, SystemExit):
+        return RAISED
+    if isinstance(error, _WRONG_TYPE):
+        return CRASHED
+    if code.co_filename == stubs_file:
+        return COMPLAINED
+    if isinstance(error, ValueError):
+        return CRASHED if "unpack" in str(error.args[:1]) else COMPLAINED
+    if isinstance(error, OSError):
+        return COMPLAINED
+    if isinstance(error, StopIteration) or code.co_filename.startswith(_ENGINE):
+        return CRASHED
+    return COMPLAINED if by_raise or isinstance(error, SyntaxError) else CRASHED

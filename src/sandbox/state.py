@@ -1,0 +1,212 @@
+"""Puts shared state back after each test, which is far cheaper than a fork."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable
+from functools import _lru_cache_wrapper
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from ..subject.references import is_name
+from ..testcase import draft, nodes
+from ..testcase.draft import Restore
+from ..testcase.nodes import Node
+
+MAX_DEPTH = 5  # below a module's globals; registries are seldom nested deeper
+# Comparing costs about 10 ns an entry, so a test pays some 15 microseconds for this many.
+# The rest is compared now and then, and joins these once it is seen to change.
+MAX_ENTRIES_PER_TEST = 1500
+MAX_ENTRIES = 20_000  # of one container; a larger one is a lookup table
+
+_CONTAINERS = (dict, list, set, deque, bytearray)
+_INTERPRETER_NAMES = ("__warningregistry__", "__slotnames__", "__annotations__", "__builtins__")
+_MISSING = object()
+
+
+class Place(NamedTuple):
+    """Where a written test finds a container, and how it would protect it."""
+
+    owner: Node | None
+    name: str = ""
+    how: str = ""  # empty for the namespace of `owner` itself
+
+
+class Watched(NamedTuple):
+    live: Any
+    saved: Any
+    place: Place
+    cls: type | None  # a class's namespace is read-only, and is restored through the class
+
+
+class Snapshot:
+    def __init__(self, modules: list[ModuleType], in_project: Callable[[str], bool]) -> None:
+        """The first module is the target, whose state is compared after every test."""
+        self._in_project = in_project
+        self._seen: set[int] = set()
+        self._all: list[Watched] = []
+        self._caches: list[tuple[Any, Place]] = []
+        self._namespace(modules[0], nodes.ref(modules[0].__name__), 0)
+        self._own = len(self._all)
+        self._own_caches = self._caches[:]
+        self._watch(vars(os.environ).get("_data", {}), Place(None, "", draft.ENVIRONMENT))
+        self._watch(sys.path, Place(nodes.ref("sys"), "path", draft.MUTATED))
+        self._watch(sys.argv, Place(nodes.ref("sys"), "argv", draft.MUTATED))
+        self._hot: list[Watched] = []
+        room = MAX_ENTRIES_PER_TEST
+        for watched in sorted(self._all, key=lambda watched: len(watched.saved)):
+            room -= len(watched.saved) + 3
+            if room > 0 or watched is self._all[0]:
+                self._hot.append(watched)
+        for module in modules[1:]:
+            self._namespace(module, nodes.ref(module.__name__), 0)
+        if logging := sys.modules.get("logging"):
+            root = nodes.ref("logging", "root")
+            self._watch(logging.root.handlers, Place(root, "handlers", draft.MUTATED))
+        self._live = [watched.live for watched in self._hot]
+        self._saved = [watched.saved for watched in self._hot]
+        self._modules = len(sys.modules)
+
+    def restore(self, thorough: bool = False) -> list[Restore]:
+        """Undo every change, and say what a written test would have to protect."""
+        changes: list[Restore] = []
+        if len(sys.modules) != self._modules:
+            self._accept_import()
+        for cache, place in self._caches if thorough else self._own_caches:
+            if cache.cache_info().currsize:
+                cache.cache_clear()
+                if place.owner is not None:
+                    changes.append(Restore(draft.CACHED, place.owner, place.name))
+        if not thorough and _equal(self._live, self._saved):
+            return changes
+        for watched in self._all if thorough else self._hot:
+            if not _equal(watched.live, watched.saved):
+                changes += _put_back(watched)
+                if thorough and not any(watched is other for other in self._hot):
+                    self._hot.append(watched)
+                    self._live.append(watched.live)
+                    self._saved.append(watched.saved)
+        return changes
+
+    def accept_process_state(self) -> None:
+        """Take the environment, path and arguments as they now are for the state to return to."""
+        for watched in self._all[self._own : self._own + 3]:
+            _refill(watched.saved, watched.live)
+
+    def _accept_import(self) -> None:
+        """A module imported late registers itself once only, so that must not be undone."""
+        self._modules = len(sys.modules)
+        for watched in self._all[self._own + 1 :]:
+            if not _equal(watched.live, watched.saved):
+                _refill(watched.saved, watched.live)
+
+    def _watch(self, live: Any, place: Place, cls: type | None = None) -> None:
+        saved = dict(live) if cls or isinstance(live, dict) else _base(live)(live)
+        self._all.append(Watched(live, saved, place, cls))
+
+    def _namespace(self, thing: Any, node: Node | None, depth: int) -> None:
+        if id(thing) in self._seen:
+            return
+        self._seen.add(id(thing))
+        try:
+            members = object.__getattribute__(thing, "__dict__")
+        except AttributeError:
+            return
+        is_class = issubclass(type(thing), type)
+        self._watch(members, Place(node), thing if is_class else None)
+        home = thing.__name__ if type(thing) is ModuleType else None
+        for name, value in list(members.items()):
+            if name not in _INTERPRETER_NAMES and not (home and name.startswith("__")):
+                place = Place(node if is_name(name) else None, name, draft.MUTATED)
+                self._visit(value, place, depth + 1, home)
+
+    def _visit(self, value: Any, place: Place, depth: int, home: str | None = None) -> None:
+        kind = type(value)
+        if kind in (str, int, bool, ModuleType) or depth > MAX_DEPTH or id(value) in self._seen:
+            return
+        named = place.owner if place.how == draft.MUTATED else None
+        node = _member(named, place.name) if named else None
+        deeper = place._replace(how=draft.MUTATED_DEEPLY)
+        if kind in (staticmethod, classmethod):
+            self._visit(value.__func__, place, depth)
+        elif kind is _lru_cache_wrapper:
+            self._seen.add(id(value))
+            self._caches.append((value, place))
+        elif kind is FunctionType:
+            if home in (None, value.__module__) and self._in_project(str(value.__module__)):
+                self._function(value, node, depth)
+        elif issubclass(kind, type):
+            if home in (None, value.__module__) and self._in_project(str(value.__module__)):
+                self._namespace(value, node, depth)
+        elif kind is tuple or issubclass(kind, _CONTAINERS):
+            self._seen.add(id(value))
+            base = tuple if kind is tuple else _base(value)
+            if base.__len__(value) <= MAX_ENTRIES and (kind is base or kind.__eq__ is base.__eq__):
+                if kind is not tuple:
+                    self._watch(value, place)
+                for member in list(dict.values(value) if base is dict else base.__iter__(value)):
+                    self._visit(member, deeper, depth + 1)
+        elif self._in_project(str(kind.__module__)):
+            self._namespace(value, node, depth)
+
+    def _function(self, function: FunctionType, node: Node | None, depth: int) -> None:
+        self._seen.add(id(function))
+        for name in ("__defaults__", "__kwdefaults__"):
+            defaults = getattr(function, name) or ()
+            for value in defaults.values() if isinstance(defaults, dict) else defaults:
+                self._visit(value, Place(node, name, draft.MUTATED_DEEPLY), depth + 1)
+        for cell in function.__closure__ or ():
+            try:
+                self._visit(cell.cell_contents, Place(None, "", draft.MUTATED), depth + 1)
+            except ValueError:
+                continue
+        for name, value in list(vars(function).items()):
+            self._visit(value, Place(node, name, draft.MUTATED), depth + 1)
+
+
+def _member(owner: Node, name: str) -> Node:
+    separator = "" if owner.value.endswith(":") else "."
+    return Node(nodes.REF, f"{owner.value}{separator}{name}")
+
+
+def _base(container: Any) -> Any:
+    return next(base for base in _CONTAINERS if issubclass(type(container), base))
+
+
+def _equal(live: Any, saved: Any) -> bool:
+    try:
+        return bool(live == saved)  # identical members are equal without their __eq__ being run
+    except Exception:
+        return False
+
+
+def _refill(container: Any, contents: Any) -> None:
+    base = _base(container)
+    base.clear(container)
+    (base.update if base in (dict, set) else base.extend)(container, contents)
+
+
+def _put_back(watched: Watched) -> Iterable[Restore]:
+    live, saved, (owner, name, how), cls = watched
+    if how:
+        _refill(live, saved)
+        return [Restore(how, owner, name)] if owner or how == draft.ENVIRONMENT else []
+    changes = []
+    for key in [*saved, *(key for key in live if key not in saved)]:
+        now, before = live.get(key, _MISSING), saved.get(key, _MISSING)
+        if now is before:
+            continue
+        if before is _MISSING and (key in _INTERPRETER_NAMES or type(now) is ModuleType):
+            saved[key] = now
+            continue
+        if cls is not None:
+            type.__delattr__(cls, key) if before is _MISSING else type.__setattr__(cls, key, before)
+        elif before is _MISSING:
+            del live[key]
+        else:
+            live[key] = before
+        if owner is not None:
+            changes.append(Restore(draft.ADDED if before is _MISSING else draft.REBOUND, owner, key))
+    return changes

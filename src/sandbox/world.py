@@ -1,0 +1,176 @@
+"""The surroundings of a test: its folder, environment, standard streams and patches."""
+
+from __future__ import annotations
+
+import builtins
+import io
+import os
+import sys
+import tempfile
+from os import chdir, getpid, makedirs
+from shutil import rmtree
+from types import ModuleType
+from typing import Any
+
+from ..subject.references import resolve_owner
+from ..testcase import nodes
+from ..testcase.nodes import Node
+from .builder import Builder
+from .guard import Guard
+
+MAX_OUTPUT = 1 << 16  # more is never asserted, and a print loop must not fill the memory
+
+_MISSING = object()
+# Reading these says nothing about the machine that the test runs on.
+_NEUTRAL_PATHS = ("/dev/null", "/dev/urandom", "/usr/share/zoneinfo", "/usr/lib/ssl", "/etc/ssl")
+
+
+class NeedsInput(OSError):
+    """Standard input was read, and the case gave none. pytest would refuse too."""
+
+
+class _NoInput(io.TextIOBase):
+    asked = False
+
+    def read(self, *size: Any) -> str:  # type: ignore[override]
+        self.asked = True
+        raise NeedsInput("reading from stdin")
+
+    readline = read  # type: ignore[assignment]
+
+    @property
+    def buffer(self) -> _NoInput:
+        return self
+
+
+class _Capture(io.BytesIO):
+    def write(self, data: Any) -> int:
+        return super().write(data) if self.tell() < MAX_OUTPUT else len(data)
+
+    def close(self) -> None:
+        """The next test needs it too."""
+
+
+def _stream() -> io.TextIOWrapper[_Capture]:
+    return io.TextIOWrapper(_Capture(), encoding="utf-8", newline="", write_through=True)
+
+
+class World:
+    def __init__(self, guard: Guard, scratch: str, package_root: str) -> None:
+        self._guard = guard
+        self._scratch = os.path.realpath(scratch)
+        self._undo: list[tuple[Any, str, Any]] = []
+        self._owners: dict[str, tuple[Any, str]] = {}
+        self._dirty = False
+        self._out, self._err = _stream(), _stream()
+        self.folder = self._scratch
+        self.stdin = _NoInput()
+        self.printed = (b"", b"")
+        roots = [package_root, sys.prefix, sys.base_prefix, *filter(os.path.isabs, sys.path)]
+        self._neutral = (*_NEUTRAL_PATHS, self._scratch, os.path.dirname(__file__), *roots)
+
+    def enter(self) -> None:
+        self.folder = f"{self._scratch}/work-{getpid()}"
+        self._guard.restrict(None)
+        makedirs(self.folder, exist_ok=True)
+        self._guard.restrict(self.folder)
+        chdir(self.folder)
+        os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = self.folder
+        sys.argv[:] = ["program"]
+
+    def open_streams(self) -> None:
+        sys.stdout, sys.stderr, sys.stdin = self._out, self._err, self.stdin
+
+    def give(self, given: Node, builder: Builder) -> None:
+        kind, name, children = given
+        value = builder.build(children[0]) if children else None
+        if kind == nodes.PATCH:
+            self._patch(name, value)
+            builder.variables[name] = value
+            builder.patching = True
+        elif kind == nodes.ENV:
+            self._undo.append((os.environ, name, os.environ.get(name, _MISSING)))
+            os.environ.pop(name, None) if value is None else os.environ.__setitem__(name, value)
+        elif kind == nodes.STDIN:
+            sys.stdin = io.StringIO(value)
+        elif kind == nodes.ARGV:
+            self._patch("sys:argv", value)
+        else:
+            self._make(name, value if kind == nodes.FILE else _MISSING)
+
+    def _make(self, path: str, content: Any) -> None:
+        self._dirty = True
+        if not is_inside(path):
+            raise TypeError(f"{path!r} is not inside the test's folder")
+        if content is _MISSING:
+            makedirs(path, exist_ok=True)
+            return
+        if "/" in path:
+            makedirs(path.rpartition("/")[0], exist_ok=True)
+        data = content if isinstance(content, bytes) else str.encode(content)
+        with open(path, "wb", buffering=0) as file:
+            file.write(data)
+
+    def _patch(self, reference: str, value: Any) -> None:
+        if reference not in self._owners:
+            self._owners[reference] = resolve_owner(reference)
+        owner, name = self._owners[reference]
+        before = getattr(owner, "__dict__", {}).get(name, _MISSING)
+        if before is _MISSING and not (isinstance(owner, ModuleType) and name in vars(builtins)):
+            getattr(owner, name)  # mock.patch, too, replaces only what exists
+        setattr(owner, name, value)
+        self._undo.append((owner, name, before))
+
+    def undo_givens(self) -> None:
+        undo = self._undo
+        while undo:
+            owner, name, before = undo.pop()
+            try:
+                if owner is os.environ:
+                    owner.pop(name, None) if before is _MISSING else owner.__setitem__(name, before)
+                elif before is _MISSING:
+                    delattr(owner, name)
+                else:
+                    setattr(owner, name, before)
+            except AttributeError:  # the test deleted it itself
+                continue
+
+    def collect_output(self) -> None:
+        try:
+            out, err = self._out.buffer, self._err.buffer
+            if out.tell() or err.tell():
+                self.printed = (out.getvalue(), err.getvalue())
+                for stream in (out, err):
+                    stream.seek(0)
+                    stream.truncate()
+                return
+        except (ValueError, AttributeError):  # detached by the test
+            self._out, self._err = _stream(), _stream()
+        self.printed = (b"", b"")
+
+    def foreign_read(self, touched: list[tuple[str, bool]]) -> str | None:
+        """A file of this machine that the test read, and another machine might not have."""
+        for path, _ in touched:
+            if not is_inside(path):
+                whole = os.path.abspath(path)
+                if not whole.startswith(self._neutral) and os.path.exists(whole):
+                    return whole
+        return None
+
+    def tidy(self, touched: list[tuple[str, bool]]) -> None:
+        chdir(self.folder)
+        if self._dirty or (touched and any(is_write for _, is_write in touched)):
+            self._dirty = False
+            try:
+                self._empty()
+            except OSError:  # the test took its own permissions away
+                self._scratch = f"{self._scratch}/next"
+                self.enter()
+
+    def _empty(self) -> None:
+        for entry in os.scandir(self.folder):
+            rmtree(entry.path) if entry.is_dir(follow_symlinks=False) else os.unlink(entry.path)
+
+
+def is_inside(path: str) -> bool:
+    return bool(path) and not path.startswith(("/", "~")) and ".." not in path.split("/")

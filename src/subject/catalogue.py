@@ -1,0 +1,232 @@
+"""What can be called in the target, and with what."""
+
+from __future__ import annotations
+
+import ast
+from functools import cached_property
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from . import evidence, signatures
+from .evidence import Facts
+from .hints import Annotations
+from .loaded import Subject
+from .project import Project
+from .references import is_name, is_private, is_standard, lookup, reference_to, resolve
+from .signatures import Signature, functions_behind
+
+FUNCTION = "function"  # called through its reference; class and static methods too
+CONSTRUCTOR = "constructor"
+METHOD = "method"
+GETTER = "getter"
+SETTER = "setter"
+DELETER = "deleter"
+
+_CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__", "__attrs_post_init__"})
+
+
+class Target(NamedTuple):
+    scope: str
+    form: str
+    name: str
+    reference: str  # of the function, or of the class for every other form
+    owner: type | None
+    signature: Signature
+    line: int
+
+    @property
+    def private(self) -> bool:
+        return any(map(is_private, self.scope.split(".")))
+
+
+class Catalogue:
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.project = Project(subject)
+        self.annotations = Annotations()
+        self._definitions: dict[str, list[evidence.Function]] = {}
+        self._facts: dict[str, Facts] = {}
+        self._signatures: dict[Any, Signature] = {}
+        self._having: dict[str, list[type]] = {}
+        self.targets: list[Target] = []
+        for scope, definition in evidence.definitions(subject.tree):
+            self._definitions.setdefault(scope, []).append(definition)
+            if "<locals>" not in scope and (target := self._target(scope, definition)):
+                self.targets.append(target)
+        self.by_scope: dict[str, list[Target]] = {}
+        self.by_name: dict[str, list[Target]] = {}
+        for target in self.targets:
+            self.by_scope.setdefault(target.scope, []).append(target)
+            self.by_name.setdefault(target.name, []).append(target)
+            if target.form == FUNCTION:
+                self._signatures[target.reference] = target.signature
+
+    def knows(self, qualified_name: str) -> bool:
+        prefix = f"{qualified_name}."
+        return any(f"{scope}.".startswith(prefix) for scope in self._definitions)
+
+    def facts(self, scope: str) -> Facts:
+        if scope not in self._facts:
+            facts = self._facts[scope] = Facts()
+            for definition in self._definitions.get(scope, ()):
+                for name, found in vars(evidence.gather(self.subject, scope, definition)).items():
+                    getattr(facts, name).extend(found)
+        return self._facts[scope]
+
+    def scope_at(self, line: int) -> str:
+        return self._scopes_by_line.get(line, "")
+
+    def callers(self, scope: str) -> list[Target]:
+        return self._callers.get(scope.rpartition(".")[2], [])
+
+    def signature(self, reference: str) -> Signature:
+        if reference not in self._signatures:
+            try:
+                self._signatures[reference] = self.signature_of(resolve(reference))
+            except Exception:
+                self._signatures[reference] = signatures.UNKNOWN
+        return self._signatures[reference]
+
+    def signature_of(self, thing: Any) -> Signature:
+        if isinstance(thing, type):
+            if thing not in self._signatures:
+                self._signatures[thing] = signatures.constructor_signature(thing, self.annotations)
+            return self._signatures[thing]
+        return signatures.read_signature(thing, self.annotations)
+
+    def method_signature(self, cls: type | None, name: str) -> Signature:
+        """With no class known, any method of that name in the module will do."""
+        key = (cls, name)
+        if key not in self._signatures:
+            found = signatures.UNKNOWN
+            bases = cls.__mro__ if cls else ()
+            owner = next((base for base in bases if name in vars(base)), None)
+            own = [t for t in self.by_name.get(name, ()) if owner in (None, t.owner)]
+            if own:
+                found = max(own, key=lambda target: target.form == SETTER).signature
+            elif owner:
+                member = vars(owner)[name]
+                bound = not isinstance(member, staticmethod)
+                function = getattr(member, "__func__", member)
+                found = signatures.read_signature(function, self.annotations, bound=bound)
+            self._signatures[key] = found
+        return self._signatures[key]
+
+    @cached_property
+    def classes(self) -> list[type]:
+        """Classes that a test can name: those the module uses first, then the project's."""
+        found: dict[int, type] = {}
+        for module in self.project.modules:
+            for value in list(vars(module).values()):
+                if issubclass(type(value), type) and id(value) not in found:
+                    home = str(value.__module__)
+                    near = module is self.subject.module and not is_standard(home)
+                    if (near or self.project.has_module(home)) and self.reference(value):
+                        found[id(value)] = value
+        return list(found.values())
+
+    def classes_with(self, attribute: str) -> list[type]:
+        if attribute not in self._having:
+            self._having[attribute] = [
+                cls for cls, names in self._members.items() if attribute in names
+            ]
+        return self._having[attribute]
+
+    def members(self, cls: type) -> frozenset[str]:
+        return self._members.get(cls) or _members_of(cls)
+
+    def subclasses(self, cls: type) -> list[type]:
+        return [other for other in self.classes if cls in other.__mro__[1:]]
+
+    def reference(self, thing: Any) -> str | None:
+        return reference_to(thing, self.subject.module)
+
+    @cached_property
+    def constants(self) -> list[Any]:
+        return evidence.constants_in(self.subject.tree)
+
+    @cached_property
+    def _members(self) -> dict[type, frozenset[str]]:
+        return {cls: _members_of(cls) for cls in self.classes}
+
+    @cached_property
+    def _scopes_by_line(self) -> dict[int, str]:
+        return {
+            line: scope
+            for scope, found in self._definitions.items()
+            for definition in found
+            for line in range(definition.lineno, (definition.end_lineno or 0) + 1)
+        }
+
+    @cached_property
+    def _callers(self) -> dict[str, list[Target]]:
+        callers: dict[str, list[Target]] = {}
+        for target in self.targets:
+            for name in dict.fromkeys(self.facts(target.scope).callees):
+                callers.setdefault(name, []).append(target)
+        return callers
+
+    def _target(self, scope: str, definition: evidence.Function) -> Target | None:
+        module = self.subject.module
+        class_name, _, name = scope.rpartition(".")
+        owner = lookup(module, class_name) if class_name else None
+        if class_name and not isinstance(owner, type):
+            if owner is None or type(owner).__qualname__ != class_name:
+                return None
+            owner = type(owner)  # a decorator left an instance in the class's place
+        if owner and name.startswith("__") and not name.endswith("__"):
+            name = f"_{owner.__name__.lstrip('_')}{name}"
+        member = vars(owner or module).get(name)
+        if member is None or not is_name(name):
+            return None
+        form, member = _form(member, name, owner, definition)
+        inner = self._function_at(member, definition)
+        if inner is None and type(member) is FunctionType and not definition.decorator_list:
+            return None  # another definition of the name won
+        reference = f"{self.subject.name}:{class_name}"
+        if form == FUNCTION:
+            reference = f"{reference}.{name}" if owner else reference + name
+        if form == CONSTRUCTOR:
+            signature = self.signature_of(owner)
+        else:
+            bound = owner is not None and not isinstance(member, staticmethod)
+            outer = getattr(member, "__func__", member) if owner else member
+            outer = outer if type(outer) is FunctionType or inner is None else inner
+            signature = signatures.read_signature(outer, self.annotations, bound=bound, inner=inner)
+        return Target(scope, form, name, reference, owner, signature, definition.lineno)
+
+    def _function_at(self, member: Any, definition: evidence.Function) -> FunctionType | None:
+        first = min([definition.lineno, *(part.lineno for part in definition.decorator_list)])
+        for function in functions_behind(member):
+            code = function.__code__
+            if (code.co_filename, code.co_firstlineno) == (self.subject.path, first):
+                return function
+        return None
+
+
+def _form(member: Any, name: str, owner: Any, definition: evidence.Function) -> tuple[str, Any]:
+    if owner is None:
+        return FUNCTION, member
+    if name in _CONSTRUCTORS:
+        return CONSTRUCTOR, member
+    if isinstance(member, (staticmethod, classmethod)):
+        return FUNCTION, member
+    if isinstance(member, property):
+        roles = {part.attr for part in definition.decorator_list if isinstance(part, ast.Attribute)}
+        if SETTER in roles:
+            return SETTER, member.fset
+        return (DELETER, member.fdel) if DELETER in roles else (GETTER, member.fget)
+    return (METHOD if callable(member) else GETTER), member
+
+
+def _members_of(cls: type) -> frozenset[str]:
+    """Class attributes, and the names that constructors mention, most of which they assign."""
+    names: set[str] = set()
+    for base in cls.__mro__[:-1]:
+        members = vars(base)
+        names.update(members)
+        if isinstance(annotated := members.get("__annotations__"), dict):
+            names.update(annotated)
+        if type(initialiser := members.get("__init__")) is FunctionType:
+            names.update(initialiser.__code__.co_names)
+    return frozenset(names)

@@ -1,0 +1,160 @@
+"""What a callable takes, seen through its decorators."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import sys
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from . import hints
+from .hints import Annotations, Hint
+
+NO_DEFAULT = inspect.Parameter.empty
+MAX_WRAPPERS = 24  # functions looked at behind one decorated name
+
+_WRAPPER_FIELDS = ("__wrapped__", "__func__", "func", "fget", "callback", "function", "fn")
+_DOCUMENTED_TYPES = {
+    "str": "str", "string": "str", "int": "int", "integer": "int", "bool": "bool",
+    "boolean": "bool", "float": "float", "bytes": "bytes", "list": "list", "dict": "dict",
+    "dictionary": "dict", "tuple": "tuple", "set": "set", "callable": "Callable",
+    "function": "Callable", "iterable": "list", "sequence": "list", "mapping": "dict",
+}  # fmt: skip
+
+
+class Parameter(NamedTuple):
+    name: str
+    hint: Hint | None = None
+    default: Any = NO_DEFAULT
+    documented: Hint | None = None  # the docstring's word for its type: evidence, not a rule
+
+
+class Signature(NamedTuple):
+    positional: tuple[Parameter, ...] = ()
+    positional_only: int = 0
+    keyword_only: tuple[Parameter, ...] = ()
+    rest: Parameter | None = None
+    options: Parameter | None = None
+    result: Hint | None = None
+
+    def named(self, name: str) -> Parameter | None:
+        for parameter in self.positional + self.keyword_only:
+            if parameter.name == name:
+                return parameter
+        return None
+
+
+UNKNOWN = Signature(rest=Parameter("value"))
+
+
+def functions_behind(thing: Any) -> Iterator[FunctionType]:
+    """The plain functions that a descriptor or decorated object holds, outermost first."""
+    pending, seen = [thing], set()
+    while pending and len(seen) < MAX_WRAPPERS:
+        current = pending.pop(0)
+        if id(current) in seen or issubclass(type(current), type):
+            continue
+        seen.add(id(current))
+        if type(current) is FunctionType:
+            yield current
+            for cell in current.__closure__ or ():
+                try:
+                    if callable(cell.cell_contents):
+                        pending.append(cell.cell_contents)
+                except ValueError:
+                    continue
+        for field in _WRAPPER_FIELDS:
+            try:
+                inner = object.__getattribute__(current, field)
+            except Exception:
+                continue
+            if callable(inner):
+                pending.append(inner)
+
+
+def read_signature(
+    thing: Any, annotations: Annotations, *, bound: bool = False, inner: FunctionType | None = None
+) -> Signature:
+    """`bound` leaves out the receiver. `inner` is the function that a decorator hides."""
+    outer = _inspect(thing)
+    hidden = _inspect(inner) if inner is not None else None
+    if hidden is not None and (outer is None or _passes_everything_on(outer, bound)):
+        outer = hidden
+    if outer is None:
+        return UNKNOWN
+    source = inner or thing
+    if isinstance(thing, type):
+        source = next(functions_behind(thing.__init__), thing)  # type: ignore[misc]
+    module = str(getattr(source, "__module__", ""))
+    if module not in sys.modules:
+        module = str(getattr(thing, "__module__", ""))
+    documentation = f"{getattr(source, '__doc__', '')}\n{getattr(thing, '__doc__', '')}"
+
+    def describe(found: inspect.Parameter) -> Parameter:
+        annotation = found.annotation
+        if annotation is NO_DEFAULT and hidden and found.name in hidden.parameters:
+            annotation = hidden.parameters[found.name].annotation
+        hint = None if annotation is NO_DEFAULT else annotations.hint(annotation, module)
+        if hint and found.default is None:
+            hint = Hint(hints.UNION, None, (hint, Hint(hints.SCALAR, type(None))))
+        word = None if hint else _documented_type(found.name, documentation)
+        documented = annotations.hint(_DOCUMENTED_TYPES.get(word, word), module) if word else None
+        return Parameter(found.name, hint, found.default, documented)
+
+    listed = list(outer.parameters.values())
+    if bound and listed and listed[0].kind is not listed[0].VAR_POSITIONAL:
+        del listed[0]
+
+    def of_kind(kind: Any) -> tuple[Parameter, ...]:
+        return tuple(describe(found) for found in listed if found.kind is kind)
+
+    only = of_kind(inspect.Parameter.POSITIONAL_ONLY)
+    returns = outer.return_annotation
+    return Signature(
+        only + of_kind(inspect.Parameter.POSITIONAL_OR_KEYWORD),
+        len(only),
+        of_kind(inspect.Parameter.KEYWORD_ONLY),
+        next(iter(of_kind(inspect.Parameter.VAR_POSITIONAL)), None),
+        next(iter(of_kind(inspect.Parameter.VAR_KEYWORD)), None),
+        None if returns is NO_DEFAULT else annotations.hint(returns, module),
+    )
+
+
+def constructor_signature(cls: type, annotations: Annotations) -> Signature:
+    """Follows `__init__(self, *args, **kwargs)` up to the base that names its parameters."""
+    own = read_signature(cls, annotations)
+    if own.positional or not own.rest:
+        return own
+    for base in cls.__mro__:
+        initialiser = vars(base).get("__init__")
+        if type(initialiser) is FunctionType:
+            inherited = read_signature(initialiser, annotations, bound=True)
+            if inherited.positional or not inherited.rest:
+                return inherited._replace(options=own.options)
+    return own
+
+
+def _inspect(thing: Any) -> inspect.Signature | None:
+    try:
+        return inspect.signature(thing)
+    except Exception:
+        return None
+
+
+def _passes_everything_on(signature: inspect.Signature, bound: bool) -> bool:
+    kinds = [parameter.kind for parameter in signature.parameters.values()]
+    return inspect.Parameter.VAR_POSITIONAL in kinds[: 1 + bound]
+
+
+def _documented_type(name: str, documentation: str) -> str | None:
+    if name not in documentation:
+        return None
+    found = re.search(
+        rf":type {name}:\W*(?:class:\W*)?(\w+)|:param (\w+) {name}:"  # reStructuredText
+        rf"|^\s*{name} \((?::\w+:`)?(\w+)|^\s*{name} : (\w+)",  # Google, NumPy
+        documentation,
+        re.MULTILINE,
+    )
+    return next(filter(None, found.groups())) if found else None
