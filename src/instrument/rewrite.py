@@ -1,0 +1,48 @@
+"""Source in; code with probes, its goals and their recorder out."""
+
+from __future__ import annotations
+
+import ast
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import CodeType
+
+from .goals import Goals
+from .ledger import Ledger
+from .recorder import Recorder
+from .sites import Sites
+from .source import Source
+from .statements import Statements
+
+# Each `elif` or `+` of a long chain is a level of the tree and a few frames of the rewrite.
+_RECURSION_LIMIT = 10_000
+
+
+def instrument(source: str, path: str) -> tuple[CodeType, Goals, Recorder]:
+    """Compile a module with probes, keeping its line numbers and docstrings.
+
+    The probes are installed in builtins, so a process has one instrumented module at a time:
+    code from an earlier call must not run after a later one. Raises what `compile` would.
+    """
+    text = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    with _deep_recursion(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the text is compiled twice, and neither time to lint it
+        ledger = Ledger(Source(text, compile(text, path, "exec", dont_inherit=True)))
+        sites = Sites()
+        tree = ast.parse(text, path)
+        Statements(ledger, sites).module(tree)
+        code = compile(tree, path, "exec", dont_inherit=True)
+    goals = ledger.finish()
+    return code, goals, Recorder(len(goals.items), sites)
+
+
+@contextmanager
+def _deep_recursion() -> Iterator[None]:
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)

@@ -1,0 +1,78 @@
+"""A module's text as coverage.py sees it: logical lines, and which of them count."""
+
+from __future__ import annotations
+
+import ast
+import io
+import re
+import tokenize
+from types import CodeType
+
+# What coverage.py leaves out when it is not configured otherwise.
+_EXCLUDED = re.compile(
+    r"#\s*(pragma|PRAGMA)[:\s]?\s*(no|NO)\s*(cover|COVER)"
+    r"|^\s*(((async )?def .*?)?\)(\s*->.*?)?:\s*)?\.\.\.\s*(#|$)"
+    r"|if (typing\.)?TYPE_CHECKING:"
+)
+_BLANK = (tokenize.NL, tokenize.COMMENT, tokenize.ENDMARKER)
+
+
+class Source:
+    """`text` has "\\n" line ends; `code` is that text compiled without probes."""
+
+    def __init__(self, text: str, code: CodeType) -> None:
+        self._lines = text.split("\n")
+        self._spans: dict[int, tuple[int, int]] = {}
+        self.excluded: set[int] = set()
+        self._scan(text)
+        # The compiler knows best which statements are dead or need no code.
+        self.counted = {self.first(line) for line in _lines_with_code(code)} - self.excluded
+
+    def first(self, line: int) -> int:
+        """The first physical line of the logical line that holds `line`."""
+        return self._spans.get(line, (line, line))[0]
+
+    def last(self, line: int) -> int:
+        return self._spans.get(line, (line, line))[1]
+
+    def segment(self, node: ast.expr | ast.pattern) -> str:
+        """The source of a node, on one line."""
+        if node.end_lineno != node.lineno:
+            return ast.unparse(node)
+        line = self._lines[node.lineno - 1].encode()  # columns count UTF-8 bytes
+        return line[node.col_offset : node.end_col_offset].decode(errors="replace")
+
+    def _scan(self, text: str) -> None:
+        depth = first = 0
+        excluded_depth: int | None = None
+        decorators: list[int] = []
+        for token in tokenize.generate_tokens(io.StringIO(text + "\n").readline):
+            if token.type == tokenize.INDENT:
+                depth += 1
+            elif token.type == tokenize.DEDENT:
+                depth -= 1
+            elif token.type == tokenize.NEWLINE and first:
+                last = token.start[0]
+                self._spans.update(dict.fromkeys(range(first, last + 1), (first, last)))
+                # An exclusion takes in the suite below it, and a definition's decorators.
+                if excluded_depth is not None and depth <= excluded_depth and not decorators:
+                    excluded_depth = None
+                lines = self._lines[first - 1 : last]
+                if excluded_depth is None and any(map(_EXCLUDED.search, lines)):
+                    excluded_depth = depth
+                if excluded_depth is not None:
+                    self.excluded.update(decorators, [first])
+                decorators = [*decorators, first] if lines[0].lstrip().startswith("@") else []
+                first = 0
+            elif not first and token.type not in _BLANK and token.type != tokenize.NEWLINE:
+                first = token.start[0]
+
+
+def _lines_with_code(module: CodeType) -> set[int]:
+    lines: set[int] = set()
+    pending = [module]
+    while pending:
+        code = pending.pop()
+        lines.update(line for _, _, line in code.co_lines() if line)
+        pending += [const for const in code.co_consts if isinstance(const, CodeType)]
+    return lines
