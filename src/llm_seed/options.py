@@ -6,9 +6,11 @@ import argparse
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from urllib.parse import urlsplit
+
+from .tokens import Ledger
 
 # The prompt styles, cheapest first.
 CALL, INPUTS, TESTS, PLAN = STYLES = ("call", "inputs", "tests", "plan")
@@ -37,6 +39,8 @@ class ModelOptions:
     prompt_styles: tuple[str, ...] = STYLES
     input_price: float | None = None
     output_price: float | None = None
+    # Travels with the options, because the cap is for the run and each module has its own seeder.
+    ledger: Ledger = field(default_factory=Ledger, compare=False, repr=False)
 
     @property
     def enabled(self) -> bool:
@@ -101,8 +105,9 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 
 def model_options(namespace: argparse.Namespace) -> ModelOptions:
     """The parsed options, checked before any work is done."""
-    given = {field.name: getattr(namespace, field.name, None) for field in fields(ModelOptions)}
-    options = ModelOptions(**{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
+    given = vars(namespace)
+    names = [each.name for each in fields(ModelOptions) if given.get(each.name) is not None]
+    options = ModelOptions(**{name: given[name] for name in names})
     if options.model is not None and not options.model.strip():
         raise ModelSetupError("--model is empty. Give a model's name, or leave the option out.")
     if options.model and options.replay:

@@ -1,0 +1,68 @@
+"""Which stuck branch deserves a request, and how to say what it is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Sequence
+
+import networkx as nx
+
+from ..instrument.goals import Goal
+from ..search.link import Aim
+
+# The nearest conditions say the most, and the code that is shown holds the rest.
+MOST_CONDITIONS = 6
+LONGEST_CONDITION = 160
+
+
+class GoalMap:
+    def __init__(self, goals: Sequence[Goal], controllers: Sequence[Iterable[int]]) -> None:
+        self.goals = goals
+        self._controls = nx.DiGraph()
+        self._controls.add_nodes_from(range(len(goals)))
+        for goal in range(len(goals)):
+            self._controls.add_edges_from(
+                (each, goal) for each in controllers[goal] if each != goal
+            )
+
+    def behind(self, goal: int, covered: Collection[int]) -> int:
+        """Uncovered lines and branches that this goal leads to, itself included."""
+        reachable = {goal, *nx.descendants(self._controls, goal)}
+        return sum(self.goals[each].counted and each not in covered for each in reachable)
+
+    def ranked(self, aims: Iterable[Aim], covered: Collection[int]) -> list[Aim]:
+        def worth(aim: Aim) -> float:
+            # The logarithm lets failed attempts break ties without outweighing the prize.
+            return (0.5 + self.behind(aim.goal, covered)) * math.log2(2 + aim.attempts)
+
+        return sorted((aim for aim in aims if aim.goal not in covered), key=worth, reverse=True)
+
+    def on_the_way(self, goal: int) -> list[int]:
+        """One chain of branches that leads to the goal, outermost first."""
+        chain = [goal]
+        while len(chain) <= MOST_CONDITIONS:
+            line = self.goals[chain[-1]].line
+            # Only earlier lines: a loop also makes a branch depend on those after it.
+            earlier = [
+                each
+                for each in self._controls.predecessors(chain[-1])
+                if self.goals[each].line <= line and each not in chain
+            ]
+            if not earlier:
+                break
+            chain.append(max(earlier, key=lambda each: (self.goals[each].line, -each)))
+        return chain[:0:-1]
+
+    def wish(self, goal: int) -> str:
+        """The goal as a clause, such as "`n > 3` is true"."""
+        wanted = self.goals[goal]
+        text = " ".join(wanted.text.split())[:LONGEST_CONDITION]
+        if wanted.kind == "line":
+            return f"`{text}` runs"
+        return f"`{text}` is {'true' if wanted.outcome else 'false'}"
+
+    def mark(self, goal: int) -> str:
+        wanted = self.goals[goal]
+        if wanted.kind == "line":
+            return "reach this line"
+        return f"make this {'true' if wanted.outcome else 'false'}"

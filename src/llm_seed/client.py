@@ -1,0 +1,190 @@
+"""Gets one reply from a model: retries, adapts to the server, and keeps within time and tokens."""
+
+from __future__ import annotations
+
+import threading
+import time
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from . import faults, tokens
+from .endpoint import Endpoint, Response
+from .faults import Fault
+from .options import ModelOptions
+from .tokens import Message
+
+# Varied enough that asking again gives something new.
+TEMPERATURE = 0.8
+# Enough to ride out a blip; a server that stays down should be reported soon.
+RETRIES = 2
+FIRST_PAUSE = 0.5
+# Too short for even one call with its arguments.
+SHORTEST_REPLY_TOKENS = 24
+# Added once a model is seen to think before it answers, which counts against the same limit.
+REASONING_TOKENS = 4000
+# Longer than any reply that we ask for; it bounds the parser's work if a server ignores the limit.
+LONGEST_REPLY = 60_000
+LONGEST_DETAIL = 200
+
+
+class Reply(NamedTuple):
+    text: str
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cut_off: bool = False
+
+
+@dataclass
+class Usage:
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+@dataclass
+class _Dialect:
+    """What one model has turned out to accept. Its name does not tell: Azure's are aliases."""
+
+    # Ollama ignores max_completion_tokens, so that name is used only once this one is refused.
+    limit: str | None = "max_tokens"
+    extras: dict[str, Any] = field(default_factory=lambda: {"temperature": TEMPERATURE})
+    reasoning_tokens: int = 0
+
+
+class Client:
+    """Safe to share between threads. `ask` blocks, but never past the deadline."""
+
+    def __init__(self, options: ModelOptions, deadline: float) -> None:
+        self.endpoint = Endpoint.choose(options.base_url)
+        self.usage = Usage()
+        self._options = options
+        self._deadline = deadline
+        self._dialects: dict[str, _Dialect] = {}
+        self._not_before = 0.0
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def ask(self, model: str, messages: list[Message], reply_tokens: int) -> Reply:
+        """A reply with some text in it, or a Fault."""
+        if self.endpoint.lacks_key:
+            raise Fault(faults.NO_KEY)
+        dialect = self._dialects.setdefault(model, _Dialect())
+        messages = [{**each, "content": self._clean(each["content"])} for each in messages]
+        failures = 0
+        while True:
+            room = dialect.reasoning_tokens
+            request, response, reply = self._send(model, messages, reply_tokens + room, dialect)
+            if reply and without_thinking(reply.text):
+                return reply
+            if reply:
+                if not reply.cut_off or room:
+                    raise Fault(faults.EMPTY)
+                dialect.reasoning_tokens = REASONING_TOKENS
+                continue
+            kind = faults.classify(response)
+            if kind == faults.REJECTED and self._adapt(dialect, request, response):
+                continue
+            detail = self.endpoint.redact_error(faults.describe(response))[:LONGEST_DETAIL]
+            pause = max(faults.retry_after(response), FIRST_PAUSE * 2**failures)
+            failures += 1
+            if kind in faults.PASSING:
+                # Shared, so that the other threads also leave a busy server alone.
+                self._not_before = max(self._not_before, time.monotonic() + pause)
+            if kind not in faults.PASSING or failures > RETRIES or pause >= self._time_left():
+                raise Fault(kind, detail)
+
+    @property
+    def can_ask_in_time(self) -> bool:
+        return max(time.monotonic(), self._not_before) < self._deadline
+
+    def _time_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def _send(
+        self, model: str, messages: list[Message], reply_tokens: int, dialect: _Dialect
+    ) -> tuple[dict[str, Any], Response, Reply | None]:
+        if not self.can_ask_in_time or self._closed.wait(self._not_before - time.monotonic()):
+            raise Fault(faults.OUT_OF_TIME)
+        ledger, prompt = self._options.ledger, tokens.ceiling(messages)
+        reserved = ledger.reserve(
+            self._options.max_llm_tokens,
+            least=prompt + min(reply_tokens, SHORTEST_REPLY_TOKENS),
+            most=prompt + reply_tokens,
+            wait=min(self._options.llm_timeout, self._time_left()),
+        )
+        if not reserved:
+            raise Fault(faults.TOKEN_CAP)
+        spent = 0
+        try:
+            seconds = min(self._options.llm_timeout, self._time_left())
+            if seconds <= 0 or self._closed.is_set():
+                raise Fault(faults.OUT_OF_TIME)
+            with self._lock:
+                request = {"model": model, "messages": messages, **dialect.extras}
+                if dialect.limit:
+                    request[dialect.limit] = reserved - prompt
+                self.usage.requests += 1
+            response = self.endpoint.post(request, seconds)
+            reply = self._read(response, messages)
+            if reply:
+                spent = reply.prompt_tokens + reply.completion_tokens
+                with self._lock:
+                    self.usage.prompt_tokens += reply.prompt_tokens
+                    self.usage.completion_tokens += reply.completion_tokens
+            elif response.timed_out:
+                spent = reserved  # it may be billed although we never saw it
+            return request, response, reply
+        finally:
+            ledger.settle(reserved, spent)
+
+    def _read(self, response: Response, messages: list[Message]) -> Reply | None:
+        try:
+            choice = response.body["choices"][0]
+            content = choice["message"].get("content") or ""
+            if isinstance(content, list):
+                content = "".join(part.get("text", "") for part in content)
+            text = self._clean(content)[:LONGEST_REPLY]
+        except (TypeError, LookupError, AttributeError):
+            return None
+        usage = response.body.get("usage")
+        asked = sum(tokens.estimate(message["content"]) for message in messages)
+        return Reply(
+            text,
+            _count(usage, "prompt_tokens", asked),
+            _count(usage, "completion_tokens", tokens.estimate(text)),
+            cut_off=choice.get("finish_reason") == "length",
+        )
+
+    def _clean(self, text: str) -> str:
+        # A lone surrogate is valid in JSON and in a test's string, but cannot be encoded.
+        return self.endpoint.redact(text.encode(errors="backslashreplace").decode())
+
+    def _adapt(self, dialect: _Dialect, request: dict[str, Any], response: Response) -> bool:
+        """Stop sending a parameter that the server names in its refusal."""
+        said = str(response.body)
+        with self._lock:
+            if "temperature" in request and "temperature" in said:
+                dialect.extras.clear()
+            elif "max_tokens" in request and "max_tokens" in said:
+                dialect.limit = "max_completion_tokens"
+            elif (
+                "max_completion_tokens" in request
+                and "max_completion_tokens" in said
+                and self._options.max_llm_tokens is None  # a cap cannot hold with no limit sent
+            ):
+                dialect.limit = None
+            else:
+                return False
+        return True
+
+
+def _count(usage: Any, name: str, otherwise: int) -> int:
+    count = usage.get(name) if isinstance(usage, dict) else None
+    return count if isinstance(count, int) and count > 0 else otherwise
+
+
+def without_thinking(text: str) -> str:
+    return text.rpartition("</think>")[2].partition("<think>")[0].strip()

@@ -1,0 +1,106 @@
+"""What a server's answer means, when it is not a reply."""
+
+from __future__ import annotations
+
+import math
+import re
+import time
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from .endpoint import Response
+
+# These end the model's part in the run.
+NO_KEY = "no-key"
+BAD_KEY = "bad-key"
+UNKNOWN_MODEL = "unknown-model"
+NO_QUOTA = "no-quota"
+TOKEN_CAP = "token-cap"
+OUT_OF_TIME = "out-of-time"
+FINAL = frozenset({NO_KEY, BAD_KEY, UNKNOWN_MODEL, NO_QUOTA, TOKEN_CAP, OUT_OF_TIME})
+# The same request may work in a moment.
+UNREACHABLE = "unreachable"
+RATE_LIMITED = "rate-limited"
+SERVER_ERROR = "server-error"
+MALFORMED = "malformed"
+PASSING = frozenset({UNREACHABLE, RATE_LIMITED, SERVER_ERROR, MALFORMED})
+# Another request may work.
+TIMEOUT = "timeout"
+OVERFLOW = "context-overflow"
+REJECTED = "rejected"
+EMPTY = "empty"
+INTERNAL = "internal-error"
+
+_EXPLANATIONS = {
+    NO_KEY: "OPENAI_API_KEY is not set. Set it, or name a local server with --base-url",
+    BAD_KEY: "the server refused the API key. Check OPENAI_API_KEY",
+    UNKNOWN_MODEL: "the server has no such model or path. Check --model, and that --base-url "
+    "ends in /v1",
+    NO_QUOTA: "the account's quota is spent",
+    TOKEN_CAP: "another request could pass --max-llm-tokens",
+    OUT_OF_TIME: "the budget ended before the server answered",
+    UNREACHABLE: "cannot connect to the server. Check --base-url, and that it is running",
+    RATE_LIMITED: "the server is limiting the rate of requests",
+    SERVER_ERROR: "the server reported an error",
+    MALFORMED: "the server's answer is not a chat completion. Check --base-url",
+    TIMEOUT: "the server did not answer in time. Raise --llm-timeout for a slow one",
+    OVERFLOW: "the prompt is too long for the model. Lower --context-tokens",
+    REJECTED: "the server rejected the request",
+    EMPTY: "the model's reply was empty",
+    INTERNAL: "covsearch could not make the request",
+}
+_OVERFLOW = re.compile(
+    r"context.(length|size|window)|too (long|large|many tokens)|maximum.{0,30}tokens", re.IGNORECASE
+)
+_UNKNOWN_MODEL = re.compile(
+    r"model_not_found|(unknown|invalid|no such) model|model .{0,80}(not found|does not exist)",
+    re.IGNORECASE,
+)
+
+
+class Fault(Exception):
+    def __init__(self, kind: str, detail: str = "") -> None:
+        super().__init__(_EXPLANATIONS[kind] + (f" ({detail})" if detail else ""))
+        self.kind = kind
+
+
+def classify(response: Response) -> str:
+    status, text = response.status, str(response.body)
+    if not status:
+        return TIMEOUT if response.timed_out else UNREACHABLE
+    if status == 402 or "insufficient_quota" in text:
+        return NO_QUOTA
+    if status in (401, 403):
+        return BAD_KEY
+    if status == 429:
+        return RATE_LIMITED
+    if status == 404 or _UNKNOWN_MODEL.search(text):
+        return UNKNOWN_MODEL
+    if status == 413 or _OVERFLOW.search(text):
+        return OVERFLOW
+    if status in (408, 409) or status >= 500:
+        return SERVER_ERROR
+    return MALFORMED if status < 400 else REJECTED
+
+
+def describe(response: Response) -> str:
+    """The server's own words, from wherever it puts them."""
+    said: Any = response.body
+    for key in ("error", "message", "detail"):
+        if isinstance(said, dict) and said.get(key):
+            said = said[key]
+    text = "an HTML page" if str(said).lstrip().startswith("<") else str(said)
+    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    return f"HTTP {response.status}: {text}".rstrip(": ") if response.status else text
+
+
+def retry_after(response: Response) -> float:
+    """Seconds that the server asked us to wait, given as a number or as a date."""
+    try:
+        seconds = float(response.retry_after)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(response.retry_after).timestamp() - time.time()
+        except (ValueError, TypeError, OverflowError):
+            return 0.0
+    return max(0.0, seconds) if math.isfinite(seconds) else 0.0
