@@ -1,0 +1,67 @@
+"""The autouse fixtures that keep a written file's tests apart from each other and the machine."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from . import draft as kinds
+from . import nodes as n
+from .draft import Draft, Restore
+from .expressions import Helpers, Writer
+from .imports import Imports, dotted
+from .layout import Layout, format_statements
+from .literals import quoted
+from .wrapping import INDENT
+
+_COPIES = {kinds.MUTATED: "copy:copy", kinds.MUTATED_DEEPLY: "copy:deepcopy"}
+
+
+def fixture_blocks(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> list[list[str]]:
+    blocks = []
+    parts = {part.kind for draft in drafts for part in draft.case.children}
+    if parts & {n.FILE, n.FOLDER} or any(draft.uses_files for draft in drafts):
+        blocks.append(_scratch_folder(Writer(imports, helpers)))
+    if restores := list(dict.fromkeys(item for draft in drafts for item in draft.restores)):
+        blocks.append(_pristine_state(restores, Writer(imports, helpers)))
+    return blocks
+
+
+def _scratch_folder(writer: Writer) -> list[str]:
+    writer.emit(f"{writer.fixture('monkeypatch')}.chdir({writer.fixture('tmp_path')})")
+    writer.emit("monkeypatch.setenv('HOME', str(tmp_path))")
+    writer.emit("monkeypatch.setenv('TMPDIR', str(tmp_path))")
+    writer.emit("monkeypatch.setattr('tempfile.tempdir', str(tmp_path))")
+    purpose = "Give each test an empty working, home and temporary folder."
+    return _fixture("scratch_folder", purpose, writer)
+
+
+def _pristine_state(restores: Sequence[Restore], writer: Writer) -> list[str]:
+    # One line for each place: a deep copy also does for a copy, and a copy for a rebinding.
+    strength = [kinds.ADDED, kinds.MUTATED_DEEPLY, kinds.MUTATED, kinds.REBOUND]
+    for how, owner_node, name in restores:
+        stronger = strength[: strength.index(how)] if how in strength else []
+        if owner_node is None or any((s, owner_node, name) in restores for s in stronger):
+            continue
+        owner = f"({writer.source(owner_node)})"
+        value, place = dotted(owner, [name]), f"{owner}, {quoted(name)}"
+        if how == kinds.CACHED:
+            writer.emit(f"{value}.cache_clear()")
+        elif how == kinds.ADDED:
+            # Setting it first is what makes monkeypatch remove it afterwards.
+            writer.emit(f"{writer.fixture('monkeypatch')}.setattr({place}, None, raising=False)")
+            writer.emit(f"monkeypatch.delattr({place})")
+        else:
+            if how in _COPIES:
+                value = f"{writer.imports.name(_COPIES[how])}({value})"
+            writer.emit(f"{writer.fixture('monkeypatch')}.setattr({place}, {value})")
+    if any(item.how == kinds.ENVIRONMENT for item in restores):
+        writer.emit(f"with {writer.mock('patch.dict')}({writer.imports.name('os:environ')}): yield")
+    return _fixture("pristine_state", "Keep what one test changes from reaching the next.", writer)
+
+
+def _fixture(name: str, purpose: str, writer: Writer) -> list[str]:
+    decorator = f"@{writer.imports.name('pytest:fixture')}(autouse=True)"
+    parameters = ", ".join(sorted(writer.fixtures, reverse=True))
+    header = format_statements(f"{decorator}\ndef {writer.imports.claim(name)}({parameters}): pass")
+    body = [line.text for line in Layout().block(writer.take(), 1)]
+    return [*header[:-1], f'{INDENT}"""{purpose}"""', *body]

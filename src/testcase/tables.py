@@ -1,0 +1,128 @@
+"""Finds runs of drafts that differ only in literals, to be written as one parametrized test."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from . import nodes as n
+from .codec import encode_node
+from .draft import Draft
+from .function import pattern
+from .literals import as_name, snake_case, unused
+from .nodes import Node
+
+# Two tests read as easily apart, and keep their names.
+FEWEST_ROWS = 3
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
+_LITERALS = n.SEQUENCES | {n.CONST, n.DICT, n.PAIR}
+
+
+class Table(NamedTuple):
+    draft: Draft  # with a VAR for each column
+    columns: dict[str, Sequence[Node]]
+    ids: list[str]
+    match: Node | None
+
+
+def runs(drafts: Sequence[Draft]) -> Iterator[range]:
+    """Covers the drafts in order, with runs that make a table and with single ones."""
+    start = 0
+    while start < len(drafts):
+        end = start + 1
+        # Drafts that each share a shape with the first share it with each other.
+        while end < len(drafts) and tabulate([drafts[start], drafts[end]]):
+            end += 1
+        if end - start < FEWEST_ROWS or not tabulate(drafts[start:end]):
+            end = start + 1
+        yield range(start, end)
+        start = end
+
+
+def tabulate(drafts: Sequence[Draft], taken: frozenset[str] = frozenset()) -> Table | None:
+    """`taken` are names that no column may have."""
+    first = drafts[0]
+    if not all(map(_is_single_call, drafts)) or len({_outline(draft) for draft in drafts}) > 1:
+        return None
+    step = first.case.children[0]
+    merger = _Merger(taken | {step.value or ""})
+    calls = [draft.case.children[0].children[0] for draft in drafts]
+    call = merger.merge(calls, "value")
+    if call is None or not merger.columns:
+        return None
+    checks = [
+        merger.merge(column, "expected", naming=False)
+        for column in zip(*(draft.checks for draft in drafts), strict=True)
+    ]
+    if None in checks:
+        return None
+    match = None
+    if len({draft.message for draft in drafts}) > 1:
+        match = merger.merge([n.const(pattern(draft.message or "")) for draft in drafts], "message")
+    name, ids = _names([draft.name for draft in drafts], calls[0].children[0])
+    case = n.case([n.let(step.value, call)])
+    draft = first._replace(name=name, case=case, checks=tuple(filter(None, checks)))
+    return Table(draft, merger.columns, ids, match)
+
+
+def _is_single_call(draft: Draft) -> bool:
+    steps = draft.case.children
+    return len(steps) == 1 and steps[0].kind == n.LET and steps[0].children[0].kind == n.CALL
+
+
+def _outline(draft: Draft) -> tuple[object, ...]:
+    name = draft.case.children[0].value
+    return name, len(draft.checks), draft.raises, bool(draft.message)
+
+
+class _Merger:
+    def __init__(self, taken: frozenset[str]) -> None:
+        self.columns: dict[str, Sequence[Node]] = {}
+        self._taken = taken
+
+    def merge(self, trees: Sequence[Node], hint: str, *, naming: bool = True) -> Node | None:
+        first = trees[0]
+        # Nodes compare 1, 1.0 and True as equal; their encodings' text does not.
+        if len({repr(encode_node(tree)) for tree in trees}) == 1:
+            return first
+        literal = all(part.kind in _LITERALS for tree in trees for part in n.walk(tree))
+        if literal and first.kind != n.PAIR:
+            name = unused(as_name(hint), self.columns, self._taken)
+            self.columns[name] = trees
+            return n.var(name)
+        if len({(tree.kind, tree.value, len(tree.children)) for tree in trees}) > 1:
+            return None
+        children = []
+        for index, column in enumerate(zip(*(tree.children for tree in trees), strict=True)):
+            child = self.merge(column, _hint(first, index, hint) if naming else hint, naming=naming)
+            if child is None:
+                return None
+            children.append(child)
+        return n.with_children(first, children)
+
+
+def _hint(parent: Node, index: int, inherited: str) -> str:
+    if parent.kind == n.KEYWORD:
+        return str(parent.value)
+    positional = sum(child.kind != n.KEYWORD for child in parent.children[1:])
+    if parent.kind == n.CALL and positional > 1 and 0 < index <= len(_ORDINALS):
+        return _ORDINALS[index - 1]
+    return inherited
+
+
+def _names(names: Sequence[str], callee: Node) -> tuple[str, list[str]]:
+    """What the names have in common names the test; the rest of each is its row's id."""
+    words = [name.split("_") for name in names]
+    shared = list(os.path.commonprefix(words))
+    called = snake_case(re.split("[.:]", str(callee.value))[-1]).strip("_")
+    rests = ["_".join(parts[len(shared) :]) for parts in words]
+    while shared[2:] and shared[-1] in ("with", "for", "when", "of", "returns", "is", "on"):
+        shared.pop()
+    ids: list[str] = []
+    for index, rest in enumerate(rests):
+        # pytest would escape anything else in the node's name.
+        readable = rest if rest.isascii() and rest and not rest.isdigit() else f"case_{index + 1}"
+        ids.append(unused(readable, ids))
+    return "_".join(shared) if shared[1:] else as_name(f"test_{called}"), ids

@@ -1,0 +1,127 @@
+"""Drafts to a whole pytest file, with a map from its tests and lines back to them."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from .draft import Draft
+from .expressions import Helpers, Writer
+from .fixtures import fixture_blocks
+from .function import function_lines, imports_for
+from .imports import FIXTURES, Imports
+from .layout import Line, format_statements
+from .layout_expressions import expression
+from .literals import as_name, escaped, quoted, unused
+from .tables import Table, runs, tabulate
+from .wrapping import INDENT, wrap
+
+# Tests from this rung replace collaborators, so their reader should know which they are.
+COLLABORATOR_RUNG = 5
+COLLABORATOR_COMMENT = "# The tests below replace collaborators from other modules with mocks."
+# pytest refuses the first as a parameter; the rest would hide what the printer relies on.
+_NOT_COLUMNS = frozenset({"request", *FIXTURES, "l", "O", "I", *vars(builtins)})
+
+_Origin = tuple[int, int | None]
+
+
+class RenderedFile(NamedTuple):
+    """The lines that a parametrized test's rows share belong to the draft of its first row."""
+
+    text: str
+    tests: dict[str, int]  # pytest's name for the node -> draft index
+    lines: dict[int, _Origin]  # line -> draft index, and check index, -1 for `raises`, or None
+
+
+def render_file(
+    module: str,
+    drafts: Sequence[Draft],
+    *,
+    parametrize: bool = True,
+    shadowed: Collection[str] = (),
+) -> RenderedFile:
+    """`shadowed` are modules known to be hidden by a same-named attribute of their package."""
+    drafts = [draft._replace(name=_test_name(draft.name)) for draft in drafts]
+    imports = imports_for(module, drafts, shadowed)
+    helpers = Helpers(imports)
+    fixtures = fixture_blocks(drafts, imports, helpers)
+    # A first pass settles the imports, which the variables then keep clear of.
+    for draft in drafts:
+        function_lines(draft, imports, helpers)
+    tests = _Tests(drafts, imports, helpers)
+    for mocked in (False, True):
+        chosen = [
+            i for i, draft in enumerate(drafts) if (draft.rung >= COLLABORATOR_RUNG) == mocked
+        ]
+        if mocked and chosen:
+            tests.blocks.append([(COLLABORATOR_COMMENT, None)])
+        groups = [[index] for index in chosen]
+        if parametrize:
+            groups = [[chosen[i] for i in run] for run in runs([drafts[i] for i in chosen])]
+        for group in groups:
+            tests.add(group)
+
+    text = ['"""Tests for ' + escaped(module, '"') + '."""']
+    if import_lines := imports.lines():
+        text += ["", *import_lines]
+    for definition in (*map(format_statements, helpers.sources()), *fixtures):
+        text += ["", "", *definition]
+    origins = {}
+    for block in tests.blocks:
+        text += ["", ""]
+        for line, origin in block:
+            text.append(line)
+            if origin:
+                origins[len(text)] = origin
+    return RenderedFile("\n".join(text) + "\n", tests.names, origins)
+
+
+def _test_name(name: str) -> str:
+    return as_name(name if name.startswith("test") else f"test_{name}", "test")
+
+
+class _Tests:
+    def __init__(self, drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> None:
+        self.blocks: list[list[tuple[str, _Origin | None]]] = []
+        self.names: dict[str, int] = {}
+        self._functions: set[str] = set()
+        self._drafts = drafts
+        self._imports = imports
+        self._helpers = helpers
+
+    def add(self, group: Sequence[int]) -> None:
+        drafts = [self._drafts[index] for index in group]
+        table = tabulate(drafts, _NOT_COLUMNS | self._imports.taken) if group[1:] else None
+        draft = table.draft if table else drafts[0]
+        name = unused(draft.name, self._functions)
+        self._functions.add(name)
+        block: list[tuple[str, _Origin | None]] = []
+        if table:
+            self.names |= {f"{name}[{row}]": i for row, i in zip(table.ids, group, strict=True)}
+            block += [(text, (group[row or 0], None)) for text, row in self._decorator(table)]
+        else:
+            self.names[name] = group[0]
+        lines = function_lines(
+            draft._replace(name=name),
+            self._imports,
+            self._helpers,
+            parameters=list(table.columns) if table else (),
+            match=table.match if table else None,
+        )
+        self.blocks.append(block + [(text, (group[0], mark)) for text, mark in lines])
+
+    def _decorator(self, table: Table) -> list[Line]:
+        def item(source: str, depth: int) -> list[str]:
+            return wrap([expression(ast.parse(source, mode="eval").body), ","], depth)
+
+        writer = Writer(self._imports, self._helpers)
+        lines = [Line(f"@{self._imports.name('pytest:mark.parametrize')}(")]
+        lines += map(Line, item(", ".join(map(quoted, table.columns)), 1))
+        lines.append(Line(f"{INDENT}["))
+        for row, values in enumerate(zip(*table.columns.values(), strict=True)):
+            arguments = ", ".join([*map(writer.source, values), f"id={quoted(table.ids[row])}"])
+            source = f"{self._imports.name('pytest:param')}({arguments})"
+            lines += [Line(text, row) for text in item(source, 2)]
+        return [*lines, Line(f"{INDENT}],"), Line(")")]

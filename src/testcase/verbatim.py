@@ -1,0 +1,74 @@
+"""What the printer needs to know about, and change in, the text of a VERBATIM step."""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Collection, Sequence
+
+from .nodes import placeholder
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+def names_read(tree: ast.AST) -> set[str]:
+    names = set()
+    for part in ast.walk(tree):
+        if isinstance(part, ast.Name) and not isinstance(part.ctx, ast.Store):
+            names.add(part.id)
+        elif isinstance(part, ast.AugAssign) and isinstance(part.target, ast.Name):
+            names.add(part.target.id)
+        elif isinstance(part, ast.Global):
+            names.update(part.names)
+    return names
+
+
+def names_bound(tree: ast.AST, *, nested: bool = False) -> set[str]:
+    """Names that it binds in the scope where it stands, or also in those that it opens."""
+    names = set()
+    pending = [tree]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store):
+            names.add(part.id)
+        elif isinstance(part, ast.arg):
+            names.add(part.arg)
+        elif isinstance(part, ast.alias):
+            names.add(part.asname or part.name.partition(".")[0])
+        elif name := getattr(part, "name", None) or getattr(part, "rest", None):
+            names.add(name)
+        if nested or not isinstance(part, (*_FUNCTIONS, *_COMPREHENSIONS, ast.ClassDef)):
+            pending.extend(ast.iter_child_nodes(part))
+    return names
+
+
+def filled(source: str, children: Sequence[str], read: Collection[str]) -> list[ast.stmt]:
+    """The statements, fit for a function's body. `read` are the names that the test reads."""
+    holes = {
+        placeholder(index): ast.parse(child, mode="eval").body
+        for index, child in enumerate(children)
+    }
+    tree = _Filler(holes).visit(ast.parse(source))
+    for statement in tree.body:
+        match statement:
+            case ast.Assign([ast.Name(name) as target]) if name not in read:
+                target.id = "_"
+    return list(tree.body)
+
+
+def names_shared(tree: ast.AST) -> set[str]:
+    """Names that nested functions declare to be the test's own variables."""
+    return {name for part in ast.walk(tree) if isinstance(part, ast.Global) for name in part.names}
+
+
+class _Filler(ast.NodeTransformer):
+    def __init__(self, holes: dict[str, ast.expr]) -> None:
+        self._holes = holes
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return copy.deepcopy(self._holes.get(node.id, node))
+
+    def visit_Global(self, node: ast.Global) -> ast.stmt:
+        # Steps share one namespace, which in a written test is the function's.
+        return ast.Nonlocal(node.names)
