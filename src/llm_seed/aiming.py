@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterable, Sequence
 
 import networkx as nx
 
-from ..instrument.goals import Goal
+from ..instrument.goals import BRANCH, Goal
 from ..search.link import Aim
+from .outline import Outline
 
 # The nearest conditions say the most, and the code that is shown holds the rest.
 MOST_CONDITIONS = 6
@@ -16,7 +17,10 @@ LONGEST_CONDITION = 160
 
 
 class GoalMap:
-    def __init__(self, goals: Sequence[Goal], controllers: Sequence[Iterable[int]]) -> None:
+    def __init__(
+        self, goals: Sequence[Goal], controllers: Sequence[Iterable[int]], outline: Outline
+    ) -> None:
+        self._outline = outline
         self.goals = goals
         self._controls = nx.DiGraph()
         self._controls.add_nodes_from(range(len(goals)))
@@ -56,13 +60,18 @@ class GoalMap:
     def wish(self, goal: int) -> str:
         """The goal as a clause, such as "`n > 3` is true"."""
         wanted = self.goals[goal]
+        header = self._outline.text(wanted.line).strip()
+        if wanted.outcome is None:
+            return f"`{header[:LONGEST_CONDITION]}` runs"
         text = " ".join(wanted.text.split())[:LONGEST_CONDITION]
-        if wanted.kind == "line":
-            return f"`{text}` runs"
+        if wanted.kind == BRANCH and header.startswith(("for ", "async for ")):
+            return (
+                f"the loop over `{text}` {'has an item' if wanted.outcome else 'runs to its end'}"
+            )
+        if wanted.kind == BRANCH and header.startswith("case "):
+            return f"`case {text}` {'matches' if wanted.outcome else 'does not match'}"
         return f"`{text}` is {'true' if wanted.outcome else 'false'}"
 
     def mark(self, goal: int) -> str:
-        wanted = self.goals[goal]
-        if wanted.kind == "line":
-            return "reach this line"
-        return f"make this {'true' if wanted.outcome else 'false'}"
+        """The comment that points at the goal's line."""
+        return "WANTED: " + self.wish(goal).rpartition("` ")[2].removeprefix("is ")

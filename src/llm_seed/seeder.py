@@ -53,8 +53,8 @@ class Seeder:
         self._module = module
         self._record = options.record
         self._endpoint = Endpoint.choose(options.base_url)
-        self._goals = GoalMap(goals.items, controllers)
         self._outline = Outline(source)
+        self._goals = GoalMap(goals.items, controllers, self._outline)
         self._salvager = Salvager(module, names)
         self._lock = threading.RLock()
         self._covered: set[int] = set()
@@ -183,7 +183,10 @@ class Seeder:
         counted = ("replies", "cached", "accepted", "seeds", "seeds_accepted")
         with self._lock:
             return {
-                **{"error": "", "tokens": 0, "cost": None, "unreached": []},
+                "error": "",
+                "tokens": 0,
+                "cost": None,
+                "unreached": [],
                 **self._source.summary(),
                 **{name: int(self._counts[name]) for name in counted},
                 "goals_gained": len(self._gained),
