@@ -1,0 +1,39 @@
+"""The options that subcommands share."""
+
+from __future__ import annotations
+
+import argparse
+import math
+
+from ..options import DEFAULT_BUDGET
+
+
+def add_common_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--budget",
+        type=seconds,
+        default=DEFAULT_BUDGET,
+        metavar="SECONDS",
+        help="wall clock for the whole command (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--python",
+        metavar="PATH",
+        help="the project's interpreter (default: the active or .venv one, else our own)",
+    )
+
+
+def seconds(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise argparse.ArgumentTypeError("must be a number of seconds, more than 0")
+    return number
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("must be a whole number, 1 or more")
+    return int(text)

@@ -1,0 +1,64 @@
+"""The records that cross between processes, as JSON data and back."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .search.link import Aim, Discovery, Finding, SearchSettings, Seed, SeedOutcome
+from .subject.locate import Target
+from .testcase.codec import decode_node, encode_node
+
+
+def encode_discovery(discovery: Discovery) -> list[Any]:
+    return [encode_node(discovery.case), *discovery[1:]]
+
+
+def decode_discovery(data: Any) -> Discovery:
+    case, goals, (private, last_resort, rung, size), origin = data
+    rank = (int(private), int(last_resort), int(rung), int(size))
+    return Discovery(decode_node(case), tuple(map(int, goals)), rank, str(origin))
+
+
+def encode_finding(finding: Finding) -> list[Any]:
+    return [encode_node(finding.case), *finding[1:]]
+
+
+def decode_finding(data: Any) -> Finding:
+    case, exception, message, line = data
+    return Finding(decode_node(case), str(exception), str(message), int(line))
+
+
+def encode_aim(aim: Aim) -> list[Any]:
+    closest = None if aim.closest is None else encode_node(aim.closest)
+    return [aim.goal, aim.callable, aim.attempts, closest, aim.operands]
+
+
+def decode_aim(data: Any) -> Aim:
+    goal, name, attempts, closest, operands = data
+    case = None if closest is None else decode_node(closest)
+    return Aim(int(goal), str(name), int(attempts), case, str(operands))
+
+
+def encode_seed(seed: Seed) -> list[Any]:
+    return [seed.ticket, encode_node(seed.case)]
+
+
+def decode_seed(data: Any) -> Seed:
+    return Seed(data[0], decode_node(data[1]))
+
+
+def decode_outcome(data: Any) -> SeedOutcome:
+    ticket, accepted, gained, error, line, lines = data
+    return SeedOutcome(
+        *(int(ticket), bool(accepted), tuple(map(int, gained))),
+        *(str(error), int(line), tuple(map(int, lines))),
+    )
+
+
+def decode_settings(data: Any) -> SearchSettings:
+    return SearchSettings(*(tuple(item) if isinstance(item, list) else item for item in data))  # type: ignore[arg-type]
+
+
+def decode_target(data: Any) -> Target:
+    module, roots, only, file = data
+    return Target(str(module), tuple(map(str, roots)), only, file)

@@ -1,0 +1,161 @@
+"""What a run achieved, and its form as JSON. docs/cli.md describes each field."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .search.link import Progress
+from .suite.output import write_atomically
+from .suite.verify import Verified
+from .supervisor import Moment
+
+REPORT_VERSION = 1  # rises when a field is removed or changes its meaning
+DIGITS = 3
+
+
+class Crash(NamedTuple):
+    exception: str
+    message: str
+    line: int
+    source: str
+
+
+class Failed(NamedTuple):
+    module: str
+    reason: str
+    status: int  # the exit status that it calls for
+
+
+@dataclass
+class ModuleResult:
+    module: str
+    source: Path
+    import_root: Path
+    file: Path
+    changed: bool
+    suite: Verified
+    stop_reason: str
+    progress: Progress
+    timeline: list[Moment]
+    startup_seconds: float
+    search_seconds: float
+    seconds: float
+    restarts: int
+    layers: list[str]
+    llm: dict[str, Any]
+    findings: list[Crash]
+    findings_file: Path | None
+
+    @property
+    def coverage(self) -> float:
+        return float(self.suite.figures["percent"])
+
+    @property
+    def coverage_without_rung_5(self) -> float:
+        return float(self.suite.figures["by_rung"]["4"])
+
+    @property
+    def goals(self) -> int:
+        return int(self.suite.figures["lines"] + self.suite.figures["branches"])
+
+
+@dataclass
+class RunResult:
+    seed: int
+    modules: list[ModuleResult] = field(default_factory=list)
+    failures: list[Failed] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    interrupted: bool = False
+    seconds: float = 0.0
+
+    @property
+    def coverage(self) -> float:
+        total = sum(module.goals for module in self.modules)
+        if not total:
+            return 100.0 if self.modules else 0.0
+        return sum(module.coverage * module.goals for module in self.modules) / total
+
+
+def report_data(result: RunResult) -> dict[str, Any]:
+    modules = result.modules
+    llm: dict[str, Any] = {"requests": 0, "accepted": 0}
+    for module in modules:
+        llm = _merged(llm, module.llm)
+    return {
+        "version": REPORT_VERSION,
+        "seed": result.seed,
+        "coverage": round(result.coverage, DIGITS),
+        "executions": sum(module.progress.executions for module in modules),
+        "startup_seconds": round(sum(module.startup_seconds for module in modules), DIGITS),
+        "search_seconds": round(sum(module.search_seconds for module in modules), DIGITS),
+        "seconds": round(result.seconds, DIGITS),
+        "interrupted": result.interrupted,
+        "sandbox": {"layers": modules[0].layers if modules else []},
+        "llm": llm,
+        "modules": [_module_data(module) for module in modules],
+        "failures": [{"module": each.module, "reason": each.reason} for each in result.failures],
+        "warnings": result.warnings,
+    }
+
+
+def write_report(path: Path, result: RunResult) -> None:
+    content = (json.dumps(report_data(result), indent=2) + "\n").encode()
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)  # a device or a pipe must not be replaced
+    else:
+        write_atomically(path.resolve(), content)
+
+
+def _module_data(result: ModuleResult) -> dict[str, Any]:
+    suite, figures = result.suite, result.suite.figures
+    counts = ("lines", "covered_lines", "branches", "covered_branches")
+    return {
+        "module": result.module,
+        "source": str(result.source),
+        "file": str(result.file),
+        "tests": len(suite.drafts),
+        "coverage": round(result.coverage, DIGITS),
+        "coverage_without_rung_5": round(result.coverage_without_rung_5, DIGITS),
+        "coverage_by_rung": {rung: round(pct, DIGITS) for rung, pct in figures["by_rung"].items()},
+        **{name: figures[name] for name in counts},
+        "paths": result.progress.paths,
+        "missing_lines": figures["missing_lines"],
+        "missing_branches": figures["missing_branches"],
+        "stop_reason": result.stop_reason,
+        "discovery_estimate": result.progress.discovery_estimate,
+        "executions": result.progress.executions,
+        "plateaus": result.progress.plateaus,
+        "restarts": result.restarts,
+        "search_seconds": round(result.search_seconds, DIGITS),
+        "seconds": round(result.seconds, DIGITS),
+        "verification": {
+            "runs": suite.runs,
+            "dropped_tests": suite.dropped_tests,
+            "dropped_checks": suite.dropped_checks,
+        },
+        "findings": [finding._asdict() for finding in result.findings],
+        "findings_file": result.findings_file and str(result.findings_file),
+        "llm": result.llm,
+        "timeline": [
+            {
+                **moment._asdict(),
+                "seconds": round(moment.seconds, DIGITS),
+                "coverage": round(moment.coverage, DIGITS),
+            }
+            for moment in result.timeline
+        ],
+    }
+
+
+def _merged(first: Any, second: Any) -> Any:
+    """Two modules' model summaries as one: numbers add up, and lists are joined."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return {key: _merged(first.get(key), second.get(key)) for key in first | second}
+    if all(type(each) in (int, float) for each in (first, second)):
+        return first + second
+    if isinstance(first, list) and isinstance(second, list):
+        return first + second
+    return first if second is None else second

@@ -1,0 +1,70 @@
+"""Inside a confined process: children that do the risky work, so that it stays as it is."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from os import _exit, waitpid, waitstatus_to_exitcode
+from traceback import format_exc
+
+from . import seccomp
+from .channel import Channel, channel_pair
+from .guard import Guard, confine
+
+_PR_SET_PDEATHSIG = 1
+
+
+def confine_worker(scratch: str, project: str) -> Guard:
+    guard = confine(scratch, project=project)
+    if seccomp.SUPPORTED:  # a process stuck in an import would never see its channel end
+        seccomp.syscall("prctl", _PR_SET_PDEATHSIG, int(signal.SIGKILL))
+    return guard
+
+
+class Fork:
+    """Like os.fork, this returns twice. In each process `channel` leads to the other."""
+
+    def __init__(self, guard: Guard, *private: Channel) -> None:
+        ours, theirs = channel_pair()
+        self._guard = guard
+        self._pid = guard.fork()
+        self.is_child = self._pid == 0
+        self.channel = theirs if self.is_child else ours
+        for unused in (ours, *private) if self.is_child else (theirs,):
+            unused.close()
+
+    def run(self, job: Callable[[Channel], None]) -> Fork:
+        """In the child, do the job and exit. In the parent, just return."""
+        if self.is_child:
+            try:
+                job(self.channel)
+            except MemoryError:
+                pass  # the subject's doing, and the parent sees the channel end
+            except BaseException:
+                self.channel.send("error", traceback=format_exc())
+            finally:
+                _exit(0)
+        return self
+
+    def end(self) -> str:
+        """Kill the child if need be, keep its last messages, and say how it ended."""
+        self._guard.kill(self._pid)
+        status = 0
+        with suppress(ChildProcessError):  # the subject may have asked to ignore SIGCHLD
+            status = waitstatus_to_exitcode(waitpid(self._pid, 0)[1])
+        last = []
+        while message := self.channel.receive(0):
+            last.append(message)
+        self.channel.inbox.extend(last)
+        self.channel.close()
+        return describe_exit(status)
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    try:
+        return f"was killed by {signal.Signals(-status).name}"
+    except ValueError:
+        return f"was killed by signal {-status}"

@@ -1,0 +1,111 @@
+"""The supervisor's handle on a confined process, and on the scratch folder that it gets."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from time import monotonic
+
+from .channel import Channel, out_of_reach
+from .environment import confined_command, scrubbed_environment
+
+SHARED_MEMORY = "/dev/shm"
+MIN_FREE_BYTES = 32 << 20  # half of what a container gets by default
+LOG_TAIL_BYTES = 4000  # enough for the traceback that explains a failed start
+_BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot.py")
+
+
+class Process:
+    """Runs `entry.serve(channel)` under `python`. The entry confines itself."""
+
+    def __init__(
+        self,
+        python: str,
+        entry: str,
+        project: str,
+        *,
+        hash_seed: int,
+        in_memory: bool = False,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        self.scratch = make_scratch(in_memory)
+        self.started = monotonic()
+        self._log = tempfile.TemporaryFile(dir=self.scratch)  # noqa: SIM115
+        their_read, our_write, our_read, their_write = map(out_of_reach, (*os.pipe(), *os.pipe()))
+        self.channel = Channel(our_read, our_write)
+        cache = "no-cache" if sys.dont_write_bytecode else "cache"
+        command = [python, _BOOT, entry, str(their_read), str(their_write), cache]
+        try:
+            self._popen = subprocess.Popen(
+                confined_command(command, self.scratch),
+                cwd=project,
+                env={**scrubbed_environment(self.scratch, hash_seed), **(environment or {})},
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=(their_read, their_write),
+                start_new_session=True,  # Ctrl-C is for the supervisor alone
+            )
+        except BaseException:
+            self._release()
+            raise
+        finally:
+            os.close(their_read)
+            os.close(their_write)
+
+    def output(self) -> str:
+        """The end of what the process printed."""
+        size = os.fstat(self._log.fileno()).st_size
+        tail = os.pread(self._log.fileno(), LOG_TAIL_BYTES, max(0, size - LOG_TAIL_BYTES))
+        return tail.decode(errors="replace").strip()
+
+    def kill(self) -> int:
+        """End the process and its forks, and return its exit status."""
+        if self._popen.returncode is None:
+            # It has not been waited for, so the group's id cannot have been reused.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._popen.pid, signal.SIGKILL)
+        return self._popen.wait()
+
+    def close(self) -> None:
+        self.kill()
+        self._release()
+
+    def _release(self) -> None:
+        self.channel.close()
+        self._log.close()
+        remove_tree(self.scratch)
+
+
+def make_scratch(in_memory: bool) -> str:
+    """Tests that use files run several times faster in memory."""
+    if in_memory:
+        with suppress(OSError):
+            if shutil.disk_usage(SHARED_MEMORY).free >= MIN_FREE_BYTES:
+                return os.path.realpath(tempfile.mkdtemp(prefix="covsearch-", dir=SHARED_MEMORY))
+    return os.path.realpath(tempfile.mkdtemp(prefix="covsearch-"))
+
+
+def remove_tree(folder: str) -> None:
+    """Remove a scratch folder, whatever modes the subject left in it."""
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+        if not os.path.lexists(folder):
+            return
+        _unlock(folder)
+        for parent, children, _ in os.walk(folder):
+            for child in children:
+                _unlock(os.path.join(parent, child))
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _unlock(folder: str) -> None:
+    if not os.path.islink(folder):
+        with suppress(OSError):
+            os.chmod(folder, 0o700)

@@ -1,0 +1,60 @@
+"""Lend our pytest and coverage.py to an interpreter that lacks them, and nothing else of ours."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
+from types import ModuleType
+
+_PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
+_FOR_PYTHON_3_10 = ("exceptiongroup", "tomli", "typing_extensions")
+_LENDABLE = (*_PYTEST, *_FOR_PYTHON_3_10, "coverage")
+# Older ones lack hooks that verification uses.
+_OLDEST = {"pytest": 7, "coverage": 6}
+
+
+def lendable() -> dict[str, str]:
+    """In the supervisor: each package, and the folder that holds it."""
+    folders = {}
+    for name in _LENDABLE:
+        spec = find_spec(name)
+        if spec and spec.origin:
+            folder = os.path.dirname(spec.origin)
+            folders[name] = os.path.dirname(folder) if spec.submodule_search_locations else folder
+    return folders
+
+
+class _Lender:
+    def __init__(self, folders: dict[str, str]) -> None:
+        self._folders = folders
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, [self._folders[name]]) if name in self._folders else None
+
+
+def borrow(tool: str, folders: dict[str, str]) -> None:
+    """In a verifier: import the project's own copy of a tool if it will do, else ours."""
+    names = (*_PYTEST, *_FOR_PYTHON_3_10) if tool == "pytest" else (tool,)
+    lender = _Lender({name: folders[name] for name in names if name in folders})
+    if _imports(tool):
+        return
+    sys.meta_path.append(lender)
+    if _imports(tool):
+        return
+    # What the project has is too old, so ours must come first.
+    for name in [name for name in sys.modules if name.partition(".")[0] in names]:
+        del sys.modules[name]
+    sys.meta_path.insert(0, lender)
+    __import__(tool)
+
+
+def _imports(tool: str) -> bool:
+    try:
+        return int(__import__(tool).__version__.partition(".")[0]) >= _OLDEST[tool]
+    except Exception:
+        return False

@@ -1,0 +1,66 @@
+"""coverage.py, watching the written tests. Every figure that the user sees comes from here."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from contextlib import suppress
+from typing import Any
+
+RUNGS = (1, 2, 3, 4, 5)
+
+
+class Meter:
+    def __init__(self, path: str) -> None:
+        import coverage  # only now, since it may have been lent
+
+        self._path = path
+        self._rung = 0
+        self._coverage = coverage.Coverage(
+            data_file=None, branch=True, config_file=False, include=[re.sub(r"[\[\]*]", "?", path)]
+        )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            self._coverage.start()
+
+    def enter(self, rung: int) -> None:
+        """What runs from now on is a test of this rung."""
+        if rung != self._rung:
+            self._rung = rung
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self._coverage.switch_context(f"rung{rung}")
+
+    def prepare(self) -> None:
+        """Parse the source once, before the forks, where coverage.py would cache it."""
+        with suppress(Exception):
+            reporter = self._coverage._get_file_reporter(self._path)
+            reporter.lines()
+            reporter.arcs()
+
+    def figures(self) -> dict[str, Any]:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            self._coverage.stop()
+            data = self._coverage.get_data()
+            # The public reports would read and parse the source again for each rung.
+            whole = self._coverage._analyze(self._path)
+            by_rung = {}
+            for rung in RUNGS:
+                if rung == 1 or f"rung{rung}" in data.measured_contexts():
+                    data.set_query_contexts(["^$", f"^rung[1-{rung}]$"])
+                    percent = self._coverage._analyze(self._path).numbers.pc_covered
+                by_rung[str(rung)] = percent
+        numbers = whole.numbers
+        branches = whole.missing_branch_arcs()
+        return {
+            "percent": numbers.pc_covered,
+            "lines": numbers.n_statements,
+            "covered_lines": numbers.n_executed,
+            "branches": numbers.n_branches,
+            "covered_branches": numbers.n_executed_branches,
+            "missing_lines": sorted(whole.missing),
+            "missing_branches": sorted((a, b) for a, ends in branches.items() for b in ends),
+            "statements": sorted(whole.statements),
+            "by_rung": by_rung,
+        }

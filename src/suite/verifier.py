@@ -1,0 +1,49 @@
+"""A verifier: a fresh confined process that runs real pytest, with no probes in the subject."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib import import_module
+from traceback import format_exc
+
+from ..sandbox.channel import Channel
+from ..sandbox.forks import confine_worker
+from ..subject.locate import Target, make_importable
+from .clock import move_clock
+from .lending import borrow
+from .measure import Meter
+
+_ARGUMENTS = (
+    *("-q", "--tb=line", "--no-header", "--assert=plain", "-o", "addopts=", "-o", "log_file="),
+    # These write to the project, reorder tests, or reseed `random` and so hide what varies.
+    *("-p", "no:cacheprovider", "-p", "no:randomly", "-p", "no:random_order"),
+    *("-o", "required_plugins=", "-o", "strict_config=false"),
+    *("-W", "ignore::pytest.PytestConfigWarning"),
+)
+
+
+def serve(supervisor: Channel) -> None:
+    order = supervisor.receive()
+    if order is None:
+        return
+    try:
+        guard = confine_worker(order["scratch"], order["project"])
+        borrow("pytest", order["lendable"])
+        plugin = import_module(".pytest_plugin", __package__)
+        if order["clock"]:
+            move_clock(order["clock"])
+        meter = None
+        if order["measure"]:
+            borrow("coverage", order["lendable"])
+            meter = Meter(order["path"])
+        make_importable(Target(order["module"], tuple(order["roots"])))
+        arguments = [*_ARGUMENTS, f"--basetemp={order['scratch']}/pytest", order["anchor"]]
+        if order["bare"]:
+            os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+            arguments += ["--noconftest", "-c", os.devnull, f"--rootdir={order['anchor']}"]
+        plugin.run(arguments, supervisor, guard, meter, order)
+        sys.stdout.flush()  # pytest returns only if it could not start, and has printed why
+        sys.stderr.flush()
+    except BaseException:
+        supervisor.send("error", traceback=format_exc())

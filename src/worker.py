@@ -1,0 +1,204 @@
+"""A worker: it imports the subject once, never calls it, and forks whatever does."""
+
+from __future__ import annotations
+
+import gc
+import os
+from functools import partial
+from time import monotonic
+from traceback import format_exc
+
+from . import messages
+from .sandbox.channel import Channel, Message, wait
+from .sandbox.executor import Executor, prepare_process
+from .sandbox.forks import Fork, confine_worker
+from .sandbox.guard import Guard
+from .search.island import Island
+from .subject.catalogue import Catalogue
+from .subject.load import import_root, load, members
+from .subject.loaded import Subject
+from .subject.locate import LoadError, make_importable
+from .suite.finish import finish, in_source_order
+from .testcase.codec import decode_node, encode_draft
+from .worker_link import BEATS, MAIL, STARTING, Board, ForkLink
+
+TICK_SECONDS = 0.1  # how often a fork is looked at and its progress passed on
+# The executor ends a slow test itself, so this long a silence is a hang in C code.
+HANG_SECONDS = 2.0
+SETUP_SECONDS = 15.0  # before its first beat a fork is analysing, which a large module makes slow
+
+
+def serve(supervisor: Channel) -> None:
+    order = supervisor.receive()
+    if order is None:
+        return
+    guard = None
+    try:
+        guard = confine_worker(order["scratch"], order["project"])
+        _silence_output()
+        worker = _start(supervisor, guard, order)
+        if worker:
+            worker.run()
+    except LoadError as error:
+        refusals = [refusal.detail for refusal in guard.take_refusals()] if guard else []
+        supervisor.send("unloadable", reason=str(error), refusals=refusals, traceback=format_exc())
+    except BaseException:
+        supervisor.send("error", traceback=format_exc())
+
+
+def _silence_output() -> None:
+    sink = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(sink, 1)
+    os.dup2(sink, 2)
+    os.close(sink)
+
+
+def _start(supervisor: Channel, guard: Guard, order: Message) -> Worker | None:
+    target = messages.decode_target(order["target"])
+    prepare_process()
+    make_importable(target)
+    if modules := members(target, order["project"]):
+        supervisor.send("package", members=modules)
+        return None
+    began = monotonic()
+    subject = load(target)
+    import_seconds = monotonic() - began
+    refusals = [refusal.detail for refusal in guard.take_refusals()]
+    catalogue = Catalogue(subject)
+    if target.only and not catalogue.knows(target.only):
+        raise LoadError(
+            f"{target.module} has nothing to call that is named {target.only}.\n"
+            "Name a function, a class or Class.method that it defines."
+        )
+    executor = Executor(subject, guard, order["scratch"])
+    guard.take_refusals()
+    supervisor.send(
+        "ready",
+        path=subject.path,
+        root=import_root(subject),
+        source=subject.source,
+        goals=subject.goals.to_data(),
+        covered=hex(subject.covered_at_import),
+        names=[name for name in getattr(subject.module, "__dict__", ()) if isinstance(name, str)],
+        import_seconds=import_seconds,
+        refusals=refusals,
+        layers=guard.layers,
+        kernel_enforced=guard.kernel_enforced,
+    )
+    gc.freeze()  # or each fork's collector would copy every page that it looks at
+    return Worker(supervisor, guard, subject, catalogue, executor)
+
+
+class Worker:
+    """Does one order at a time. A search or a finish always ends with one `ended` message."""
+
+    def __init__(
+        self,
+        supervisor: Channel,
+        guard: Guard,
+        subject: Subject,
+        catalogue: Catalogue,
+        executor: Executor,
+    ) -> None:
+        self._supervisor = supervisor
+        self._guard = guard
+        self._subject = subject
+        self._catalogue = catalogue
+        self._executor = executor
+        self._letters: list[Message] = []
+
+    def run(self) -> None:
+        jobs = {"search": self._search, "finish": self._finish}
+        while order := self._supervisor.receive():
+            if order["kind"] in jobs:  # anything else was meant for a fork that has ended
+                board = Board()
+                self._letters = [order]
+                board.slots[MAIL] = 1
+                job = partial(jobs[order["kind"]], order, board)
+                self._watch(Fork(self._guard, self._supervisor).run(job), board, order)
+
+    def _search(self, order: Message, board: Board, channel: Channel) -> None:
+        self._executor.enter()
+        link = ForkLink(channel, board, order["model"])
+        settings = messages.decode_settings(order["settings"])
+        island = Island(self._catalogue, self._executor, settings, order["controllers"], link)
+        channel.send("done", reason=island.run())
+
+    def _finish(self, order: Message, board: Board, channel: Channel) -> None:
+        deadline = monotonic() + order["seconds"]
+        self._executor.enter()
+        link = ForkLink(channel, board)
+        discoveries = [messages.decode_discovery(data) for data in order["discoveries"]]
+        skip = frozenset(order["skip"])
+        drafts = []
+        for draft in finish(self._catalogue, self._executor, discoveries, deadline, skip, link):
+            drafts.append(draft)
+            channel.send("draft", draft=encode_draft(draft))
+        ordered = in_source_order(self._catalogue, drafts)
+        channel.send("suite", drafts=[encode_draft(draft) for draft in ordered])
+        channel.send("done", reason="finished")
+
+    def _confirm(self, request: Message, channel: Channel) -> None:
+        self._executor.enter()
+        channel.send("confirmed", mask=hex(self._executor.covered_by(decode_node(request["case"]))))
+
+    def _watch(self, fork: Fork, board: Board, order: Message) -> None:
+        supervisor = self._supervisor
+        reason = death = None
+        awaiting_answer = False
+        reported = monotonic()
+        while reason is None and death is None:
+            if not supervisor.inbox:
+                wait([supervisor, fork.channel], TICK_SECONDS)
+            for message in fork.channel.drain():
+                if message["kind"] == "done":
+                    reason = message["reason"]
+                else:
+                    awaiting_answer |= message["kind"] == "plateau" and order["model"] == "replay"
+                    self._hear(message, fork, board)
+                board.heard()
+            while supervisor.inbox and reason is None:
+                message = supervisor.inbox.popleft()
+                if message["kind"] == "stop":
+                    reason = message["reason"]
+                    continue
+                self._letters.append(message)
+                board.slots[MAIL] = 1
+                if message["kind"] == "answer" and awaiting_answer:
+                    awaiting_answer = False
+                    fork.channel.post("resume")
+            if awaiting_answer:
+                board.heard()
+            if supervisor.ended or fork.channel.ended:
+                death = "ended"
+            elif board.silence() > (HANG_SECONDS if board.slots[BEATS] else SETUP_SECONDS):
+                death = "hung"
+            elif monotonic() - reported >= TICK_SECONDS:
+                reported = monotonic()
+                supervisor.post("progress", progress=board.progress())
+        how = fork.end()
+        for message in fork.channel.drain():
+            if message["kind"] not in ("done", "fetch", "confirm"):
+                supervisor.forward(message)
+        supervisor.post(
+            "ended",
+            reason=reason,
+            death=how if death == "ended" else death,
+            progress=board.progress(died=reason is None),
+            starting=board.slots[STARTING],
+        )
+
+    def _hear(self, message: Message, fork: Fork, board: Board) -> None:
+        if message["kind"] == "fetch":
+            board.slots[MAIL] = 0
+            fork.channel.post("letters", letters=self._letters)
+            self._letters = []
+        elif message["kind"] == "confirm":
+            fresh = Fork(self._guard, self._supervisor, fork.channel)
+            answer = fresh.run(partial(self._confirm, message)).channel.receive(HANG_SECONDS) or {}
+            fork.channel.post("confirmed", mask=answer.get("mask", "0"))
+            fresh.end()
+            if answer.get("kind") == "error":
+                self._supervisor.forward(answer)
+        else:
+            self._supervisor.forward({**message, "executions": board.progress().executions})
