@@ -1,0 +1,47 @@
+# Every target builds the environment that it needs, so Python 3.10+ and make are enough.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+RUNTIME := $(VENV)/.runtime-installed
+DEV := $(VENV)/.dev-installed
+
+.PHONY: demo test lint format bench install clean
+
+demo: $(RUNTIME)
+	cd examples && $(BIN)/covsearch parcels.quotes --python $(BIN)/python \
+		--budget 30 --output generated $(ARGS)
+	cd examples && $(BIN)/python -m pytest -q generated/test_parcels_quotes.py
+
+test: $(DEV)
+	$(BIN)/python -m pytest -n auto $(ARGS)
+
+lint: $(DEV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy src
+	$(BIN)/lint-imports
+
+format: $(DEV)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: $(DEV)
+	$(BIN)/python -m benchmarks.environments
+	$(BIN)/python -m benchmarks.corpus_run $(ARGS)
+
+install: $(DEV)
+
+clean:
+	rm -rf build dist examples/generated examples/.covsearch
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(RUNTIME): pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	touch $@
+
+$(DEV): pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.[dev]'
+	touch $(RUNTIME) $@

@@ -1,0 +1,1 @@
+"""A small shipping library, for `make demo`."""
