@@ -128,4 +128,6 @@ class Builder:
 
     def _subclass(self, node: Node) -> Any:
         base, members = self.resolve(node.value), self._attributes(node.children)
-        return new_class(f"Concrete{base.__name__}", (base,), None, lambda body: body.update(members))
+        return new_class(
+            f"Concrete{base.__name__}", (base,), None, lambda body: body.update(members)
+        )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import random
 import signal
 import sys
 import threading
@@ -13,6 +14,7 @@ from _thread import _count as thread_count
 from collections.abc import Callable
 from signal import ITIMER_REAL, setitimer
 from types import FrameType
+from typing import TypeVar
 
 from ..instrument.recorder import OutOfFuel
 from ..subject.loaded import Subject
@@ -37,6 +39,8 @@ THREAD_GRACE = 0.02  # seconds for a test's threads to end
 THOROUGH_EVERY = 500  # tests between comparisons of the whole project's state
 
 PLAIN, TRACED, DEEP, OBSERVED = range(4)  # OBSERVED is a deep trace with undisguised values
+
+T = TypeVar("T")
 
 
 class _Interception:
@@ -99,6 +103,7 @@ class Executor:
         self._snapshot.accept_process_state()
         self._driver.forget_loop()
         signal.signal(signal.SIGALRM, self._on_alarm)
+        random.seed(0)  # the subject's randomness, so that a run can be repeated
         warnings.simplefilter("ignore")
         sys.unraisablehook = threading.excepthook = lambda report: None
         self._guard.take_refusals()
@@ -149,6 +154,13 @@ class Executor:
         self._runs += 1
         run.changed = self._snapshot.restore(thorough or not self._runs % THOROUGH_EVERY)
         return run
+
+    def shielded(self, action: Callable[[], T]) -> T | None:
+        """Run the search's own code, which may stray into the subject's through a live object."""
+        try:
+            return action()
+        except (OutOfFuel, Abandoned):
+            return None
 
     def _guarded(self, action: Callable[[Run], None], run: Run) -> None:
         """Looking at results runs the subject's properties and comparisons."""
@@ -223,7 +235,9 @@ class Executor:
         elif error is None:
             run.verdict = outcome.RETURNED
         else:
-            run.verdict = outcome.judge(error, self._is_project_file, doubles.__file__)
+            run.verdict = outcome.judge(
+                error, self.subject.path, self._is_project_file, doubles.__file__
+            )
 
     def _await_threads(self, before: int) -> None:
         deadline = time.monotonic() + THREAD_GRACE

@@ -18,6 +18,8 @@ COMPLAINED = 2  # a library's ordinary complaint: a test, if nothing better reac
 CRASHED = 3
 REFUSED = 4  # or timed out, or ran out of fuel or memory: never written as it stands
 
+MAX_MESSAGE = 300  # one line of a report or a prompt
+
 _ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _RAISE = dis.opmap["RAISE_VARARGS"]
 _WRONG_TYPE = (TypeError, AttributeError, NameError)
@@ -65,6 +67,16 @@ def frames_of(error: BaseException | None) -> list[tuple[FrameType, int]]:
     return frames
 
 
+def is_engine(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_ENGINE)
+
+
+def describe(error: BaseException | None) -> str:
+    """The error's message, without running any `__str__` of the subject's."""
+    arguments = BaseException.args.__get__(error) if error else ()  # type: ignore[attr-defined]
+    return next((str.__str__(a)[:MAX_MESSAGE] for a in arguments if isinstance(a, str)), "")
+
+
 def innermost(error: BaseException) -> TracebackType | None:
     traceback = error.__traceback__
     while traceback and traceback.tb_next:
@@ -72,12 +84,14 @@ def innermost(error: BaseException) -> TracebackType | None:
     return traceback
 
 
-def judge(error: BaseException, is_project_file: Callable[[str], bool], stubs_file: str) -> int:
+def judge(
+    error: BaseException, path: str, is_project_file: Callable[[str], bool], stubs_file: str
+) -> int:
     if isinstance(error, _NEVER_EXPECTED):
         return REFUSED
     origin = innermost(error)
-    if origin is None:
-        return CRASHED
+    if origin is None or not any(frame.f_code.co_filename == path for frame, _ in frames_of(error)):
+        return CRASHED  # the case failed on its own, before or after the module ran
     code = origin.tb_frame.f_code
     by_raise = code.co_code[origin.tb_lasti] == _RAISE
     if (by_raise and is_project_file(code.co_filename)) or isinstance(error, SystemExit):
@@ -90,6 +104,6 @@ def judge(error: BaseException, is_project_file: Callable[[str], bool], stubs_fi
         return CRASHED if "unpack" in str(error.args[:1]) else COMPLAINED
     if isinstance(error, OSError):
         return COMPLAINED
-    if isinstance(error, StopIteration) or code.co_filename.startswith(_ENGINE):
+    if isinstance(error, StopIteration) or is_engine(origin.tb_frame):
         return CRASHED
     return COMPLAINED if by_raise or isinstance(error, SyntaxError) else CRASHED

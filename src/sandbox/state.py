@@ -208,5 +208,7 @@ def _put_back(watched: Watched) -> Iterable[Restore]:
         else:
             live[key] = before
         if owner is not None:
-            changes.append(Restore(draft.ADDED if before is _MISSING else draft.REBOUND, owner, key))
+            changes.append(
+                Restore(draft.ADDED if before is _MISSING else draft.REBOUND, owner, key)
+            )
     return changes

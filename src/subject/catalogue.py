@@ -76,6 +76,12 @@ class Catalogue:
     def scope_at(self, line: int) -> str:
         return self._scopes_by_line.get(line, "")
 
+    def is_annotated(self, line: int) -> bool:
+        targets = self.by_scope.get(self.scope_at(line), ())
+        return any(
+            p.hint for t in targets for p in t.signature.positional + t.signature.keyword_only
+        )
+
     def callers(self, scope: str) -> list[Target]:
         return self._callers.get(scope.rpartition(".")[2], [])
 

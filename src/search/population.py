@@ -1,0 +1,193 @@
+"""The population, kept in preference order for each current goal, and the archive.
+
+As in DynaMOSA, a goal is current once a branch that it is control dependent on has been taken,
+and survivors are those that some current goal prefers. The ranking is kept up to date one
+offspring at a time, since sorting a whole generation would cost more than running it.
+"""
+
+from __future__ import annotations
+
+import math
+from random import Random
+from typing import Any
+
+from ..instrument.goals import Goals, ids_of, mask_of
+from ..sandbox.outcome import Run
+from ..testcase.nodes import Node
+from .editor import Clue, Editor
+from .ranking import Rank
+
+PREFERRED = 5  # survivors for each goal: enough for variety, few enough that each is tried
+MAX_NOVEL = 200  # survivors kept only for a new path
+MAX_SIZE = 400  # nodes; beyond this a test is slow to run and hopeless to read
+
+# Fitness for a goal, lower being better. Between the first two lies the normalised distance.
+EXECUTED = 0.0  # but by a run that cannot be written
+ADJACENT = 2.0  # ran what comes just before it
+
+
+class Individual:
+    __slots__ = (
+        "case",
+        "clues",
+        "cost",
+        "editor",
+        "fuel",
+        "mask",
+        "origin",
+        "rank",
+        "run",
+        "stopped",
+    )
+
+    def __init__(self, case: Node, run: Run, rank: Rank, origin: str, cost: int, fuel: int) -> None:
+        self.case = case
+        self.mask = run.mask
+        self.stopped = run.error is not None or not run.writable
+        self.rank = rank
+        self.origin = origin
+        self.cost = cost
+        self.fuel = fuel
+        self.editor: Editor | None = None
+        self.clues: list[Clue] | None = None  # these two are filled by the first traced run
+        self.run: Any = None
+
+
+class Population:
+    def __init__(
+        self, goals: Goals, controllers: list[list[int]], wanted: int, rng: Random
+    ) -> None:
+        count = len(goals.items)
+        self._goals, self._rng = goals, rng
+        self._controllers = [mask_of(ids) for ids in controllers]
+        self._after = [mask_of(ids) for ids in goals.after]
+        self._followers: list[list[int]] = [[] for _ in range(count)]
+        self._pushes: list[list[int]] = [[goal] for goal in range(count)]
+        for goal in range(count):
+            for before in goals.after[goal]:
+                self._followers[before].append(goal)
+            for operand in goals.deciders[goal]:
+                self._pushes[operand].append(goal)
+        self.wanted = wanted
+        self.covered = 0  # by tests that can be written
+        self.reached = 0  # by any run at all
+        self.archive: dict[int, Individual] = {}
+        self.niches: dict[int, list[tuple[float, Individual]]] = {}
+        self.novel: list[Individual] = []
+        self.closest = [math.inf] * count  # the least distance seen; negative once covered
+        self.effort = [0] * count  # spent on a goal since it last came closer
+        self.current = [goal for goal in ids_of(wanted) if not goals.after[goal]]
+        self._current = mask_of(self.current)
+        self._adjacent = 0
+        self._stale = False
+
+    def cover(self, mask: int) -> None:
+        for goal in ids_of(mask & ~self.covered):
+            self.closest[goal] = -1.0
+            self.niches.pop(goal, None)
+        self.covered |= mask
+        self.reach(mask)
+        self._stale = True
+
+    def reach(self, mask: int) -> None:
+        new = mask & ~self.reached
+        self.reached |= mask
+        for goal in ids_of(new):
+            for candidate in (goal, *self._followers[goal]):
+                controllers = self._controllers[candidate]
+                bit = 1 << 8 * candidate
+                if bit & self.wanted & ~self._current and (
+                    not controllers or controllers & self.reached
+                ):
+                    self._current |= bit
+                    self.current.append(candidate)
+                    self._stale = True
+
+    def refresh(self) -> None:
+        if self._stale:
+            self._stale = False
+            self.current = [goal for goal in self.current if self.closest[goal] >= 0]
+            self._adjacent = 0
+            for goal in self.current:
+                self._adjacent |= self._after[goal] | 1 << 8 * goal
+
+    def fitness(self, run: Run) -> dict[int, float]:
+        """For each current goal that the run came near."""
+        self.refresh()
+        found: dict[int, float] = {}
+        closest = self.closest
+        hit = ids_of(run.mask & self._adjacent)
+        for goal in hit:
+            for follower in self._followers[goal]:
+                if closest[follower] >= 0:
+                    found[follower] = ADJACENT
+        for operand, distance in run.distances.items():
+            if distance < closest[operand]:
+                closest[operand] = distance
+            for goal in self._pushes[operand]:
+                if closest[goal] >= 0:
+                    found[goal] = min(found.get(goal, ADJACENT), 1 + distance / (distance + 1))
+        for goal in hit:
+            if closest[goal] >= 0:
+                found[goal] = EXECUTED
+        return found
+
+    def preferring(self, fitness: dict[int, float]) -> list[int]:
+        """The goals that would keep a test of this fitness. Ties drift, so that plateaus move."""
+        drifts = self._rng.random() < 0.3
+        niches = self.niches
+        return [
+            goal
+            for goal, value in fitness.items()
+            if not (niche := niches.get(goal))
+            or len(niche) < PREFERRED
+            or value < niche[-1][0]
+            or (drifts and value == niche[-1][0])
+        ]
+
+    def keep(self, individual: Individual, goals: list[int], fitness: dict[int, float]) -> None:
+        size = individual.rank[3]
+        if size > MAX_SIZE:
+            return
+        for goal in goals:
+            niche, value = self.niches.setdefault(goal, []), fitness[goal]
+            if not niche or value < niche[0][0] - 1e-3:
+                self.effort[goal] //= 2
+            if len(niche) >= PREFERRED:
+                tied = [i for i, member in enumerate(niche) if member[0] == niche[-1][0]]
+                rival = max(
+                    self._rng.choice(tied),
+                    self._rng.choice(tied),
+                    key=lambda i: niche[i][1].rank[3],
+                )
+                # Without a limit on growth, drift would end in ever larger tests.
+                if value == niche[-1][0] and size > 1.3 * niche[rival][1].rank[3] + 6:
+                    continue
+                del niche[rival]
+            niche.append((value, individual))
+            niche.sort(key=lambda member: member[0])
+
+    def keep_novel(self, individual: Individual) -> None:
+        if len(self.novel) < MAX_NOVEL:
+            self.novel.append(individual)
+        else:
+            self.novel[self._rng.randrange(MAX_NOVEL)] = individual
+
+    def archive_if_better(self, individual: Individual) -> list[int]:
+        archive, rank = self.archive, individual.rank
+        won = [
+            g
+            for g in ids_of(individual.mask & self.wanted)
+            if g not in archive or rank < archive[g].rank
+        ]
+        for goal in won:
+            archive[goal] = individual
+        return won
+
+    def select(self, goal: int) -> Individual | None:
+        """Rank selection among the goal's survivors."""
+        niche = self.niches.get(goal)
+        if niche:
+            return niche[int(len(niche) * self._rng.random() ** 1.7)][1]
+        known = [self.archive[g] for g in self._goals.after[goal] if g in self.archive]
+        return self._rng.choice(known) if known else None

@@ -1,0 +1,67 @@
+"""Which of two tests for the same goal a person would rather keep."""
+
+from __future__ import annotations
+
+from ..subject.catalogue import Catalogue
+from ..subject.evidence import is_boundary
+from ..subject.references import is_private, last_name, resolve
+from ..testcase import nodes
+from ..testcase.nodes import Node
+
+REAL, PREPARED, STAND_INS, BOUNDARY, COLLABORATORS = range(1, 6)
+CHARACTERS_PER_NODE = 6  # how much text is as much to read as one more node
+STEP_WEIGHT = 3
+
+Rank = tuple[int, int, int, int]  # see Discovery.rank
+
+_RUNGS = {
+    **dict.fromkeys(nodes.GIVENS, PREPARED),
+    **dict.fromkeys((nodes.STANDIN, nodes.STUB, nodes.SUBCLASS), STAND_INS),
+}
+
+
+class Ranking:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._name = catalogue.subject.name
+        self._patches: dict[str, int] = {}
+
+    def learn_boundary(self, reference: str) -> None:
+        """The sandbox refused something behind this name, so it is a boundary too."""
+        self._patches[reference] = BOUNDARY
+
+    def patch_rung(self, reference: str) -> int:
+        if reference not in self._patches:
+            try:
+                on_boundary = is_boundary(resolve(reference), last_name(reference))
+            except Exception:
+                on_boundary = last_name(reference) in ("open", "input")
+            self._patches[reference] = BOUNDARY if on_boundary else COLLABORATORS
+        return self._patches[reference]
+
+    def rank(self, case: Node, complains: bool = False) -> Rank:
+        private, last_resort, rung = False, complains, REAL
+        size = STEP_WEIGHT * len(case.children)
+        pending = [case]
+        while pending:
+            kind, value, children = pending.pop()
+            pending += children
+            size += 1
+            if kind == nodes.CONST:
+                if type(value) in (str, bytes):
+                    size += len(value) // CHARACTERS_PER_NODE
+            elif kind == nodes.CALL:
+                callee = children[0]
+                if callee.kind in (nodes.REF, nodes.ATTR) and is_private(last_name(callee.value)):
+                    private = True
+            elif kind == nodes.TWEAK:
+                last_resort |= any(is_private(member.value) for member in children[1:])
+            elif kind == nodes.PATCH:
+                rung = max(rung, self.patch_rung(value))
+            elif kind == nodes.REF:
+                if value.startswith(("unittest.mock:", "mock:", "unittest:mock")):
+                    rung = max(rung, STAND_INS)
+            elif kind == nodes.VERBATIM:
+                size += len(value) // CHARACTERS_PER_NODE
+            elif kind in _RUNGS:
+                rung = max(rung, _RUNGS[kind])
+        return (int(private), int(last_resort), rung, size)

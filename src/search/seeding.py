@@ -1,0 +1,72 @@
+"""Takes in tests that came from outside: a model's replies, and the project's own examples."""
+
+from __future__ import annotations
+
+from ..instrument.goals import ids_of
+from ..sandbox import outcome
+from ..sandbox.outcome import Run, frames_of
+from ..subject.catalogue import Catalogue
+from ..testcase import nodes
+from ..testcase.nodes import Node
+from .link import SeedOutcome
+from .patches import is_permitted
+from .population import Population
+from .sites import View
+from .trials import Trials
+
+MAX_DROPPED_STEPS = 8  # failing statements taken out of one seed before it is given up
+
+
+class Seeding:
+    def __init__(
+        self, catalogue: Catalogue, trials: Trials, population: Population, rung: int
+    ) -> None:
+        self._catalogue, self._trials, self._population = catalogue, trials, population
+        self._highest_rung = rung
+
+    def admit(self, case: Node, ticket: int = 0) -> SeedOutcome:
+        trials, covered = self._trials, self._population.covered
+        case = self._within_rules(case)
+        first: Run | None = None
+        reached = 0
+        for _ in range(MAX_DROPPED_STEPS):
+            if trials.ranking.rank(case)[2] > self._highest_rung:
+                break
+            run = trials.attempt(case, compete=True)
+            first, reached = first or run, reached | run.mask
+            if run.mask:
+                self._learn(case, run)
+            if run.error is None or len(case.children) == 1:
+                break
+            case = nodes.replace(case, (run.step,), None)
+        gained = tuple(ids_of(self._population.covered & ~covered))
+        return self._outcome(ticket, first, reached, gained)
+
+    def _within_rules(self, case: Node) -> Node:
+        def allowed(part: Node) -> bool:
+            if part.kind != nodes.PATCH:
+                return True
+            rung = self._trials.ranking.patch_rung(part.value)
+            return rung <= self._highest_rung and is_permitted(self._catalogue, part.value)
+
+        return nodes.with_children(case, filter(allowed, case.children))
+
+    def _learn(self, case: Node, run: Run) -> None:
+        """Even a seed that adds nothing may hold the value that mutation needs."""
+        completed = run.step if run.error is not None else len(case.children)
+        self._trials.values.remember(View(case, self._catalogue), completed)
+
+    def _outcome(
+        self, ticket: int, run: Run | None, reached: int, gained: tuple[int, ...]
+    ) -> SeedOutcome:
+        if run is None:
+            return SeedOutcome(ticket, False, gained, "it uses mocks that are not allowed", 0, ())
+        subject = self._catalogue.subject
+        own = [
+            line for frame, line in frames_of(run.error) if frame.f_code.co_filename == subject.path
+        ]
+        error = f"{type(run.error).__name__}: {outcome.describe(run.error)}" if run.error else ""
+        lines = sorted({subject.goals.items[goal].line for goal in ids_of(run.mask)})
+        return SeedOutcome(
+            ticket, bool(reached), gained, error, own[-1] if own else 0, tuple(lines)
+        )

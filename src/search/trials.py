@@ -1,0 +1,304 @@
+"""Runs candidates, keeps those that add something, and mends those that crash on the way."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from random import Random
+from typing import TypeVar
+
+from ..instrument import goals as kinds
+from ..instrument.goals import ids_of, mask_of
+from ..sandbox import outcome
+from ..sandbox.executor import DEEP, FUEL, MAX_FUEL, PLAIN, TIMEOUT, TRACED, Executor
+from ..sandbox.outcome import Run, frames_of
+from ..subject.catalogue import Catalogue
+from ..testcase import nodes
+from ..testcase.nodes import Node
+from . import comparisons, formats, surroundings, usage
+from .discovery import Discoveries
+from .editor import Clue, Editor
+from .link import FROM_SEARCH, Discovery, Finding, Link, SearchSettings
+from .population import Individual, Population
+from .ranking import PREPARED, Ranking
+from .repair import Diagnosis
+from .sites import View
+from .values import Values
+
+MAX_REPAIRS = 40  # in a row, each getting further than the last
+MAX_STRIKES = 3  # repairs that get no further, before the case is given up
+CALLS_PER_COST = 150  # function calls that take about as long as the search's own work on a test
+TIMEOUT_COST = 500
+TIMEOUTS_AT_FULL_LENGTH = 3  # after these, waiting that long is not worth it
+MAX_REFUELS = 40  # runs with a full tank are slow
+MAX_CONFIRMATIONS = 3  # failed ones for a goal, after which it is left alone
+
+# What the subject's own objects may raise when an operator looks at them.
+LOOKING_ERRORS = (Exception, SystemExit)
+
+T = TypeVar("T")
+
+
+class Trials:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        executor: Executor,
+        settings: SearchSettings,
+        population: Population,
+        link: Link,
+        rng: Random,
+    ) -> None:
+        self.values = Values(catalogue, rng, settings.without)
+        self.ranking = Ranking(catalogue)
+        self.discoveries = Discoveries()
+        self.fresh: deque[Individual] = deque(maxlen=200)  # whose clues are still to be followed
+        self.spent = 0  # executions, weighted by cost
+        self.gained = 0.0
+        self.origin = FROM_SEARCH
+        self.cost = 1
+        self.fuel = FUEL
+        self.before_execution: Callable[[], None] = link.beat
+        self._catalogue, self._executor, self._population = catalogue, executor, population
+        self._settings, self._link, self._rng = settings, link, rng
+        self._goals = catalogue.subject.goals
+        self._timeouts = self._refuels = 0
+        self._unconfirmed: dict[int, int] = {}
+        self._findings: set[tuple[str, int]] = set()
+        self._operands = mask_of(
+            i for i, g in enumerate(self._goals.items) if g.kind == kinds.OPERAND
+        )
+        self._decides: dict[int, int] = {}
+        for branch, deciders in enumerate(self._goals.deciders):
+            for operand in deciders:
+                self._decides[operand] = self._decides.get(operand, 0) | 1 << 8 * branch
+        self._live = self._operands
+
+    def execute(self, case: Node, mode: int = PLAIN, thorough: bool = False) -> Run:
+        self.before_execution()
+        self.discoveries.executions += 1
+        self.spent += self.cost
+        run = self._executor.run(case, mode, self.fuel, thorough=thorough)
+        if run.timed_out:
+            self.spent += TIMEOUT_COST
+            self._timeouts += 1
+            if self._timeouts == TIMEOUTS_AT_FULL_LENGTH:
+                self._executor.timeout = TIMEOUT / 5
+        elif run.starved:
+            self.spent += self.fuel // CALLS_PER_COST
+        return run
+
+    def attempt(self, case: Node, persistence: float = 0.0, compete: bool = False) -> Run:
+        """`persistence` is the chance of mending a crash that found nothing; with `compete`, a
+        run that adds nothing may still replace a worse test in the archive."""
+        run = self.execute(case)
+        reached = self._population.reached
+        self.consider(case, run, compete)
+        if run.verdict and self._is_blocked(run):
+            if run.mask & ~reached or (persistence and self._rng.random() < persistence):
+                self.mend(case, compete=compete)
+        return run
+
+    def _is_blocked(self, run: Run) -> bool:
+        """Not if the module itself chose to raise."""
+        if run.verdict != outcome.RAISED:
+            return not run.starved
+        assert run.error is not None
+        origin = outcome.innermost(run.error)
+        own = (
+            origin is not None
+            and origin.tb_frame.f_code.co_filename == self._catalogue.subject.path
+        )
+        return not own or isinstance(run.error.__context__, (TypeError, AttributeError, KeyError))
+
+    def consider(self, case: Node, run: Run, compete: bool = False) -> Individual | None:
+        population, discoveries = self._population, self.discoveries
+        new_route = discoveries.is_new_route(hash((run.mask, run.verdict, *run.trail[:16])))
+        if not (new_route or compete):
+            closest = population.closest
+            for goal, distance in run.distances.items():
+                if distance < closest[goal]:
+                    break
+            else:
+                return None
+        if not run.mask:
+            return None
+        if run.error is not None and run.step < len(case.children) - 1:
+            if case.children[run.step].kind in nodes.GIVENS:
+                return None
+            case = nodes.with_children(case, case.children[: run.step + 1])
+        if run.starved and run.mask & ~population.covered & population.wanted & ~self._operands:
+            if self._refuel(case):
+                return None
+        return self._weigh(case, run, compete)
+
+    def _weigh(self, case: Node, run: Run, compete: bool) -> Individual | None:
+        population = self._population
+        newly_reached = run.mask & ~population.reached
+        population.reach(run.mask)
+        new_path = self.discoveries.note_paths(run.trail)
+        covers = run.writable and run.trace is None
+        newly_covered = run.mask & ~population.covered & population.wanted if covers else 0
+        fitness = population.fitness(run)
+        preferring = population.preferring(fitness)
+        if run.verdict == outcome.CRASHED and run.trace is None:
+            self._note_finding(case, run)
+        if not (preferring or new_path or newly_reached or covers):
+            return None
+        rank = self.ranking.rank(case, run.verdict == outcome.COMPLAINED)
+        if rank[2] > self._settings.highest_rung:
+            return None
+        individual = Individual(case, run, rank, self.origin, self.cost, self.fuel)
+        if newly_covered:
+            self._confirm(individual, newly_covered)
+        elif covers:
+            self._archive(individual)
+        if newly_reached or newly_covered:
+            self.gained += 1
+            self.fresh.append(individual)
+            completed = run.step if run.error is not None else len(case.children)
+            self.values.remember(self.editor(individual).view, completed)
+        elif new_path:
+            self.gained += 0.1
+        if new_path:
+            population.keep_novel(individual)
+        population.keep(individual, [g for g in preferring if population.closest[g] >= 0], fitness)
+        return individual
+
+    def _confirm(self, individual: Individual, new: int) -> None:
+        """State that no snapshot holds may have helped, so a fresh fork has the last word."""
+        if all(self._unconfirmed.get(goal, 0) >= MAX_CONFIRMATIONS for goal in ids_of(new)):
+            return
+        individual.mask = self._link.confirm(individual.case)
+        for goal in ids_of(new & ~individual.mask):
+            self._unconfirmed[goal] = self._unconfirmed.get(goal, 0) + 1
+        if individual.mask & new:
+            self.discoveries.note_goal()
+            self.cover(individual.mask)
+            self._archive(individual)
+
+    def cover(self, mask: int) -> None:
+        population = self._population
+        population.cover(mask)
+        missing = population.wanted & ~population.covered
+        for goal in ids_of(self._live & population.covered):
+            rival = self._goals.rivals[goal]
+            both = 1 << 8 * goal | 1 << 8 * rival
+            if not (both | self._decides.get(goal, 0) | self._decides.get(rival, 0)) & missing:
+                self._live &= ~both
+                self._catalogue.subject.recorder.retire(goal)
+
+    def _archive(self, individual: Individual) -> None:
+        if won := self._population.archive_if_better(individual):
+            self._link.found(
+                Discovery(individual.case, tuple(won), individual.rank, individual.origin)
+            )
+
+    def _refuel(self, case: Node) -> bool:
+        if self.fuel == MAX_FUEL or self._refuels >= MAX_REFUELS:
+            return False
+        self._refuels += 1
+        fuel, self.fuel = self.fuel, MAX_FUEL
+        run = self.execute(case)
+        if run.writable:
+            self.cost += MAX_FUEL // CALLS_PER_COST // 10
+            self.consider(case, run)
+        self.fuel = fuel
+        return run.writable
+
+    def _note_finding(self, case: Node, run: Run) -> None:
+        path = self._catalogue.subject.path
+        lines = [line for frame, line in frames_of(run.error) if frame.f_code.co_filename == path]
+        key = (type(run.error).__name__, lines[-1] if lines else 0)
+        if not lines or key in self._findings or not self._catalogue.is_annotated(lines[0]):
+            return
+        view = View(case, self._catalogue)
+        rank = self.ranking.rank(case)
+        if view.sites and all(site.hint for site in view.sites) and rank[:3] <= (0, 0, PREPARED):
+            self._findings.add(key)
+            self._link.crashed(Finding(case, key[0], outcome.describe(run.error), key[1]))
+
+    def editor(self, individual: Individual) -> Editor:
+        if individual.editor is None:
+            individual.editor = Editor(self.values, View(individual.case, self._catalogue))
+        return individual.editor
+
+    def inspect(self, individual: Individual) -> list[Clue]:
+        """What a traced run of the individual shows. Traced once, then remembered."""
+        if individual.clues is None:
+            run = individual.run = self.execute(individual.case, DEEP)
+            editor = self.editor(individual)
+            editor.trace = run.trace
+            individual.cost = self.cost = 1 + run.trace.calls // CALLS_PER_COST
+            individual.clues = self._clues(editor, run)
+        return individual.clues
+
+    def _clues(self, editor: Editor, run: Run) -> list[Clue]:
+        without, found = self._settings.without, []
+        try:
+            if "usage" not in without:
+                found += usage.clues(editor)
+            if "comparisons" not in without:
+                found += comparisons.clues(editor)
+            if "formats" not in without:
+                found += formats.clues(editor)
+            if "world" not in without:
+                found += surroundings.clues(editor, run, self._executor.world.folder)
+        except LOOKING_ERRORS:
+            self.on_looking_error()
+        return found
+
+    def edit(self, make: Callable[[], T]) -> T | None:
+        """Operators handle the subject's live objects, which may raise anything when touched."""
+        try:
+            return self._executor.shielded(make)
+        except LOOKING_ERRORS:
+            self.on_looking_error()
+            return None
+
+    def on_looking_error(self) -> None:
+        """A place for tests to see what `edit` swallows."""
+
+    def mend(self, case: Node, run: Run | None = None, compete: bool = False) -> None:
+        """Follow a failing case's errors one by one, until it runs or stops getting further."""
+        run = run or self.execute(case, TRACED)
+        strikes, remedies = 0, None
+        for _ in range(MAX_REPAIRS):
+            if not self._is_blocked(run) or not run.verdict:
+                self.consider(case, self.execute(case), compete)
+                return
+            if remedies is None:
+                remedies = self._remedies(case, run)
+            edited = None
+            while remedies and edited is None:
+                index = self._rng.choices(range(len(remedies)), [weight for weight, _ in remedies])[
+                    0
+                ]
+                edited = self.edit(remedies.pop(index)[1])
+            if edited is None:
+                return
+            after = self.execute(edited, DEEP if self._rng.random() < 0.25 else TRACED)
+            self.consider(edited, after)
+            if after.writable and self._is_blocked(after) and after.verdict:
+                self.consider(edited, self.execute(edited))
+            lost = (run.mask & ~after.mask).bit_count() > (after.mask & ~run.mask).bit_count()
+            if lost or (_failure(after) == _failure(run) and after.mask == run.mask):
+                strikes += 1
+                if strikes >= MAX_STRIKES:
+                    return
+            else:
+                case, run, remedies = edited, after, None
+
+    def _remedies(self, case: Node, run: Run) -> list[tuple[float, Callable[[], Node | None]]]:
+        editor = Editor(self.values, View(case, self._catalogue), run.trace)
+        without = self._settings.without
+        diagnosis = Diagnosis(editor, self.ranking, run, self._executor.world.folder)
+        return diagnosis.remedies(
+            self._clues(editor, run), "usage" not in without, "world" not in without
+        )
+
+
+def _failure(run: Run) -> tuple[object, ...]:
+    frames = frames_of(run.error)
+    requests = len(run.trace.requests) if run.trace else 0
+    return (type(run.error), outcome.describe(run.error), [line for _, line in frames], requests)

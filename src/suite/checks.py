@@ -1,0 +1,158 @@
+"""Decides what a test asserts: what its last step did, and does every time."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from ..sandbox.executor import MAX_FUEL, OBSERVED, Executor
+from ..sandbox.outcome import Run
+from ..testcase import nodes
+from ..testcase.nodes import Node
+from . import observing
+from .observing import Observation, Observer
+
+CLOCK_SHIFT = 400 * 86_400 + 7 * 3600 + 1234.5  # another year, weekday, hour and second
+RANDOM_REPEATS = 12  # a coin that is tossed agrees with itself this often once in 2,000 tests
+MAX_CHECKS = {
+    observing.RETURNED: 6, observing.CHANGED: 4, observing.PRINTED: 1, observing.WRITTEN: 2,
+    observing.CALLED: 2,
+}  # fmt: skip
+
+
+class Behaviour(NamedTuple):
+    run: Run
+    checks: tuple[Node, ...]
+    message: str | None
+
+
+class Checker:
+    def __init__(self, observer: Observer, executor: Executor, beat: Callable[[], None]) -> None:
+        self._observer, self._executor, self._beat = observer, executor, beat
+
+    def behaviour(self, case: Node, result: str | None) -> Behaviour | None:
+        """None if the case does not end the same way each time."""
+        run, seen, message = self._observe(case, result, thorough=True)
+        if not run.writable or run.trace is None:
+            return None
+        unsteady = run.trace.unsteady
+        repeats = RANDOM_REPEATS if unsteady & {"random", "threads"} else 1
+        for _ in range(repeats):
+            with _clock_moved():
+                again, seen_again, other = self._observe(case, result)
+            if type(again.error) is not type(run.error) or not again.writable:
+                return None
+            keys = {observation.key for observation in seen_again}
+            seen = [observation for observation in seen if observation.key in keys]
+            message = message if other == message else ""
+        steady = _steadiness(run)
+        if run.error is not None:
+            return Behaviour(run, (), message if message and steady(nodes.const(message)) else None)
+        seen = [o for o in seen if steady(o.check)]
+        if len(case.children) > 1 and any(o.about != observing.RETURNED for o in seen):
+            before = self._observe(nodes.with_children(case, case.children[:-1]), None)[1]
+            unchanged = {o.key for o in before if o.about != observing.CALLED}
+            seen = [
+                o._replace(strength=observing.TRIVIAL + 1) if o.key in unchanged else o
+                for o in seen
+            ]
+        return Behaviour(run, _best(seen), None)
+
+    def _observe(
+        self, case: Node, result: str | None, thorough: bool = False
+    ) -> tuple[Run, list[Observation], str]:
+        seen: list[Observation] = []
+        message = ""
+
+        def inspect(run: Run) -> None:
+            nonlocal message
+            if run.error is not None:
+                message = self._observer.message(run.error)
+            elif run.writable:
+                try:
+                    seen.extend(self._observer.observe(case, run, result))
+                except Exception:  # a result's own __len__ or __getitem__, say
+                    seen.clear()
+
+        self._beat()
+        run = self._executor.run(case, OBSERVED, MAX_FUEL, thorough=thorough, inspect=inspect)
+        return run, seen, message
+
+
+@contextmanager
+def _clock_moved() -> Iterator[None]:
+    real = time.time
+    time.time = lambda: real() + CLOCK_SHIFT
+    try:
+        yield
+    finally:
+        time.time = real
+
+
+def _steadiness(run: Run) -> Callable[[Node], bool]:
+    """Rules out what a rerun in this process cannot show to vary: set order, dates, this machine."""
+    assert run.trace is not None
+    unsteady = run.trace.unsteady
+    sets = [
+        [member for member in value if isinstance(member, str)]
+        for what, _, _, first, second in run.trace.log
+        for value in ([first] if what in ("iterate", "unpack") else second if what == "call" and first is not len else ())
+        if isinstance(value, (set, frozenset))
+    ]  # fmt: skip
+    year = str(time.gmtime().tm_year)
+
+    def steady(check: Node) -> bool:
+        if any(part.value == "builtins:sorted" for part in nodes.walk(check)):
+            return "machine" not in unsteady
+        for part in nodes.walk(check):
+            if part.kind == nodes.CONST and type(part.value) in (str, int, float):
+                if (
+                    "machine" in unsteady
+                    and part.value
+                    or "clock" in unsteady
+                    and year in str(part.value)
+                ):
+                    return False
+            if (
+                part.kind in (nodes.LIST, nodes.TUPLE)
+                or type(part.value) is str
+                and part.kind == nodes.CONST
+            ):
+                if "threads" in unsteady and len(part.children) > 1:
+                    return False
+                if sets and any(
+                    sum(member in repr(part) for member in members) > 1 for members in sets
+                ):
+                    return False
+        return True
+
+    return steady
+
+
+def _best(seen: list[Observation]) -> tuple[Node, ...]:
+    """The strongest checks there are, without those that another already makes."""
+    if not seen:
+        return ()
+    weakest = min(observation.strength for observation in seen)
+    implied: set[str | None] = set()
+    kept: dict[int, list[Node]] = {about: [] for about in MAX_CHECKS}
+    for observation in seen:
+        if observation.within in implied:
+            implied.add(observation.key)
+        elif observation.strength == weakest or (
+            observation.about == observing.RETURNED
+            and observation.check.children[0].kind == nodes.VAR
+            and observation.strength <= observing.TRIVIAL
+            and weakest > observing.STRONG
+        ):
+            implied.add(observation.key)
+            kept[observation.about].append(observation.check)
+    most = {
+        about: limit if weakest == observing.STRONG else min(limit, 2)
+        for about, limit in MAX_CHECKS.items()
+    }
+    # The calls that were made last are those that the rest led up to.
+    kept[observing.CALLED].reverse()
+    return tuple(check for about, checks in kept.items() for check in checks[: most[about]])

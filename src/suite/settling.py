@@ -1,0 +1,120 @@
+"""Rewrites a case from the search's form into the form that is printed."""
+
+from __future__ import annotations
+
+import builtins
+from collections import defaultdict
+
+from ..sandbox import spies
+from ..sandbox.outcome import Run
+from ..search.sites import View
+from ..search.steps import bound_names
+from ..subject.catalogue import Catalogue
+from ..subject.references import is_name
+from ..testcase import nodes
+from ..testcase.nodes import Node
+
+RESULT = "result"
+_OBSERVABLE = frozenset(
+    {nodes.LIST, nodes.DICT, nodes.SET, nodes.STANDIN, nodes.STUB, nodes.CALL, nodes.TWEAK}
+)
+MAX_INLINE_NODES = 14  # a larger argument reads better under a name of its own
+
+
+def unshared(node: Node) -> Node:
+    """A copy in which no node stands twice, so that a trace can tell them apart."""
+    return Node(node.kind, node.value, tuple(map(unshared, node.children)))
+
+
+def with_answers_in_order(case: Node, run: Run) -> Node:
+    """A Mock answers in turn, not by calling line: list what each stub actually gave."""
+    assert run.trace is not None
+    given: dict[int, list[Node]] = defaultdict(list)
+    for request in run.trace.requests:
+        if request.what == spies.ANSWERED and request.detail[1] is not None:
+            given[id(request.node)].append(request.detail[1].answer.children[0])
+
+    def settle(node: Node) -> Node:
+        if node.kind != nodes.STUB:
+            return nodes.with_children(node, map(settle, node.children))
+        results = given.get(id(node), [])
+        if all(repr(result) == repr(results[0]) for result in results):
+            results = results[:1]
+        return nodes.with_children(node, (nodes.answer(settle(result)) for result in results))
+
+    return settle(case)
+
+
+def with_drives(case: Node, run: Run) -> Node:
+    """Spell out how lazy results were run, and name the last result."""
+    parts = list(case.children)
+    for index, how in run.drives.items():
+        value = parts[index].children[0]
+        lazy = value.children[0] if value.kind == nodes.DRIVE else value
+        parts[index] = nodes.let(parts[index].value, Node(nodes.DRIVE, how, (lazy,)))
+    if parts[-1].kind == nodes.LET and parts[-1].value is None and run.error is None:
+        parts[-1] = nodes.let(_free(RESULT, _taken(case)), parts[-1].children[0])
+    return nodes.with_children(case, parts)
+
+
+def with_named_arguments(case: Node, catalogue: Catalogue) -> tuple[Node, list[str]]:
+    """Bind the arguments that a call might change or call back, so that checks can name them."""
+    taken, named, parts = _taken(case), [], []
+    sites = View(case, catalogue).sites
+    for index, part in enumerate(case.children):
+        if part.kind == nodes.LET and (index == len(case.children) - 1 or part.value):
+            outer: nodes.Path | None = None
+            for site in sites:
+                inside = outer is not None and site.path[: len(outer)] == outer
+                if site.path[0] != index or len(site.path) < 3 or inside:
+                    continue
+                outer = site.path
+                if site.node.kind in _OBSERVABLE:
+                    name = _free(site.word.strip("[]0123456789").lower(), taken)
+                    taken.add(name)
+                    named.append(name)
+                    parts.append(nodes.let(name, site.node))
+                    part = nodes.replace(part, site.path[1:], nodes.var(name))
+        parts.append(part)
+    return nodes.with_children(case, parts), named
+
+
+def without_idle_names(case: Node, named: list[str], checks: tuple[Node, ...]) -> Node:
+    """Put small arguments back in their calls where no check needs their names."""
+    used = {node.value for check in checks for node in nodes.walk(check) if node.kind == nodes.VAR}
+    idle = {
+        part.value: part.children[0]
+        for part in case.children
+        if part.kind == nodes.LET
+        and part.value in named
+        and part.value not in used
+        and sum(1 for _ in nodes.walk(part)) <= MAX_INLINE_NODES
+        and part.children[0].kind != nodes.TWEAK
+    }
+
+    def inline(node: Node) -> Node:
+        if node.kind == nodes.VAR:
+            return idle.get(node.value, node)
+        return nodes.with_children(node, map(inline, node.children))
+
+    kept = [part for part in case.children if not (part.kind == nodes.LET and part.value in idle)]
+    return nodes.with_children(case, map(inline, kept))
+
+
+def _taken(case: Node) -> set[str]:
+    verbatim = " ".join(part.value for part in case.children if part.kind == nodes.VERBATIM)
+    return bound_names(case) | set(
+        "".join(c if c.isalnum() or c == "_" else " " for c in verbatim).split()
+    )
+
+
+def _free(name: str, taken: set[str]) -> str:
+    if not is_name(name) or name in ("self", "l"):
+        name = "value"
+    if name in vars(builtins):
+        name = f"{name}_value"
+    candidate, number = name, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    return candidate

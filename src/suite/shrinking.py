@@ -1,0 +1,133 @@
+"""Makes a case as small and as plain as its goals allow."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..search import words
+from ..search.mutations import without
+from ..search.sites import Site, View, conforms
+from ..subject.catalogue import Catalogue
+from ..testcase import nodes
+from ..testcase.nodes import Node, const
+
+MAX_ATTEMPTS = 400  # executions for one case
+
+
+class Shrinker:
+    def __init__(
+        self, catalogue: Catalogue, holds: Callable[[Node], bool], in_time: Callable[[], bool]
+    ) -> None:
+        self._catalogue, self._holds, self._in_time = catalogue, holds, in_time
+        self._attempts = 0
+        self._case = nodes.NONE
+
+    def shrink(self, case: Node) -> Node:
+        self._case = case
+        self._remove_steps()
+        self._remove_parts()
+        self._remove_steps()
+        self._simplify_values()
+        return self._case
+
+    def _try(self, case: Node) -> bool:
+        self._attempts += 1
+        if self._attempts > MAX_ATTEMPTS or not self._in_time() or not self._holds(case):
+            return False
+        self._case = case
+        return True
+
+    def _sites(self) -> list[Site]:
+        return View(self._case, self._catalogue).sites
+
+    def _remove_steps(self) -> None:
+        for index in reversed(range(len(self._case.children))):
+            if len(self._case.children) > 1:
+                self._try(nodes.replace(self._case, (index,), None))
+
+    def _remove_parts(self) -> None:
+        """Outer parts first, since each takes all its own parts with it."""
+        index, sites = 0, self._sites()
+        while index < len(sites):
+            removal = sites[index].removal
+            if (
+                removal
+                and not _is_sole_element(self._case, removal)
+                and self._try(without(self._case, removal))
+            ):
+                sites = self._sites()
+            else:
+                index += 1
+
+    def _simplify_values(self) -> None:
+        index, sites = 0, self._sites()
+        while index < len(sites) and self._attempts < MAX_ATTEMPTS and self._in_time():
+            site = sites[index]
+            for simpler in self._simpler(site, index):
+                if simpler == site.node and type(simpler.value) is type(site.node.value):
+                    break
+                if conforms(simpler, site.hint) and self._try(
+                    nodes.replace(self._case, site.path, simpler)
+                ):
+                    sites = self._sites()
+                    break
+            else:
+                if site.node.kind == nodes.CONST and type(site.node.value) in (str, bytes):
+                    self._shorten(site)
+            index += 1
+
+    def _simpler(self, site: Site, index: int) -> Iterator[Node]:
+        node, guesses = site.node, words.guesses(site.name)
+        word = words.WORDS[index % len(words.WORDS)]
+        value: Any = node.value
+        if node.kind != nodes.CONST:
+            if node.kind in (nodes.STANDIN, nodes.CALL, nodes.TWEAK) and not site.hint:
+                yield const(word)  # nothing real was needed of it
+            return
+        if value is None or type(value) is bool:
+            return
+        if not site.name.endswith((" key", ":")):
+            yield from (
+                const(guess) for guess in guesses[:2] if not isinstance(guess, (list, dict))
+            )
+        if type(value) is int:
+            yield from map(const, (1, 2, 0, 3, -1, 10, 100, _rounded(value)))
+        elif type(value) is float and math.isfinite(value):
+            yield from map(const, (1.5, 0.0, float(round(value)), round(value, 1), round(value, 2)))
+        elif type(value) is str and value:
+            yield const(value if value in words.WORDS else word)
+        elif type(value) is bytes and value:
+            yield const(word.encode())
+
+    def _shorten(self, site: Site) -> None:
+        text = site.node.value
+        if text in self._catalogue.constants or not text:
+            return
+        # Whole words and separators go, never single letters, which would leave gibberish.
+        pieces = words.pieces(text)
+        size = max(len(pieces) // 2, 1)
+        while size and len(pieces) > 1:
+            start = 0
+            while start < len(pieces) > size:
+                kept = pieces[:start] + pieces[start + size :]
+                if self._try(nodes.replace(self._case, site.path, const(text[:0].join(kept)))):
+                    pieces = kept
+                else:
+                    start += size
+            size //= 2
+
+
+def _is_sole_element(case: Node, path: nodes.Path) -> bool:
+    """An emptied list would make the test weaker without making it much shorter."""
+    owner = nodes.at(case, path[:-1])
+    return (
+        owner.kind in nodes.SEQUENCES
+        and len(owner.children) == 1
+        and not owner.children[0].children
+    )
+
+
+def _rounded(number: int) -> int:
+    return round(number, 2 - len(str(abs(number))))
