@@ -24,7 +24,7 @@ _MOCK_KEYWORDS = frozenset(
 )
 _AS_FUNCTIONS = {"==": "eq", "!=": "ne", "is": "is_", "is not": "is_not"}
 _NEGATIONS = {"in": "not in", "is": "is not"}
-_HELPERS = {
+HELPERS = {
     "await": ("wait_for", "(awaitable):\n return await awaitable"),
     "async iterate": ("collect", "(items):\n return [item async for item in items]"),
     "async enter": ("enter", "(manager):\n async with manager as value:\n  return value"),
@@ -40,11 +40,11 @@ class Helpers:
 
     def name(self, drive: str) -> str:
         if drive not in self._names:
-            self._names[drive] = self._imports.claim(_HELPERS[drive][0])
+            self._names[drive] = self._imports.claim(HELPERS[drive][0])
         return self._names[drive]
 
     def sources(self) -> list[str]:
-        return [f"async def {name}{_HELPERS[drive][1]}" for drive, name in self._names.items()]
+        return [f"async def {name}{HELPERS[drive][1]}" for drive, name in self._names.items()]
 
 
 class Writer:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from . import nodes as n
@@ -115,7 +115,8 @@ def _hint(parent: Node, index: int, inherited: str) -> str:
 def _names(names: Sequence[str], callee: Node) -> tuple[str, list[str]]:
     """What the names have in common names the test; the rest of each is its row's id."""
     words = [name.split("_") for name in names]
-    shared = list(os.path.commonprefix(words))
+    alike = takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False))
+    shared = [column[0] for column in alike]
     called = snake_case(re.split("[.:]", str(callee.value))[-1]).strip("_")
     rests = ["_".join(parts[len(shared) :]) for parts in words]
     while shared[2:] and shared[-1] in ("with", "for", "when", "of", "returns", "is", "on"):
