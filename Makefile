@@ -6,12 +6,15 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 RUNTIME := $(VENV)/.runtime-installed
 DEV := $(VENV)/.dev-installed
 
-.PHONY: demo test lint format bench install clean
+.PHONY: demo demo-llm test lint format bench install clean
 
 demo: $(RUNTIME)
 	cd examples && $(BIN)/covsearch parcels.quotes --python $(BIN)/python \
 		--budget 30 --output generated $(ARGS)
 	cd examples && $(BIN)/python -m pytest -q generated/test_parcels_quotes.py
+
+demo-llm: $(RUNTIME)
+	$(BIN)/python examples/llm/run.py $(ARGS)
 
 test: $(DEV)
 	$(BIN)/python -m pytest -n auto $(ARGS)

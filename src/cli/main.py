@@ -12,6 +12,7 @@ from time import monotonic
 # Each is a module here with `add_arguments(parser)` and `run(namespace, began) -> int`.
 SUBCOMMANDS = {
     "generate": "write a pytest suite for each target (the default)",
+    "doctor": "check the interpreter, the sandbox and the model's server",
 }
 DEFAULT_SUBCOMMAND = "generate"
 BAD_USAGE, INTERRUPTED = 2, 130

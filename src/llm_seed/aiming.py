@@ -22,6 +22,7 @@ class GoalMap:
     ) -> None:
         self._outline = outline
         self.goals = goals
+        self._leads_to: dict[int, list[int]] = {}
         self._controls = nx.DiGraph()
         self._controls.add_nodes_from(range(len(goals)))
         for goal in range(len(goals)):
@@ -31,15 +32,19 @@ class GoalMap:
 
     def behind(self, goal: int, covered: Collection[int]) -> int:
         """Uncovered lines and branches that this goal leads to, itself included."""
-        reachable = {goal, *nx.descendants(self._controls, goal)}
-        return sum(self.goals[each].counted and each not in covered for each in reachable)
+        if goal not in self._leads_to:  # plateaus can come ten times a second
+            reachable = {goal, *nx.descendants(self._controls, goal)}
+            self._leads_to[goal] = [each for each in reachable if self.goals[each].counted]
+        return sum(each not in covered for each in self._leads_to[goal])
 
     def ranked(self, aims: Iterable[Aim], covered: Collection[int]) -> list[Aim]:
         def worth(aim: Aim) -> float:
             # The logarithm lets failed attempts break ties without outweighing the prize.
             return (0.5 + self.behind(aim.goal, covered)) * math.log2(2 + aim.attempts)
 
-        return sorted((aim for aim in aims if aim.goal not in covered), key=worth, reverse=True)
+        # With no callable, the goal is decided at import, where no test can change it.
+        open_aims = (aim for aim in aims if aim.callable and aim.goal not in covered)
+        return sorted(open_aims, key=worth, reverse=True)
 
     def on_the_way(self, goal: int) -> list[int]:
         """One chain of branches that leads to the goal, outermost first."""

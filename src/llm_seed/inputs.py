@@ -13,8 +13,9 @@ from typing import Any
 # Only a short reply can be a bare value, and only its start can be a list of inputs.
 LONGEST_VALUE = 200
 LONGEST_TEXT = 4000
-MOST_VALUES = 8
-MOST_OPENINGS = 12
+MOST_VALUES = 8  # a few more than were asked for
+MOST_OPENINGS = 12  # brackets in prose that may come before the list
+CALLEE = "_callee"
 _UNREADABLE = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError)
 _QUOTED = re.compile(r"\"([^\"\n]+)\"|`([^`\n]+)`|(?<!\w)'([^'\n]+)'|\*\*([^*\n]+)\*\*")
 _INTRODUCED = re.compile(r"(?:\bis:?|:|=)\s+(\S.*?)[.!]?$", re.MULTILINE)
@@ -25,18 +26,24 @@ def unfenced(text: str) -> str:
     return re.sub(r"(?m)^\s*```[\w+-]*\s*$", "", text).strip()
 
 
+def call_with(arguments: str) -> ast.Call | None:
+    """A call of CALLEE, if the text is an argument list of literals."""
+    with contextlib.suppress(*_UNREADABLE), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        call = ast.parse(f"{CALLEE}({arguments})", mode="eval").body
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
+            values = [*call.args, *(each.value for each in call.keywords)]
+            for value in values:
+                ast.literal_eval(value)
+            return call if values else None
+    return None
+
+
 def rest_of_call(text: str) -> str | None:
     """The arguments, if the reply goes on from `f(` as it was asked to."""
     line = unfenced(text).partition("\n")[0].strip("` ")[:LONGEST_TEXT]
-    for end in (match.start() for match in re.finditer(r"\)|$", line)):
-        with contextlib.suppress(*_UNREADABLE), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            call = ast.parse(f"f({line[:end]})", mode="eval").body
-            if isinstance(call, ast.Call) and (call.args or call.keywords):
-                for value in (*call.args, *(each.value for each in call.keywords)):
-                    ast.literal_eval(value)
-                return line[:end]
-    return None
+    starts = (line[: end.start()] for end in re.finditer(r"\)|$", line))
+    return next(filter(call_with, starts), None)
 
 
 def listed_arguments(text: str, parameters: Sequence[str]) -> list[str]:

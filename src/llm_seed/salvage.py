@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..testcase import nodes
 from ..testcase.nodes import Node
-from ..testcase.parser import parse_tests
+from ..testcase.parser import parse_expression, parse_tests
 from . import inputs
 from .client import without_thinking
 from .options import CALL, INPUTS
@@ -83,13 +83,9 @@ class Salvager:
                 yield from (nodes.replace(closest, path, value) for path in strings[-MOST_PLACES:])
 
     def _arguments(self, source: str) -> tuple[Node, ...]:
-        # The parser reads whole calls, so the arguments get a callee that is then thrown away.
-        text = f"def test():\n    _callee({source})\n"
-        for case in parse_tests(text, self._module, self._names | {"_callee"}).cases:
-            for part in nodes.walk(case):
-                if part.kind == nodes.CALL and str(part.children[0].value).endswith(":_callee"):
-                    return () if nodes.uses_variables(part) else part.children[1:]
-        return ()
+        call = inputs.call_with(source)
+        parsed = call and parse_expression(call, self._module, self._names | {inputs.CALLEE})
+        return parsed.children[1:] if parsed and parsed.kind == nodes.CALL else ()
 
     def _lone_call(self, function: Definition, arguments: tuple[Node, ...]) -> Node:
         steps = []

@@ -152,7 +152,7 @@ class Seeder:
             attempt.outcomes.append(outcome)
             if attempt.tried:
                 del self._out[outcome.ticket]
-                if attempt.accepted and attempt.goal not in (None, *outcome.gained):
+                if attempt.accepted and attempt.goal not in (None, *attempt.gained):
                     self._mending.append((self._last_heard, attempt))
                 else:
                     self._settle(attempt)

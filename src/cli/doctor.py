@@ -1,0 +1,86 @@
+"""Check the interpreter, the sandbox and the model's server. None of your code is run or sent."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from time import monotonic
+from typing import NamedTuple
+
+from ..events import Observer
+from ..llm_seed.client import Client
+from ..llm_seed.faults import Fault
+from ..llm_seed.options import ModelOptions, add_model_arguments, model_options
+from ..options import find_python
+from ..pool import EngineError, Pool
+from ..subject.locate import LoadError, Target
+from .arguments import add_common_arguments
+from .text import say
+
+OK, WARNING, FAILED = "ok", "warning", "failed"
+PROBE_MODULE = "covsearch_doctor_probe"
+PROBE_PROMPT = "Reply with the word OK."
+PROBE_TOKENS = 16  # the least that some servers accept
+
+
+class Check(NamedTuple):
+    subject: str
+    verdict: str
+    text: str
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_common_arguments(parser)
+    add_model_arguments(parser)
+
+
+def run(namespace: argparse.Namespace, began: float) -> int:
+    options = model_options(namespace)
+    python = find_python(namespace.python, Path.cwd())
+    deadline = began + namespace.budget
+    failed = False
+    for checks in (_worker(python, deadline), _models(options, deadline)):
+        for check in checks:
+            say(f"{check.subject:12}{check.verdict:9}{check.text}", sys.stdout)
+            failed |= check.verdict == FAILED
+    return int(failed)
+
+
+def _worker(python: str, deadline: float) -> Iterator[Check]:
+    """Start a real worker on an empty module, as a run would."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, f"{PROBE_MODULE}.py").touch()
+        with closing(Pool(python, folder, Target(PROBE_MODULE, (folder,)), Observer())) as pool:
+            limit = deadline - monotonic()
+            if hello := pool.start().channel.receive(limit):
+                yield Check("Interpreter", OK, f"Python {hello.get('python')} at {python}")
+            try:
+                loaded = pool.load(limit, lambda: None)
+            except (LoadError, EngineError) as error:
+                yield Check("Sandbox", FAILED, " ".join(str(error).strip().splitlines()[-2:]))
+                return
+    assert not isinstance(loaded, list)
+    layers = ", ".join(loaded.layers)
+    if loaded.kernel_enforced:
+        yield Check("Sandbox", OK, layers)
+    else:
+        yield Check("Sandbox", WARNING, f"{layers}. The kernel offers none, so C code is free.")
+
+
+def _models(options: ModelOptions, deadline: float) -> Iterator[Check]:
+    if not options.model:
+        yield Check("Model", OK, "none named. To check one, add --model NAME.")
+        return
+    client = Client(options, deadline)
+    for model in dict.fromkeys([options.model, options.plan_model or options.model]):
+        where, asked = f"{model} at {client.endpoint.shown}", monotonic()
+        try:
+            client.ask(model, [{"role": "user", "content": PROBE_PROMPT}], PROBE_TOKENS)
+        except Fault as fault:
+            yield Check("Model", FAILED, f"{where}: {fault}.")
+        else:
+            yield Check("Model", OK, f"{where} answered in {monotonic() - asked:.1f} s")
