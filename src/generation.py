@@ -72,7 +72,7 @@ class Generation:
             if not interrupted:
                 spare = self._schedule.left - self._schedule.finish_reserve(tests)
                 verification.use_spare_time(spare, tests)
-            seconds = self._schedule.finish_seconds(verification.reserve(tests), interrupted)
+            seconds = self._schedule.finish_seconds(tests, verification.reserve(tests), interrupted)
             finisher = Finisher(self._pool, observer, lambda: self._show(events.FINISHING))
             discoveries = self._archive.discoveries()
             drafts = finisher.finish(discoveries, seconds, self._schedule.import_limit)
@@ -168,6 +168,7 @@ class Generation:
         if self._interrupt.is_set():
             return INTERRUPTED
         tests = self._archive.size
+        self._schedule.execution_seconds = searched * self._options.jobs / (progress.executions + 1)
         is_over = self._schedule.search_is_over(searched, tests, verification.reserve(tests))
         return BUDGET_SPENT if is_over else None
 

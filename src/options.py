@@ -54,15 +54,15 @@ def find_python(given: str | None, project: Path) -> str:
     if given is None:
         active = os.environ.get("VIRTUAL_ENV")
         conda = os.environ.get("CONDA_PREFIX")
-        # Conda's base environment is active in most shells, whatever the project.
+        # Conda comes last: its base environment is active in most shells, whatever the project.
         for folder in (active, project / ".venv", conda):
             if folder and (python := shutil.which(os.path.join(folder, "bin", "python"))):
                 return os.path.abspath(python)
         return sys.executable
     path = project / given
-    python = shutil.which(given if os.sep not in given else path)
-    if python is None and path.is_dir():
-        python = shutil.which(path / "bin" / "python")
+    python = shutil.which(path / "bin" / "python") or shutil.which(
+        path if os.sep in given else given
+    )
     if python is None:
         raise UsageError(
             f"--python {given} is not a program that can be run.\n"

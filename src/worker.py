@@ -25,6 +25,7 @@ from .worker_link import BEATS, MAIL, STARTING, Board, ForkLink
 TICK_SECONDS = 0.1  # how often a fork is looked at and its progress passed on
 # The executor ends a slow test itself, so this long a silence is a hang in C code.
 HANG_SECONDS = 2.0
+REPEAT_HANG_SECONDS = 0.75  # a subject that has hung once will again, and each wait is lost
 SETUP_SECONDS = 15.0  # before its first beat a fork is analysing, which a large module makes slow
 
 
@@ -106,6 +107,7 @@ class Worker:
         self._catalogue = catalogue
         self._executor = executor
         self._letters: list[Message] = []
+        self._patience = HANG_SECONDS
 
     def run(self) -> None:
         jobs = {"search": self._search, "finish": self._finish}
@@ -171,8 +173,8 @@ class Worker:
                 board.heard()
             if supervisor.ended or fork.channel.ended:
                 death = "ended"
-            elif board.silence() > (HANG_SECONDS if board.slots[BEATS] else SETUP_SECONDS):
-                death = "hung"
+            elif board.silence() > (self._patience if board.slots[BEATS] else SETUP_SECONDS):
+                death, self._patience = "hung", REPEAT_HANG_SECONDS
             elif monotonic() - reported >= TICK_SECONDS:
                 reported = monotonic()
                 supervisor.post("progress", progress=board.progress())

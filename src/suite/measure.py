@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import warnings
-from contextlib import suppress
 from typing import Any
 
 RUNGS = (1, 2, 3, 4, 5)
@@ -32,11 +31,15 @@ class Meter:
                 self._coverage.switch_context(f"rung{rung}")
 
     def prepare(self) -> None:
-        """Parse the source once, before the forks, where coverage.py would cache it."""
-        with suppress(Exception):
+        """Parse the source once, before the forks: coverage.py would for every figure."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            self._coverage.stop()  # its own tracer would slow its parser
             reporter = self._coverage._get_file_reporter(self._path)
             reporter.lines()
             reporter.arcs()
+            vars(self._coverage)["_get_file_reporter"] = lambda path: reporter
+            self._coverage.start()
 
     def figures(self) -> dict[str, Any]:
         with warnings.catch_warnings():

@@ -13,8 +13,8 @@ from ..testcase.draft import Draft
 from ..testcase.testfile import RenderedFile, render_file
 from .verifiers import POLL_SECONDS, REQUIRED, VARIANTS, Failure, Run, Verifier, Verifiers
 
-# What a run costs a warm verifier, on the slower of the corpus's modules.
-RUN_SECONDS, RUN_SECONDS_PER_TEST = 0.12, 0.003
+# What a run costs a warm verifier.
+RUN_SECONDS, RUN_SECONDS_PER_TEST = 0.08, 0.002
 PYTEST_START_SECONDS = 0.6
 EXPECTED_WAVES = 2  # one finds what varies, and the next passes
 CHEAP_SHARE = 0.03  # of the budget: the most that each optional verifier may cost
