@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from errno import EACCES
 from fcntl import fcntl
-from os import O_CREAT, O_RDWR, O_TRUNC, O_WRONLY, fspath, getcwd, getpid
+from os import O_CREAT, O_RDWR, O_TRUNC, O_WRONLY, fspath, fstat, getcwd, getpid
 from sys import _getframe
 from types import FrameType
 from typing import Any, NamedTuple, NoReturn
@@ -85,6 +85,7 @@ class Auditor:
         self.refusals: list[Refusal] = []
         self.touched: list[tuple[str, bool]] = []
         self.permit = ""  # the one event that the engine is about to raise itself
+        self.reserved: set[int] = set()  # the engine's descriptors, while it runs tests
         self._secrets = secrets
         self._warden = warden
         self._metadata = metadata
@@ -115,6 +116,10 @@ class Auditor:
                 handlers[event](event, args)
 
         sys.addaudithook(hook)
+
+    def owns_descriptor(self, descriptor: int) -> bool:
+        """A guessed number would be some file of pytest's once the test is written."""
+        return not self.reserved or (descriptor not in self.reserved and is_open(descriptor))
 
     def _refuse(self, kind: str, detail: str) -> NoReturn:
         detail = detail[:MAX_DETAIL]
@@ -166,7 +171,9 @@ class Auditor:
     def _open(self, event: str, args: Arguments) -> None:
         given, mode, flags = args
         if isinstance(given, int):
-            return
+            if self.owns_descriptor(given):
+                return
+            self._refuse("descriptor", f"open {given}")
         path = _text(given)
         if not flags & WRITE_FLAGS:
             self._read(event, path)
@@ -264,6 +271,14 @@ def _show(value: object) -> str:
     if type(value) in (str, bytes):
         return _text(value)
     return f"<{type(value).__name__}>"
+
+
+def is_open(descriptor: int) -> bool:
+    try:
+        fstat(descriptor)
+    except (OSError, OverflowError):
+        return False
+    return True
 
 
 def _frames() -> tuple[tuple[str, int, str], ...]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 import random
 import signal
 import sys
@@ -25,59 +24,24 @@ from . import doubles, outcome
 from .builder import Builder
 from .driving import AUTOMATIC, Driver
 from .guard import Guard, Refusal
+from .interception import Interception, prepare_process
 from .outcome import Abandoned, Run
 from .state import Snapshot
 from .tracing import TracingBuilder
 from .world import World
 
+__all__ = ["Executor", "prepare_process"]
+
 FUEL = 3_000  # loop turns and calls: ample for most tests, and a runaway ends in a millisecond
 MAX_FUEL = 100_000  # for the few that need it; still a quick test once it is written
 TIMEOUT = 0.25  # seconds; for what burns no fuel
 IMPORT_TIMEOUTS = 6  # a late import happens once, and is left broken if it is interrupted
-MAX_SLEEP = 0.02  # seconds that a written test may sleep in all
 THREAD_GRACE = 0.02  # seconds for a test's threads to end
 THOROUGH_EVERY = 500  # tests between comparisons of the whole project's state
 
 PLAIN, TRACED, DEEP, OBSERVED = range(4)  # OBSERVED is a deep trace with undisguised values
 
 T = TypeVar("T")
-
-
-class _Interception:
-    """Sleeping and `os._exit` raise no audit event, so they are wrapped before the import."""
-
-    active = False
-    slept = 0.0
-    refusals: list[Refusal] = []
-
-    @classmethod
-    def refuse(cls, kind: str, detail: str) -> None:
-        frames = []
-        frame: FrameType | None = sys._getframe(1)
-        while frame:
-            frames.append((frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name))
-            frame = frame.f_back
-        cls.refusals.append(Refusal(kind, detail, tuple(frames)))
-        raise Abandoned
-
-
-def prepare_process() -> None:
-    real_sleep, real_exit = time.sleep, os._exit
-
-    def sleep(seconds: float, /) -> None:
-        if not _Interception.active or not seconds > 0:
-            return real_sleep(seconds)
-        _Interception.slept += seconds
-        if _Interception.slept > MAX_SLEEP:
-            _Interception.refuse("sleep", "time.sleep")
-
-    def _exit(status: int) -> None:
-        if _Interception.active:
-            _Interception.refuse("exit", "os._exit")
-        real_exit(status)
-
-    sleep.__module__, _exit.__module__ = "time", "os"
-    time.sleep, os._exit = sleep, _exit  # type: ignore[assignment]
 
 
 class Executor:
@@ -100,6 +64,7 @@ class Executor:
     def enter(self) -> None:
         """Make this fork ready to run tests."""
         self.world.enter()
+        Interception.owns_descriptor = self._guard.owns_descriptor
         self._snapshot.accept_process_state()
         self._driver.forget_loop()
         signal.signal(signal.SIGALRM, self._on_alarm)
@@ -130,7 +95,7 @@ class Executor:
         run.variables = builder.variables = {}
         streams = sys.stdout, sys.stderr, sys.stdin
         threads = thread_count()
-        run.touched = guard.touched = []
+        run.touched = []
         world.open_streams()
         recorder.begin(fuel, mode != PLAIN)
         if mode:
@@ -171,22 +136,24 @@ class Executor:
         except (Abandoned, OutOfFuel):
             pass
         finally:
-            _Interception.active = False
+            Interception.active = False
             setitimer(ITIMER_REAL, 0)
         run.refusals += self._take_refusals()
 
     def _arm(self) -> None:
         self._alarms, self._timed_out = 0, False
-        _Interception.slept, _Interception.active = 0.0, True
+        Interception.slept, Interception.active = 0.0, True
         setitimer(ITIMER_REAL, self.timeout, self.timeout)
 
     def _attempt(self, case: Node, builder: Builder, run: Run) -> None:
         try:
             try:
+                self.world.lay_out(case, builder)
+                self._guard.touched = run.touched
                 self._arm()
                 self._perform(case, builder, run)
             finally:
-                _Interception.active = False
+                Interception.active = False
         except BaseException as error:
             run.error = error
         setitimer(ITIMER_REAL, 0)
@@ -217,9 +184,9 @@ class Executor:
 
     def _take_refusals(self) -> list[Refusal]:
         refusals = self._guard.take_refusals()
-        if _Interception.refusals:
-            refusals = refusals + _Interception.refusals
-            _Interception.refusals = []
+        if Interception.refusals:
+            refusals = refusals + Interception.refusals
+            Interception.refusals.clear()
         return refusals
 
     def _judge(self, run: Run) -> None:
@@ -248,7 +215,7 @@ class Executor:
             time.sleep(THREAD_GRACE / 200)
 
     def _on_alarm(self, number: int, frame: FrameType | None) -> None:
-        if not _Interception.active:
+        if not Interception.active:
             return
         self._alarms += 1
         while frame and self._alarms * self.timeout < IMPORT_TIMEOUTS * TIMEOUT:

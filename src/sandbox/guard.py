@@ -10,7 +10,7 @@ from contextlib import suppress
 from os import _exit, fork, getpid, getppid, kill
 
 from . import landlock, namespaces, seccomp, warden
-from .audit import Auditor, Refusal, Refused
+from .audit import Auditor, Refusal, Refused, is_open
 from .seccomp import syscall
 from .secrets import REAL_HOME_VARIABLE, Secrets, resolve, within
 
@@ -18,6 +18,7 @@ __all__ = ["Guard", "Refusal", "Refused", "confine"]
 
 MEMORY_BYTES = 2 << 30  # room for the large numeric libraries, yet several workers fit a laptop
 FILE_BYTES = 256 << 20  # more than a unit test should write, far less than a disk
+MAX_DESCRIPTOR = 128  # a worker has a dozen open when it starts to run tests
 
 _SIGKILL = 9
 _PR_SET_PDEATHSIG = 1
@@ -54,6 +55,14 @@ class Guard:
     @touched.setter
     def touched(self, paths: list[tuple[str, bool]]) -> None:
         self._auditor.touched = paths
+
+    def reserve_descriptors(self) -> set[int]:
+        """Keep the subject off the descriptors that are open now, and any added to the result."""
+        self._auditor.reserved = set(filter(is_open, range(MAX_DESCRIPTOR)))
+        return self._auditor.reserved
+
+    def owns_descriptor(self, descriptor: int) -> bool:
+        return self._auditor.owns_descriptor(descriptor)
 
     def take_refusals(self) -> list[Refusal]:
         """Return what this process was refused since the last call, swallowed or not."""

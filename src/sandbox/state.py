@@ -23,6 +23,7 @@ MAX_ENTRIES = 20_000  # of one container; a larger one is a lookup table
 
 _CONTAINERS = (dict, list, set, deque, bytearray)
 _INTERPRETER_NAMES = ("__warningregistry__", "__slotnames__", "__annotations__", "__builtins__")
+_FOLDER_VARIABLES = (b"HOME", b"TMPDIR")  # the sandbox moves these with the working folder
 _MISSING = object()
 
 
@@ -45,13 +46,16 @@ class Snapshot:
     def __init__(self, modules: list[ModuleType], in_project: Callable[[str], bool]) -> None:
         """The first module is the target, whose state is compared after every test."""
         self._in_project = in_project
-        self._seen: set[int] = set()
+        # A module's globals are watched as a namespace or not at all, never as a plain dict.
+        loaded = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
+        self._seen = {id(sys.modules), *(id(vars(module)) for module in loaded)}
         self._all: list[Watched] = []
         self._caches: list[tuple[Any, Place]] = []
         self._namespace(modules[0], nodes.ref(modules[0].__name__), 0)
         self._own = len(self._all)
         self._own_caches = self._caches[:]
         self._watch(vars(os.environ).get("_data", {}), Place(None, "", draft.ENVIRONMENT))
+        self._environment = self._all[-1]
         self._watch(sys.path, Place(nodes.ref("sys"), "path", draft.MUTATED))
         self._watch(sys.argv, Place(nodes.ref("sys"), "argv", draft.MUTATED))
         self._hot: list[Watched] = []
@@ -72,6 +76,9 @@ class Snapshot:
     def restore(self, thorough: bool = False) -> list[Restore]:
         """Undo every change, and say what a written test would have to protect."""
         changes: list[Restore] = []
+        live, saved = self._environment[:2]
+        for name in _FOLDER_VARIABLES:
+            saved[name] = live.get(name, b"")
         if len(sys.modules) != self._modules:
             self._accept_import()
         for cache, place in self._caches if thorough else self._own_caches:
@@ -82,7 +89,7 @@ class Snapshot:
         if not thorough and _equal(self._live, self._saved):
             return changes
         for watched in self._all if thorough else self._hot:
-            if not _equal(watched.live, watched.saved):
+            if not _equal(watched[0], watched[1]):
                 changes += _put_back(watched)
                 if thorough and not any(watched is other for other in self._hot):
                     self._hot.append(watched)

@@ -169,6 +169,7 @@ class TracingBuilder(Builder):
         def decode_to_spies(decoder: Any, text: str, *rest: Any) -> Any:
             return documents[text] if text in documents else decode(decoder, text, *rest)
 
+        noted_isinstance.__name__ = "isinstance"
         if disguise:
             builtins.isinstance = noted_isinstance
             json.JSONDecoder.decode = decode_to_spies  # type: ignore[method-assign,assignment]

@@ -6,9 +6,6 @@ import builtins
 import io
 import os
 import sys
-import tempfile
-from os import chdir, getpid, makedirs
-from shutil import rmtree
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +13,7 @@ from ..subject.references import resolve_owner
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from .builder import Builder
+from .folders import Folders, is_inside
 from .guard import Guard
 
 MAX_OUTPUT = 1 << 16  # more is never asserted, and a print loop must not fill the memory
@@ -57,32 +55,44 @@ def _stream() -> io.TextIOWrapper[_Capture]:
 
 class World:
     def __init__(self, guard: Guard, scratch: str, package_root: str) -> None:
-        self._guard = guard
         self._scratch = os.path.realpath(scratch)
+        self._folders = Folders(guard, self._scratch)
         self._undo: list[tuple[Any, str, Any]] = []
         self._owners: dict[str, tuple[Any, str]] = {}
-        self._dirty = False
         self._out, self._err = _stream(), _stream()
-        self.folder = self._scratch
         self.stdin = _NoInput()
         self.printed = (b"", b"")
         roots = [package_root, sys.prefix, sys.base_prefix, *filter(os.path.isabs, sys.path)]
         self._neutral = (*_NEUTRAL_PATHS, self._scratch, os.path.dirname(__file__), *roots)
 
+    @property
+    def folder(self) -> str:
+        return self._folders.path
+
     def enter(self) -> None:
-        self.folder = f"{self._scratch}/work-{getpid()}"
-        self._guard.restrict(None)
-        makedirs(self.folder, exist_ok=True)
-        self._guard.restrict(self.folder)
-        chdir(self.folder)
-        os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = self.folder
+        self._folders.start()
         sys.argv[:] = ["program"]
+
+    def lay_out(self, case: Node, builder: Builder) -> None:
+        """Move to a folder that holds the files which the case gives, and nothing else."""
+        layout, contents = [], {}
+        for kind, path, children in case.children:
+            if kind not in nodes.GIVENS:
+                break
+            if kind == nodes.FILE:
+                content = builder.build(children[0])
+                contents[path] = content if isinstance(content, bytes) else str.encode(content)
+            if kind in (nodes.FILE, nodes.FOLDER):
+                layout.append((path, kind == nodes.FILE))
+        self._folders.prepare(tuple(layout), contents)
 
     def open_streams(self) -> None:
         sys.stdout, sys.stderr, sys.stdin = self._out, self._err, self.stdin
 
     def give(self, given: Node, builder: Builder) -> None:
         kind, name, children = given
+        if kind in (nodes.FILE, nodes.FOLDER):
+            return
         value = builder.build(children[0]) if children else None
         if kind == nodes.PATCH:
             self._patch(name, value)
@@ -95,21 +105,6 @@ class World:
             sys.stdin = io.StringIO(value)
         elif kind == nodes.ARGV:
             self._patch("sys:argv", value)
-        else:
-            self._make(name, value if kind == nodes.FILE else _MISSING)
-
-    def _make(self, path: str, content: Any) -> None:
-        self._dirty = True
-        if not is_inside(path):
-            raise TypeError(f"{path!r} is not inside the test's folder")
-        if content is _MISSING:
-            makedirs(path, exist_ok=True)
-            return
-        if "/" in path:
-            makedirs(path.rpartition("/")[0], exist_ok=True)
-        data = content if isinstance(content, bytes) else str.encode(content)
-        with open(path, "wb", buffering=0) as file:
-            file.write(data)
 
     def _patch(self, reference: str, value: Any) -> None:
         if reference not in self._owners:
@@ -158,19 +153,4 @@ class World:
         return None
 
     def tidy(self, touched: list[tuple[str, bool]]) -> None:
-        chdir(self.folder)
-        if self._dirty or (touched and any(is_write for _, is_write in touched)):
-            self._dirty = False
-            try:
-                self._empty()
-            except OSError:  # the test took its own permissions away
-                self._scratch = f"{self._scratch}/next"
-                self.enter()
-
-    def _empty(self) -> None:
-        for entry in os.scandir(self.folder):
-            rmtree(entry.path) if entry.is_dir(follow_symlinks=False) else os.unlink(entry.path)
-
-
-def is_inside(path: str) -> bool:
-    return bool(path) and not path.startswith(("/", "~")) and ".." not in path.split("/")
+        self._folders.tidy(bool(touched) and any(is_write for _, is_write in touched))

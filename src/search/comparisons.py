@@ -10,6 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from ..sandbox import spies
 from ..subject.evidence import dotted_name
 from ..subject.references import SCALARS, literal, lookup
 from ..testcase import nodes
@@ -20,6 +21,7 @@ from .sites import Site
 from .words import names_in
 
 MAX_MEMBERS = 50  # of a container, looked at for a value to use
+NEARBY_LINES = 8  # how far above a condition its value is usually looked up
 
 _ORDERS = frozenset({"==", "!=", "<", "<=", ">", ">=", "is", "is not"})
 _SPLITS = frozenset({"split", "rsplit", "partition", "rpartition", "splitlines"})
@@ -90,9 +92,8 @@ class _Feedback:
             site = self._site(first)
             if site:
                 return usage.as_instance(self._editor, site, second)
-            return self._supply(
-                self._values.of_class(second[0] if type(second) is tuple else second)
-            )
+            made = self._values.of_class(second[0] if type(second) is tuple else second)
+            return self._fill_gap(made) or self._supply(made)
         if what == "issubclass":
             return self._substitute(
                 first, self._values.literal(second[0] if type(second) is tuple else second)
@@ -121,9 +122,27 @@ class _Feedback:
     def _supply(self, node: Node) -> Node | None:
         return self._editor.assign(self._names, lambda name: node, self._line)
 
+    def _fill_gap(self, value: Node | None) -> Node | None:
+        """The value was a default for a key that the case left out: put it under that key."""
+        editor = self._editor
+        missed = [
+            request
+            for request in editor.trace.requests
+            if request.what == spies.ITEM and request.node.kind == nodes.DICT
+        ]
+        named = [r for r in missed if r.line == self._line or r.detail in self._names]
+        recent = [r for r in missed if 0 < self._line - r.line <= NEARBY_LINES][-3:]
+        if not (named or (recent and self._rng.random() < 0.5)):
+            return None
+        request = self._rng.choice(named or recent)
+        site = editor.view.site_of(request.node)
+        return site and editor.with_key(site, request.detail, value)
+
     def _substitute(self, old: Any, new: Node) -> Node | None:
         editor = self._editor
         site = self._site(old)
+        if not editor.site_of(old) and self._rng.random() < 0.7 and (filled := self._fill_gap(new)):
+            return filled
         certain = site is not None and (editor.site_of(old) or site.name in self._names)
         if not certain and self._rng.random() < 0.6 and (supplied := self._supply(new)):
             if not isinstance(old, _TEXTS) or not editor.text_holding(old):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from ..sandbox.folders import is_inside
 from ..sandbox.tracing import Trace
-from ..sandbox.world import is_inside
 from ..subject.evidence import defined_in
 from ..subject.references import is_name
 from ..subject.signatures import NO_DEFAULT
@@ -99,6 +99,8 @@ class Editor:
             return self._rewrite_wrapped(_as_text(old), _as_text(new))
         site, start, end = found
         text = _as_text(site.node.value)
+        if end - start > 1 and type(old) is not bytes and self.rng.random() < 0.3:
+            return self._rewrite_everywhere(text[start:end], _as_text(new))
         whole = end - start == len(text)
         changed = text[:start] + _as_text(new) + text[end:]
         keeps_bytes = type(site.node.value) is bytes or (
@@ -107,6 +109,15 @@ class Editor:
         return self.put(
             site, const(changed.encode("latin-1", "replace") if keeps_bytes else changed)
         )
+
+    def _rewrite_everywhere(self, old: str, new: str) -> Node:
+        """Inputs that were equal stay equal."""
+        case = self.case
+        for site in self.constants(lambda value: type(value) is str and old in value):
+            changed = const(site.node.value.replace(old, new)[:MAX_TEXT])
+            if conforms(changed, site.hint):
+                case = nodes.replace(case, site.path, changed)
+        return case
 
     def _rewrite_wrapped(self, old: str, new: str) -> Node | None:
         """The code put its own text round one of ours; or ours came out empty."""

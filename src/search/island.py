@@ -31,6 +31,7 @@ EXCHANGE_SECONDS = 0.25  # when tests are slow
 OFFSPRING = 8  # from one parent at a time, which spreads the cost of choosing it
 CLUE_TRIES = 2  # for each clue, as soon as it is seen; later only by chance
 MAX_CLUES_AT_ONCE = 40
+MAX_CHAIN = 8
 MAX_AIMS = 60
 POLISH = 1500  # cost spent on simpler tests once every goal is covered
 # The ladder is climbed a stage at a time, so that most goals are first reached from low down.
@@ -51,7 +52,7 @@ _BLIND: dict[str, Callable[[Editor, Goal], Node | None]] = {
 }
 _PRIORS = {
     "nudge": 20, "replace": 20, "argument": 7, "attribute": 5, "remove": 5, "step": 7, "cross": 7,
-    "clue": 14, "mend": 2, "patch": 5, "fresh": 5, "follow": 1, "local": 0.3,
+    "clue": 14, "chain": 2, "mend": 2, "patch": 5, "fresh": 5, "follow": 1, "local": 0.3,
 }  # fmt: skip
 _SWITCHES = {"local": "local", "patch": "world"}
 
@@ -250,6 +251,8 @@ class Island:
             case = trials.edit(partial(mutations.cross, editor, trials.editor(mate).view))
         elif operator == "clue":
             case, persistence = self._from_clue(trials.inspect(parent), number), 0.2
+        elif operator == "chain":
+            return self._chain(parent, number)
         elif operator == "patch":
             if self._values.rung >= STAND_INS and goal.scope:
                 trials.inspect(parent) if self._catalogue.facts(goal.scope).handlers else None
@@ -276,11 +279,28 @@ class Island:
             return None
         goal, rng = self._goals[number], self._rng
         roll = rng.random()
-        if roll < 0.5:
+        if roll < 0.45:
             clues = [c for c in clues if goal.line <= c.line <= goal.end_line] or clues
-        elif roll < 0.8:
+        elif roll < 0.75:
             clues = [c for c in clues if goal.line - 12 <= c.line <= goal.end_line] or clues
         return self.trials.edit(rng.choice(clues).edit)
+
+    def _chain(self, parent: Individual, number: int) -> None:
+        """Several clues in a row, for a goal that no single edit brings any closer."""
+        trials, case = self.trials, parent.case
+        clues, mask = trials.inspect(parent), parent.run.mask
+        for _ in range(self._rng.randint(2, MAX_CHAIN)):
+            edited = self._from_clue(clues, number)
+            if edited is None:
+                continue
+            run, found = trials.retrace(edited)
+            if run.mask >> 8 * number & 1 or run.mask & ~self.population.reached:
+                trials.attempt(edited, 1.0)
+                return
+            if (mask & ~run.mask).bit_count() <= (run.mask & ~mask).bit_count() + 1:
+                case, clues, mask = edited, found, run.mask
+        if case is not parent.case:
+            trials.attempt(case, 0.3)
 
     def _follow_clues(self, individual: Individual) -> None:
         """A test that found something new stands where no clue has yet been tried."""

@@ -64,6 +64,45 @@ def _wrapping(module: str, name: str, *samples: Any) -> Callable[[Random], Node]
     return lambda rng: call(ref(module, name), _value(rng.choice(samples)))
 
 
+def type_expression(rng: Random, depth: int = 0) -> Node:
+    """A class or an annotation as a value, for code that inspects types."""
+    roll = rng.random()
+    if roll < 0.45 or depth > 1:
+        return ref(*rng.choice(_PLAIN_TYPES))
+    if roll < 0.6:
+        return _record_class(rng, depth)
+    if roll < 0.67:
+        return call(ref("enum", "Enum"), const("Colour"), const("red green"))
+    name, arity = rng.choice(_GENERICS)
+    inner = [type_expression(rng, depth + 1) for _ in range(arity)]
+    index = inner[0] if arity == 1 else nodes.listing(inner, nodes.TUPLE)
+    return Node(nodes.OPERATOR, "[]", (ref("typing", name), index))
+
+
+def _record_class(rng: Random, depth: int = 0) -> Node:
+    field = nodes.listing((const("value"), type_expression(rng, depth + 1)), nodes.TUPLE)
+    return call(ref("dataclasses", "make_dataclass"), const("Record"), nodes.listing([field]))
+
+
+def _dataclass(rng: Random) -> Node:
+    return _record_class(rng) if rng.random() < 0.5 else call(_record_class(rng), _word(rng))
+
+
+def _named_tuple(rng: Random) -> Node:
+    cls = call(ref("collections", "namedtuple"), const("Point"), const("x y"))
+    return call(cls, const(1), _word(rng))
+
+
+_PLAIN_TYPES = (
+    *(("builtins", name) for name in ("str", "int", "float", "bool", "list", "dict", "bytes")),
+    *(("datetime", "datetime"), ("decimal", "Decimal"), ("uuid", "UUID"), ("typing", "Any")),
+)
+_EVERYDAY = (
+    *("datetime.datetime", "decimal.Decimal", "uuid.UUID", "pathlib.Path", "io.StringIO"),
+    *("dataclasses.dataclass", "collections.namedtuple", "typing.GenericAlias"),
+)
+_GENERICS = (("List", 1), ("Optional", 1), ("Set", 1), ("Dict", 2), ("Union", 2), ("Tuple", 2))
+
 # By the top-level package and the name of the class.
 _RECIPES: dict[str, Callable[[Random], Node]] = {
     "datetime.date": lambda rng: call(ref("datetime", "date"), *_day(rng)),
@@ -94,6 +133,9 @@ _RECIPES: dict[str, Callable[[Random], Node]] = {
     "numbers.Number": lambda rng: const(2),
     "numbers.Real": lambda rng: const(1.5),
     "numbers.Integral": lambda rng: const(2),
+    "dataclasses.dataclass": _dataclass,
+    "collections.namedtuple": _named_tuple,
+    "typing.GenericAlias": type_expression,
     "numpy.ndarray": _array,
     "pandas.DataFrame": _frame,
     "pandas.Series": _wrapping("pandas", "Series", [1, 2], [0.5], ["alpha"]),
@@ -122,6 +164,9 @@ _TELLTALES = {
     "re.Match": "group groups groupdict span",
     "logging.Logger": "debug warning exception setLevel addHandler",
     "collections.deque": "popleft appendleft",
+    "collections.namedtuple": "_fields _asdict _replace",
+    "dataclasses.dataclass": "__dataclass_fields__",
+    "typing.GenericAlias": "__origin__ __args__ __supertype__ __mro__ __bases__ __annotations__",
     "numpy.ndarray": "shape ndim dtype astype reshape tolist mean",
     "pandas.DataFrame": "columns iloc loc groupby iterrows dropna fillna empty",
 }
@@ -134,6 +179,14 @@ def make(cls: type, rng: Random) -> Node | None:
     if any(base.__name__ == "AST" for base in cls.__mro__):
         return _syntax_node(cls, rng)
     return None
+
+
+def any_library_value(rng: Random) -> Node:
+    return _RECIPES[rng.choice(_EVERYDAY)](rng)
+
+
+def tells(attribute: str) -> bool:
+    return any(attribute in attributes.split() for attributes in _TELLTALES.values())
 
 
 def having(attribute: str, rng: Random) -> Node | None:

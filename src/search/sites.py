@@ -30,6 +30,7 @@ _GIVEN_HINTS = {
     nodes.FILE: Hint(hints.UNION, None, (TEXT, Hint(hints.SCALAR, bytes))),
 }
 _BUILT = frozenset({CALL, nodes.TWEAK, nodes.STANDIN, REF, nodes.ATTR, nodes.OPERATOR})
+_CLASS_MAKERS = ("dataclasses:make_dataclass", "collections:namedtuple", "enum:Enum")
 _ANY = Parameter("value")
 
 
@@ -235,6 +236,8 @@ class View:
         return self._catalogue.method_signature(cls, name)
 
     def _operands(self, path: Path, node: Node) -> None:
+        if str(node.children[0].value).startswith("typing:"):
+            return
         receiver = 1 if node.value in ("in", "not in") else 0
         special = "__contains__" if receiver else SPECIAL_METHODS.get(node.value, "")
         parameter = (*self._method(node.children[receiver], special).positional, _ANY)[0]
@@ -280,6 +283,8 @@ class View:
 
     def _library_call(self, path: Path, node: Node, name: str, hint: Hint | None) -> None:
         """The standard library's arguments keep their types: a recipe chose them."""
+        if node.children[0].value in _CLASS_MAKERS:
+            return
         iterated = hint is not None and hint.kind == hints.ITERATOR
         for index, argument in enumerate(node.children[1:], 1):
             place: Path = (*path, index)

@@ -87,6 +87,8 @@ def _special(values: Values, name: str, receiver: Node, arguments: list[Node]) -
     """A special method, written the way that people use it."""
     if name in _DRIVEN and (name not in ("__exit__", "__aexit__") or values.rng.random() < 0.5):
         return let(None, Node(nodes.DRIVE, _DRIVEN[name], (receiver,)))
+    if arguments and name != "__getitem__" and name in _OPERATORS and values.rng.random() < 0.25:
+        return None  # only a direct call can show that it returns NotImplemented
     if name in _OPERATORS and len(arguments) == (_OPERATORS[name].isalpha() is False):
         if arguments and name != "__getitem__" and values.rng.random() < 0.2:
             arguments = [receiver]

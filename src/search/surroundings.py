@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from functools import partial
 
+from ..sandbox.folders import is_inside
 from ..sandbox.outcome import Run
-from ..sandbox.world import is_inside
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
 from .editor import Clue, Editor
@@ -68,5 +69,6 @@ def create(editor: Editor, path: str, kind: str) -> Node | None:
 def _relative(path: object, folder: str) -> str | None:
     if not isinstance(path, (str, bytes, os.PathLike)):
         return None
-    text = os.fsdecode(path)[:].removeprefix(f"{folder}/")
+    text = os.fsdecode(path)[:]
+    text = re.sub(rf"^{re.escape(os.path.dirname(folder))}/[^/]+/", "", text)
     return os.path.normpath(text) if is_inside(text) else None

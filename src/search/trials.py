@@ -289,6 +289,12 @@ class Trials:
             else:
                 case, run, remedies = edited, after, None
 
+    def retrace(self, case: Node) -> tuple[Run, list[Clue]]:
+        """The clues of a case that is only a step on the way."""
+        run = self.execute(case, DEEP if self._rng.random() < 0.3 else TRACED)
+        editor = Editor(self.values, View(case, self._catalogue), run.trace)
+        return run, self._clues(editor, run)
+
     def _remedies(self, case: Node, run: Run) -> list[tuple[float, Callable[[], Node | None]]]:
         editor = Editor(self.values, View(case, self._catalogue), run.trace)
         without = self._settings.without

@@ -28,7 +28,7 @@ def clues(editor: Editor) -> Iterator[Clue]:
         if request.what == spies.ITERATE and id(request.node) in used_as_text:
             continue
         if request.what == spies.ATTRIBUTE and request.detail.startswith("__"):
-            if request.detail not in _SETTABLE_SPECIALS:
+            if request.detail not in _SETTABLE_SPECIALS and not recipes.tells(request.detail):
                 continue
         detail = request.detail if type(request.detail) is str else ""
         edit = partial(_respond, editor, request)
@@ -125,6 +125,8 @@ def with_attribute(editor: Editor, site: Site, name: str, line: int) -> Node | N
     """A real value that has the attribute if one can be found, else a stand-in."""
     values, rng, node = editor.values, editor.rng, site.node
     may_stand_in = values.rung >= STAND_INS
+    if name.startswith("__") and recipes.tells(name):
+        return editor.put(site, recipes.having(name, rng))
     if node.kind == nodes.STANDIN:
         if rng.random() < 0.04 and (real := real_object_like(editor, node, name)):
             return editor.put(site, real)

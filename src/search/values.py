@@ -119,6 +119,8 @@ class Values:
         guesses = words.guesses(name)
         if guesses and rng.random() < 0.7:
             return self.literal(rng.choice(guesses))
+        if words.names_a_type(name) and rng.random() < 0.4:
+            return recipes.type_expression(rng)
         named = self._classes_by_word.get(words.snake_case(name))
         if named and depth < MAX_DEPTH - 1 and rng.random() < 0.4:
             return self.instance(rng.choice(named), depth)
@@ -136,7 +138,9 @@ class Values:
             return const(self.text(name))
         if roll < 0.77 and self._named_things:
             return rng.choice(self._named_things)
-        if roll < 0.83 and self._own_classes:
+        if roll < 0.79:
+            return recipes.any_library_value(rng)
+        if roll < 0.85 and self._own_classes:
             return self.instance(rng.choice(self._own_classes), 1)
         return self.of_class(rng.choice(_SOME_TYPES), name)
 

@@ -57,6 +57,10 @@ def guesses(name: str) -> tuple[Any, ...]:
     return _GUESSES.get(words[-1], ())
 
 
+def names_a_type(name: str) -> bool:
+    return not {"type", "cls", "class", "klass", "annotation"}.isdisjoint(words_of(name))
+
+
 def singular(name: str) -> str:
     """The name for an element of the collection that is called `name`."""
     return name[:-1] if name.endswith("s") and not name.endswith("ss") else f"{name}[]"

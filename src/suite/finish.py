@@ -9,8 +9,8 @@ from typing import Protocol
 from ..instrument import goals as kinds
 from ..instrument.goals import Goal, ids_of, mask_of
 from ..sandbox.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, Executor
+from ..sandbox.folders import is_inside
 from ..sandbox.outcome import Run
-from ..sandbox.world import is_inside
 from ..search.link import Discovery
 from ..search.ranking import Ranking
 from ..subject.catalogue import Catalogue

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from ..sandbox import spies
 from ..sandbox.doubles import StandIn, Stub
+from ..sandbox.folders import is_inside
 from ..sandbox.outcome import Run
-from ..sandbox.world import World, is_inside
+from ..sandbox.world import World
 from ..subject.catalogue import GETTER, Catalogue
 from ..subject.references import is_name, is_private, literal
 from ..testcase import nodes
