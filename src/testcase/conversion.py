@@ -111,6 +111,8 @@ class Converter:
         ]
         if name == "types:SimpleNamespace" and not positional:
             return Node(n.STANDIN, None, tuple(keywords))
+        if name == "builtins:dict" and not positional:
+            return n.mapping((n.const(item.value), item.children[0]) for item in keywords)
         if name == f"{MOCK}:stub":  # of pytest-mock
             return MAGIC_MOCK
         spelled = None if keywords else _spelled_constant(name, positional)
@@ -124,8 +126,10 @@ def _plain(items: list[ast.expr]) -> bool:
 def _spelled_constant(callee: str, arguments: list[Node]) -> Node | None:
     """Values that have no literal, and so are written as calls."""
     match callee, arguments:
-        case "builtins:set", []:
-            return n.listing((), n.SET)
+        case "builtins:set" | "builtins:list" | "builtins:tuple", []:
+            return n.listing((), callee.removeprefix("builtins:"))
+        case "builtins:set", [(n.LIST | n.TUPLE, _, elements)]:
+            return n.listing(elements, n.SET)
         case "builtins:float", [(n.CONST, str(text), _)] if text in _NON_FINITE:
             return n.const(_NON_FINITE[text])
         case "builtins:complex", [(n.CONST, float(real), _), (n.CONST, float(imaginary), _)]:

@@ -68,7 +68,8 @@ def _is_test(tree: ast.stmt) -> bool:
 
 def _tests(body: Sequence[ast.stmt], outer: _Context) -> Iterator[list[ast.stmt]]:
     # What other code mentions is a helper, however it is named.
-    mentioned = {name for s in body if not _runs_tests(s, body) for name in names_read(s)}
+    users = [s for s in body if not _runs_tests(s, body)]
+    mentioned = {name for s in users for name in names_read(s) - names_bound(s)}
     tests = [s for s in body if _is_test(s) and getattr(s, "name", "") not in mentioned]
     fixtures = {
         s.name: s
@@ -177,7 +178,9 @@ def _fixture(name: str, fixtures: dict[str, Function], done: set[str]) -> list[a
     body, parameters = _patched(fixture, calls)
     before = [step for needed in parameters for step in _fixture(needed, fixtures, done)]
     if choices := getattr(_option(fixture, "params"), "elts", None):
-        request = ast.Call(ast.Name("SimpleNamespace"), [], [ast.keyword("param", choices[0])])
+        request = ast.Call(
+            ast.Name("SimpleNamespace", ast.Load()), [], [ast.keyword("param", choices[0])]
+        )
         before.append(assignment("request", request))
     _cut_at_result(body, name)
     return before + body

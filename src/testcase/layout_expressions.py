@@ -77,7 +77,9 @@ def outermost(tree: ast.expr) -> Doc:
         return only_brackets(doc) if closed or isinstance(head, _DISPLAYS) else Atom(doc)
     operands = _operands(head)
     if len(operands) == 2 and (
-        _has_content(operands[-1], subscripts=False) or _starts_bracketed(operands[0])
+        _has_content(operands[-1], subscripts=False)
+        or _starts_bracketed(operands[0])
+        or any(_binding(operand) <= _binding(head) for operand in operands)
     ):
         return Parenthesized(doc)
     return parentheses_if_broken(doc)

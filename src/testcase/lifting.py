@@ -12,7 +12,7 @@ from . import nodes as n
 from .conversion import Inexpressible, UnknownName
 from .nodes import Node
 from .scope import MAGIC_MOCK, Scope
-from .verbatim import names_bound
+from .verbatim import names_bound, names_imported
 
 _PLACEHOLDER = re.compile(n.placeholder(0).replace("0", r"\d+"))
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -29,7 +29,7 @@ def verbatim_step(
 
     `simplify` rewrites each nested statement first.
     """
-    lifter = _Lifter(scope, variables, simplify, names_bound(tree))
+    lifter = _Lifter(scope, variables, simplify, names_bound(tree) - names_imported(tree))
     source = ast.unparse(ast.fix_missing_locations(lifter.generic_visit(copy.deepcopy(tree))))
     try:
         compile(source, "<step>", "exec", dont_inherit=True)
@@ -67,6 +67,7 @@ class _Lifter(ast.NodeTransformer):
             for part in (node, *ast.iter_child_nodes(node.args)):
                 vars(part).update(dict.fromkeys(vars(part).keys() & {"annotation", "returns"}))
             own = {name for part in ast.iter_child_nodes(node) for name in names_bound(part)}
+            own -= names_imported(node)  # imports become children, like those outside
             own -= {name for part in ast.walk(node) for name in getattr(part, "names", ())}
             for name in ("decorator_list", "args"):  # evaluated outside the function
                 self._visit_field(node, name)

@@ -108,4 +108,6 @@ def _complaint(blocks: Sequence[str], body: Sequence[ast.stmt]) -> str:
             ast.parse(blocks[0].strip())
         except SyntaxError as error:
             return f"no Python was found: {error.msg} (line {error.lineno})"
+        except (ValueError, RecursionError, MemoryError):
+            return "no Python was found"
     return "no statement calls anything that is defined or imported"

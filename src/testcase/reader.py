@@ -17,7 +17,7 @@ from .lifting import verbatim_step
 from .nodes import Node
 from .scope import MOCK, MONKEYPATCH, Scope
 from .unittest_style import plain_assertion
-from .verbatim import names_bound, names_read
+from .verbatim import names_bound, names_imported, names_read
 
 _RAISES = frozenset({"raises", "assertRaises", "assertRaisesRegex", "assertRaisesRegexp"})
 # Context managers that only watch, so that the block does the same without them.
@@ -130,8 +130,10 @@ class _Reader:
 
     def _assign(self, target: ast.expr, value: ast.expr) -> None:
         match target:
-            case ast.Name(name):
+            case ast.Name(name) if name != getattr(value, "id", None):
                 self._let(None if name == "_" else name, value)
+            case ast.Name():  # an inlined fixture that returns a variable of its own name
+                pass
             case ast.Attribute(owner, name):
                 if patch := self._started_patch(value):
                     value = self._named(self._givens.patch(patch))
@@ -145,7 +147,8 @@ class _Reader:
                     whole = self.builder.fresh("result")
                     self._let(whole, value)
                     values = [
-                        ast.Subscript(_name(whole), ast.Constant(i)) for i in range(len(places))
+                        ast.Subscript(_name(whole), ast.Constant(i), ast.Load())
+                        for i in range(len(places))
                     ]
                 pairs = zip(places, values, strict=True)
                 self.block([ast.Assign([place], item, lineno=1) for place, item in pairs])
@@ -292,7 +295,7 @@ class _Reader:
         return bool(name) and name not in self._variables and not self._scope.lookup(name)
 
     def _verbatim(self, tree: ast.stmt) -> None:
-        bound = names_bound(tree)
+        bound = names_bound(tree) - names_imported(tree)
         wrapper = in_coroutine(tree, self.builder.fresh)
         step = verbatim_step(wrapper or tree, self._scope, self._variables, self._nested)
         self.builder.add(step)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-_THINKING = re.compile(r"<think(?:ing)?>.*?</think(?:ing)?>", re.DOTALL)
+_END_OF_THINKING = re.compile(r"</think(?:ing)?>")
 _FENCE = re.compile(r"\s*(?:```+|~~~+)\s*([\w+-]*)\s*")
 _PYTHON = re.compile(r"(?:py\w*|doctest)?", re.IGNORECASE)
 _TOKEN = re.compile(
@@ -22,6 +22,8 @@ _CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
 _DEFINITION = re.compile(r"(?:async def|def|class) |@")
 # A cut falls inside the last item or two; going further back only costs time.
 _MENDING_ATTEMPTS = 8
+# Python nests no deeper, so this is a model that has started to repeat itself.
+_MAX_BRACKETS = 200
 
 
 class _Line(NamedTuple):
@@ -44,7 +46,7 @@ def code_blocks(text: str) -> list[str]:
     if parsed(text):
         return [text]
     # A chat template may have opened the block; a reply cut off while thinking has nothing else.
-    text = _THINKING.sub("", text).rpartition("</think>")[2].strip("\n") or text
+    text = _END_OF_THINKING.split(text)[-1].strip("\n") or text
     blocks: list[list[str]] = [[]]
     languages = [""]
     for line in text.split("\n"):
@@ -107,6 +109,8 @@ def _logical_lines(code: str) -> Iterator[_Line]:
         end, stop, quote = len(code), None, ""
         for token in _TOKEN.finditer(code, start):
             text, position = token[0], token.end()
+            if len(opened) > _MAX_BRACKETS:
+                return
             if text == "\n":
                 # A line no deeper than the statement's first means that a bracket was left open.
                 depth = _indent(code, position)
@@ -121,7 +125,8 @@ def _logical_lines(code: str) -> Iterator[_Line]:
             elif text in ")]}":
                 del opened[-1:]
             elif text in ",=":
-                cuts.append((token.start(), "".join(reversed(opened))))
+                if text == "," or not opened:
+                    cuts.append((token.start(), "".join(reversed(opened))))
             elif text.startswith("#"):
                 stop = token.start()
             elif not (token["long_end"] or token["short_end"]):

@@ -43,6 +43,11 @@ def names_bound(tree: ast.AST, *, nested: bool = False) -> set[str]:
     return names
 
 
+def names_imported(tree: ast.AST) -> set[str]:
+    aliases = (part for part in ast.walk(tree) if isinstance(part, ast.alias))
+    return {name for alias in aliases for name in names_bound(alias)}
+
+
 def filled(source: str, children: Sequence[str], read: Collection[str]) -> list[ast.stmt]:
     """The statements, fit for a function's body. `read` are the names that the test reads."""
     holes = {
