@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from types import ModuleType
@@ -44,13 +45,31 @@ def borrow(tool: str, folders: dict[str, str]) -> None:
     if _imports(tool):
         return
     sys.meta_path.append(lender)
-    if _imports(tool):
-        return
-    # What the project has is too old, so ours must come first.
-    for name in [name for name in sys.modules if name.partition(".")[0] in names]:
-        del sys.modules[name]
-    sys.meta_path.insert(0, lender)
-    __import__(tool)
+    with _tomllib(folders):
+        if _imports(tool):
+            return
+        # What the project has is too old, so ours must come first.
+        for name in [name for name in sys.modules if name.partition(".")[0] in names]:
+            del sys.modules[name]
+        sys.meta_path.insert(0, lender)
+        try:
+            __import__(tool)
+        except Exception as error:
+            raise ImportError(f"install {tool} for {sys.executable}: {error}") from error
+
+
+@contextmanager
+def _tomllib(folders: dict[str, str]) -> Iterator[None]:
+    """A tool that was installed for a newer Python counts on it. The subject must not see it."""
+    missing = find_spec("tomllib") is None and "tomli" in folders
+    if missing:
+        sys.meta_path.append(_Lender({"tomli": folders["tomli"]}))
+        sys.modules["tomllib"] = __import__("tomli")
+    try:
+        yield
+    finally:
+        if missing:
+            del sys.modules["tomllib"]
 
 
 def _imports(tool: str) -> bool:

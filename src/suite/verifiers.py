@@ -137,13 +137,10 @@ class Verifiers:
         return runs
 
     def _start(self, variant: Variant) -> Verifier:
-        environment = {"COVERAGE_CORE": "ctrace"}  # the others cannot tell the rungs apart
-        if variant.time_zone:
-            environment["TZ"] = variant.time_zone
         process = Process(
             *(self._python, "suite.verifier", self._project),
             hash_seed=variant.hash_seed,
-            environment=environment,
+            environment={"TZ": variant.time_zone} if variant.time_zone else None,
         )
         order = {**self._order, **variant._asdict()}
         process.channel.post("start", scratch=process.scratch, bare=self.bare, **order)

@@ -50,6 +50,7 @@ class Verification:
         self._warn = warn
         self._tick: Callable[[], None] = lambda: None
         self._dropped_checks = 0
+        self._bare_because = ""
 
     def warm_up(self, budget: float) -> None:
         """Call this often during the search."""
@@ -105,6 +106,11 @@ class Verification:
                 drafts = self._repaired(drafts, file, runs, strict)
             else:
                 assert runs[0].figures is not None
+                if self._verifiers.bare:
+                    self._warn(
+                        f"The project's pytest setup fails in the sandbox ({self._bare_because}), "
+                        "so the tests were verified without its conftest.py, settings and plugins."
+                    )
                 dropped = max(0, offered - len(drafts))
                 figures, checks = runs[0].figures, self._dropped_checks
                 return Verified(file.text, drafts, figures, len(runs), dropped, checks)
@@ -147,10 +153,7 @@ class Verification:
 
     def _go_bare(self, cause: str) -> None:
         self._debug(cause)
-        self._warn(
-            f"The project's pytest setup fails in the sandbox ({cause.splitlines()[-1]}), so the "
-            "tests are verified without its conftest.py, settings and plugins."
-        )
+        self._bare_because = cause.splitlines()[-1]
         self._verifiers.restart_bare()
 
     def _printable(self, drafts: list[Draft]) -> list[Draft]:
