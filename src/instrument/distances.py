@@ -19,27 +19,25 @@ NEAR, FAR = 1e-300, 1e300
 MAX_CHARACTERS = 64
 MAX_MEMBERS = 16
 MAX_DEPTH = 2
+WRONG_TYPE = 1e6
 # Code points this far apart are halfway between the nearest and the farthest wrong character.
 _CHARACTER_SCALE = 16
 
 _NUMBER, _STR, _BYTES, _LIST, _TUPLE, _SET, _DICT, _RANGE, _NONE = range(1, 10)
 _TEXT, _SEQUENCE, _KEY = (_STR, _BYTES), (_LIST, _TUPLE), (_NUMBER, _STR, _BYTES, _NONE)
+_CLASSES: dict[int, tuple[type, ...]] = {
+    _NUMBER: (int, float, bool),
+    _STR: (str,),
+    _BYTES: (bytes, bytearray),
+    _LIST: (list,),
+    _TUPLE: (tuple,),
+    _SET: (set, frozenset, type({}.keys())),
+    _DICT: (dict,),
+    _RANGE: (range,),
+    _NONE: (type(None),),
+}
 # Keyed by id, because hashing a class can call its metaclass.
-_kind = {
-    id(cls): kind
-    for kind, classes in {
-        _NUMBER: (int, float, bool),
-        _STR: (str,),
-        _BYTES: (bytes, bytearray),
-        _LIST: (list,),
-        _TUPLE: (tuple,),
-        _SET: (set, frozenset, type({}.keys())),
-        _DICT: (dict,),
-        _RANGE: (range,),
-        _NONE: (type(None),),
-    }.items()
-    for cls in classes
-}.get
+_kind = {id(cls): kind for kind, classes in _CLASSES.items() for cls in classes}.get
 
 
 def size_of(value: Any) -> int | None:
@@ -123,7 +121,9 @@ def _one(a: Any, b: Any) -> float:
 
 
 def _equal(a: Any, b: Any) -> float:
-    return gap(a, b) or 1.0
+    distance = gap(a, b)
+    # The right type with any value is nearer than the wrong type.
+    return WRONG_TYPE if distance is None else distance or 1.0
 
 
 def _excess(a: Any, b: Any) -> float | None:

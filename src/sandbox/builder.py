@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from types import CodeType, new_class
@@ -14,6 +15,7 @@ from ..testcase.nodes import CONST, KEYWORD, Node
 from .doubles import Stub, make_standin
 
 MAX_COMPILED = 2048  # verbatim steps whose code is kept
+_PLACEHOLDER = re.compile(nodes.placeholder(0).replace("0", r"(\d+)"))
 
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
@@ -28,12 +30,14 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
 
 
 @lru_cache(MAX_COMPILED)
-def _compiled(source: str) -> CodeType:
-    return compile(source, "<test>", "exec", dont_inherit=True)
+def _compiled(source: str, first: int) -> CodeType:
+    renumbered = _PLACEHOLDER.sub(lambda found: nodes.placeholder(first + int(found[1])), source)
+    return compile(renumbered, "<test>", "exec", dont_inherit=True)
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, is_protected: Callable[[Any, str], bool]) -> None:
+        self._is_protected = is_protected
         self.variables: dict[str, Any] = {}
         self.patching = False
         self._resolved: dict[str, Any] = {}
@@ -71,9 +75,11 @@ class Builder:
         """Run an ASSIGN, DELETE or VERBATIM step."""
         if step.kind == nodes.VERBATIM:
             self.variables.setdefault("__name__", "test_case")
-            for index, child in enumerate(step.children):
+            # A function that one step defines must not see the values of a later step.
+            first = len(self.variables)
+            for index, child in enumerate(step.children, first):
                 self.variables[nodes.placeholder(index)] = self.build(child)
-            exec(_compiled(step.value), self.variables)
+            exec(_compiled(step.value, first), self.variables)
             return
         place, *value = step.children
         values = [self.build(node) for node in value]
@@ -84,6 +90,8 @@ class Builder:
         else:
             change = operator.setitem if value else operator.delitem
             key = self.build(place.children[1])
+        if place.kind == nodes.ATTR and self._is_protected(owner, key):
+            raise TypeError(f"{key} belongs to the module under test, and may not be replaced")
         change(owner, key, *values)
 
     def _variable(self, node: Node) -> Any:

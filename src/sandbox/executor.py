@@ -11,11 +11,14 @@ import time
 import warnings
 from _thread import _count as thread_count
 from collections.abc import Callable
+from inspect import getattr_static
 from signal import ITIMER_REAL, setitimer
+from time import monotonic
 from types import FrameType
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..instrument.recorder import OutOfFuel
+from ..subject.evidence import defined_in
 from ..subject.loaded import Subject
 from ..subject.project import Project
 from ..testcase import nodes
@@ -52,8 +55,8 @@ class Executor:
         self._guard = guard
         project = Project(subject)
         self._is_project_file = project.has_file
-        self._builder = Builder()
-        self._tracer = TracingBuilder(subject.path, self._is_project_file)
+        self._builder = Builder(self._is_own_code)
+        self._tracer = TracingBuilder(subject.path, self._is_project_file, self._is_own_code)
         self._driver = Driver()
         self._snapshot = Snapshot(project.modules, project.has_module)
         self._runs = 0
@@ -98,6 +101,7 @@ class Executor:
         run.touched = []
         world.open_streams()
         recorder.begin(fuel, mode != PLAIN)
+        began = monotonic()
         if mode:
             with self._tracer.tracing(deep=mode >= DEEP, disguise=mode != OBSERVED) as run.trace:
                 self._attempt(case, builder, run)
@@ -106,6 +110,7 @@ class Executor:
             self._attempt(case, builder, run)
         if thread_count() > threads:
             self._await_threads(threads)
+        run.seconds = monotonic() - began
         run.mask = int.from_bytes(recorder.hits, "little")
         run.trail, run.distances = recorder.trail[:], recorder.distances.copy()
         run.starved, run.timed_out = recorder.starved, self._timed_out
@@ -117,6 +122,8 @@ class Executor:
         sys.stdout, sys.stderr, sys.stdin = streams
         world.tidy(run.touched)
         self._runs += 1
+        if run.touched and world.loaded_code(run.touched):
+            self._snapshot.accept_loading()
         run.changed = self._snapshot.restore(thorough or not self._runs % THOROUGH_EVERY)
         return run
 
@@ -126,6 +133,11 @@ class Executor:
             return action()
         except (OutOfFuel, Abandoned):
             return None
+
+    def _is_own_code(self, owner: Any, name: str) -> bool:
+        found = getattr_static(owner, name, None)
+        is_field = isinstance(found, property) and not isinstance(owner, type)
+        return not is_field and not isinstance(found, type) and defined_in(found, self.subject)
 
     def _guarded(self, action: Callable[[Run], None], run: Run) -> None:
         """Looking at results runs the subject's properties and comparisons."""
@@ -207,9 +219,9 @@ class Executor:
             )
 
     def _await_threads(self, before: int) -> None:
-        deadline = time.monotonic() + THREAD_GRACE
+        deadline = monotonic() + THREAD_GRACE
         while thread_count() > before:
-            if time.monotonic() > deadline:
+            if monotonic() > deadline:
                 self._timed_out = True
                 return
             time.sleep(THREAD_GRACE / 200)

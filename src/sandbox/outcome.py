@@ -33,7 +33,7 @@ class Abandoned(BaseException):
 class Run:
     __slots__ = (
         "distances", "drives", "error", "mask", "refusals", "results", "step", "touched",
-        "trace", "trail", "variables", "verdict", "starved", "timed_out", "changed",
+        "trace", "trail", "variables", "verdict", "starved", "timed_out", "changed", "seconds",
     )  # fmt: skip
 
     mask: int
@@ -50,6 +50,7 @@ class Run:
     trace: Trace | None
     starved: bool
     timed_out: bool
+    seconds: float
     changed: list[Any]  # the shared state that had to be put back
 
     @property
@@ -62,7 +63,7 @@ def frames_of(error: BaseException | None) -> list[tuple[FrameType, int]]:
     frames = []
     traceback = error.__traceback__ if error else None
     while traceback:
-        frames.append((traceback.tb_frame, traceback.tb_lineno))
+        frames.append((traceback.tb_frame, traceback.tb_lineno or 0))
         traceback = traceback.tb_next
     return frames
 

@@ -108,13 +108,13 @@ class SpyStr(Watching, str):
 
         return noted
 
-    def __getitem__(self, key: Any) -> str:
+    def __getitem__(self, key: Any) -> Any:
         try:
             found = str.__getitem__(self, key)
         except (TypeError, IndexError) as error:
             _fail(self, ITEM, key, error)
         self._note(ITERATE, key, None)
-        return found
+        return self._character(found) if type(key) is int else found
 
     def __setitem__(self, key: Any, value: Any = None) -> None:
         _fail(self, ITEM, key, TypeError("a guessed value does not support item assignment"))
@@ -123,7 +123,16 @@ class SpyStr(Watching, str):
 
     def __iter__(self) -> Iterator[str]:
         self._note(ITERATE, None, None)
-        return str.__iter__(self)
+        return map(self._character, str.__iter__(self))
+
+    def _character(self, text: str) -> Any:
+        """What fails on a character shows that the string should have been a list."""
+
+        def note(what: str, detail: Any, error: Any) -> None:
+            if error is not None:
+                self._note(ITERATE, None, error)
+
+        return watch(SpyStr(text), note)
 
     def __contains__(self, key: Any) -> bool:
         if not isinstance(key, str):

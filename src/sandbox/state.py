@@ -80,7 +80,7 @@ class Snapshot:
         for name in _FOLDER_VARIABLES:
             saved[name] = live.get(name, b"")
         if len(sys.modules) != self._modules:
-            self._accept_import()
+            self.accept_loading()
         for cache, place in self._caches if thorough else self._own_caches:
             if cache.cache_info().currsize:
                 cache.cache_clear()
@@ -102,8 +102,8 @@ class Snapshot:
         for watched in self._all[self._own : self._own + 3]:
             _refill(watched.saved, watched.live)
 
-    def _accept_import(self) -> None:
-        """A module imported late registers itself once only, so that must not be undone."""
+    def accept_loading(self) -> None:
+        """Code that is loaded late registers itself once only, so that must not be undone."""
         self._modules = len(sys.modules)
         for watched in self._all[self._own + 1 :]:
             if not _equal(watched.live, watched.saved):

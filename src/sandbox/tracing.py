@@ -96,8 +96,13 @@ class Trace:
 class TracingBuilder(Builder):
     """With `disguise` off, strings and containers stay plain, and only stubs take notes."""
 
-    def __init__(self, path: str, is_project_file: Callable[[str], bool]) -> None:
-        super().__init__()
+    def __init__(
+        self,
+        path: str,
+        is_project_file: Callable[[str], bool],
+        is_protected: Callable[[Any, str], bool],
+    ) -> None:
+        super().__init__(is_protected)
         self._path = path
         self._is_project_file = is_project_file
         self._documents: dict[str, Any] = {}
@@ -150,7 +155,7 @@ class TracingBuilder(Builder):
     def _line(self, frame: FrameType | None) -> int:
         while frame is not None and frame.f_code.co_filename != self._path:
             frame = frame.f_back
-        return frame.f_lineno if frame else 0
+        return frame.f_lineno or 0 if frame else 0
 
     @contextmanager
     def tracing(self, deep: bool, disguise: bool) -> Iterator[Trace]:

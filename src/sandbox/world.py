@@ -152,5 +152,8 @@ class World:
                     return whole
         return None
 
+    def loaded_code(self, touched: list[tuple[str, bool]]) -> bool:
+        return any(path.endswith((".py", ".pyc")) and path[0] == "/" for path, _ in touched)
+
     def tidy(self, touched: list[tuple[str, bool]]) -> None:
         self._folders.tidy(bool(touched) and any(is_write for _, is_write in touched))

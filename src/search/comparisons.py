@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -42,7 +42,7 @@ def clues(editor: Editor) -> Iterator[Clue]:
         failed = _fails(what, first, second)
         if what == "call":
             what = f"call {getattr(first, '__name__', '')}"
-        if what in ("item", "unpack", "iterate") and not (failed or isinstance(first, dict)):
+        if what in ("item", "unpack", "iterate") and not (failed or isinstance(first, Mapping)):
             continue
         yield Clue(what, line, goal, partial(feedback.respond, index), failed)
 
@@ -64,6 +64,10 @@ def _fails(what: str, first: Any, second: Any) -> type | None:
     return None
 
 
+def _has_blank_line(value: Any) -> bool:
+    return type(value) is str and ("\n\n" in value or value.startswith("\n"))
+
+
 def _is_number(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < 1e18
 
@@ -79,7 +83,10 @@ class _Feedback:
     def respond(self, index: int) -> Node | None:
         what, self._line, goal, first, second = self._editor.trace.log[index]
         goals = self._editor.catalogue.subject.goals
-        self._index, self._names = index, names_in(goals.items[goal].text) if goal >= 0 else []
+        self._index = index
+        self._names = names_in(
+            goals.items[goal].text if goal >= 0 else self._editor.catalogue.source_line(self._line)
+        )
         if what in _ORDERS:
             if self._rng.random() < (0.15 if not self._editor.site_of(second) else 0.5):
                 first, second = second, first
@@ -267,6 +274,8 @@ class _Feedback:
             text = bytes(text).decode("latin-1")
         separator = separator if isinstance(separator, str) else bytes(separator).decode("latin-1")
         core = text.strip("\n") if separator != "\n" else text
+        if not core and (site := self._editor.pick(self._editor.constants(_has_blank_line))):
+            return self._editor.put(site, const(re.sub(r"(?m)^\n", "", site.node.value)))
         fields = core.split(separator)[:size] if core else []
         while len(fields) < size:
             # A wide row needs more distinct values than there are words, and numbers also parse.
@@ -298,6 +307,9 @@ class _Feedback:
         editor, rng = self._editor, self._rng
         site = editor.site_of(container)
         if isinstance(container, _TEXTS) and isinstance(item, _TEXTS):
+            if isinstance(container, str) != isinstance(item, str):
+                text = container if editor.site_of(container) else item
+                return editor.rewrite(text, text.encode()) if isinstance(text, str) else None
             if item in container:
                 return (
                     editor.rewrite(container, container.replace(item, item[:0])) if item else None
@@ -325,7 +337,7 @@ class _Feedback:
         """The container is a copy of one of ours, the keywords of a call, or an attribute."""
         editor, rng = self._editor, self._rng
         wanted = self._values.literal(key)
-        if not isinstance(container, dict):
+        if not isinstance(container, Mapping):
             return self._supply(nodes.listing([wanted]))
         value = self._values.for_slot(str(wanted.value))
         options = [self._supply(nodes.mapping([(wanted, value)]))]
@@ -342,7 +354,7 @@ class _Feedback:
         return rng.choice(found) if found else None
 
     def _item(self, container: Any, key: Any) -> Node | None:
-        if not isinstance(container, dict):
+        if not isinstance(container, Mapping):
             if type(key) is not int:
                 return None
             if len(container) and self._rng.random() < 0.3 and (site := self._site(key)):
@@ -385,7 +397,7 @@ class _Feedback:
         first = arguments[0] if arguments else None
         if isinstance(owner, _TEXTS):
             return self.text_method(owner, name, arguments)
-        if isinstance(owner, dict) and arguments:
+        if isinstance(owner, Mapping) and arguments:
             return self._item(owner, first)
         if name in _SPECIAL_FLOATS:
             return self._substitute(first, const(_SPECIAL_FLOATS[name]))
@@ -419,6 +431,8 @@ class _Feedback:
         if editor.site_of(part) and rng.random() < 0.5:
             return editor.rewrite(part, text)
         if name in ("startswith", "removeprefix"):
+            if not editor.text_holding(text) and (supplied := self._supply(const(part[:]))):
+                return supplied
             return editor.rewrite(text, text[len(part) :] if text.startswith(part) else part + text)
         if name in ("endswith", "removesuffix") or name in _FINDS:
             tail = text[:1] if name in _FINDS and rng.random() < 0.5 else text[:0]

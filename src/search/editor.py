@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from ..sandbox.folders import is_inside
 from ..sandbox.tracing import Trace
 from ..subject.evidence import defined_in
-from ..subject.references import is_name
+from ..subject.references import is_name, last_name
 from ..subject.signatures import NO_DEFAULT
 from ..testcase import nodes
 from ..testcase.nodes import CONST, Node, const
-from .ranking import PREPARED, STAND_INS
+from .ranking import COLLABORATORS, PREPARED, STAND_INS
 from .sites import CallSite, ObjectSite, Site, View, conforms, narrowed
 from .values import Values
 from .words import singular
@@ -96,7 +96,8 @@ class Editor:
         """Put the text `new` where the text `old` came from."""
         found = self.text_holding(old)
         if found is None:
-            return self._rewrite_wrapped(_as_text(old), _as_text(new))
+            old, new = _as_text(old), _as_text(new)
+            return self._rename(old, new) or self._rewrite_wrapped(old, new)
         site, start, end = found
         text = _as_text(site.node.value)
         if end - start > 1 and type(old) is not bytes and self.rng.random() < 0.3:
@@ -109,6 +110,15 @@ class Editor:
         return self.put(
             site, const(changed.encode("latin-1", "replace") if keeps_bytes else changed)
         )
+
+    def _rename(self, old: str, new: str) -> Node | None:
+        """The text was the name of a file that the code found by listing a folder."""
+        for index, part in enumerate(self.case.children):
+            if part.kind in (nodes.FILE, nodes.FOLDER) and old and old in part.value:
+                head, _, tail = part.value.rpartition(old)
+                if _is_file_name(path := head + new + tail):
+                    return nodes.replace(self.case, (index,), part._replace(value=path))
+        return None
 
     def _rewrite_everywhere(self, old: str, new: str) -> Node:
         """Inputs that were equal stay equal."""
@@ -198,8 +208,9 @@ class Editor:
     def assign(self, names: Iterable[str], value: Callable[[str], Node], line: int) -> Node | None:
         """Supply a value that the case has so far left to a default or to a constructor."""
         options: list[Callable[[], Node | None]] = []
-        own = self.catalogue.facts(self.catalogue.scope_at(line)).own_attributes
-        for name in dict.fromkeys(names):
+        facts = self.catalogue.facts(self.catalogue.scope_at(line))
+        own, names = facts.own_attributes, dict.fromkeys(names)
+        for name in names:
             for site in self.view.calls:
                 declared = site.signature.named(name) or site.signature.named(name.lstrip("_"))
                 if declared and declared.default is not NO_DEFAULT:
@@ -209,14 +220,21 @@ class Editor:
                     name in own and len(made.path) == 2
                 ):
                     options.append(_later(self.tweak, made, name, value))
+        if self.values.rung >= COLLABORATORS:
+            options += [
+                _later(self._patch_data, used.reference, last_name(used.reference), value)
+                for used in facts.collaborators
+                if not used.is_called and last_name(used.reference) in names
+            ]
         return self.rng.choice(options)() if options else None
+
+    def _patch_data(self, reference: str, name: str, value: Node) -> Node | None:
+        return None if nodes.uses_variables(value) else self.give(nodes.PATCH, reference, value)
 
     def give(self, kind: str, name: str | None, value: Node | None = None) -> Node | None:
         if self.values.rung < PREPARED:
             return None
-        if kind in (nodes.FILE, nodes.FOLDER) and not (
-            name and is_inside(name) and name.isprintable()
-        ):
+        if kind in (nodes.FILE, nodes.FOLDER) and not _is_file_name(name):
             return None
         given = Node(kind, name, (value,) if value else ())
         rivals = (nodes.FILE, nodes.FOLDER) if kind in (nodes.FILE, nodes.FOLDER) else (kind,)
@@ -227,6 +245,12 @@ class Editor:
 def with_keyword(node: Node, name: str, value: Node) -> Node:
     others = [c for c in node.children if not (c.kind == nodes.KEYWORD and c.value == name)]
     return nodes.with_children(node, (*others, nodes.keyword(name, value)))
+
+
+def _is_file_name(path: str | None) -> bool:
+    return bool(
+        path and is_inside(path) and path.isprintable() and path.strip("./") and len(path) < 100
+    )
 
 
 def _later(

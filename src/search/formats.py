@@ -134,8 +134,8 @@ def _command_line(editor: Editor, arguments: list[Any]) -> Node | None:
 
 def _words_for(editor: Editor, parser: Any) -> list[str]:
     rng, words = editor.rng, []
-    actions = getattr(parser, "_actions", None) or parser._get_all_options()
-    share = min(0.5, 2.5 / len(actions))
+    actions = parser._actions if hasattr(parser, "_actions") else parser._get_all_options()
+    share = min(0.5, 2.5 / (len(actions) + 1))
     for action in actions:
         flags = getattr(action, "option_strings", None)
         flags = action._long_opts + action._short_opts if flags is None else flags

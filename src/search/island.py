@@ -93,7 +93,8 @@ class Island:
         self._inboxes: list[Inbox] = []
         self._model_has_turns = False
         self._next_exchange, self._exchange_by = 0, 0.0
-        self._stage = self._stage_began = self._last_gain = 0
+        self._stage = 0
+        self._stage_began = self._last_gain = 0.0
 
     def run(self) -> str:
         try:
@@ -136,12 +137,13 @@ class Island:
         if "harvest" not in self._settings.without:
             for case in self.trials.edit(partial(harvest, self._values)) or ():
                 self._seeding.admit(case)
+        self._enter_stage()
 
     def _enter_stage(self) -> None:
         rung, private, _, _ = (*STAGES, (COLLABORATORS, True, 0, 0))[self._stage]
         self._values.rung = min(rung, self._settings.highest_rung)
         self._values.may_call_private = private
-        self._stage_began = self._last_gain = self.trials.spent
+        self._stage_began = self._last_gain = self.trials.pace.spent
         self._clue_tries.clear()
         self.population.effort[:] = [0] * len(self._goals)
 
@@ -176,7 +178,7 @@ class Island:
 
     def _step(self) -> None:
         trials, population = self.trials, self.population
-        gained, spent = trials.gained, trials.spent
+        gained, spent = trials.gained, trials.pace.spent
         self._read_inboxes()
         population.refresh()
         if trials.fresh and self._rng.random() < 0.6:
@@ -185,18 +187,18 @@ class Island:
             self._pursue(self._choose_goal())
         else:
             self._simplify()
-        if trials.spent == spent:  # nothing could be made; time must pass all the same
+        if trials.pace.spent == spent:  # nothing could be made; time must pass all the same
             self._inherit(None)
             trials.attempt(self._fresh_case(self._rng.choice(self._goals)) or nodes.case([]))
         if trials.gained >= gained + 1:
-            self._last_gain = trials.spent
+            self._last_gain = trials.pace.spent
         self._review()
 
     def _review(self) -> None:
         trials, population = self.trials, self.population
         if self._stage < len(STAGES):
             _, _, stall, share = STAGES[self._stage]
-            if trials.spent > min(self._last_gain + stall, self._stage_began + share):
+            if trials.pace.spent > min(self._last_gain + stall, self._stage_began + share):
                 self._stage += 1
                 self._enter_stage()
         complete = not population.wanted & ~population.covered
@@ -205,7 +207,7 @@ class Island:
             self._exchange()
         if not self._settings.early_stop or self._inboxes:
             return
-        if complete and (trials.spent > self._last_gain + POLISH or not population.archive):
+        if complete and (trials.pace.spent > self._last_gain + POLISH or not population.archive):
             raise _Stop(links.ALL_COVERED)
         if not self._model_has_turns and trials.discoveries.saturated(len(population.current)):
             raise _Stop(links.SATURATED)
@@ -223,19 +225,19 @@ class Island:
         parent = population.select(number)
         if population.novel and self._rng.random() < 0.06:
             parent = self._rng.choice(population.novel)
-        began = trials.spent
+        began = trials.pace.spent
         for _ in range(OFFSPRING if parent else 2):
-            gained, spent = trials.gained, trials.spent
+            gained, spent = trials.gained, trials.pace.spent
             operator = self.schedule.choose() if parent else "fresh"
             self._inherit(parent)
             if parent is None:
                 self._enter(goal)
             else:
                 self._apply(operator, parent, number)
-            self.schedule.credit(operator, trials.gained - gained, trials.spent - spent)
-            if population.closest[number] < 0 or trials.spent > began + 20 * OFFSPRING:
+            self.schedule.credit(operator, trials.gained - gained, trials.pace.spent - spent)
+            if population.closest[number] < 0 or trials.pace.spent > began + 20 * OFFSPRING:
                 break
-        population.effort[number] += trials.spent - began + OFFSPRING
+        population.effort[number] += int(trials.pace.spent - began) + OFFSPRING
 
     def _apply(self, operator: str, parent: Individual, number: int) -> None:
         trials, rng, goal = self.trials, self._rng, self._goals[number]

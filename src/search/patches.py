@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from inspect import iscoroutinefunction
 from types import FrameType
 from typing import Any
 
 from ..instrument.goals import Goal
-from ..sandbox.outcome import Run, frames_of
+from ..sandbox.outcome import Run, frames_of, is_engine
 from ..subject.catalogue import Catalogue
 from ..subject.evidence import Collaborator, Handler, defined_in
 from ..subject.references import is_standard, last_name, resolve
@@ -55,7 +56,7 @@ def _stub_for(editor: Editor, reference: str, result: Node | None = None) -> Nod
 def culprit(editor: Editor, ranking: Ranking, run: Run) -> Node | None:
     """Patch the call through which the module ran into an error or a refusal."""
     catalogue, path = editor.catalogue, editor.catalogue.subject.path
-    frames = frames_of(run.error)
+    frames = [found for found in frames_of(run.error) if not is_engine(found[0])]
     places = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in frames]
     if run.refusals and run.refusals[0].frames:
         places, frames = list(reversed(run.refusals[0].frames)), []
@@ -66,7 +67,12 @@ def culprit(editor: Editor, ranking: Ranking, run: Run) -> Node | None:
     index = inside[-1] if editor.rng.random() < 0.9 else editor.rng.choice(inside)
     line = places[index][1]
     entered = places[index + 1][2] if index + 1 < len(places) else ""
+    entered = "" if entered == "__getitem__" else entered
     called = [c for c in _on_lines(catalogue, line, line) if c.is_called]
+    data = [c for c in _on_lines(catalogue, line, line) if not c.is_called]
+    if data and not entered and (not called or editor.rng.random() < 0.6):
+        chosen = editor.rng.choice(data).reference
+        return patch(editor, ranking, chosen, _other_than(editor, resolve(chosen)))
     options = [c.reference for c in called if last_name(c.reference) == entered]
     if (
         not options
@@ -80,7 +86,7 @@ def culprit(editor: Editor, ranking: Ranking, run: Run) -> Node | None:
     if not options:
         return None
     reference = editor.rng.choice(options)
-    if blocked:
+    if run.refusals:
         ranking.learn_boundary(reference)
     return patch(editor, ranking, reference)
 
@@ -141,7 +147,9 @@ def _other_than(editor: Editor, current: Any) -> Node:
         return const(not current)
     if current is None:
         return editor.values.token()
-    return editor.values.of_class(type(current))
+    if isinstance(current, Mapping):
+        return Node(nodes.DICT)
+    return nodes.NONE if callable(current) else editor.values.of_class(type(current))
 
 
 def _fail_within(editor: Editor, ranking: Ranking, handler: Handler) -> Node | None:

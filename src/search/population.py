@@ -23,6 +23,7 @@ MAX_SIZE = 400  # nodes; beyond this a test is slow to run and hopeless to read
 
 # Fitness for a goal, lower being better. Between the first two lies the normalised distance.
 EXECUTED = 0.0  # but by a run that cannot be written
+CRASH_PENALTY = 0.02  # enough to break a tie, and little more
 ADJACENT = 2.0  # ran what comes just before it
 
 
@@ -127,6 +128,8 @@ class Population:
             for goal in self._pushes[operand]:
                 if closest[goal] >= 0:
                     found[goal] = min(found.get(goal, ADJACENT), 1 + distance / (distance + 1))
+        if not run.writable:
+            found = {goal: value + CRASH_PENALTY for goal, value in found.items()}
         for goal in hit:
             if closest[goal] >= 0:
                 found[goal] = EXECUTED

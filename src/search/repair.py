@@ -13,7 +13,7 @@ from ..sandbox.outcome import Run, frames_of
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
 from . import patches, surroundings, usage
-from .editor import Clue, Editor
+from .editor import Clue, Editor, with_keyword
 from .ranking import STAND_INS, Ranking
 from .sites import Site, class_of
 from .words import names_in
@@ -55,7 +55,7 @@ class Diagnosis:
         blocked = run.verdict == outcome.REFUSED
         found: list[Remedy] = []
         if use_world:
-            weight = 20 if blocked else 1.5 if self._outside else 0.1
+            weight = 20 if blocked else 3 if self._outside else 0.6
             found.append((weight, lambda: patches.culprit(editor, self._ranking, run)))
             if blocked or isinstance(error, OSError):
                 found.append((20, lambda: surroundings.repair(editor, run, self._folder)))
@@ -79,6 +79,8 @@ class Diagnosis:
             found.append((6 * scale, self._wrong_value))
         elif isinstance(error, KeyError) and error.args:
             found.append((3 * scale, self._missing_key))
+        elif isinstance(error, NotImplementedError):
+            found.append((20, self._implement))
         elif isinstance(error, IndexError):
             found.append((3 * scale, self._too_short))
         return found
@@ -164,6 +166,13 @@ class Diagnosis:
 
     def _retyped(self, site: Site) -> Node | None:
         values, own = self._values, _type_name(site.node)
+        if own == "list" and "not 'list'" in self._message and self._rng.random() < 0.5:
+            texts = [
+                c.value
+                for c in site.node.children
+                if type(c.value) is str and c.kind == nodes.CONST
+            ]
+            return self._editor.put(site, const("".join(texts) or values.word()))  # keeps `in` true
         if "not callable" in self._message:
             return self._editor.put(site, values.function(site.name))
         wanted = [
@@ -225,10 +234,28 @@ class Diagnosis:
             )
         return editor.rewrite(quoted[-1], self._values.text()) if quoted else None
 
+    def _implement(self) -> Node | None:
+        """A method that is there to be overridden was called: pass a subclass that does so."""
+        frame = self._frames[-1][0]
+        name, receiver = frame.f_code.co_name, next(iter(frame.f_locals.values()), None)
+        cls = receiver if isinstance(receiver, type) else type(receiver)
+        made = next((made for made in self._editor.view.objects if made.cls in cls.__mro__), None)
+        if made is None or self._values.rung < STAND_INS or not hasattr(cls, name):
+            return None
+        path = (*made.path, 0, 0) if made.node.kind == nodes.TWEAK else (*made.path, 0)
+        callee = nodes.at(self._editor.case, path)._replace(kind=nodes.SUBCLASS)
+        value = self._values.for_slot(f"{name}()")
+        member = nodes.stub(value) if callable(getattr(cls, name)) else value
+        return nodes.replace(self._editor.case, path, with_keyword(callee, name, member))
+
     def _missing_key(self) -> Node | None:
         assert self._error is not None
         key = self._error.args[0]
         site = self._suspect([s for s in self._editor.view.sites if s.node.kind == nodes.DICT])
+        open_calls = [call for call in self._editor.view.calls if call.signature.options]
+        if open_calls and isinstance(key, str) and (not site or self._rng.random() < 0.4):
+            value = self._values.for_slot(key[:])
+            return self._editor.pass_argument(self._rng.choice(open_calls), key[:], value)
         if site and self._rng.random() < 0.8:
             return self._editor.with_key(site, key)
         entry = nodes.mapping([(self._values.literal(key), self._values.token())])

@@ -29,7 +29,7 @@ class Schedule:
             self._reweigh()
         return self._names[bisect(self._totals, self._rng.random() * self._totals[-1])]
 
-    def credit(self, name: str, gained: float, spent: int) -> None:
+    def credit(self, name: str, gained: float, spent: float) -> None:
         self.gained[name] += gained
         self.spent[name] += spent
 

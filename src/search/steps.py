@@ -138,7 +138,16 @@ def follow_up(values: Values, case: Node, result: Any) -> Node | None:
     )
     receiver = nodes.var(name)
     own = [t for t in catalogue.targets if t.owner in cls.__mro__ and t.form != forms.CONSTRUCTOR]
-    if is_function or (callable(result) and not own):
+    held = [
+        (attribute, member)
+        for attribute, member in getattr(result, "__dict__", {}).items()
+        if type(member) is FunctionType and member.__code__.co_filename == catalogue.subject.path
+    ]
+    if held and not is_function and rng.random() < 0.6:
+        attribute, member = rng.choice(held)
+        arguments = values.arguments(catalogue.signature_of(member))
+        step = let(None, call(nodes.attr(receiver, attribute), *arguments))
+    elif is_function or (callable(result) and not own):
         step = let(None, call(receiver, *values.arguments(catalogue.signature_of(result))))
     elif own:
         step = action(values, rng.choice(own), receiver)

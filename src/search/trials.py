@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from random import Random
 from typing import TypeVar
 
 from ..instrument import goals as kinds
 from ..instrument.goals import ids_of, mask_of
 from ..sandbox import outcome
-from ..sandbox.executor import DEEP, FUEL, MAX_FUEL, PLAIN, TIMEOUT, TRACED, Executor
+from ..sandbox.executor import DEEP, FUEL, MAX_FUEL, PLAIN, TRACED, Executor
 from ..sandbox.outcome import Run, frames_of
 from ..subject.catalogue import Catalogue
 from ..testcase import nodes
@@ -19,6 +20,7 @@ from . import comparisons, formats, surroundings, usage
 from .discovery import Discoveries
 from .editor import Clue, Editor
 from .link import FROM_SEARCH, Discovery, Finding, Link, SearchSettings
+from .pace import CALLS_PER_UNIT, Pace
 from .population import Individual, Population
 from .ranking import PREPARED, Ranking
 from .repair import Diagnosis
@@ -27,9 +29,6 @@ from .values import Values
 
 MAX_REPAIRS = 40  # in a row, each getting further than the last
 MAX_STRIKES = 3  # repairs that get no further, before the case is given up
-CALLS_PER_COST = 150  # function calls that take about as long as the search's own work on a test
-TIMEOUT_COST = 500
-TIMEOUTS_AT_FULL_LENGTH = 3  # after these, waiting that long is not worth it
 MAX_REFUELS = 40  # runs with a full tank are slow
 MAX_CONFIRMATIONS = 3  # failed ones for a goal, after which it is left alone
 
@@ -53,7 +52,7 @@ class Trials:
         self.ranking = Ranking(catalogue)
         self.discoveries = Discoveries()
         self.fresh: deque[Individual] = deque(maxlen=200)  # whose clues are still to be followed
-        self.spent = 0  # executions, weighted by cost
+        self.pace = Pace(repeatable=settings.max_executions is not None)
         self.gained = 0.0
         self.origin = FROM_SEARCH
         self.cost = 1
@@ -62,7 +61,7 @@ class Trials:
         self._catalogue, self._executor, self._population = catalogue, executor, population
         self._settings, self._link, self._rng = settings, link, rng
         self._goals = catalogue.subject.goals
-        self._timeouts = self._refuels = 0
+        self._refuels = 0
         self._unconfirmed: dict[int, int] = {}
         self._findings: set[tuple[str, int]] = set()
         self._operands = mask_of(
@@ -74,19 +73,23 @@ class Trials:
                 self._decides[operand] = self._decides.get(operand, 0) | 1 << 8 * branch
         self._live = self._operands
 
-    def execute(self, case: Node, mode: int = PLAIN, thorough: bool = False) -> Run:
+    def execute(self, case: Node, mode: int = PLAIN) -> Run:
         self.before_execution()
         self.discoveries.executions += 1
-        self.spent += self.cost
-        run = self._executor.run(case, mode, self.fuel, thorough=thorough)
+        self._executor.timeout = self.pace.timeout(mode != PLAIN)
+        run = self._executor.run(case, mode, self.fuel)
+        self.pace.charge(run, self.cost, self.fuel)
         if run.timed_out:
-            self.spent += TIMEOUT_COST
-            self._timeouts += 1
-            if self._timeouts == TIMEOUTS_AT_FULL_LENGTH:
-                self._executor.timeout = TIMEOUT / 5
-        elif run.starved:
-            self.spent += self.fuel // CALLS_PER_COST
+            self._blame_construction(run)
         return run
+
+    def _blame_construction(self, run: Run) -> None:
+        """An argument that takes too long to make is seldom worth making."""
+        frames = [frame for frame, _ in frames_of(run.error) if not outcome.is_engine(frame)]
+        if frames and frames[0].f_code.co_name == "__init__":
+            cls = type(frames[0].f_locals.get("self"))
+            if cls.__module__ != self._catalogue.subject.name:
+                self.values.avoid(cls)
 
     def attempt(self, case: Node, persistence: float = 0.0, compete: bool = False) -> Run:
         """`persistence` is the chance of mending a crash that found nothing; with `compete`, a
@@ -104,6 +107,8 @@ class Trials:
         if run.verdict != outcome.RAISED:
             return not run.starved
         assert run.error is not None
+        if isinstance(run.error, NotImplementedError):  # unless the case called it directly
+            return sum(not outcome.is_engine(frame) for frame, _ in frames_of(run.error)) > 1
         origin = outcome.innermost(run.error)
         own = (
             origin is not None
@@ -201,7 +206,7 @@ class Trials:
         fuel, self.fuel = self.fuel, MAX_FUEL
         run = self.execute(case)
         if run.writable:
-            self.cost += MAX_FUEL // CALLS_PER_COST // 10
+            self.cost += MAX_FUEL // CALLS_PER_UNIT // 10
             self.consider(case, run)
         self.fuel = fuel
         return run.writable
@@ -229,7 +234,7 @@ class Trials:
             run = individual.run = self.execute(individual.case, DEEP)
             editor = self.editor(individual)
             editor.trace = run.trace
-            individual.cost = self.cost = 1 + run.trace.calls // CALLS_PER_COST
+            individual.cost = self.cost = 1 + run.trace.calls // CALLS_PER_UNIT
             individual.clues = self._clues(editor, run)
         return individual.clues
 
@@ -268,7 +273,7 @@ class Trials:
                 self.consider(case, self.execute(case), compete)
                 return
             if remedies is None:
-                remedies = self._remedies(case, run)
+                remedies = self.edit(partial(self._remedies, case, run))
             edited = None
             while remedies and edited is None:
                 index = self._rng.choices(range(len(remedies)), [weight for weight, _ in remedies])[

@@ -25,7 +25,7 @@ def clues(editor: Editor) -> Iterator[Clue]:
     for request in editor.trace.requests:
         if request.what in (spies.ANSWERED, spies.TEXT):
             continue
-        if request.what == spies.ITERATE and id(request.node) in used_as_text:
+        if request.what == spies.ITERATE and id(request.node) in used_as_text and not request.error:
             continue
         if request.what == spies.ATTRIBUTE and request.detail.startswith("__"):
             if request.detail not in _SETTABLE_SPECIALS and not recipes.tells(request.detail):

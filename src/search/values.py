@@ -20,7 +20,7 @@ from ..testcase import nodes
 from ..testcase.nodes import NONE, Node, call, const, keyword, ref
 from . import recipes, regexes, words
 from .ranking import STAND_INS
-from .sites import View, conforms
+from .sites import View, class_of, conforms
 
 MAX_DEPTH = 4  # of objects inside objects; deeper ones are grown when the code asks for them
 MAX_REMEMBERED = 12  # values that have worked, for each name and each class
@@ -61,6 +61,7 @@ class Values:
         self._by_class: dict[type, list[Node]] = {}
         self._pool: dict[type, list[Any]] = {}
         self._fresh: deque[Any] = deque(maxlen=MAX_REMEMBERED)
+        self._avoided: set[type] = set()
         self._turn = 0
         for value in catalogue.constants:
             self.add_constant(value)
@@ -89,8 +90,11 @@ class Values:
         if node not in known:
             self._keep(known, node, MAX_REMEMBERED)
 
-    def can_make(self, cls: type) -> bool:
-        return cls in self._by_class
+    def avoid(self, cls: type) -> None:
+        self._avoided.add(cls)
+        self._by_class.pop(cls, None)
+        for known in self._by_name.values():
+            known[:] = [node for node in known if class_of(node) is not cls]
 
     def _keep(self, pool: list[Any], value: Any, limit: int) -> None:
         if len(pool) < limit:
@@ -251,6 +255,9 @@ class Values:
     def instance(self, cls: type, depth: int = 0, *, exact: bool = False) -> Node:
         """`exact` rules out stand-ins and unrelated recipes: the object's own code is the aim."""
         rng, catalogue = self.rng, self.catalogue
+        if cls in self._avoided and rng.random() < 0.98:
+            stands_in = self.rung >= STAND_INS
+            return Node(nodes.STANDIN, catalogue.reference(cls)) if stands_in else NONE
         known = self._by_class.get(cls)
         if known and rng.random() < 0.75:
             return rng.choice(known)

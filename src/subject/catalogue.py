@@ -48,6 +48,7 @@ class Catalogue:
         self._facts: dict[str, Facts] = {}
         self._signatures: dict[Any, Signature] = {}
         self._having: dict[str, list[type]] = {}
+        self._lines = subject.source.split("\n")
         self.targets: list[Target] = []
         for scope, definition in evidence.definitions(subject.tree):
             self._definitions.setdefault(scope, []).append(definition)
@@ -75,6 +76,9 @@ class Catalogue:
 
     def scope_at(self, line: int) -> str:
         return self._scopes_by_line.get(line, "")
+
+    def source_line(self, line: int) -> str:
+        return self._lines[line - 1] if 0 < line <= len(self._lines) else ""
 
     def is_annotated(self, line: int) -> bool:
         targets = self.by_scope.get(self.scope_at(line), ())

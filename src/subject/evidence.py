@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -125,7 +125,8 @@ def defined_in(thing: Any, subject: Subject) -> bool:
 
 
 def is_boundary(thing: Any, name: str) -> bool:
-    module = getattr(thing, "__module__", None) or type(getattr(thing, "__self__", 0)).__module__
+    owner = getattr(thing, "__objclass__", type(getattr(thing, "__self__", None)))
+    module = getattr(thing, "__module__", None) or owner.__module__
     if not isinstance(module, str) or not is_standard(module) or name in _PURE_NAMES:
         return False
     return name in _BOUNDARY_NAMES or module.partition(".")[0] in _BOUNDARY_MODULES
@@ -137,6 +138,8 @@ def gather(subject: Subject, scope: str, function: Function) -> Facts:
     names = _Names(subject, scope, function, parts)
     called = {id(part.func): part for part in parts if isinstance(part, ast.Call)}
     owners = {id(part.value) for part in parts if isinstance(part, ast.Attribute)}
+    tested = {id(part.test) for part in parts if isinstance(part, ast.If)}
+    tested |= {id(part.operand) for part in parts if isinstance(part, ast.UnaryOp)}
     for part in parts:
         if isinstance(part, ast.Try):
             last = part.body[-1].end_lineno or part.lineno
@@ -153,7 +156,9 @@ def gather(subject: Subject, scope: str, function: Function) -> Facts:
             continue
         if dotted.count(".") == 1 and dotted.startswith(f"{names.receiver}."):
             facts.own_attributes.append(dotted.partition(".")[2])
-        if id(part) not in owners and (found := names.replaceable(dotted, use is not part)):
+        if use is part and id(part) in owners and not names.is_plain_data(dotted):
+            continue
+        if found := names.replaceable(dotted, use is not part, id(part) in tested):
             lines = (use.lineno, use.end_lineno or use.lineno)
             facts.collaborators.append(Collaborator(found[0], *lines, use is not part, found[1]))
     return facts
@@ -193,14 +198,19 @@ class _Names:
                     self._imports[alias.asname or alias.name] = f"{part.module}:{alias.name}"
         self._locals -= shared
 
-    def replaceable(self, dotted: str, is_called: bool) -> tuple[str, bool] | None:
+    def is_plain_data(self, dotted: str) -> bool:
+        return self.replaceable(dotted, False, False) is not None
+
+    def replaceable(self, dotted: str, is_called: bool, is_tested: bool) -> tuple[str, bool] | None:
         """The reference to patch, and whether it lies on the boundary."""
         try:
             reference, thing = self._locate(dotted)
             if thing is _MISSING:
                 return None
             if not is_called:
-                return (reference, False) if self._is_data(dotted, thing) else None
+                # An optional import is tested for being there.
+                optional = is_tested and callable(thing) and not defined_in(thing, self._subject)
+                return (reference, False) if optional or self._is_data(dotted, thing) else None
             if not callable(thing) or defined_in(thing, self._subject):
                 return None
             if isinstance(thing, type) and issubclass(thing, BaseException):
@@ -221,6 +231,8 @@ class _Names:
                     is_method = any(functions_behind(vars(base)[rest]))
                     if home and is_method and callable(getattr(base, rest)):
                         return f"{home}.{rest}", getattr(base, rest)
+                    if base.__module__ in _BOUNDARY_MODULES and (own := reference_to(self._owner)):
+                        return f"{own}.{rest}", getattr(base, rest)  # a C class cannot be patched
                     break
         elif first in self._imports:
             reference = f"{self._imports[first]}.{rest}".replace(":.", ":").rstrip(".")
@@ -231,7 +243,7 @@ class _Names:
         return "", _MISSING
 
     def _is_data(self, dotted: str, thing: Any) -> bool:
-        if type(thing) not in _DATA:
+        if type(thing) not in _DATA and not isinstance(thing, Mapping):
             return False
         owner = lookup(self._subject.module, dotted.rpartition(".")[0])
         if isinstance(owner, ModuleType) and is_standard(owner.__name__):
