@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import typing
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder
@@ -12,6 +13,7 @@ from types import ModuleType
 
 _PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 _FOR_PYTHON_3_10 = ("exceptiongroup", "tomli", "typing_extensions")
+_TYPING_OF_3_11 = ("Never", "Self")
 _LENDABLE = (*_PYTEST, *_FOR_PYTHON_3_10, "coverage")
 # Older ones lack hooks that verification uses.
 _OLDEST = {"pytest": 7, "coverage": 6}
@@ -45,7 +47,7 @@ def borrow(tool: str, folders: dict[str, str]) -> None:
     if _imports(tool):
         return
     sys.meta_path.append(lender)
-    with _tomllib(folders):
+    with _backports(folders):
         if _imports(tool):
             return
         # What the project has is too old, so ours must come first.
@@ -59,17 +61,22 @@ def borrow(tool: str, folders: dict[str, str]) -> None:
 
 
 @contextmanager
-def _tomllib(folders: dict[str, str]) -> Iterator[None]:
-    """A tool that was installed for a newer Python counts on it. The subject must not see it."""
-    missing = find_spec("tomllib") is None and "tomli" in folders
-    if missing:
-        sys.meta_path.append(_Lender({"tomli": folders["tomli"]}))
-        sys.modules["tomllib"] = __import__("tomli")
+def _backports(folders: dict[str, str]) -> Iterator[None]:
+    """Our copies may count on Python 3.11. The subject must not see what stands in for it."""
+    if find_spec("tomllib") is not None:
+        yield
+        return
+    sys.meta_path.append(_Lender({name: folders[name] for name in _FOR_PYTHON_3_10}))
+    extensions = vars(__import__("typing_extensions"))
+    added = [name for name in _TYPING_OF_3_11 if not hasattr(typing, name)]
+    vars(typing).update({name: extensions[name] for name in added})
+    sys.modules["tomllib"] = __import__("tomli")
     try:
         yield
     finally:
-        if missing:
-            del sys.modules["tomllib"]
+        del sys.modules["tomllib"]
+        for name in added:
+            delattr(typing, name)
 
 
 def _imports(tool: str) -> bool:

@@ -15,7 +15,7 @@ from .lending import borrow
 from .measure import Meter
 
 _ARGUMENTS = (
-    *("-q", "--tb=line", "--no-header", "--assert=plain", "-o", "addopts=", "-o", "log_file="),
+    *("-q", "--tb=line", "--no-header", "-o", "addopts=", "-o", "log_file="),
     # These write to the project, reorder tests, or reseed `random` and so hide what varies.
     *("-p", "no:cacheprovider", "-p", "no:randomly", "-p", "no:random_order"),
     *("-o", "required_plugins=", "-o", "strict_config=false"),
@@ -39,6 +39,8 @@ def serve(supervisor: Channel) -> None:
             meter = Meter(order["path"])
         make_importable(Target(order["module"], tuple(order["roots"])))
         arguments = [*_ARGUMENTS, f"--basetemp={order['scratch']}/pytest", order["anchor"]]
+        if meter:  # the other runs keep pytest's import hook, which a subject's imports can upset
+            arguments.append("--assert=plain")
         if order["bare"]:
             os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
             arguments += ["--noconftest", "-c", os.devnull, f"--rootdir={order['anchor']}"]

@@ -123,11 +123,14 @@ class Verification:
             return []
         file = render_file(self._module, drafts, parametrize=False)
         (run,) = self._verifiers.run([member], _job(file, drafts), self._tick)
-        return sorted(
-            file.tests[test]
-            for test, failures in run.results.items()
-            if test in file.tests and [failure.stage for failure in failures] == ["call"]
-        )
+        reproduced = []
+        for test, index in file.tests.items():
+            stages = [failure.stage for failure in run.results.get(test, ())]
+            if stages == ["call"]:
+                reproduced.append(index)
+            else:
+                self._debug(f"dropped the finding {test}: {run.broken or stages or 'it passes'}")
+        return sorted(reproduced)
 
     def _ready(self, hurry_after: float, wave: int) -> list[Verifier]:
         """The required verifiers, and the optional ones for as long as time allows."""
