@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from .goals import BRANCH, EXIT, LINE, Flow, Goal, Goals
+from .goals import BRANCH, EXIT, Flow, Goal, Goals
 from .source import Source
 
 
@@ -17,6 +17,7 @@ class Body:
     prefix: str  # of the __qualname__ of whatever is defined in it
     first_line: int
     opener: tuple[int, ...] = ()  # what comes before its first statement
+    lines: list[int] = field(default_factory=list)  # the LINE goals of its own statements
     edges: list[tuple[int, int]] = field(default_factory=list)
     handlers: list[int] = field(default_factory=list)
     loops: list[tuple[int, list[int]]] = field(default_factory=list)  # header, breaks
@@ -82,11 +83,11 @@ class Ledger:
 
     def _count(self) -> None:
         source = self.source
-        on_a_path = {node for body in self.bodies for edge in body.edges for node in edge}
+        statements = {goal for body in self.bodies for goal in body.lines}
         unclaimed = set(source.counted)
         for index, goal in enumerate(self.items):
             line = source.first(goal.line)
-            if goal.kind == LINE and index in on_a_path and line in unclaimed:
+            if index in statements and line in unclaimed:
                 unclaimed.remove(line)
                 self.items[index] = goal._replace(counted=True)
             elif goal.kind == BRANCH and line in source.counted:

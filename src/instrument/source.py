@@ -11,8 +11,9 @@ from types import CodeType
 # What coverage.py leaves out when it is not configured otherwise.
 _EXCLUDED = re.compile(
     r"#\s*(pragma|PRAGMA)[:\s]?\s*(no|NO)\s*(cover|COVER)"
-    r"|^\s*(((async )?def .*?)?\)(\s*->.*?)?:\s*)?\.\.\.\s*(#|$)"
-    r"|if (typing\.)?TYPE_CHECKING:"
+    r"|^[ \t]*(((async )?def .*?)?[\])]+(\s*->.*?)?:\s*)?\.\.\.[ \t]*(#|$)"
+    r"|^[ \t]*if (typing\.)?TYPE_CHECKING:",
+    re.MULTILINE,  # a stub's `...` may stand on the line below its `def`
 )
 _BLANK = (tokenize.NL, tokenize.COMMENT, tokenize.ENDMARKER)
 
@@ -35,6 +36,13 @@ class Source:
     def last(self, line: int) -> int:
         return self._spans.get(line, (line, line))[1]
 
+    def exclude_if_hollow(self, line: int, body: list[ast.stmt]) -> None:
+        """Like an `else`, a `case _` does not count when nothing in it does."""
+        lines = range(body[0].lineno, (body[-1].end_lineno or 0) + 1)
+        if self.counted.isdisjoint(lines) and not self.excluded.isdisjoint(lines):
+            self.excluded.add(self.first(line))
+            self.counted.discard(self.first(line))
+
     def segment(self, node: ast.expr | ast.pattern) -> str:
         """The source of a node, on one line."""
         if node.end_lineno != node.lineno:
@@ -43,6 +51,7 @@ class Source:
         return line[node.col_offset : node.end_col_offset].decode(errors="replace")
 
     def _scan(self, text: str) -> None:
+        marked = _matching_lines(text)
         depth = first = 0
         excluded_depth: int | None = None
         decorators: list[int] = []
@@ -57,15 +66,25 @@ class Source:
                 # An exclusion takes in the suite below it, and a definition's decorators.
                 if excluded_depth is not None and depth <= excluded_depth and not decorators:
                     excluded_depth = None
-                lines = self._lines[first - 1 : last]
-                if excluded_depth is None and any(map(_EXCLUDED.search, lines)):
+                if excluded_depth is None and not marked.isdisjoint(range(first, last + 1)):
                     excluded_depth = depth
                 if excluded_depth is not None:
                     self.excluded.update(decorators, [first])
-                decorators = [*decorators, first] if lines[0].lstrip().startswith("@") else []
+                decorates = self._lines[first - 1].lstrip().startswith("@")
+                decorators = [*decorators, first] if decorates else []
                 first = 0
             elif not first and token.type not in _BLANK and token.type != tokenize.NEWLINE:
                 first = token.start[0]
+
+
+def _matching_lines(text: str) -> set[int]:
+    lines: set[int] = set()
+    line, position = 1, 0
+    for match in _EXCLUDED.finditer(text):
+        line += text.count("\n", position, match.start())
+        position = match.start()
+        lines.update(range(line, line + match.group().count("\n") + 1))
+    return lines
 
 
 def _lines_with_code(module: CodeType) -> set[int]:

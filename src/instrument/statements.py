@@ -56,6 +56,7 @@ class Statements:
         after = body.opener if ends == [ENTRY] else ends or [self._latest]
         goal = Goal(LINE, source.first(line), source.last(line), body.scope, text=text)
         self._latest = self._ledger.add(goal, after)
+        body.lines.append(self._latest)
         self._join(ends, self._latest)
         self._expressions.enter(body.scope, self._latest)
         return self._latest
@@ -174,6 +175,7 @@ class Statements:
                 into_body, unmatched = [true], [false]
             else:
                 true, prelude, into_body, unmatched = -1, [], [tried], []
+                self._ledger.source.exclude_if_hollow(pattern.lineno, case.body)
             block, case_ends = self._block(case.body, into_body)
             case.body = prelude + block
             ends += case_ends
@@ -191,12 +193,11 @@ class Statements:
 
     def _try(self, node: ast.Try, goal: int) -> _Ends:
         body, ledger = self._body, self._ledger
-        catchers = body.catchers
+        catchers, start = body.catchers, len(body.lines)
         body.catchers = catchers + [handler.lineno for handler in node.handlers[:1]]
         node.body, ends = self._block(node.body, [goal])
         body.catchers = catchers
-        inside = {g for edge in self._edges_since(goal) for g in edge if g > goal}
-        guarded = tuple(g for g in sorted(inside) if ledger.items[g].kind == LINE)
+        guarded = tuple(body.lines[start:])
         handled = []
         for handler in node.handlers:
             handled += self._handler(handler, goal, guarded)
@@ -211,14 +212,6 @@ class Statements:
             self._join([goal], first)  # it runs however the body ends
             return final_ends
         return ends
-
-    def _edges_since(self, goal: int) -> list[tuple[int, int]]:
-        """The edges made since the first one that leaves `goal`."""
-        edges = self._body.edges
-        start = len(edges) - 1
-        while edges[start][0] != goal:
-            start -= 1
-        return edges[start:]
 
     def _handler(self, node: ast.ExceptHandler, attempt: int, guarded: tuple[int, ...]) -> _Ends:
         text = self._expressions.text(node.type) if node.type else ""

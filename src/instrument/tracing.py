@@ -50,7 +50,7 @@ class Tracer:
         if what == "call":
             return self._caller(~index, line, value)
         entry = (what, line, -1, value, None if what == "truth" else watch.targets)
-        if not self.note(~index, entry) and what == "unpack" and _misfits(value, watch):
+        if not self.note(~index, entry) and what != "truth" and _misfits(value, watch):
             self.note_failure(entry)
         return value
 
@@ -88,8 +88,10 @@ class _Lookup:
 
 
 def _misfits(value: Any, watch: Watch) -> bool:
-    """Whether unpacking may fail. Only a builtin container can be asked without side effects."""
+    """Whether iterating or unpacking is bound to fail, as far as shows without running any code."""
+    if not any("__iter__" in vars(c) or "__getitem__" in vars(c) for c in type(value).__mro__):
+        return not any("__aiter__" in vars(c) for c in type(value).__mro__)
     size = size_of(value)
-    if size is None:
-        return True
+    if size is None or watch.what == "iterate":
+        return False
     return size < watch.targets - 1 if watch.starred else size != watch.targets

@@ -84,6 +84,8 @@ class Client:
                     raise Fault(faults.EMPTY)
                 dialect.reasoning_tokens = REASONING_TOKENS
                 continue
+            if response.timed_out and self._time_left() <= 0:
+                raise Fault(faults.OUT_OF_TIME)
             kind = faults.classify(response)
             if kind == faults.REJECTED and self._adapt(dialect, request, response):
                 continue

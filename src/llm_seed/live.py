@@ -177,6 +177,8 @@ class Live:
 
     def _suffer(self, fault: Fault) -> None:
         if fault.kind == faults.OUT_OF_TIME:
+            if not self._answered and not self._last_fault:
+                self._end("no-reply", str(fault))
             self._ended = self._ended or fault.kind
             return
         self._last_fault = fault
@@ -230,10 +232,10 @@ class Live:
             return "ok"
         if self._last_fault:
             return self._last_fault.kind
-        return "no-reply" if self._in_flight or self._ended else "not-needed"
+        return "no-reply" if self._in_flight else "not-needed"
 
     def close(self) -> None:
         self._closed = True
         self._tools.client.close()
-        if self._status() == "no-reply":
+        if self._status() == "no-reply" and not self._ended:
             self.notices.append("The search ended before the model's server had answered.")

@@ -11,7 +11,7 @@ from .aiming import GoalMap
 from .context import excerpt
 from .options import CALL, INPUTS, PLAN, TESTS
 from .outline import Definition, Outline
-from .salvage import called_as
+from .salvage import called_as, focused
 from .tokens import Message, estimate
 
 # Tokens allowed for a reply in each style. A small local model writes about 15 a second.
@@ -54,15 +54,17 @@ class Prompts:
         self._goals = goals
 
     def opening(self, question: Question, tokens: int, example: str = "") -> str:
-        aim, _, style = question
+        aim, function, style = question
         short = style in (CALL, INPUTS)
         if short:
             tokens = min(tokens, SHORT_CONTEXT_TOKENS)
+        # Asked for arguments, a small model tends to copy those of the test that it is shown.
+        closest = None if short else focused(aim.closest, function)
         conditions = [f"- {self._goals.wish(each)}" for each in self._goals.on_the_way(aim.goal)]
         optional = [
             "\n".join(["On the way there:", *conditions]) if conditions else "",
-            f"The closest test so far:\n{_fenced(case_source(aim.closest))}" if aim.closest else "",
-            f"At that condition it had: {aim.operands[:LONGEST_VALUES]}" if aim.operands else "",
+            f"The closest test so far:\n{_fenced(case_source(closest))}" if closest else "",
+            _values(aim),
             f"A test from the project:\n{_fenced(example)}" if example and not short else "",
         ]
         parts = [
@@ -104,8 +106,7 @@ class Prompts:
         else:
             parts = [self._ending(best), self._lines_run(question, best)]
             parts.append(f"It did not get to where {self._goals.wish(aim.goal)}.")
-        if aim.operands:
-            parts.append(f"The closest values at that condition: {aim.operands[:LONGEST_VALUES]}")
+        parts.append(_values(aim))
         return "\n\n".join([*filter(None, parts), f"Try again. {self.request(question)}"])
 
     def _ending(self, outcome: SeedOutcome) -> str:
@@ -129,6 +130,10 @@ class Prompts:
         # Those just after the condition show which way it went instead.
         shown = lines[: len(before) + 2][-LINES_IN_FEEDBACK:]
         return "It ran these lines:\n" + _fenced("\n".join(map(self._outline.text, shown)))
+
+
+def _values(aim: Aim) -> str:
+    return aim.operands and f"The closest values at that condition: {aim.operands[:LONGEST_VALUES]}"
 
 
 def _fenced(code: str) -> str:

@@ -104,6 +104,23 @@ def called_as(function: Definition) -> str:
     return name.rpartition(".")[2]
 
 
+def focused(closest: Node | None, function: Definition | None) -> Node | None:
+    """The closest test without the stray calls that mutation has left in it.
+
+    One of them may have set up the module's state, so this is for showing and not for running.
+    """
+    if closest is None or function is None or not _last_call(closest, function):
+        return closest
+    used = {part.value for part in nodes.walk(closest) if part.kind == nodes.VAR}
+
+    def matters(step: Node) -> bool:
+        if step.kind != nodes.LET or step.value in used or nodes.uses_variables(step):
+            return True
+        return bool(_last_call(step, function))
+
+    return nodes.with_children(closest, filter(matters, closest.children))
+
+
 def takes_literals(function: Definition | None, closest: Node | None) -> bool:
     """Whether arguments alone, with no set-up from the model, could make a test."""
     if function is None or not function.parameters:

@@ -24,6 +24,7 @@ MAX_ENTRIES = 20_000  # of one container; a larger one is a lookup table
 _CONTAINERS = (dict, list, set, deque, bytearray)
 _INTERPRETER_NAMES = ("__warningregistry__", "__slotnames__", "__annotations__", "__builtins__")
 _FOLDER_VARIABLES = (b"HOME", b"TMPDIR")  # the sandbox moves these with the working folder
+_PLAIN_SETTERS = (object.__setattr__, ModuleType.__setattr__)
 _MISSING = object()
 
 
@@ -122,6 +123,8 @@ class Snapshot:
         except AttributeError:
             return
         is_class = issubclass(type(thing), type)
+        if node and not is_class and type(thing).__setattr__ not in _PLAIN_SETTERS:
+            node = nodes.call(nodes.ref("builtins", "vars"), node)
         self._watch(members, Place(node), thing if is_class else None)
         home = thing.__name__ if type(thing) is ModuleType else None
         for name, value in list(members.items()):
@@ -174,6 +177,8 @@ class Snapshot:
 
 
 def _member(owner: Node, name: str) -> Node:
+    if owner.kind == nodes.CALL:
+        owner = owner.children[1]
     separator = "" if owner.value.endswith(":") else "."
     return Node(nodes.REF, f"{owner.value}{separator}{name}")
 

@@ -103,6 +103,8 @@ class Editor:
         if end - start > 1 and type(old) is not bytes and self.rng.random() < 0.3:
             return self._rewrite_everywhere(text[start:end], _as_text(new))
         whole = end - start == len(text)
+        if type(new) is not bytes and self.rng.random() < 0.15:  # a parser wanted it here as well
+            end, new = start, _as_text(new) + self.rng.choice(("", " ", f" {self.values.word()}"))
         changed = text[:start] + _as_text(new) + text[end:]
         keeps_bytes = type(site.node.value) is bytes or (
             whole and type(new) is bytes and not site.hint
@@ -179,7 +181,7 @@ class Editor:
         """A value for an attribute: a stub if the line's function calls something of that name."""
         called = name in self.catalogue.facts(self.catalogue.scope_at(line)).callees
         if called and self.values.rung >= STAND_INS:
-            return nodes.stub(self.values.for_slot(f"{name}()"))
+            return Node(nodes.STUB, None, (nodes.answer(self.values.answer(name, line), line),))
         return self.values.for_slot(name)
 
     def tweak(self, made: ObjectSite, name: str, value: Node) -> Node | None:

@@ -18,6 +18,7 @@ from .words import names_in
 
 MAX_STEPS = 12  # a longer test is not worth reading, and slows the search
 MAX_ELEMENTS = 12
+_MERGEABLE = (nodes.DICT, nodes.STANDIN, nodes.STUB, nodes.LIST)
 _PUNCTUATION = " .,:;/-_=#\n'\"()[]{}<>@\\*%$!?|&+~\t"
 _LETTERS = "abcxyzABZ0123456789"
 
@@ -276,14 +277,20 @@ def cross(editor: Editor, other: View) -> Node | None:
 
 
 def _merged(mine: Node, theirs: Node) -> Node:
-    if mine.kind != theirs.kind or mine.kind not in (nodes.DICT, nodes.STANDIN, nodes.LIST):
+    """What either has: attributes, keys, or answers by calling line."""
+    if mine.kind != theirs.kind or mine.kind not in _MERGEABLE:
         return theirs
 
     def key(child: Node) -> Any:
         return child.children[0] if mine.kind == nodes.DICT else child.value or child
 
-    known = [key(child) for child in mine.children]
-    return nodes.extended(mine, *[c for c in theirs.children if key(c) not in known][:MAX_ELEMENTS])
+    children = {key(child): child for child in mine.children}
+    for child in theirs.children[:MAX_ELEMENTS]:
+        own = children.setdefault(key(child), child)
+        if own.kind in (nodes.PAIR, nodes.KEYWORD) and own.children[-1].kind in _MERGEABLE:
+            inner = _merged(own.children[-1], child.children[-1])
+            children[key(child)] = nodes.with_children(own, (*own.children[:-1], inner))
+    return nodes.with_children(mine, children.values())
 
 
 def make_real(editor: Editor, goal: Goal) -> Node | None:

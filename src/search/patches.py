@@ -29,16 +29,16 @@ def is_permitted(catalogue: Catalogue, reference: str) -> bool:
 
 
 def patch(
-    editor: Editor, ranking: Ranking, reference: str, value: Node | None = None
+    editor: Editor, ranking: Ranking, reference: str, value: Node | None = None, line: int = 0
 ) -> Node | None:
     if ranking.patch_rung(reference) > editor.values.rung:
         return None
     if value is None and any(part.value == reference for part in editor.case.children):
         return None
-    return editor.give(nodes.PATCH, reference, value or _stub_for(editor, reference))
+    return editor.give(nodes.PATCH, reference, value or _stub_for(editor, reference, line=line))
 
 
-def _stub_for(editor: Editor, reference: str, result: Node | None = None) -> Node:
+def _stub_for(editor: Editor, reference: str, result: Node | None = None, line: int = 0) -> Node:
     values, name = editor.values, last_name(reference)
     if name == "open":
         return nodes.stub(result or call(ref("io", "StringIO"), const(f"{values.word()}\n")))
@@ -48,8 +48,8 @@ def _stub_for(editor: Editor, reference: str, result: Node | None = None) -> Nod
         original = None
     if result is None:
         hint = None if isinstance(original, type) else editor.catalogue.signature(reference).result
-        result = values.for_slot(f"{name}()", hint)
-    stub = nodes.stub(result)
+        result = values.for_slot(f"{name}()", hint) if hint else values.answer(name, line)
+    stub = Node(nodes.STUB, None, (nodes.answer(result, line),))
     return stub._replace(value=nodes.ASYNC) if iscoroutinefunction(original) else stub
 
 
@@ -88,7 +88,7 @@ def culprit(editor: Editor, ranking: Ranking, run: Run) -> Node | None:
     reference = editor.rng.choice(options)
     if run.refusals:
         ranking.learn_boundary(reference)
-    return patch(editor, ranking, reference)
+    return patch(editor, ranking, reference, line=line)
 
 
 def _any_reached(editor: Editor, ranking: Ranking, run: Run) -> Node | None:
@@ -138,7 +138,7 @@ def aim_at(editor: Editor, ranking: Ranking, goal: Goal) -> Node | None:
         return None
     chosen = options[int(len(options) * rng.random() ** 3)]
     if chosen.is_called:
-        return patch(editor, ranking, chosen.reference)
+        return patch(editor, ranking, chosen.reference, line=chosen.first_line)
     return patch(editor, ranking, chosen.reference, _other_than(editor, resolve(chosen.reference)))
 
 

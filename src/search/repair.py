@@ -62,6 +62,11 @@ class Diagnosis:
         explained = [clue for clue in clues if clue.error is error and error is not None]
         explained += [c for c in clues if c.error is type(error) and c.line == self.line][-2:]
         found += [(12 / len(explained), clue.edit) for clue in explained]
+        # A stub that gave one line the answer meant for another often fails just after.
+        borrowed = [
+            c for c in clues if c.kind.startswith(spies.UNANSWERED) and 0 <= self.line - c.line < 8
+        ]
+        found += [(6, clue.edit) for clue in borrowed[-1:]]
         nearby = [clue for clue in clues if clue.line == self.line][-6:]
         found += [(1.5 / len(nearby), clue.edit) for clue in nearby]
         if use_types and error is not None and not blocked:

@@ -91,6 +91,8 @@ def conforms(node: Node, hint: Hint | None) -> bool:
         return node.kind in (nodes.STUB, REF)
     if kind == hints.INSTANCE and (made := class_of(node)):
         return hint.cls in made.__mro__ or getattr(hint.cls, "_is_protocol", False)
+    if hint.kind == hints.INSTANCE and node.kind == REF:
+        return hint.cls in type(resolve(node.value)).__mro__
     return node.kind in _BUILT
 
 

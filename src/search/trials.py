@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from ..instrument import goals as kinds
 from ..instrument.goals import ids_of, mask_of
-from ..sandbox import outcome
+from ..sandbox import outcome, spies
 from ..sandbox.executor import DEEP, FUEL, MAX_FUEL, PLAIN, TRACED, Executor
 from ..sandbox.outcome import Run, frames_of
 from ..subject.catalogue import Catalogue
@@ -236,6 +236,11 @@ class Trials:
             editor.trace = run.trace
             individual.cost = self.cost = 1 + run.trace.calls // CALLS_PER_UNIT
             individual.clues = self._clues(editor, run)
+            for request in run.trace.requests if run.verdict == outcome.RETURNED else ():
+                if request.what == spies.ANSWERED and request.detail[1] is not None:
+                    result = request.detail[1].answer.children[0]
+                    if result.kind != nodes.RAISES and not nodes.uses_variables(result):
+                        self.values.remember_answer(request.detail[0], result)
         return individual.clues
 
     def _clues(self, editor: Editor, run: Run) -> list[Clue]:

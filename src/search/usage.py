@@ -65,7 +65,7 @@ def _respond(editor: Editor, request: Request) -> Node | None:
         return editor.put(site, values.of_class(base, site.name))
     if what == spies.INSTANCE_OF:
         return as_instance(editor, site, detail)
-    answer = nodes.answer(values.for_slot(f"{site.name}()"), detail)
+    answer = nodes.answer(values.answer(site.name, detail), detail)
     return editor.put(site, nodes.extended(site.node, answer))
 
 

@@ -43,6 +43,11 @@ _ODD_TEXTS = (
     "\n",
     "caf\u00e9",
     "_x",
+    "\u20ac",
+    "\\x80",
+    "\ud800",
+    "\x00",
+    "<b>&",
 )
 _PLAIN_FUNCTIONS = ("str", "bool", "repr", "len", "int", "dict", "list", "print")
 _SIMPLE = (NONE, const(True), const(False), const(0), const(1), const(""), Node(nodes.LIST))
@@ -89,6 +94,16 @@ class Values:
         known = self._by_name.setdefault(name, [])
         if node not in known:
             self._keep(known, node, MAX_REMEMBERED)
+
+    def remember_answer(self, line: int, node: Node) -> None:
+        self.suggest(f"@{line}", node)
+
+    def answer(self, name: str, line: int) -> Node:
+        """For a stub called from this line: best, what has already got past it."""
+        known = self._by_name.get(f"@{line}")
+        if known and self.rng.random() < 0.75:
+            return known[-1 - int(len(known) * self.rng.random() ** 2)]
+        return self.for_slot(f"{name}()")
 
     def avoid(self, cls: type) -> None:
         self._avoided.add(cls)
@@ -212,7 +227,7 @@ class Values:
         if rng.random() < 0.25 and (found := self.constant(cls)) is not None:
             return found
         if cls is bytes:
-            return self.text(name).encode("utf-8", "replace")
+            return b"\xff" if rng.random() < 0.05 else self.text(name).encode("utf-8", "replace")
         if cls is int:
             return rng.choice(_INTEGERS)
         return cls(rng.choice(_ODD_FLOATS if rng.random() < 0.08 else _FLOATS))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from . import draft as kinds
+from . import nodes
 from . import nodes as n
 from .draft import Draft, Restore
 from .expressions import Helpers, Writer
@@ -44,7 +45,15 @@ def _pristine_state(restores: Sequence[Restore], writer: Writer) -> list[str]:
             continue
         owner = f"({writer.source(owner_node)})"
         value, place = dotted(owner, [name]), f"{owner}, {quoted(name)}"
-        if how == kinds.CACHED:
+        if owner_node.kind == nodes.CALL:  # vars(owner), where setattr would run the owner's code
+            value = f"{owner}[{quoted(name)}]"
+            if how in _COPIES:
+                value = f"{writer.imports.name(_COPIES[how])}({value})"
+            value = "None" if how == kinds.ADDED else value
+            writer.emit(f"{writer.fixture('monkeypatch')}.setitem({place}, {value})")
+            if how == kinds.ADDED:
+                writer.emit(f"monkeypatch.delitem({place})")
+        elif how == kinds.CACHED:
             writer.emit(f"{value}.cache_clear()")
         elif how == kinds.ADDED:
             # Setting it first is what makes monkeypatch remove it afterwards.

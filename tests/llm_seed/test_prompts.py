@@ -12,7 +12,8 @@ from covsearch.llm_seed.outline import Outline
 from covsearch.llm_seed.prompts import Prompts, Question
 from covsearch.llm_seed.tokens import estimate
 from covsearch.search.link import Aim, SeedOutcome
-from llm_seed.vault import CODE, CONTROLLERS, GOALS, GUARD, SOURCE, branch
+from covsearch.testcase import nodes
+from llm_seed.vault import CODE, CONTROLLERS, GOALS, GUARD, SOURCE, branch, call
 
 OUTLINE = Outline(SOURCE)
 MAP = GoalMap(GOALS.items, CONTROLLERS, OUTLINE)
@@ -73,6 +74,11 @@ def test_the_branch_with_most_behind_it_comes_first():
 def test_of_equal_branches_the_more_stuck_comes_first():
     fresh = Aim(branch("level > 100"), "unlock", 10, None, "")
     assert MAP.ranked([fresh, CODE], set()) == [CODE, fresh]
+
+
+def test_stray_calls_are_left_out_of_the_closest_test():
+    noisy = nodes.extended(GUARD.closest, nodes.let(None, call("unrelated", "noise")))
+    assert "noise" not in PROMPTS.opening(question("tests", GUARD._replace(closest=noisy)), 2500)
 
 
 def test_a_loop_is_not_called_true():
