@@ -81,7 +81,7 @@ def make_standin(attributes: dict[str, Any], spec: type | None, base: type | Non
     special = tuple(name for name in attributes if name[:2] == "__" and callable(attributes[name]))
     if not (special or spec or base):
         return SimpleNamespace(**attributes)
-    made = object.__new__(_standin_class(special, spec, base or StandIn))  # type: ignore[arg-type]
+    made: Any = object.__new__(_standin_class(special, spec, base or StandIn))
     vars(made).update(attributes)
     return made
 

@@ -73,7 +73,8 @@ class Executor:
         signal.signal(signal.SIGALRM, self._on_alarm)
         random.seed(0)  # the subject's randomness, so that a run can be repeated
         warnings.simplefilter("ignore")
-        sys.unraisablehook = threading.excepthook = lambda report: None
+        sys.unraisablehook = lambda report: None
+        threading.excepthook = lambda report: None
         self._guard.take_refusals()
 
     def covered_by(self, case: Node) -> int:

@@ -32,8 +32,22 @@ class Abandoned(BaseException):
 
 class Run:
     __slots__ = (
-        "distances", "drives", "error", "mask", "refusals", "results", "step", "touched",
-        "trace", "trail", "variables", "verdict", "starved", "timed_out", "changed", "seconds",
+        "changed",
+        "distances",
+        "drives",
+        "error",
+        "mask",
+        "refusals",
+        "results",
+        "seconds",
+        "starved",
+        "step",
+        "timed_out",
+        "touched",
+        "trace",
+        "trail",
+        "variables",
+        "verdict",
     )  # fmt: skip
 
     mask: int

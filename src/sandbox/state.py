@@ -24,7 +24,7 @@ MAX_ENTRIES = 20_000  # of one container; a larger one is a lookup table
 _CONTAINERS = (dict, list, set, deque, bytearray)
 _INTERPRETER_NAMES = ("__warningregistry__", "__slotnames__", "__annotations__", "__builtins__")
 _FOLDER_VARIABLES = (b"HOME", b"TMPDIR")  # the sandbox moves these with the working folder
-_PLAIN_SETTERS = (object.__setattr__, ModuleType.__setattr__)
+_PLAIN_SETTERS: tuple[Any, ...] = (object.__setattr__, ModuleType.__setattr__)
 _MISSING = object()
 
 

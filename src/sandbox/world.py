@@ -30,7 +30,7 @@ class NeedsInput(OSError):
 class _NoInput(io.TextIOBase):
     asked = False
 
-    def read(self, *size: Any) -> str:  # type: ignore[override]
+    def read(self, *size: Any) -> str:
         self.asked = True
         raise NeedsInput("reading from stdin")
 

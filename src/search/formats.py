@@ -81,7 +81,7 @@ def _our_text(editor: Editor, call: LibraryCall) -> Any:
         texts = [text for text in texts if text != call.pattern.pattern]
     if call.reads == "strptime":
         texts = texts[:1]
-    ours = [text for text in texts if type(text) is spies.SpyStr]
+    ours: list[Any] = [text for text in texts if type(text) is spies.SpyStr]
     ours = ours or [text for text in texts if text and editor.text_holding(text)]
     if call.reads in _DOCUMENTS:  # these read from a stream, which hides its text
         streamed = editor.constants(lambda value: type(value) is str)
@@ -144,14 +144,10 @@ def _words_for(editor: Editor, parser: Any) -> list[str]:
         if flags and not getattr(action, "required", False) and rng.random() > share:
             continue
         words += flags[-1:]
-        count = action.nargs if hasattr(action, "option_strings") else action.nargs or 0
-        for _ in range(
-            count
-            if type(count) is int
-            else int(count not in "?*" or rng.random() < 0.7)
-            if count
-            else 1
-        ):
+        count: Any = action.nargs if hasattr(action, "option_strings") else action.nargs or 0
+        if type(count) is not int:
+            count = int(count not in ("?", "*") or rng.random() < 0.7)
+        for _ in range(count):
             if action.choices:
                 words.append(str(choice := rng.choice(list(action.choices))))
                 if isinstance(action.choices, dict) and hasattr(action.choices[choice], "_actions"):

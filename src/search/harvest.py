@@ -99,7 +99,7 @@ def _calls_in(values: Values, tree: ast.Module, names: set[str]) -> Iterator[Nod
         if not isinstance(node, ast.Call):
             continue
         name = (dotted_name(node.func) or "").rpartition(".")[2]
-        for target in catalogue.by_name.get(name) or classes.get(name, ()):
+        for target in catalogue.by_name.get(name) or classes.get(name) or ():
             slots = [parameter.name for parameter in target.signature.positional]
             given = [
                 *zip(slots, node.args, strict=False),

@@ -410,9 +410,8 @@ class Island:
             closest = niche[0][1] if niche else None
             operands = self._operands(closest, goal) if closest and self._model_has_turns else ""
             scope = goal.scope.partition(".<locals>")[0]
-            aims.append(
-                Aim(number, scope, population.effort[number], closest and closest.case, operands)
-            )
+            case = closest.case if closest else None
+            aims.append(Aim(number, scope, population.effort[number], case, operands))
         return aims
 
     def _operands(self, individual: Individual, goal: Goal) -> str:

@@ -15,7 +15,7 @@ from ..testcase.nodes import Node, const
 from . import patches, surroundings, usage
 from .editor import Clue, Editor, with_keyword
 from .ranking import STAND_INS, Ranking
-from .sites import Site, class_of
+from .sites import ObjectSite, Site, class_of
 from .words import names_in
 
 Remedy = tuple[float, Callable[[], Node | None]]  # how likely it is to be right, and the edit
@@ -147,7 +147,8 @@ class Diagnosis:
 
     def _supply(self, type_names: set[str]) -> Node | None:
         """The bad value is a default, or an attribute that a constructor left empty."""
-        editor, options = self._editor, []
+        editor = self._editor
+        options: list[tuple[ObjectSite | None, str]] = []
         for frame, _ in self._frames[-3:]:
             for name, value in frame.f_locals.items():
                 if type(value).__name__ in type_names:
@@ -196,7 +197,7 @@ class Diagnosis:
         """The case itself made the bad call."""
         editor = self._editor
         calls = [call for call in editor.view.calls if call.path[0] == self._run.step]
-        if "argument" not in self._message and "abstract" not in self._message or not calls:
+        if ("argument" not in self._message and "abstract" not in self._message) or not calls:
             return None
         site = calls[0] if self._rng.random() < 0.7 else self._rng.choice(calls)
         callee, *arguments = site.node.children

@@ -129,10 +129,7 @@ class View:
             self._part((index,), part)
 
     def site_of(self, node: Node | None) -> Site | None:
-        for site in reversed(self.sites):
-            if site.node is node:
-                return site
-        return None
+        return next((site for site in reversed(self.sites) if site.node is node), None)
 
     def named_in(self, source: str) -> list[Site]:
         """The sites whose names a piece of source mentions."""

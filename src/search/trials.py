@@ -232,6 +232,7 @@ class Trials:
         """What a traced run of the individual shows. Traced once, then remembered."""
         if individual.clues is None:
             run = individual.run = self.execute(individual.case, DEEP)
+            assert run.trace is not None
             editor = self.editor(individual)
             editor.trace = run.trace
             individual.cost = self.cost = 1 + run.trace.calls // CALLS_PER_UNIT
@@ -244,7 +245,8 @@ class Trials:
         return individual.clues
 
     def _clues(self, editor: Editor, run: Run) -> list[Clue]:
-        without, found = self._settings.without, []
+        without = self._settings.without
+        found: list[Clue] = []
         try:
             if "usage" not in without:
                 found += usage.clues(editor)

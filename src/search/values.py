@@ -279,7 +279,7 @@ class Values:
         if not exact:
             if made := recipes.make(cls, rng):
                 return made
-            if cls in SCALARS or (hint := class_hint(cls)) and hint.kind != hints.INSTANCE:
+            if cls in SCALARS or ((hint := class_hint(cls)) and hint.kind != hints.INSTANCE):
                 return self.of_class(cls, "", depth)
         abstract = inspect.isabstract(cls) or getattr(cls, "_is_protocol", False)
         subclasses = catalogue.subclasses(cls)

@@ -91,7 +91,7 @@ class Annotations:
             return _union([inner(argument) for argument in arguments])
         if origin is typing.Annotated or not isinstance(origin, type):
             return inner(arguments[0]) if arguments else None  # Final, Required and the like
-        if origin is abc.Callable:
+        if origin is abc.Callable:  # type: ignore[comparison-overlap]
             return Hint(FUNCTION, None, (inner(arguments[-1]) if arguments else None,))
         if origin is tuple and arguments and arguments[-1] is not Ellipsis:
             return Hint(RECORD, tuple, tuple(map(inner, arguments)))

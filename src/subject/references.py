@@ -119,7 +119,7 @@ def literal(value: Any, home: ModuleType | None = None, depth: int = 0) -> Node 
         return Node(nodes.REF, f"{owner}.{value.name}") if owner and is_name(value.name) else None
     for base in (str, bytes):
         if issubclass(kind, base):
-            return literal(base.__getitem__(value, slice(None)))  # type: ignore[index]
+            return literal(base.__getitem__(value, slice(None)))
     if issubclass(kind, (list, tuple, set, frozenset, dict)):
         return _container(value, home, depth)
     if spelled := _standard_value(value):
@@ -130,12 +130,12 @@ def literal(value: Any, home: ModuleType | None = None, depth: int = 0) -> Node 
 
 def _container(value: Any, home: ModuleType | None, depth: int) -> Node | None:
     base = next(b for b in (list, tuple, set, frozenset, dict) if issubclass(type(value), b))
-    if depth >= MAX_DEPTH or base.__len__(value) > MAX_ELEMENTS:  # type: ignore[attr-defined]
+    if depth >= MAX_DEPTH or base.__len__(value) > MAX_ELEMENTS:
         return None
     if base is dict:
         members = [part for item in dict.items(value) for part in item]
     else:
-        members = list(base.__iter__(value))  # type: ignore[attr-defined]
+        members = list(base.__iter__(value))
     parts = []
     for member in members:
         if (part := literal(member, home, depth + 1)) is None:

@@ -51,7 +51,8 @@ UNKNOWN = Signature(rest=Parameter("value"))
 
 def functions_behind(thing: Any) -> Iterator[FunctionType]:
     """The plain functions that a descriptor or decorated object holds, outermost first."""
-    pending, seen = [thing], set()
+    pending = [thing]
+    seen: set[int] = set()
     while pending and len(seen) < MAX_WRAPPERS:
         current = pending.pop(0)
         if id(current) in seen or issubclass(type(current), type):

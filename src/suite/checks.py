@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..sandbox.executor import MAX_FUEL, OBSERVED, Executor
 from ..sandbox.outcome import Run
+from ..sandbox.tracing import Trace
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from . import observing
@@ -92,43 +93,40 @@ def _clock_moved() -> Iterator[None]:
 
 
 def _steadiness(run: Run) -> Callable[[Node], bool]:
-    """Rules out what a rerun in this process cannot show to vary: set order, dates, this machine."""
+    """Rules out what a rerun here cannot show to vary: set order, dates, this machine."""
     assert run.trace is not None
     unsteady = run.trace.unsteady
-    sets = [
-        [member for member in value if isinstance(member, str)]
-        for what, _, _, first, second in run.trace.log
-        for value in ([first] if what in ("iterate", "unpack") else second if what == "call" and first is not len else ())
-        if isinstance(value, (set, frozenset))
-    ]  # fmt: skip
+    sets = list(_iterated_sets(run.trace))
     year = str(time.gmtime().tm_year)
+
+    def varies(part: Node) -> bool:
+        if part.kind == nodes.CONST and type(part.value) in (str, int, float):
+            if "machine" in unsteady and part.value:
+                return True
+            if "clock" in unsteady and year in str(part.value):
+                return True
+        is_text = part.kind == nodes.CONST and type(part.value) is str
+        if not (is_text or part.kind in (nodes.LIST, nodes.TUPLE)):
+            return False
+        if "threads" in unsteady and len(part.children) > 1:
+            return True
+        return any(sum(member in repr(part) for member in members) > 1 for members in sets)
 
     def steady(check: Node) -> bool:
         if any(part.value == "builtins:sorted" for part in nodes.walk(check)):
             return "machine" not in unsteady
-        for part in nodes.walk(check):
-            if part.kind == nodes.CONST and type(part.value) in (str, int, float):
-                if (
-                    "machine" in unsteady
-                    and part.value
-                    or "clock" in unsteady
-                    and year in str(part.value)
-                ):
-                    return False
-            if (
-                part.kind in (nodes.LIST, nodes.TUPLE)
-                or type(part.value) is str
-                and part.kind == nodes.CONST
-            ):
-                if "threads" in unsteady and len(part.children) > 1:
-                    return False
-                if sets and any(
-                    sum(member in repr(part) for member in members) > 1 for members in sets
-                ):
-                    return False
-        return True
+        return not any(map(varies, nodes.walk(check)))
 
     return steady
+
+
+def _iterated_sets(trace: Trace) -> Iterator[list[str]]:
+    """The strings of each set whose order the run may have used."""
+    for what, _, _, first, second in trace.log:
+        used = second if what == "call" and first is not len else ()
+        for value in (first,) if what in ("iterate", "unpack") else used:
+            if isinstance(value, (set, frozenset)):
+                yield [member for member in value if isinstance(member, str)]
 
 
 def _best(seen: list[Observation]) -> tuple[Node, ...]:

@@ -200,7 +200,7 @@ def _import_test(catalogue: Catalogue) -> Draft:
     """With nothing to call, what the module defines is what there is to check."""
     subject = catalogue.subject
     module = nodes.let("module", nodes.ref(subject.name))
-    checks = []
+    checks: list[Node] = []
     for name, value in vars(subject.module).items():
         if is_name(name) and name[0] != "_" and len(checks) < MAX_CONSTANTS and not callable(value):
             spelled = literal(value)

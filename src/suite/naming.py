@@ -59,7 +59,7 @@ def _called(case: Node) -> str:
         return f"{prefix}{_owner(receiver)} {SPECIAL_METHODS.get(node.value, 'contains')}"
     callee = node.children[0] if node.kind == nodes.CALL else node
     if callee.kind == nodes.ATTR:
-        return prefix + callee.value
+        return f"{prefix}{callee.value}"
     if callee.kind in (nodes.REF, nodes.SUBCLASS):
         on = (
             _owner(node.children[1])
@@ -92,7 +92,7 @@ def _condition(goal: Goal) -> list[str]:
         return ["when", *_noun(tree.left), *relation, *_noun(tree.comparators[0])]
     if isinstance(tree, ast.Call) and _noun(tree.func) == ["isinstance"] and len(tree.args) == 2:
         return ["when", *_noun(tree.args[0]), "is", *["not"] * (not holds), *_noun(tree.args[1])]
-    if isinstance(tree, ast.Call) and not _noun(tree.func)[-1:] == ["get"]:
+    if isinstance(tree, ast.Call) and _noun(tree.func)[-1:] != ["get"]:
         subject = _noun(tree.func) + (_noun(tree.args[-1]) if tree.args else [])
         return ["when", *["not"] * (not holds), *subject]
     return ["with" if holds else "without", *_noun(tree)] if _noun(tree) else []

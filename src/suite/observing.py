@@ -194,10 +194,8 @@ class Observer:
     def _parts(
         self, where: Node, value: Any, about: int, depth: int, within: str | None, strength: int
     ) -> None:
-        if (
-            depth >= MAX_DEPTH
-            or callable(value)
-            and not self._catalogue.project.has_module(type(value).__module__)
+        if depth >= MAX_DEPTH or (
+            callable(value) and not self._catalogue.project.has_module(type(value).__module__)
         ):
             return
         if isinstance(value, (list, tuple, set, frozenset, dict, str, bytes)):
