@@ -47,10 +47,13 @@ class Archive:
         return len(set(map(id, self._best.values())))
 
     @property
+    def count(self) -> int:
+        """Covered lines and branches."""
+        return len(self.covered & self._counted)
+
+    @property
     def coverage(self) -> float:
-        return (
-            100 * len(self.covered & self._counted) / len(self._counted) if self._counted else 100
-        )
+        return 100 * self.count / len(self._counted) if self._counted else 100
 
 
 def _size(finding: Finding) -> int:

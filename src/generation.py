@@ -142,6 +142,7 @@ class Generation:
                 deadline=self._schedule.deadline - self._schedule.finish_reserve(0),
                 state_dir=options.state_folder,
                 seed=options.seed,
+                project=options.project,
             )
             stack.callback(self._seeder.close)
         settings = SearchSettings(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .search.link import Aim, Discovery, Finding, SearchSettings, Seed, SeedOutcome
+from .search.link import Aim, Disagreement, Discovery, Finding, SearchSettings, Seed, SeedOutcome
 from .subject.locate import Target
 from .testcase.codec import decode_node, encode_node
 
@@ -40,18 +40,36 @@ def decode_aim(data: Any) -> Aim:
 
 
 def encode_seed(seed: Seed) -> list[Any]:
-    return [seed.ticket, encode_node(seed.case)]
+    expected = [[encode_node(place), encode_node(value)] for place, value in seed.expected]
+    return [seed.ticket, encode_node(seed.case), expected, seed.goal]
 
 
 def decode_seed(data: Any) -> Seed:
-    return Seed(data[0], decode_node(data[1]))
+    ticket, case, expected, goal = data
+    claims = tuple((decode_node(place), decode_node(value)) for place, value in expected)
+    return Seed(ticket, decode_node(case), claims, goal)
+
+
+def encode_outcome(outcome: SeedOutcome) -> list[Any]:
+    found = [[*map(encode_node, each[:2]), *each[2:]] for each in outcome.disagreements]
+    return [*outcome[:-1], found]
 
 
 def decode_outcome(data: Any) -> SeedOutcome:
-    ticket, accepted, gained, error, line, lines = data
+    ticket, accepted, gained, error, line, lines, turned_at, turned_on, found = data
     return SeedOutcome(
-        *(int(ticket), bool(accepted), tuple(map(int, gained))),
-        *(str(error), int(line), tuple(map(int, lines))),
+        int(ticket),
+        bool(accepted),
+        tuple(map(int, gained)),
+        str(error),
+        int(line),
+        tuple(map(int, lines)),
+        int(turned_at),
+        str(turned_on),
+        tuple(
+            Disagreement(decode_node(case), decode_node(place), str(expected), str(actual))
+            for case, place, expected, actual in found
+        ),
     )
 
 

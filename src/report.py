@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .search.link import Progress
+from .search.link import FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Progress
 from .suite.output import write_atomically
 from .suite.verify import Verified
 from .supervisor import Moment
@@ -56,6 +56,14 @@ class ModuleResult:
     @property
     def coverage_without_rung_5(self) -> float:
         return float(self.suite.figures["by_rung"]["4"])
+
+    @property
+    def credit(self) -> dict[str, int]:
+        """Lines and branches, by where the first test to cover them came from."""
+        return {
+            origin: sum(moment.gained for moment in self.timeline if moment.origin == origin)
+            for origin in (FROM_SEARCH, FROM_SEED, FROM_DESCENDANT)
+        }
 
     @property
     def goals(self) -> int:
@@ -139,6 +147,7 @@ def _module_data(result: ModuleResult) -> dict[str, Any]:
         "findings": [finding._asdict() for finding in result.findings],
         "findings_file": result.findings_file and str(result.findings_file),
         "llm": result.llm,
+        "credit": result.credit,
         "timeline": [
             {
                 **moment._asdict(),

@@ -36,6 +36,7 @@ class Moment(NamedTuple):
     executions: int
     coverage: float
     origin: str
+    gained: int  # lines and branches
 
 
 @dataclass
@@ -202,12 +203,15 @@ class Supervisor:
     def _found(self, island: _Island, message: Message) -> None:
         discovery = messages.decode_discovery(message["discovery"])
         island.current = island.current._replace(executions=message.get("executions", 0))
-        before = self._archive.coverage
+        before = self._archive.count
         if not self._archive.add(discovery):
             return
-        if (coverage := self._archive.coverage) > before:
+        if self._seeder:
+            self._seeder.note_covered(discovery.goals)
+        if gained := self._archive.count - before:
+            coverage = self._archive.coverage
             seconds, executions = monotonic() - self.began, self.progress.executions
-            self.timeline.append(Moment(seconds, executions, coverage, discovery.origin))
+            self.timeline.append(Moment(seconds, executions, coverage, discovery.origin, gained))
         for other in self._islands:
             if other is not island and other.running:
                 self._write_to(other, "mail", migrants=[message["discovery"]])

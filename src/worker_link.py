@@ -80,7 +80,7 @@ class ForkLink:
         self._channel.send("crashed", finding=messages.encode_finding(finding))
 
     def tried(self, outcome: SeedOutcome) -> None:
-        self._channel.send("tried", outcome=outcome)
+        self._channel.send("tried", outcome=messages.encode_outcome(outcome))
 
     def plateau(self, aims: list[Aim]) -> None:
         if self._model != "none":

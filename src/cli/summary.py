@@ -12,6 +12,7 @@ from ..generation import shown
 from ..report import ModuleResult
 from ..search import link
 from ..supervisor import FAILED
+from .model_summary import model_summary
 from .text import counted
 
 MAX_LISTED = 12  # the report has them all
@@ -47,9 +48,7 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
         f"{_WHY.get(result.stop_reason, result.stop_reason)}",
         "",
     )
-    if result.llm["requests"]:
-        requests = counted(result.llm["requests"], "request")
-        yield f"  Model: {requests}, {result.llm['accepted']} accepted", ""
+    yield from model_summary(result)
     if uncovered := _uncovered(figures):
         yield f"  Not covered: {_some(uncovered)}", "yellow"
     if result.findings_file:

@@ -106,7 +106,11 @@ class Prompts:
         else:
             parts = [self._ending(best), self._lines_run(question, best)]
             parts.append(f"It did not get to where {self._goals.wish(aim.goal)}.")
-        parts.append(_values(aim))
+        if best and best.turned_on:
+            where = self._outline.text(best.turned_at).strip()
+            parts.append(f"Its values at `{where}` were: {best.turned_on[:LONGEST_VALUES]}")
+        else:
+            parts.append(_values(aim))
         return "\n\n".join([*filter(None, parts), f"Try again. {self.request(question)}"])
 
     def _ending(self, outcome: SeedOutcome) -> str:

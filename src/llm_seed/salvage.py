@@ -23,6 +23,7 @@ class Salvaged(NamedTuple):
     cases: list[Node]
     literals: list[Node]
     problem: str  # why there is no case, or ""
+    expected: list[tuple[tuple[Node, Node], ...]]  # for each case, what the reply asserts of it
 
 
 class Salvager:
@@ -44,8 +45,16 @@ class Salvager:
             literals += values
             if function and (made := list(self._from_inputs(answer, values, function, closest))):
                 cases = made
-        cases = list({repr(case): case for case in cases}.values())[:MOST_CASES]  # as 1 == True
-        return Salvaged(cases, literals, "" if cases else str(parsed.error or ""))
+        distinct: dict[str, Node] = {}
+        for case in cases:
+            distinct.setdefault(repr(case), case)  # by repr, as 1 == True
+        cases = list(distinct.values())[:MOST_CASES]
+        # By identity: a case that was grafted is not the one that the model made a claim about.
+        expected = [
+            tuple((at, value) for i, at, value in parsed.expectations if parsed.cases[i] is case)
+            for case in cases
+        ]
+        return Salvaged(cases, literals, "" if cases else str(parsed.error or ""), expected)
 
     def _uses_module(self, case: Node) -> bool:
         return any(

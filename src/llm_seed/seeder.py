@@ -19,6 +19,7 @@ from .asking import Asker
 from .attempt import Attempt
 from .cache import ReplyCache
 from .client import Client
+from .disagreements import Disagreements
 from .endpoint import Endpoint
 from .live import Live, Tools
 from .options import ModelOptions
@@ -65,6 +66,7 @@ class Seeder:
         self._counts: Counter[str] = Counter()
         self._verdicts: Counter[str] = Counter()
         self._gained: set[int] = set()
+        self._disagreements = Disagreements(module)
         self._notices: list[str] = []
         self._closed = False
         self._source: ReplySource
@@ -114,19 +116,19 @@ class Seeder:
             if now - self._last_heard > LOST_SECONDS:
                 self._write_off()
             for attempt in self._source.poll():
-                cases, values = self._salvage(attempt)
-                seeds += [Seed(attempt.ticket, case) for case in cases]
+                found, values = self._salvage(attempt)
+                seeds += found
                 literals += values
         return seeds, list({repr(value): value for value in literals}.values())
 
-    def _salvage(self, attempt: Attempt) -> tuple[list[Node], list[Node]]:
+    def _salvage(self, attempt: Attempt) -> tuple[list[Seed], list[Node]]:
         if attempt.goal is None:
             function = self._outline.named(attempt.target)
             aim = next((aim for aim in self._aims if aim.callable == attempt.target), None)
         else:
             function = self._outline.holding(self._goals.goals[attempt.goal].line)
             aim = next((aim for aim in self._aims if aim.goal == attempt.goal), None)
-        cases, literals, attempt.problem = self._salvager.salvage(
+        cases, literals, attempt.problem, expected = self._salvager.salvage(
             attempt.reply, attempt.style, function, aim.closest if aim else None, attempt.continues
         )
         self._counts.update(replies=1, seeds=len(cases), cached=attempt.cached)
@@ -137,7 +139,9 @@ class Seeder:
             self._last_heard = time.monotonic()
         else:
             self._settle(attempt)
-        return cases, literals
+        goal = -1 if attempt.goal is None else attempt.goal
+        pairs = zip(cases, expected, strict=True)
+        return [Seed(attempt.ticket, case, claims, goal) for case, claims in pairs], literals
 
     def tried(self, outcome: SeedOutcome) -> None:
         with self._lock:
@@ -150,6 +154,8 @@ class Seeder:
             self._counts["accepted"] += outcome.accepted and not attempt.accepted
             self._counts["seeds_accepted"] += outcome.accepted
             attempt.outcomes.append(outcome)
+            for disagreement in outcome.disagreements:
+                self._disagreements.add(attempt.target, disagreement)
             if attempt.tried:
                 del self._out[outcome.ticket]
                 if attempt.accepted and attempt.goal not in (None, *attempt.gained):
@@ -191,6 +197,7 @@ class Seeder:
                 **{name: int(self._counts[name]) for name in counted},
                 "goals_gained": len(self._gained),
                 "outcomes": dict(self._verdicts),
+                "disagreements": self._disagreements.listed(),
             }
 
     def notices(self) -> list[str]:

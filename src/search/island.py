@@ -22,6 +22,7 @@ from .harvest import harvest
 from .link import Aim, Discovery, Inbox, Link, Progress, SearchSettings
 from .population import Individual, Population
 from .ranking import BOUNDARY, COLLABORATORS, PREPARED, STAND_INS
+from .review import reviewed
 from .schedule import Schedule
 from .seeding import Seeding
 from .trials import Trials
@@ -134,10 +135,21 @@ class Island:
         self._enter_stage()
         self.trials.cover(self._catalogue.subject.covered_at_import)
         self._read_inboxes()
+        if "search" in self._settings.without:
+            self._take_only_seeds()
+        self._inherit(None)
         if "harvest" not in self._settings.without:
             for case in self.trials.edit(partial(harvest, self._values)) or ():
                 self._seeding.admit(case)
         self._enter_stage()
+
+    def _take_only_seeds(self) -> None:
+        """The ablation that shows what replayed replies cover with no search at all."""
+        while self._model_has_turns:
+            self._link.plateau([])
+            self._exchange()
+            self._read_inboxes()
+        raise _Stop(links.SATURATED)
 
     def _enter_stage(self) -> None:
         rung, private, _, _ = (*STAGES, (COLLABORATORS, True, 0, 0))[self._stage]
@@ -158,7 +170,10 @@ class Island:
                 self._adopt(migrant)
             for seed in inbox.seeds:
                 self._inherit(None, links.FROM_SEED)
-                self._link.tried(self._seeding.admit(seed.case, seed.ticket))
+                outcome = self._seeding.admit(seed.case, seed.ticket)
+                if outcome.accepted and self._seeding.is_unchanged(seed.case):
+                    outcome = reviewed(self._executor, seed, outcome)
+                self._link.tried(outcome)
 
     def _adopt(self, migrant: Discovery) -> None:
         new = mask_of(migrant.goals) & ~self.population.covered

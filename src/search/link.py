@@ -65,6 +65,17 @@ class Aim(NamedTuple):
 class Seed(NamedTuple):
     ticket: int  # names the reply that it came from
     case: Node
+    expected: tuple[tuple[Node, Node], ...] = ()  # expressions after its last step, and values
+    goal: int = -1  # what the model was asked to reach
+
+
+class Disagreement(NamedTuple):
+    """After the case's last step, `place` held `actual` where the model wrote `expected`."""
+
+    case: Node
+    place: Node
+    expected: str
+    actual: str
 
 
 class SeedOutcome(NamedTuple):
@@ -74,6 +85,9 @@ class SeedOutcome(NamedTuple):
     error: str  # "ValueError: ...", or ""
     error_line: int  # in the module under test, or 0
     lines: tuple[int, ...]
+    turned_at: int = 0  # the line of the last condition on the way to the seed's goal, or 0
+    turned_on: str = ""  # the values that it brought there
+    disagreements: tuple[Disagreement, ...] = ()
 
 
 class Progress(NamedTuple):

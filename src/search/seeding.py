@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 from ..instrument.goals import ids_of
 from ..sandbox import outcome
 from ..sandbox.outcome import Run, frames_of
 from ..subject.catalogue import Catalogue
-from ..testcase import nodes
+from ..testcase import draft, nodes
 from ..testcase.nodes import Node
 from .link import SeedOutcome
 from .patches import is_permitted
@@ -15,6 +17,8 @@ from .sites import View
 from .trials import Trials
 
 MAX_DROPPED_STEPS = 8  # failing statements taken out of one seed before it is given up
+_NAMING = (nodes.REF, nodes.ATTR)
+_REBINDS = re.compile(r"\b(?:setattr|vars|exec|__dict__|__globals__|__setattr__)$")
 
 
 class Seeding:
@@ -27,11 +31,14 @@ class Seeding:
     def admit(self, case: Node, ticket: int = 0) -> SeedOutcome:
         trials, covered = self._trials, self._population.covered
         case = self._within_rules(case)
+        if replaced := self._hidden_patch(case):
+            return SeedOutcome(ticket, False, (), f"{replaced} may not be replaced", 0, ())
         first: Run | None = None
-        reached = 0
+        reached, origin = 0, trials.origin
         for _ in range(MAX_DROPPED_STEPS):
             if trials.ranking.rank(case)[2] > self._highest_rung:
                 break
+            trials.origin = origin  # a repair of the last attempt was a descendant
             run = trials.attempt(case, compete=True)
             first, reached = first or run, reached | run.mask
             if run.mask:
@@ -42,14 +49,31 @@ class Seeding:
         gained = tuple(ids_of(self._population.covered & ~covered))
         return self._outcome(ticket, first, reached, gained)
 
-    def _within_rules(self, case: Node) -> Node:
-        def allowed(part: Node) -> bool:
-            if part.kind != nodes.PATCH:
-                return True
-            rung = self._trials.ranking.patch_rung(part.value)
-            return rung <= self._highest_rung and is_permitted(self._catalogue, part.value)
+    def is_unchanged(self, case: Node) -> bool:
+        """Whether it may run with every patch that its author gave it."""
+        return len(self._within_rules(case).children) == len(case.children)
 
-        return nodes.with_children(case, filter(allowed, case.children))
+    def _within_rules(self, case: Node) -> Node:
+        kept = (p for p in case.children if p.kind != nodes.PATCH or self._may_patch(p.value))
+        return nodes.with_children(case, kept)
+
+    def _may_patch(self, reference: str) -> bool:
+        rung = self._trials.ranking.patch_rung(reference)
+        return rung <= self._highest_rung and is_permitted(self._catalogue, reference)
+
+    def _hidden_patch(self, case: Node) -> str:
+        """Free-form code can replace a function with no patch, which only running it shows."""
+        if not any(
+            part.kind == nodes.VERBATIM or (part.kind in _NAMING and _REBINDS.search(part.value))
+            for part in nodes.walk(case)
+        ):
+            return ""
+        for how, owner, name in self._trials.execute(case).changed:
+            if how == draft.REBOUND and owner and owner.kind == nodes.REF:
+                reference = f"{owner.value}{'' if owner.value.endswith(':') else '.'}{name}"
+                if not is_permitted(self._catalogue, reference):
+                    return str(name)
+        return ""
 
     def _learn(self, case: Node, run: Run) -> None:
         """Even a seed that adds nothing may hold the value that mutation needs."""

@@ -19,7 +19,7 @@ from ..testcase.nodes import Node
 from . import comparisons, formats, surroundings, usage
 from .discovery import Discoveries
 from .editor import Clue, Editor
-from .link import FROM_SEARCH, Discovery, Finding, Link, SearchSettings
+from .link import FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Discovery, Finding, Link, SearchSettings
 from .pace import CALLS_PER_UNIT, Pace
 from .population import Individual, Population
 from .ranking import PREPARED, Ranking
@@ -273,6 +273,10 @@ class Trials:
 
     def mend(self, case: Node, run: Run | None = None, compete: bool = False) -> None:
         """Follow a failing case's errors one by one, until it runs or stops getting further."""
+        if "search" in self._settings.without:
+            return
+        if self.origin == FROM_SEED:
+            self.origin = FROM_DESCENDANT
         run = run or self.execute(case, TRACED)
         strikes, remedies = 0, None
         for _ in range(MAX_REPAIRS):

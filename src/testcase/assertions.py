@@ -19,9 +19,9 @@ Claim = tuple[ast.expr, ast.expr | None]  # the actual side, and what it should 
 
 def claims(test: ast.expr) -> Iterator[Claim]:
     match test:
-        case ast.BoolOp(_, values):
-            for value in values:
-                yield from claims(value)
+        case ast.BoolOp(operator, values):
+            for actual, expected in (claim for value in values for claim in claims(value)):
+                yield actual, expected if isinstance(operator, ast.And) else None
         case ast.UnaryOp(ast.Not(), operand):
             yield from ((actual, None) for actual, _ in claims(operand))
         case _ if inspects_mock(test):

@@ -42,6 +42,7 @@ class Converter:
         """`hoist` turns what has no node, such as a lambda, into a step and a variable."""
         self._scope = scope
         self._hoist = hoist
+        self.made_something_up = False
 
     def node(self, tree: ast.expr, *, lenient: bool = False) -> Node:
         """If `lenient`, a mock stands in for what the text uses but never defined."""
@@ -52,6 +53,7 @@ class Converter:
             return node or (self._hoist or self.node)(tree)
         except UnknownName:
             if lenient and self._hoist:
+                self.made_something_up = True
                 return MAGIC_MOCK
             raise
 

@@ -16,7 +16,7 @@ from .discovery import flat_tests
 from .drives import is_printed_helper
 from .nodes import Node
 from .reader import read_test
-from .recovery import code_blocks, parsed, statements
+from .recovery import code_blocks, ends_unclosed, parsed, statements
 from .scope import Scope
 
 # A model that never stops must not stall the run: these are several times any useful reply.
@@ -45,6 +45,8 @@ def parse_tests(text: str, module: str, names: Collection[str], *, header: str =
         try:
             body = [s for block in blocks for s in statements(block, header)]
             _read([s for s in body if not is_printed_helper(s)], module, names, result)
+            if result.expectations and ends_unclosed(blocks[-1]):
+                result.expectations.pop()  # perhaps only the start of the value that was meant
             error = "" if result.cases else _complaint(blocks, body)
         except Exception as failure:  # whatever the text, the caller keeps what was read so far
             error = "" if result.cases else f"the text could not be read: {failure!r}"

@@ -48,6 +48,7 @@ class _Reader:
         self._patchers: dict[str, ast.Call] = {}
         self._displays: dict[str, ast.List | ast.Tuple] = {}
         self._budget = _MAX_STATEMENTS
+        self._lost_a_statement = False
 
     def block(self, body: Sequence[ast.stmt]) -> None:
         for statement in body:
@@ -57,6 +58,7 @@ class _Reader:
             try:
                 self._statement(statement)
             except (Inexpressible, RecursionError):
+                self._lost_a_statement = True
                 for name in names_bound(statement):
                     self.builder.bind(name, None)
 
@@ -75,6 +77,10 @@ class _Reader:
                 for actual, expected in claims(test):
                     with suppress(Inexpressible):
                         self._claim(actual, expected)
+            case ast.Expr(
+                ast.Call(ast.Name("setattr"), [owner, ast.Constant(str(name)), value])
+            ) if name.isidentifier():
+                self._assign(ast.Attribute(owner, name, ast.Store()), value)
             case ast.Expr(value) | ast.Return(ast.expr() as value):
                 self._expression(value)
             case ast.Delete(places):
@@ -235,7 +241,9 @@ class _Reader:
         elif does_something(actual):
             self._let(None, actual, observing=True)
         seen = self._givens.peek(actual)
-        if known and n.uses_variables(seen) and not self._is_mock(seen):
+        # The author's value was for the test as written, not for what could be made of it.
+        as_written = not (self._lost_a_statement or self._converter.made_something_up)
+        if known and as_written and n.uses_variables(seen) and not self._is_mock(seen):
             builder.expect(seen, value)
 
     def _delete(self, place: ast.Attribute | ast.Subscript) -> None:

@@ -31,6 +31,7 @@ class _Line(NamedTuple):
 
     indent: int
     versions: list[str]
+    unclosed: bool
 
 
 def parsed(source: str) -> ast.Module | None:
@@ -75,6 +76,11 @@ def statements(code: str, header: str = "") -> list[ast.stmt]:
         code = f"{opening}\n{code}"
     tree = parsed(code)
     return tree.body if tree else _block(list(_logical_lines(code)))
+
+
+def ends_unclosed(code: str) -> bool:
+    """Whether it stops inside a string or a bracket."""
+    return any(line.unclosed for line in list(_logical_lines(code))[-1:])
 
 
 def _without_prompts(text: str) -> str:
@@ -134,7 +140,8 @@ def _logical_lines(code: str) -> Iterator[_Line]:
         if whole := code[start : end if stop is None else stop].rstrip():
             ending = quote + "".join(reversed(opened))
             shorter = [code[start:at] + closers for at, closers in cuts[::-1][:_MENDING_ATTEMPTS]]
-            yield _Line(indent, [whole + ending, *(shorter if ending or end == len(code) else ())])
+            others = shorter if ending or end == len(code) else []
+            yield _Line(indent, [whole + ending, *others], bool(ending))
         start = end + 1
 
 
