@@ -1,7 +1,7 @@
 """How far two values are from giving a condition its other outcome.
 
 Every distance is finite and above zero. Only exact builtin types are looked into, so no code of
-the subject's runs here; any other value is at distance 1.
+the subject's runs here; any other value is at a fixed distance.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ NEAR, FAR = 1e-300, 1e300
 MAX_CHARACTERS = 64
 MAX_MEMBERS = 16
 MAX_DEPTH = 2
+# Equality between unlike types: farther than any likely value of the right type.
 WRONG_TYPE = 1e6
 # Code points this far apart are halfway between the nearest and the farthest wrong character.
 _CHARACTER_SCALE = 16

@@ -94,3 +94,9 @@ def is_plain(subject):
     """Ranges and subclasses fit sequence patterns too, but distances do not look into them."""
     parts = subject if type(subject) is list or type(subject) is tuple else ()
     return not any(isinstance(part, (Touchy, range)) for part in (subject, *parts))
+
+
+@pytest.mark.parametrize("unlike", [None, 7, b"admin", ["admin"], object()])
+def test_a_wrong_value_is_nearer_than_a_wrong_type(unlike):
+    to_equal, _ = MEASURES["=="]
+    assert to_equal("x" * 500, "admin") < to_equal(unlike, "admin")
