@@ -14,6 +14,7 @@ from .events import Observer, Status
 from .findings import keep_findings
 from .finishing import Finisher
 from .options import RunOptions
+from .own_seeds import OwnSeeds
 from .pool import Loaded, Pool
 from .report import Crash, ModuleResult
 from .schedule import Schedule
@@ -25,6 +26,7 @@ from .supervisor import FAILED, Supervisor
 
 if TYPE_CHECKING:
     from .llm_seed.seeder import Seeder
+    from .seed_feed import SeedFeed
 
 
 class Generation:
@@ -153,7 +155,11 @@ class Generation:
             only=self._pool.target.only,
             without=options.without,
         )
-        return Supervisor(self._pool, self._archive, settings, graph, self._seeder, self._observer)
+        feed: SeedFeed | None = self._seeder
+        if options.seeds or options.seed_source:
+            own = (options.seeds, options.seed_source)
+            feed = OwnSeeds(self._module, loaded, *own, feed, self._observer.warning)
+        return Supervisor(self._pool, self._archive, settings, graph, feed, self._observer)
 
     def _tick(self, supervisor: Supervisor, verification: Verification) -> str | None:
         verification.warm_up(self._schedule.share)

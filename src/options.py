@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .api_types import SeedSource
 from .llm_seed.options import ModelOptions
 
 DEFAULT_BUDGET = 60.0
@@ -34,6 +35,8 @@ class RunOptions:
     mocks: str = "any"
     without: tuple[str, ...] = ()
     model: ModelOptions = field(default_factory=ModelOptions)
+    seeds: tuple[str, ...] = ()  # source of tests to start from
+    seed_source: SeedSource | None = None
 
     @property
     def output_folder(self) -> Path:

@@ -18,7 +18,7 @@ from .search.link import ALL_COVERED, EXECUTIONS_SPENT, Progress, SearchSettings
 from .testcase.codec import encode_node
 
 if TYPE_CHECKING:
-    from .llm_seed.seeder import Seeder
+    from .seed_feed import SeedFeed
 
 FAILED = "failed"  # a stop reason: no worker could be kept alive
 SEED_STRIDE = 1_000_003  # keeps the islands' seeds apart from those of the next --seed
@@ -57,7 +57,7 @@ class Supervisor:
         archive: Archive,
         settings: SearchSettings,
         controllers: list[list[int]],
-        seeder: Seeder | None,
+        seeder: SeedFeed | None,
         observer: Observer,
     ) -> None:
         self.timeline: list[Moment] = []

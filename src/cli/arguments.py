@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import tokenize
 
 from ..options import DEFAULT_BUDGET
 
@@ -37,3 +38,12 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError("must be a whole number, 1 or more")
     return int(text)
+
+
+def source_text(path: str) -> str:
+    try:
+        with tokenize.open(path) as file:
+            return file.read()
+    except (OSError, SyntaxError, UnicodeError) as error:
+        reason = getattr(error, "strerror", None) or "it is not Python source"
+        raise argparse.ArgumentTypeError(f"cannot read {path}: {reason}") from None

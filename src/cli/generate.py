@@ -17,7 +17,7 @@ from ..options import DEFAULT_OUTPUT, RunOptions, UsageError, default_jobs
 from ..run import UNLOADABLE, generate
 from ..search.link import HIGHEST_RUNG
 from ..suite.output import why_unwritable
-from .arguments import add_common_arguments, positive
+from .arguments import add_common_arguments, positive, source_text
 from .display import Display
 from .main import INTERRUPTED
 
@@ -55,6 +55,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-executions", type=positive, metavar="N", help="stop each module after N test cases")
     add("--no-early-stop", action="store_true", help="go on when more time seems unlikely to pay")
     add("--fresh", action="store_true", help="ignore stored state")
+    add(
+        "--seeds",
+        type=source_text,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="start from the tests in this file, such as Pynguin's; may be repeated",
+    )
     add_model_arguments(parser)
 
 
@@ -73,6 +81,7 @@ def run(namespace: argparse.Namespace, began: float) -> int:
         mocks=namespace.mocks,
         without=tuple(without),
         model=model_options(namespace),
+        seeds=tuple(namespace.seeds),
     )
     report: Path | None = namespace.report
     if report:

@@ -1,0 +1,129 @@
+"""`covsearch.generate`: the command line's run, in public types."""
+
+from __future__ import annotations
+
+import math
+import os
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from . import run
+from .api_types import Error, Event, Failure, Finding, Result, SeedSource, Suite
+from .events import Observer, Status
+from .llm_seed.options import ModelSetupError, model_options
+from .options import DEFAULT_BUDGET, DEFAULT_OUTPUT, RunOptions, UsageError, default_jobs
+from .search.link import HIGHEST_RUNG
+from .subject.locate import LoadError
+
+if TYPE_CHECKING:
+    from .report import ModuleResult
+
+StrPath = str | os.PathLike[str]
+
+
+def generate(
+    target: StrPath | Iterable[StrPath],
+    *,
+    budget: float = DEFAULT_BUDGET,
+    project: StrPath = ".",
+    output: StrPath = DEFAULT_OUTPUT,
+    python: StrPath | None = None,
+    mocks: Literal["never", "boundary", "any"] = "any",
+    seed: int = 0,
+    jobs: int | None = None,
+    max_executions: int | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
+    seeds: Iterable[str] | SeedSource = (),
+    on_event: Callable[[Event], object] | None = None,
+) -> Result:
+    """Write a verified pytest suite for each target, as the `covsearch` command does.
+
+    Raises `Error` if no suite could be written. docs/api.md describes each argument.
+    """
+    targets = [target] if isinstance(target, str | os.PathLike) else list(target)
+    _require(bool(targets), "target is empty")
+    _require(isinstance(budget, int | float) and 0 < budget < math.inf, "budget must be above 0")
+    _require(mocks in HIGHEST_RUNG, f"mocks must be one of {', '.join(HIGHEST_RUNG)}")
+    _require(isinstance(seed, int), "seed must be a whole number")
+    for name, count in (("jobs", jobs), ("max_executions", max_executions)):
+        is_count = count is None or (isinstance(count, int) and count > 0)
+        _require(is_count, f"{name} must be a whole number, 1 or more")
+    _require(os.path.isdir(project), f"project {os.fspath(project)} is not a folder")
+    _require(os.name == "posix", "covsearch has no sandbox for this system; on Windows, use WSL")
+    if not callable(seeds):
+        seeds = (seeds,) if isinstance(seeds, str) else tuple(seeds)
+        _require(all(isinstance(text, str) for text in seeds), "seeds must be strings of source")
+    try:
+        options = RunOptions(
+            targets=tuple(os.fspath(each) for each in targets),
+            project=Path(os.path.abspath(project)),
+            budget=budget,
+            output=Path(output),
+            python=None if python is None else os.fspath(python),
+            seed=seed,
+            jobs=jobs or default_jobs(),
+            max_executions=max_executions,
+            mocks=mocks,
+            model=model_options(Namespace(model=model, base_url=base_url)),
+            seeds=() if callable(seeds) else tuple(seeds),
+            seed_source=seeds if callable(seeds) else None,
+        )
+        result = run.generate(options, _Events(on_event) if on_event else None)
+    except (UsageError, LoadError, ModelSetupError) as error:
+        raise Error(str(error)) from None
+    if not result.modules:
+        raise Error("\n".join(each.reason for each in result.failures) or "No module was found.")
+    from .report import report_data
+
+    return Result(
+        suites=tuple(map(_suite, result.modules)),
+        failures=tuple(Failure(module=f.module, reason=f.reason) for f in result.failures),
+        coverage=result.coverage,
+        seconds=result.seconds,
+        report=report_data(result),
+    )
+
+
+def _require(holds: bool, complaint: str) -> None:
+    if not holds:
+        raise Error(f"{complaint}.")
+
+
+def _suite(result: ModuleResult) -> Suite:
+    return Suite(
+        module=result.module,
+        file=result.file,
+        tests=len(result.suite.drafts),
+        coverage=result.coverage,
+        missing_lines=tuple(result.suite.figures["missing_lines"]),
+        stop_reason=result.stop_reason,
+        findings=tuple(
+            Finding(exception=f.exception, message=f.message, line=f.line, test=f.source)
+            for f in result.findings
+        ),
+    )
+
+
+class _Events(Observer):
+    def __init__(self, tell: Callable[[Event], object]) -> None:
+        self._tell = tell
+
+    def status(self, status: Status) -> None:
+        module, coverage = status.module, status.coverage
+        self._tell(Event(kind="progress", message=status.phase, module=module, coverage=coverage))
+
+    def notice(self, text: str) -> None:
+        self._tell(Event(kind="notice", message=text))
+
+    def warning(self, text: str) -> None:
+        self._tell(Event(kind="warning", message=text))
+
+    def failed(self, module: str, reason: str) -> None:
+        self._tell(Event(kind="failed", message=reason, module=module))
+
+    def finished(self, result: ModuleResult) -> None:
+        message, module = f"Wrote {result.file}.", result.module
+        self._tell(Event(kind="finished", message=message, module=module, coverage=result.coverage))
