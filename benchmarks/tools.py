@@ -48,6 +48,17 @@ def run_covsearch(
     return _generation(finished, budget, {**module, **report})
 
 
+def pynguin_arguments(subject: Subject, budget: int, seed: int) -> list[str]:
+    return [
+        *("--module-name", subject.module, "--output-path", "out", "--seed", str(seed)),
+        *("--maximum-search-time", str(budget), "--type-tracing", "1.0"),
+        # The default, mutation analysis, takes minutes and adds no coverage.
+        *("--assertion-generation", "SIMPLE"),
+        # One of the subjects is an old release of black.
+        *("--format-with-black", "False", "--no-rich", "-v"),
+    ]
+
+
 def run_pynguin(bench: Bench, folder: Path, subject: Subject, budget: int, seed: int) -> Generation:
     finished = bench.jail.run(
         folder,
@@ -55,12 +66,7 @@ def run_pynguin(bench: Bench, folder: Path, subject: Subject, budget: int, seed:
             environments.python(bench, environments.PYNGUIN),
             *("-P", HERE / "inside" / "run_pynguin.py"),
             environments.site_packages(bench, subject.project),
-            *("--module-name", subject.module, "--output-path", "out", "--seed", str(seed)),
-            *("--maximum-search-time", str(budget), "--type-tracing", "1.0"),
-            # The default, mutation analysis, takes minutes and adds no coverage.
-            *("--assertion-generation", "SIMPLE"),
-            # One of the subjects is an old release of black.
-            *("--format-with-black", "False", "--no-rich", "-v"),
+            *pynguin_arguments(subject, budget, seed),
         ],
         log=folder / "generate.log",
         timeout=budget + PYNGUIN_GRACE,

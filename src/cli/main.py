@@ -12,6 +12,8 @@ from time import monotonic
 # Each is a module here with `add_arguments(parser)` and `run(namespace, began) -> int`.
 SUBCOMMANDS = {
     "generate": "write a pytest suite for each target (the default)",
+    "strategies": "write Hypothesis strategies and property tests",
+    "pynguin": "run Pynguin, with seeds injected at its plateaus",
     "doctor": "check the interpreter, the sandbox and the model's server",
 }
 DEFAULT_SUBCOMMAND = "generate"
@@ -41,7 +43,7 @@ def _dispatch(arguments: list[str], began: float) -> int:
     named = bool(arguments) and arguments[0] in SUBCOMMANDS
     name = arguments.pop(0) if named else DEFAULT_SUBCOMMAND
     command = import_module(f".{name}", __package__)
-    listing = "".join(f"\n  {each:10}{summary}" for each, summary in SUBCOMMANDS.items())
+    listing = "".join(f"\n  {each:12}{summary}" for each, summary in SUBCOMMANDS.items())
     parser = argparse.ArgumentParser(
         prog=f"covsearch {name}" if named else "covsearch",
         description=command.__doc__,
@@ -50,6 +52,10 @@ def _dispatch(arguments: list[str], began: float) -> int:
         allow_abbrev=False,
     )
     command.add_arguments(parser)
+    if parser.get_default("passed_on") is not None and "--" in arguments:  # another tool's
+        split = arguments.index("--")
+        parser.set_defaults(passed_on=arguments[split + 1 :])
+        del arguments[split:]
     namespace = parser.parse_intermixed_args(arguments)
     try:
         if os.name != "posix":

@@ -1,0 +1,1 @@
+"""Front doors for the users of other tools."""

@@ -1,0 +1,100 @@
+"""What Pynguin needs in order to work inside the sandbox, and to write only harmless tests."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import multiprocess
+from multiprocess import popen_fork
+from pynguin.testcase.execution import ExecutionResult, TestCaseExecutor
+
+from ...sandbox.guard import Guard
+
+_WORLD = "world"  # the part of scratch that tests may change
+
+
+def relocate(parsed: Any, scratch: str) -> dict[str, str]:
+    """Point Pynguin's outputs at folders in scratch, and return where each was meant to go."""
+    config = parsed.config
+    inputs = (
+        (config, "project_path"),
+        (config.seeding, "initial_population_data"),
+        (config.type_inference, "typeevalpy_json_path"),
+        (config.pynguinml, "constraints_path"),
+        (config.pynguinml, "dtype_mapping_path"),
+    )
+    for owner, name in inputs:  # the working folder is about to change
+        if getattr(owner, name):
+            setattr(owner, name, os.path.abspath(getattr(owner, name)))
+    outputs = {
+        "tests": (config.test_case_output, "output_path"),
+        "crashes": (config.test_case_output, "crash_path"),
+        "reports": (config.statistics_output, "report_dir"),
+    }
+    places = {}
+    for role, (owner, name) in outputs.items():
+        if getattr(owner, name) or role != "crashes":
+            places[role] = os.path.abspath(getattr(owner, name))
+            setattr(owner, name, os.path.join(scratch, role))
+    if parsed.log_file:
+        places["log"] = os.path.abspath(parsed.log_file)
+        parsed.log_file = Path(scratch, "log")
+    return places
+
+
+def contain(guard: Guard, config: Any, scratch: str) -> None:
+    world = os.path.join(scratch, _WORLD)
+    for variable, name in (("HOME", "home"), ("TMPDIR", "tmp")):
+        os.environ[variable] = os.path.join(world, name)
+        os.makedirs(os.environ[variable])
+    tempfile.tempdir = None
+    work = os.path.join(world, "work")
+    _enter(work)
+    # Python 3.14 and macOS prefer other methods, which would start an unpatched interpreter.
+    multiprocess.set_start_method("fork", force=True)
+    popen_fork.os = _PermittedOs(guard)
+
+    execute = TestCaseExecutor.execute
+    # That option makes each execution write beside the tests.
+    folder = None if config.statistics_output.store_test_before_execution else world
+
+    def execute_unless_refused(executor: Any, test_case: Any) -> Any:
+        guard.take_refusals()
+        guard.restrict(folder)
+        try:
+            result = execute(executor, test_case)
+        finally:
+            guard.restrict(None)
+            _enter(work)
+        # Once written, it would do the real thing. As a timeout it covers no goal, so it never is.
+        return ExecutionResult(timeout=True) if guard.take_refusals() else result
+
+    TestCaseExecutor.execute = execute_unless_refused
+
+
+def _enter(work: str) -> None:
+    """A test may have left the folder, or removed it."""
+    with suppress(OSError):
+        if not os.path.isdir(work):
+            os.makedirs(work)
+        os.chdir(work)
+
+
+class _PermittedOs:
+    """`os` as Pynguin's process library sees it. The subject still can neither fork nor signal."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(os, name)
+
+    def fork(self) -> int:
+        return self._guard.fork()
+
+    def kill(self, pid: int, signal: int) -> None:
+        self._guard.kill(pid)
