@@ -175,7 +175,7 @@ class Generation:
         if self._interrupt.is_set():
             return INTERRUPTED
         tests = self._archive.size
-        self._schedule.execution_seconds = searched * self._options.jobs / (progress.executions + 1)
+        self._schedule.note_pace(searched * self._options.jobs, progress.executions)
         is_over = self._schedule.search_is_over(searched, tests, verification.reserve(tests))
         return BUDGET_SPENT if is_over else None
 

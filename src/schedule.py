@@ -9,6 +9,7 @@ FINISH_SECONDS = (0.5, 10.0)
 FINISH_SECONDS_PER_TEST = 0.05  # a small archive cannot use the whole share
 # Where tests are slow, that share would leave most of the archive unwritten.
 FINISH_EXECUTIONS_PER_TEST = 15
+SETUP_EXECUTIONS = 200  # what preparing a search costs, which must not pass for slow tests
 MAX_FINISH_SHARE = 0.25
 INTERRUPTED_FINISH_SECONDS = 5.0  # someone is waiting
 SPARE_SECONDS = 20.0  # the most that finishing takes of the time that a search leaves
@@ -22,7 +23,7 @@ class Schedule:
     def __init__(self, deadline: float) -> None:
         self.deadline = deadline
         self.share = max(0.0, deadline - monotonic())
-        self.execution_seconds = 0.0  # what one test case takes, as the search has found
+        self._execution_seconds = 0.0
 
     @property
     def left(self) -> float:
@@ -32,9 +33,12 @@ class Schedule:
     def import_limit(self) -> float:
         return _clamp(IMPORT_SHARE * self.share, *IMPORT_SECONDS)
 
+    def note_pace(self, seconds: float, executions: int) -> None:
+        self._execution_seconds = seconds / (executions + SETUP_EXECUTIONS)
+
     def finish_reserve(self, tests: int) -> float:
         wanted = min(FINISH_SHARE * self.share, FINISH_SECONDS_PER_TEST * tests)
-        needed = FINISH_EXECUTIONS_PER_TEST * tests * self.execution_seconds
+        needed = FINISH_EXECUTIONS_PER_TEST * tests * self._execution_seconds
         return max(_clamp(wanted, *FINISH_SECONDS), min(needed, MAX_FINISH_SHARE * self.share))
 
     def search_is_over(self, searched: float, tests: int, verification: float) -> bool:

@@ -95,6 +95,7 @@ class Auditor:
             **dict.fromkeys(_FORBIDDEN, self._forbid),
             **dict.fromkeys(_METADATA, self._change_metadata),
             "open": self._open,
+            "os.chdir": self._chdir,
             "os.fork": self._fork_or_kill,
             "os.kill": self._fork_or_kill,
             "os.link": self._link_or_rename,
@@ -151,6 +152,9 @@ class Auditor:
     def _forbid(self, event: str, args: Arguments) -> None:
         kind, index = _FORBIDDEN[event]
         self._refuse(kind, f"{event} {_show(args[index])}" if index < len(args) else event)
+
+    def _chdir(self, event: str, args: Arguments) -> None:
+        self._touch(".", False)  # so that the working folder is put back
 
     def _fork_or_kill(self, event: str, args: Arguments) -> None:
         if self.permit == event:

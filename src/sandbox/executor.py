@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import random
-import signal
 import sys
 import threading
 import time
@@ -12,10 +11,8 @@ import warnings
 from _thread import _count as thread_count
 from collections.abc import Callable
 from inspect import getattr_static
-from signal import ITIMER_REAL, setitimer
 from time import monotonic
-from types import FrameType
-from typing import Any, TypeVar
+from typing import Any
 
 from ..instrument.recorder import OutOfFuel
 from ..subject.evidence import defined_in
@@ -24,11 +21,12 @@ from ..subject.project import Project
 from ..testcase import nodes
 from ..testcase.nodes import DRIVE, GIVENS, LET, Node
 from . import doubles, outcome
+from .alarm import Alarm
 from .builder import Builder
 from .driving import AUTOMATIC, Driver
 from .guard import Guard, Refusal
 from .interception import Interception, prepare_process
-from .outcome import Abandoned, Run
+from .outcome import Abandoned, Judge, Run
 from .state import Snapshot
 from .tracing import TracingBuilder
 from .world import World
@@ -38,13 +36,10 @@ __all__ = ["Executor", "prepare_process"]
 FUEL = 3_000  # loop turns and calls: ample for most tests, and a runaway ends in a millisecond
 MAX_FUEL = 100_000  # for the few that need it; still a quick test once it is written
 TIMEOUT = 0.25  # seconds; for what burns no fuel
-IMPORT_TIMEOUTS = 6  # a late import happens once, and is left broken if it is interrupted
 THREAD_GRACE = 0.02  # seconds for a test's threads to end
 THOROUGH_EVERY = 500  # tests between comparisons of the whole project's state
 
 PLAIN, TRACED, DEEP, OBSERVED = range(4)  # OBSERVED is a deep trace with undisguised values
-
-T = TypeVar("T")
 
 
 class Executor:
@@ -54,14 +49,13 @@ class Executor:
         self.timeout = TIMEOUT
         self._guard = guard
         project = Project(subject)
-        self._is_project_file = project.has_file
         self._builder = Builder(self._is_own_code)
-        self._tracer = TracingBuilder(subject.path, self._is_project_file, self._is_own_code)
+        self._tracer = TracingBuilder(subject.path, project.has_file, self._is_own_code)
         self._driver = Driver()
         self._snapshot = Snapshot(project.modules, project.has_module)
         self._runs = 0
-        self._alarms = 0
-        self._timed_out = False
+        self._alarm = Alarm()
+        self._judge_error = Judge(subject.path, project.has_file, doubles.__file__)
         gc.freeze()  # or every collection would walk all that was imported
 
     def enter(self) -> None:
@@ -70,7 +64,7 @@ class Executor:
         Interception.owns_descriptor = self._guard.owns_descriptor
         self._snapshot.accept_process_state()
         self._driver.forget_loop()
-        signal.signal(signal.SIGALRM, self._on_alarm)
+        self._alarm.install()
         random.seed(0)  # the subject's randomness, so that a run can be repeated
         warnings.simplefilter("ignore")
         sys.unraisablehook = lambda report: None
@@ -114,26 +108,20 @@ class Executor:
         run.seconds = monotonic() - began
         run.mask = int.from_bytes(recorder.hits, "little")
         run.trail, run.distances = recorder.trail[:], recorder.distances.copy()
-        run.starved, run.timed_out = recorder.starved, self._timed_out
+        run.starved, run.timed_out = recorder.starved, self._alarm.rang
         guard.touched = []
         world.collect_output()
         self._judge(run)
         if inspect is not None:
             self._guarded(inspect, run)
         sys.stdout, sys.stderr, sys.stdin = streams
-        world.tidy(run.touched)
         self._runs += 1
-        if run.touched and world.loaded_code(run.touched):
-            self._snapshot.accept_loading()
+        if run.touched:
+            world.tidy(run.touched)
+            if world.loaded_code(run.touched):
+                self._snapshot.accept_loading()
         run.changed = self._snapshot.restore(thorough or not self._runs % THOROUGH_EVERY)
         return run
-
-    def shielded(self, action: Callable[[], T]) -> T | None:
-        """Run the search's own code, which may stray into the subject's through a live object."""
-        try:
-            return action()
-        except (OutOfFuel, Abandoned):
-            return None
 
     def _is_own_code(self, owner: Any, name: str) -> bool:
         found = getattr_static(owner, name, None)
@@ -144,32 +132,26 @@ class Executor:
         """Looking at results runs the subject's properties and comparisons."""
         self.subject.recorder.begin(MAX_FUEL)
         try:
-            self._arm()
+            self._alarm.start(monotonic(), self.timeout)
             action(run)
         except (Abandoned, OutOfFuel):
             pass
         finally:
-            Interception.active = False
-            setitimer(ITIMER_REAL, 0)
+            self._alarm.stop()
         run.refusals += self._take_refusals()
-
-    def _arm(self) -> None:
-        self._alarms, self._timed_out = 0, False
-        Interception.slept, Interception.active = 0.0, True
-        setitimer(ITIMER_REAL, self.timeout, self.timeout)
 
     def _attempt(self, case: Node, builder: Builder, run: Run) -> None:
         try:
             try:
                 self.world.lay_out(case, builder)
                 self._guard.touched = run.touched
-                self._arm()
+                self._alarm.start(monotonic(), self.timeout)
                 self._perform(case, builder, run)
             finally:
                 Interception.active = False
         except BaseException as error:
             run.error = error
-        setitimer(ITIMER_REAL, 0)
+        self._alarm.stop()
         builder.patching = False
         self.world.undo_givens()
 
@@ -215,25 +197,12 @@ class Executor:
         elif error is None:
             run.verdict = outcome.RETURNED
         else:
-            run.verdict = outcome.judge(
-                error, self.subject.path, self._is_project_file, doubles.__file__
-            )
+            run.verdict = self._judge_error(error)
 
     def _await_threads(self, before: int) -> None:
         deadline = monotonic() + THREAD_GRACE
         while thread_count() > before:
             if monotonic() > deadline:
-                self._timed_out = True
+                self._alarm.rang = True
                 return
             time.sleep(THREAD_GRACE / 200)
-
-    def _on_alarm(self, number: int, frame: FrameType | None) -> None:
-        if not Interception.active:
-            return
-        self._alarms += 1
-        while frame and self._alarms * self.timeout < IMPORT_TIMEOUTS * TIMEOUT:
-            if frame.f_code.co_name == "_find_and_load":
-                return
-            frame = frame.f_back
-        self._timed_out = True
-        raise Abandoned

@@ -19,6 +19,7 @@ CRASHED = 3
 REFUSED = 4  # or timed out, or ran out of fuel or memory: never written as it stands
 
 MAX_MESSAGE = 300  # one line of a report or a prompt
+MAX_VERDICTS = 5000  # remembered; forgetting them keeps memory flat
 
 _ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _RAISE = dis.opmap["RAISE_VARARGS"]
@@ -82,6 +83,16 @@ def frames_of(error: BaseException | None) -> list[tuple[FrameType, int]]:
     return frames
 
 
+def places_of(run: Run) -> list[tuple[str, int, str]]:
+    """The file, line and function of each call that led from the case to a refusal or error."""
+    if run.refusals and run.refusals[0].frames:
+        places = list(run.refusals[0].frames[::-1])
+    else:
+        places = [(f.f_code.co_filename, n, f.f_code.co_name) for f, n in frames_of(run.error)]
+    first = next((i for i, place in enumerate(places) if place[0].startswith(_ENGINE)), 0)
+    return [place for place in places[first:] if not place[0].startswith(_ENGINE)]
+
+
 def is_engine(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(_ENGINE)
 
@@ -99,7 +110,29 @@ def innermost(error: BaseException) -> TracebackType | None:
     return traceback
 
 
-def judge(
+class Judge:
+    """Remembers its verdicts: every look at a frame goes through the audit hook."""
+
+    def __init__(self, path: str, is_project_file: Callable[[str], bool], stubs_file: str) -> None:
+        self._surroundings = path, is_project_file, stubs_file
+        self._verdicts: dict[tuple[Any, ...], int] = {}
+
+    def __call__(self, error: BaseException) -> int:
+        route: list[Any] = [type(error)]
+        traceback = error.__traceback__
+        while traceback:
+            route += traceback.tb_lineno, traceback.tb_lasti
+            traceback = traceback.tb_next
+        key = tuple(route)
+        verdict = self._verdicts.get(key)
+        if verdict is None:
+            if len(self._verdicts) >= MAX_VERDICTS:
+                self._verdicts.clear()
+            verdict = self._verdicts[key] = _judge(error, *self._surroundings)
+        return verdict
+
+
+def _judge(
     error: BaseException, path: str, is_project_file: Callable[[str], bool], stubs_file: str
 ) -> int:
     if isinstance(error, _NEVER_EXPECTED):

@@ -156,4 +156,4 @@ class World:
         return any(path.endswith((".py", ".pyc")) and path[0] == "/" for path, _ in touched)
 
     def tidy(self, touched: list[tuple[str, bool]]) -> None:
-        self._folders.tidy(bool(touched) and any(is_write for _, is_write in touched))
+        self._folders.tidy(any(is_write for _, is_write in touched))

@@ -172,8 +172,10 @@ class Editor:
         hint = narrowed(site.hint, site.node)
         inner = hint.args[-1] if hint and hint.args else None
         name = key_node.value if type(key_node.value) is str else singular(site.name)
-        entry = nodes.pair(key_node, value or self.values.for_slot(name, inner))
         kept = site.node.children if site.node.kind == nodes.DICT else ()
+        if value is None and kept and self.rng.random() < 0.2:  # a table's columns are alike
+            value = self.rng.choice(kept).children[1]
+        entry = nodes.pair(key_node, value or self.values.for_slot(name, inner))
         others = [pair for pair in kept if pair.children[0] != key_node]
         return self.put(site, Node(nodes.DICT, None, (*others, entry)))
 

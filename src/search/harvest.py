@@ -15,8 +15,8 @@ from ..testcase.parser import parse_expression, parse_tests
 from .values import Values
 
 # Harvesting comes out of the search's time, so it is bounded to a fraction of a second.
-MAX_FILES_READ = 1500
-MAX_BYTES_PARSED = 250_000
+MAX_FILES_READ = 600
+MAX_BYTES_PARSED = 100_000
 MAX_DOCTESTS = 60
 MAX_NAMED_VALUES = 600
 
@@ -49,8 +49,10 @@ def harvest(values: Values) -> list[Node]:
 
 
 def _docstrings(tree: ast.Module) -> Iterator[str]:
-    for node in ast.walk(tree):
+    pending: list[ast.AST] = [tree]
+    for node in pending:
         if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)):
+            pending += node.body
             if text := ast.get_docstring(node):
                 yield text
 

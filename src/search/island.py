@@ -32,6 +32,7 @@ EXCHANGE_SECONDS = 0.25  # when tests are slow
 OFFSPRING = 8  # from one parent at a time, which spreads the cost of choosing it
 CLUE_TRIES = 2  # for each clue, as soon as it is seen; later only by chance
 MAX_CLUES_AT_ONCE = 40
+CLUE_SHARE = 0.55  # of the time at most, or one slow function would starve the others
 MAX_CHAIN = 8
 MAX_AIMS = 60
 POLISH = 1500  # cost spent on simpler tests once every goal is covered
@@ -95,6 +96,7 @@ class Island:
         self._model_has_turns = False
         self._next_exchange, self._exchange_by = 0, 0.0
         self._stage = 0
+        self._spent_on_clues = 0.0
         self._stage_began = self._last_gain = 0.0
 
     def run(self) -> str:
@@ -196,8 +198,9 @@ class Island:
         gained, spent = trials.gained, trials.pace.spent
         self._read_inboxes()
         population.refresh()
-        if trials.fresh and self._rng.random() < 0.6:
+        if trials.fresh and self._spent_on_clues <= CLUE_SHARE * spent:
             self._follow_clues(trials.fresh.pop())
+            self._spent_on_clues += trials.pace.spent - spent
         elif population.current and self._rng.random() < 0.93:
             self._pursue(self._choose_goal())
         else:
@@ -310,7 +313,7 @@ class Island:
             edited = self._from_clue(clues, number)
             if edited is None:
                 continue
-            run, found = trials.retrace(edited)
+            run, found = trials.retrace(edited, mask)
             if run.mask >> 8 * number & 1 or run.mask & ~self.population.reached:
                 trials.attempt(edited, 1.0)
                 return

@@ -117,6 +117,9 @@ _RECIPES: dict[str, Callable[[Random], Node]] = {
     "fractions.Fraction": _wrapping("fractions", "Fraction", "1/2", "0", "-3"),
     "uuid.UUID": _wrapping("uuid", "UUID", "12345678-1234-5678-1234-567812345678"),
     "re.Pattern": _wrapping("re", "compile", "[a-z]+", r"(\d+)"),
+    "xml.Element": _wrapping(
+        "xml.etree.ElementTree", "fromstring", '<root><item id="1">text</item></root>', "<root/>"
+    ),
     "re.Match": lambda rng: call(ref("re", "match"), const("((.).(.))(.*)"), _word(rng)),
     "logging.Logger": _wrapping("logging", "getLogger", "example"),
     "collections.deque": _wrapping("collections", "deque", [], [1, 2]),
@@ -161,6 +164,7 @@ _TELLTALES = {
     "pathlib.Path": "exists is_file is_dir read_text write_text read_bytes suffix stem iterdir"
     " glob mkdir as_posix expanduser joinpath resolve",
     "re.Pattern": "match fullmatch search findall finditer sub pattern",
+    "xml.Element": "attrib findtext iterfind itertext",
     "re.Match": "group groups groupdict span",
     "logging.Logger": "debug warning exception setLevel addHandler",
     "collections.deque": "popleft appendleft",

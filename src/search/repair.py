@@ -77,7 +77,7 @@ class Diagnosis:
         error = self._error
         found: list[Remedy] = [(scale, self._vary_suspect)]
         if isinstance(error, AttributeError):
-            found.append((10 * scale, self._missing_attribute))
+            found += [(10 * scale, self._missing_attribute), (4 * scale, self._mistaken_for_text)]
         elif isinstance(error, TypeError):
             found += [(8 * scale, self._wrong_type), (8 * scale, self._wrong_arguments)]
         elif isinstance(error, ValueError):
@@ -126,6 +126,15 @@ class Diagnosis:
         if site:
             return usage.with_attribute(editor, site, name, self.line)
         return self._retype(lambda site: usage.with_attribute(editor, site, name, self.line))
+
+    def _mistaken_for_text(self) -> Node | None:
+        """A guessed string had a method of the right name, whose result was of no use."""
+        editor = self._editor
+        used = [r for r in editor.trace.requests if r.what == spies.TEXT]
+        site = editor.view.site_of(used[-1].node) if used else None
+        if site is None or site.hint or editor.site_of(getattr(self._error, "obj", None)):
+            return None
+        return usage.with_attribute(editor, site, used[-1].detail[0], used[-1].line, builtin=False)
 
     def _retype(self, edit: Callable[[Site], Node | None]) -> Node | None:
         """Edit a value of the type that the message names, or supply one that was left out."""

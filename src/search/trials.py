@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from functools import partial
+from inspect import getattr_static
 from random import Random
 from typing import TypeVar
 
 from ..instrument import goals as kinds
 from ..instrument.goals import ids_of, mask_of
+from ..instrument.recorder import OutOfFuel
 from ..sandbox import outcome, spies
-from ..sandbox.executor import DEEP, FUEL, MAX_FUEL, PLAIN, TRACED, Executor
-from ..sandbox.outcome import Run, frames_of
+from ..sandbox.executor import DEEP, FUEL, MAX_FUEL, PLAIN, TIMEOUT, TRACED, Executor
+from ..sandbox.outcome import Abandoned, Run, frames_of
 from ..subject.catalogue import Catalogue
+from ..subject.signatures import functions_behind
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from . import comparisons, formats, surroundings, usage
@@ -24,12 +27,15 @@ from .pace import CALLS_PER_UNIT, Pace
 from .population import Individual, Population
 from .ranking import PREPARED, Ranking
 from .repair import Diagnosis
-from .sites import View
+from .sites import View, class_of
 from .values import Values
 
 MAX_REPAIRS = 40  # in a row, each getting further than the last
 MAX_STRIKES = 3  # repairs that get no further, before the case is given up
 MAX_REFUELS = 40  # runs with a full tank are slow
+MAX_EXTENSIONS = 4  # for a goal: runs that were cut short and get the full time after all
+MAX_ROUTES = 5000  # remembered as needing no deep trace
+RECHECK_CHANCE = 0.1  # the same route may reach a parser further down, with other values
 MAX_CONFIRMATIONS = 3  # failed ones for a goal, after which it is left alone
 
 # What the subject's own objects may raise when an operator looks at them.
@@ -63,6 +69,8 @@ class Trials:
         self._goals = catalogue.subject.goals
         self._refuels = 0
         self._unconfirmed: dict[int, int] = {}
+        self._extensions: Counter[int] = Counter()
+        self._calls_no_parser: dict[int, int] = {}  # by mask; the value is the cost
         self._findings: set[tuple[str, int]] = set()
         self._operands = mask_of(
             i for i, g in enumerate(self._goals.items) if g.kind == kinds.OPERAND
@@ -74,21 +82,42 @@ class Trials:
         self._live = self._operands
 
     def execute(self, case: Node, mode: int = PLAIN) -> Run:
-        self.before_execution()
-        self.discoveries.executions += 1
-        self._executor.timeout = self.pace.timeout(mode != PLAIN)
-        run = self._executor.run(case, mode, self.fuel)
-        self.pace.charge(run, self.cost, self.fuel)
-        if run.timed_out:
-            self._blame_construction(run)
+        timeout = self.pace.timeout(mode != PLAIN)
+        run = self._execute(case, mode, timeout)
+        if run.verdict == outcome.REFUSED:
+            if run.timed_out and timeout < TIMEOUT and self._deserves_time(run):
+                run = self._execute(case, mode, TIMEOUT)
+            if run.timed_out or run.refusals:
+                self._blame_construction(case, run)
         return run
 
-    def _blame_construction(self, run: Run) -> None:
-        """An argument that takes too long to make is seldom worth making."""
-        frames = [frame for frame, _ in frames_of(run.error) if not outcome.is_engine(frame)]
-        if frames and frames[0].f_code.co_name == "__init__":
-            cls = type(frames[0].f_locals.get("self"))
-            if cls.__module__ != self._catalogue.subject.name:
+    def _execute(self, case: Node, mode: int, timeout: float) -> Run:
+        self.before_execution()
+        self.discoveries.executions += 1
+        self._executor.timeout = timeout
+        run = self._executor.run(case, mode, self.fuel)
+        self.pace.charge(run, self.cost, self.fuel)
+        return run
+
+    def _deserves_time(self, run: Run) -> bool:
+        """It was cut short on its way through code that no test covers yet."""
+        population = self._population
+        goals = ids_of(run.mask & population.wanted & ~population.covered)
+        if run.refusals or all(self._extensions[goal] >= MAX_EXTENSIONS for goal in goals):
+            return False
+        self._extensions.update(goals)
+        return True
+
+    def _blame_construction(self, case: Node, run: Run) -> None:
+        """An argument that is slow to make, or is refused something, is seldom worth making."""
+        path, _, function = next(iter(outcome.places_of(run)), ("", 0, ""))
+        if function != "__init__" or path == self._catalogue.subject.path:
+            return
+        for cls in filter(None, map(class_of, nodes.walk(case.children[run.step]))):
+            if any(
+                f.__code__.co_filename == path
+                for f in functions_behind(getattr_static(cls, "__init__"))
+            ):
                 self.values.avoid(cls)
 
     def attempt(self, case: Node, persistence: float = 0.0, compete: bool = False) -> Run:
@@ -97,8 +126,8 @@ class Trials:
         run = self.execute(case)
         reached = self._population.reached
         self.consider(case, run, compete)
-        if run.verdict and self._is_blocked(run):
-            if run.mask & ~reached or (persistence and self._rng.random() < persistence):
+        if run.verdict and (run.mask & ~reached or self._rng.random() < persistence):
+            if self._is_blocked(run):
                 self.mend(case, compete=compete)
         return run
 
@@ -231,11 +260,11 @@ class Trials:
     def inspect(self, individual: Individual) -> list[Clue]:
         """What a traced run of the individual shows. Traced once, then remembered."""
         if individual.clues is None:
-            run = individual.run = self.execute(individual.case, DEEP)
+            run = individual.run = self._trace(individual.case, individual.mask, 1.0)
             assert run.trace is not None
             editor = self.editor(individual)
             editor.trace = run.trace
-            individual.cost = self.cost = 1 + run.trace.calls // CALLS_PER_UNIT
+            individual.cost = self.cost = self._calls_no_parser.get(run.mask) or _cost(run)
             individual.clues = self._clues(editor, run)
             for request in run.trace.requests if run.verdict == outcome.RETURNED else ():
                 if request.what == spies.ANSWERED and request.detail[1] is not None:
@@ -243,6 +272,19 @@ class Trials:
                     if result.kind != nodes.RAISES and not nodes.uses_variables(result):
                         self.values.remember_answer(request.detail[0], result)
         return individual.clues
+
+    def _trace(self, case: Node, mask: int, depth_chance: float) -> Run:
+        """A deep trace costs several shallow ones, and is idle on a route with no library call."""
+        if mask in self._calls_no_parser:
+            depth_chance = min(depth_chance, RECHECK_CHANCE)
+        deep = self._rng.random() < depth_chance
+        run = self.execute(case, DEEP if deep else TRACED)
+        if deep and run.trace is not None:
+            if run.trace.library_calls:
+                self._calls_no_parser.pop(run.mask, None)
+            elif len(self._calls_no_parser) < MAX_ROUTES:
+                self._calls_no_parser[run.mask] = _cost(run)
+        return run
 
     def _clues(self, editor: Editor, run: Run) -> list[Clue]:
         without = self._settings.without
@@ -263,7 +305,9 @@ class Trials:
     def edit(self, make: Callable[[], T]) -> T | None:
         """Operators handle the subject's live objects, which may raise anything when touched."""
         try:
-            return self._executor.shielded(make)
+            return make()
+        except (OutOfFuel, Abandoned):
+            return None
         except LOOKING_ERRORS:
             self.on_looking_error()
             return None
@@ -293,7 +337,7 @@ class Trials:
                 edited = self.edit(remedies.pop(index)[1])
             if edited is None:
                 return
-            after = self.execute(edited, DEEP if self._rng.random() < 0.25 else TRACED)
+            after = self._trace(edited, run.mask, 0.25)
             self.consider(edited, after)
             if after.writable and self._is_blocked(after) and after.verdict:
                 self.consider(edited, self.execute(edited))
@@ -305,9 +349,9 @@ class Trials:
             else:
                 case, run, remedies = edited, after, None
 
-    def retrace(self, case: Node) -> tuple[Run, list[Clue]]:
+    def retrace(self, case: Node, mask: int) -> tuple[Run, list[Clue]]:
         """The clues of a case that is only a step on the way."""
-        run = self.execute(case, DEEP if self._rng.random() < 0.3 else TRACED)
+        run = self._trace(case, mask, 0.3)
         editor = Editor(self.values, View(case, self._catalogue), run.trace)
         return run, self._clues(editor, run)
 
@@ -318,6 +362,10 @@ class Trials:
         return diagnosis.remedies(
             self._clues(editor, run), "usage" not in without, "world" not in without
         )
+
+
+def _cost(run: Run) -> int:
+    return 1 + (run.trace.calls if run.trace else 0) // CALLS_PER_UNIT
 
 
 def _failure(run: Run) -> tuple[object, ...]:

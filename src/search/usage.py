@@ -121,7 +121,9 @@ def with_item(editor: Editor, site: Site, key: Any, failed: bool) -> Node | None
     )
 
 
-def with_attribute(editor: Editor, site: Site, name: str, line: int) -> Node | None:
+def with_attribute(
+    editor: Editor, site: Site, name: str, line: int, *, builtin: bool = True
+) -> Node | None:
     """A real value that has the attribute if one can be found, else a stand-in."""
     values, rng, node = editor.values, editor.rng, site.node
     may_stand_in = values.rung >= STAND_INS
@@ -131,9 +133,9 @@ def with_attribute(editor: Editor, site: Site, name: str, line: int) -> Node | N
         if rng.random() < 0.04 and (real := real_object_like(editor, node, name)):
             return editor.put(site, real)
         return editor.put(site, with_keyword(node, name, editor.member(name, line)))
-    builtin = [cls for cls in _BUILTIN_TYPES if hasattr(cls, name) and name[0] != "_"]
-    if builtin and rng.random() < 0.92:
-        cls = builtin[0] if rng.random() < 0.8 else rng.choice(builtin)
+    fitting = [cls for cls in _BUILTIN_TYPES if builtin and hasattr(cls, name) and name[0] != "_"]
+    if fitting and rng.random() < 0.92:
+        cls = fitting[0] if rng.random() < 0.8 else rng.choice(fitting)
         if cls is dict and name not in ("items", "keys", "values"):
             return editor.put(site, Node(nodes.DICT))
         return editor.put(site, values.token() if cls is str else values.of_class(cls, site.name))

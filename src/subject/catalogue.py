@@ -146,7 +146,7 @@ class Catalogue:
         return self._members.get(cls) or _members_of(cls)
 
     def subclasses(self, cls: type) -> list[type]:
-        return [other for other in self.classes if cls in other.__mro__[1:]]
+        return self._subclasses.get(cls, [])
 
     def reference(self, thing: Any) -> str | None:
         return reference_to(thing, self.subject.module)
@@ -154,6 +154,14 @@ class Catalogue:
     @cached_property
     def constants(self) -> list[Any]:
         return evidence.constants_in(self.subject.tree)
+
+    @cached_property
+    def _subclasses(self) -> dict[type, list[type]]:
+        found: dict[type, list[type]] = {}
+        for cls in self.classes:
+            for base in cls.__mro__[1:]:
+                found.setdefault(base, []).append(cls)
+        return found
 
     @cached_property
     def _members(self) -> dict[type, frozenset[str]]:

@@ -71,9 +71,11 @@ OPERATORS = (*BINARY_OPERATORS, *UNARY_OPERATORS, "[]")
 
 NONE = Node(CONST, None)
 
+_new = tuple.__new__  # several times faster than Node(), for the two hottest places
+
 
 def const(value: Any) -> Node:
-    return Node(CONST, value)
+    return _new(Node, (CONST, value, ()))
 
 
 def ref(module: str, name: str = "") -> Node:
@@ -166,7 +168,7 @@ def replace(node: Node, path: Path, new: Node | None) -> Node:
         del changed[index]
     else:
         changed[index] = new
-    return Node(kind, value, tuple(changed))
+    return _new(Node, (kind, value, tuple(changed)))
 
 
 def with_children(node: Node, children: Iterable[Node]) -> Node:
