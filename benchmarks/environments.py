@@ -18,6 +18,9 @@ SCORERS = ["pytest==9.2.0", "slipcover==1.1.0", "coverage==7.18.0"]
 # One environment serves all projects: inside/run_pynguin.py puts a project's pins first.
 PYNGUIN = "pynguin"
 PYNGUIN_PINS = ["pynguin==0.48.0"]
+# For `hypothesis write`, and for running both tools' `@given` tests.
+HYPOTHESIS = "hypothesis"
+HYPOTHESIS_PINS = ["hypothesis[cli]==6.177.3", "coverage==7.18.0"]
 # The slowest module imports in about a second; this only ends a hang.
 IMPORT_TIMEOUT = 60
 
@@ -43,7 +46,9 @@ def ensure(bench: Bench, names: Iterable[str]) -> None:
     with (bench.work / "envs" / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         for name in sorted(set(names)):
-            if name == PYNGUIN:
+            if name == HYPOTHESIS:
+                _build(bench, name, [HYPOTHESIS_PINS])
+            elif name == PYNGUIN:
                 _build(bench, name, [PYNGUIN_PINS])
             else:
                 _build(bench, name, [["--no-deps", *pins[name]], SCORERS])

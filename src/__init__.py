@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .api import generate
     from .api_types import Error, Event, Failure, Finding, Plateau, Result, SeedSource, Suite
+    from .integrations.strategies.library import strategy_from_examples
 
 __all__ = [
     "Error",
@@ -17,10 +18,15 @@ __all__ = [
     "SeedSource",
     "Suite",
     "generate",
+    "strategy_from_examples",
 ]
 
 # Imported on first use, since workers may load only the standard library.
-_HOMES = {**dict.fromkeys(__all__, "api_types"), "generate": "api"}
+_HOMES = {
+    **dict.fromkeys(__all__, "api_types"),
+    "generate": "api",
+    "strategy_from_examples": "integrations.strategies.library",
+}
 
 
 def __dir__() -> list[str]:

@@ -66,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
 
 
-def run(namespace: argparse.Namespace, began: float) -> int:
+def run_options(namespace: argparse.Namespace) -> RunOptions:
     without = os.environ.get("COVSEARCH_WITHOUT", "").replace(",", " ").split()
     options = RunOptions(
         targets=tuple(namespace.targets),
@@ -83,9 +83,14 @@ def run(namespace: argparse.Namespace, began: float) -> int:
         model=model_options(namespace),
         seeds=tuple(namespace.seeds),
     )
+    if namespace.report:
+        _check_report(namespace.report)
+    return options
+
+
+def run(namespace: argparse.Namespace, began: float) -> int:
+    options = run_options(namespace)
     report: Path | None = namespace.report
-    if report:
-        _check_report(report)
     debug = os.environ.get("COVSEARCH_DEBUG", "") not in ("", "0")
     with _interruptible() as interrupt, closing(Display(debug)) as display:
         try:

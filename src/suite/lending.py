@@ -1,4 +1,4 @@
-"""Lend our pytest and coverage.py to an interpreter that lacks them, and nothing else of ours."""
+"""Lend pytest, coverage.py and Hypothesis to an interpreter that lacks them, and nothing else."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ from types import ModuleType
 _PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 _FOR_PYTHON_3_10 = ("exceptiongroup", "tomli", "typing_extensions")
 _TYPING_OF_3_11 = ("Never", "Self")
-_LENDABLE = (*_PYTEST, *_FOR_PYTHON_3_10, "coverage")
+_HYPOTHESIS = ("hypothesis", "_hypothesis_globals", "sortedcontainers", "attr", "attrs")
+_LENDABLE = (*_PYTEST, *_FOR_PYTHON_3_10, *_HYPOTHESIS, "coverage")
 # Older ones lack hooks that verification uses.
-_OLDEST = {"pytest": 7, "coverage": 6}
+_OLDEST = {"pytest": 7, "coverage": 6, "hypothesis": 6}
 
 
 def lendable() -> dict[str, str]:
@@ -43,6 +44,7 @@ class _Lender:
 def borrow(tool: str, folders: dict[str, str]) -> None:
     """In a verifier: import the project's own copy of a tool if it will do, else ours."""
     names = (*_PYTEST, *_FOR_PYTHON_3_10) if tool == "pytest" else (tool,)
+    names = _HYPOTHESIS if tool == "hypothesis" else names
     lender = _Lender({name: folders[name] for name in names if name in folders})
     if _imports(tool):
         return

@@ -1,0 +1,98 @@
+"""Write Hypothesis strategies and property tests, generalised from inputs that worked."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+
+from ..integrations.strategies.results import StrategiesResult
+from ..integrations.strategies.run import write_strategies
+from ..options import UsageError
+from ..run import MISSED
+from ..suite.output import write_atomically
+from . import generate
+from .display import Display
+from .main import INTERRUPTED
+from .text import counted
+
+REPORT_VERSION = 1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    generate.add_arguments(parser)
+    # A strategy draws arguments, and cannot patch anything.
+    parser.set_defaults(mocks="never")
+
+
+def run(namespace: argparse.Namespace, began: float) -> int:
+    options = generate.run_options(namespace)
+    debug = os.environ.get("COVSEARCH_DEBUG", "") not in ("", "0")
+    results = []
+    with generate._interruptible() as interrupt, closing(_Display(debug)) as display:
+        try:
+            for result in write_strategies(options, display, interrupt, began):
+                results.append(result)
+                display.summarise(result)
+            if namespace.report and results:
+                _write_report(namespace.report, results)
+        except OSError as error:
+            raise UsageError(
+                f"{error}.\nCheck the free space and the permissions there."
+            ) from error
+    if interrupt.is_set():
+        return INTERRUPTED
+    return 0 if any(result.strategies_file for result in results) else MISSED
+
+
+def _write_report(path: Path, results: list[StrategiesResult]) -> None:
+    data = {"version": REPORT_VERSION, "modules": [asdict(result) for result in results]}
+    content = (json.dumps(data, indent=2, default=str) + "\n").encode()
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)  # a device or a pipe must not be replaced
+    else:
+        write_atomically(path.resolve(), content)
+
+
+class _Display(Display):
+    def summarise(self, result: StrategiesResult) -> None:
+        for text, style in _summary(result):
+            self._print(text, style)
+
+
+def _summary(result: StrategiesResult) -> Iterator[tuple[str, str]]:
+    from ..generation import shown
+
+    done = [each for each in result.callables if each.strategies]
+    total = counted(len(result.callables), "callable")
+    if result.callables:
+        yield (
+            f"{result.module}: strategies for {len(done)} of {total}, in {result.seconds:.1f} s",
+            "bold",
+        )
+    else:
+        yield f"{result.module} has no public callable that takes an argument.", "yellow"
+    width = max((len(each.name) for each in result.callables), default=0)
+    for each in result.callables:
+        if each.accepted is None:
+            yield f"  {each.name:{width}}  no strategy: {each.note}", "dim"
+        else:
+            tests = counted(len(each.tests), "test") if each.tests else f"no test: {each.note}"
+            yield f"  {each.name:{width}}  {each.accepted:.0%} of draws accepted, {tests}", ""
+    if result.strategies_file:
+        yield f"Strategies: {shown(result.strategies_file)}", "green"
+    if result.tests_file:
+        seeds = counted(result.seeds, "Hypothesis seed")
+        yield f"Tests: {shown(result.tests_file)}, passed on {seeds}", "green"
+    for finding in result.findings:
+        yield (
+            f"Finding: the model expects `{finding.property}` of {finding.callable}, "
+            f"which is false for {finding.arguments}",
+            "yellow",
+        )
+    if result.findings_file:
+        yield f"Findings, as failing tests: {shown(result.findings_file)}", "yellow"

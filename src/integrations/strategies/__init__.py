@@ -1,0 +1,1 @@
+"""Hypothesis strategies and property tests, generalised from inputs that worked."""

@@ -1,0 +1,74 @@
+"""What was learned about one callable, as data that can leave the sandbox."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ...testcase.codec import decode_node, encode_node
+from ...testcase.nodes import Node
+
+RESULT, BEFORE, ARGUMENTS = "result", "before", "arguments"
+
+
+class Code(NamedTuple):
+    """Source in which `placeholder(i)` stands for the thing that reference i names."""
+
+    source: str
+    references: tuple[str, ...] = ()
+
+
+class Property(NamedTuple):
+    name: str  # completes the test's name
+    check: Code  # an expression of the arguments, RESULT and, if `remembers`, BEFORE
+    remembers: str = ""  # an expression that is copied into BEFORE ahead of the call
+    proposed: bool = False  # by the model
+
+
+class Counterexample(NamedTuple):
+    claim: Property
+    arguments: Node
+
+
+class Domain(NamedTuple):
+    """Either a strategy for each argument, or alternatives for all of them together."""
+
+    columns: tuple[Node, ...] = ()
+    rows: tuple[Node, ...] = ()
+    composites: tuple[tuple[tuple[str, Node], ...], ...] = ()  # assignments, in order
+
+
+class Plan(NamedTuple):
+    name: str  # qualified
+    variables: tuple[str, ...]
+    call: Code
+    valid: Domain
+    invalid: Domain | None
+    examples: tuple[Node, ...]  # TUPLEs of arguments that the callable accepts
+    refused: tuple[Node, ...]  # and those on which it raises one of `errors`
+    errors: tuple[str, ...]  # references
+    properties: tuple[Property, ...]
+    counterexamples: tuple[Counterexample, ...]
+    accepted: float  # the share of draws from `valid` that returned
+    untestable: str  # why random calls must not run outside the sandbox, or ""
+
+
+_RECORDS: dict[str, Any] = {
+    record.__name__: record for record in (Code, Property, Counterexample, Domain, Plan)
+}
+
+
+def encode(value: Any) -> Any:
+    if isinstance(value, Node):
+        return ["Node", encode_node(value)]
+    if isinstance(value, tuple):
+        return [type(value).__name__, *map(encode, value)]
+    return value
+
+
+def decode(data: Any) -> Any:
+    if not isinstance(data, list):
+        return data
+    kind, *fields = data
+    if kind == "Node":
+        return decode_node(*fields)
+    return tuple(map(decode, fields)) if kind == "tuple" else _RECORDS[kind](*map(decode, fields))

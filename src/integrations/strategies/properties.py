@@ -1,0 +1,201 @@
+"""Guess at what always holds of a callable's results, and keep the guesses that survive."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ...subject import catalogue as forms
+from ...subject import hints
+from ...subject.catalogue import Catalogue, Target
+from ...subject.hints import Hint
+from ...subject.references import is_private
+from ...subject.signatures import NO_DEFAULT
+from ...testcase import nodes
+from ...testcase.literals import snake_case
+from ...testcase.nodes import Node, placeholder
+from . import shapes
+from .callees import RECEIVER, boundary_use
+from .plan import BEFORE, RESULT, Code, Counterexample, Property
+from .trials import ACCEPTED, BROKEN, Trial, Trials
+
+CHECKING_DRAWS = 1000  # ten times what one run of the written test makes
+FEWEST_CHECKS = 100  # with fewer, as when time runs out, a property is not written
+MOST_TYPES = 3  # a result that has more can be anything
+MOST_ROUND_TRIPS = 1  # a second inverse says little more
+CHANGE_DRAWS = 60  # enough to see whether a callable ever changes its argument
+SHRINKING_DRAWS = 200  # in which to look for a smaller counterexample
+_MUTABLE = (nodes.LIST, nodes.DICT, nodes.SET)
+_VALUES = (int, float, str, bytes, tuple, list, dict, set, frozenset)
+# A proposed property ends up in a test that runs unconfined, so it gets only these.
+_BUILTINS = frozenset(
+    "abs all any bool bytes dict divmod enumerate float frozenset int isinstance len list max min"
+    " ord chr range repr reversed round set sorted str sum tuple type zip".split()
+)
+_MODULES = frozenset({"math", "re"})
+
+
+class Checker:
+    def __init__(
+        self, trials: Trials, catalogue: Catalogue, shape: Node, examples: Sequence[Node]
+    ) -> None:
+        self.counterexamples: list[Counterexample] = []
+        self._trials = trials
+        self._catalogue = catalogue
+        self._shape = shape
+        self._examples = examples
+        self._first = trials.callee.variables[0]
+
+    def properties(self, seen: Sequence[Trial], proposed: Sequence[str]) -> list[Property]:
+        """`seen` are calls that returned. The first property is about their type, if any is."""
+        kinds = list(dict.fromkeys(type(trial.result) for trial in seen))
+        found = list(self._result_type(kinds))
+        for number, text in enumerate(proposed, 1):
+            check = _proposal(text, self._trials, self._catalogue)
+            claim = check and Property(f"keeps_proposed_rule_{number}", check, proposed=True)
+            if claim and self._survives(claim):
+                found.append(claim)
+        found += filter(self._survives, self._unchanged())
+        if type(None) not in kinds and self._changes_its_argument():
+            trips = filter(self._survives, self._round_trips(kinds))
+            found += [trip for _, trip in zip(range(MOST_ROUND_TRIPS), trips, strict=False)]
+            found += filter(self._survives, self._idempotence(kinds))
+        return found
+
+    def _result_type(self, kinds: list[type]) -> Iterator[Property]:
+        target = self._trials.callee.target
+        if target.form == forms.CONSTRUCTOR or not kinds:
+            return
+        # What the annotation allows may be too rare to have been drawn.
+        promised = [] if self._trials.callee.wrapper else list(_scalars(target.signature.result))
+        kinds = list(dict.fromkeys([*kinds, *(promised if len(promised) > 1 else ())]))
+        classes = sorted((kind for kind in kinds if kind is not type(None)), key=repr)
+        classes = [c for c in classes if not any(base in classes for base in c.__mro__[1:])]
+        references = [found for kind in classes if (found := self._catalogue.reference(kind))]
+        if len(references) < len(classes) or len(classes) > MOST_TYPES:
+            return
+        words = [snake_case(kind.__name__).strip("_") for kind in classes]
+        holes = ", ".join(map(placeholder, range(len(classes))))
+        tests = [f"isinstance({RESULT}, ({holes}))"] if classes else []
+        if type(None) in kinds:
+            words, tests = [*words, "none"], [f"{RESULT} is None", *tests]
+        yield Property(f"returns_{'_or_'.join(words)}", Code(" or ".join(tests), tuple(references)))
+
+    def _unchanged(self) -> Iterator[Property]:
+        callee = self._trials.callee
+        names = [
+            variable
+            for index, (slot, variable) in enumerate(zip(*callee[1:3], strict=True))
+            if "*" not in slot
+            and any(row.children[index].kind in _MUTABLE for row in self._examples)
+        ]
+        if names:
+            values = f"({', '.join(names)})"
+            what = names[0].strip("_") if len(names) == 1 else "its_arguments"
+            yield Property(f"leaves_{what}_unchanged", Code(f"{values} == {BEFORE}"), values)
+
+    def _changes_its_argument(self) -> bool:
+        """Or every identity function would be its inverse."""
+        claim = Property("", Code(f"{RESULT} != {self._first}"))
+        return any(trial.held for _, trial in self._trials.draws(self._shape, CHANGE_DRAWS, claim))
+
+    def _idempotence(self, kinds: list[type]) -> Iterator[Property]:
+        callee = self._trials.callee
+        # A predicate, or a function with one answer, is idempotent only by accident.
+        claim = Property("", Code(f"type({RESULT}) is type({self._first})"))
+        draws = [trial for _, trial in self._trials.draws(self._shape, CHANGE_DRAWS, claim)]
+        answers = {repr(t.result) for t in draws if t.held and type(t.result) in _VALUES}
+        if bool not in kinds and len(answers) > 2 and "*" not in callee.slots[0]:
+            again = callee.call(RESULT)
+            yield Property("is_idempotent", again._replace(source=f"{again.source} == {RESULT}"))
+
+    def _round_trips(self, kinds: list[type]) -> Iterator[Property]:
+        own = self._trials.callee.target
+        for other in self._catalogue.targets:
+            if other.private or other.name.startswith("__") or bool in kinds:
+                continue
+            needs = _required(other)
+            if other.form == forms.FUNCTION and needs <= 1 and other.signature.positional:
+                back = Code(f"{placeholder(0)}({RESULT})", (other.reference,))
+            elif other.form == forms.METHOD and not needs and other.owner in kinds:
+                back = Code(f"{RESULT}.{other.name}()")
+            else:
+                continue
+            if not boundary_use(self._catalogue, [other.scope]):
+                name = "is_its_own_inverse" if other is own else f"is_undone_by_{other.name}"
+                yield Property(name, back._replace(source=f"{back.source} == {self._first}"))
+
+    def _survives(self, claim: Property) -> bool:
+        trials, checks = self._trials, 0
+        known = ((row, trials.run(row, claim)) for row in self._examples)
+        for source in (known, trials.draws(self._shape, CHECKING_DRAWS, claim)):
+            for row, trial in source:
+                if trial.verdict == BROKEN or (trial.verdict == ACCEPTED and not trial.held):
+                    if claim.proposed and trial.held is False:
+                        self.counterexamples.append(Counterexample(claim, self._least(claim, row)))
+                    return False
+                checks += trial.verdict == ACCEPTED
+                if checks >= FEWEST_CHECKS and trials.is_late:
+                    return True
+        return checks >= FEWEST_CHECKS
+
+    def _least(self, claim: Property, row: Node) -> Node:
+        draws = self._trials.draws(self._shape, SHRINKING_DRAWS, claim)
+        failing = [row, *(other for other, trial in draws if trial.held is False)]
+        return min(failing, key=lambda each: (shapes.size(each), len(ascii(each))))
+
+
+def _required(target: Target) -> int:
+    listed = target.signature.positional + target.signature.keyword_only
+    return sum(parameter.default is NO_DEFAULT for parameter in listed)
+
+
+def _scalars(hint: Hint | None) -> Iterator[type]:
+    if hint and hint.kind == hints.SCALAR:
+        yield hint.cls
+    elif hint and hint.kind == hints.UNION:
+        yield from (kind for member in hint.args for kind in _scalars(member))
+
+
+def _proposal(text: str, trials: Trials, catalogue: Catalogue) -> Code | None:
+    """A model's expression in our variables, if it uses the result and nothing unsafe."""
+    callee, subject = trials.callee, catalogue.subject
+    spoken = ("self" if slot == RECEIVER else slot.lstrip("*") for slot in callee.slots)
+    variables = {RESULT: RESULT, **dict(zip(spoken, callee.variables, strict=True))}
+    try:
+        tree = ast.parse(text, mode="eval")
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+    parts: list[Any] = list(ast.walk(tree))
+    local = {p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
+    spelled = {part.id for part in parts if isinstance(part, ast.Name)}
+    if RESULT not in spelled and callee.target.name not in spelled:
+        return None
+    references: list[str] = []
+    for part in parts:
+        if isinstance(part, ast.NamedExpr | ast.Lambda | ast.Await | ast.Yield | ast.YieldFrom):
+            return None
+        if isinstance(part, ast.Attribute) and part.attr.startswith("_"):
+            return None
+        if not isinstance(part, ast.Name) or part.id in local:
+            continue
+        name = part.id
+        is_own = name in vars(subject.module) and not is_private(name) and name[:2] != "__"
+        if name in variables:
+            part.id = variables[name]
+        elif name in _MODULES or (is_own and _is_harmless(name, catalogue)):
+            references.append(f"{name}:" if name in _MODULES else f"{subject.name}:{name}")
+            part.id = placeholder(len(references) - 1)
+        elif name not in _BUILTINS or is_own:
+            return None
+    return Code(ast.unparse(tree), tuple(references))
+
+
+def _is_harmless(name: str, catalogue: Catalogue) -> bool:
+    """Whether it is plain data, or is defined in the module and stays within the process."""
+    value = vars(catalogue.subject.module)[name]
+    if type(value) in _VALUES:
+        return True
+    is_defined = getattr(value, "__module__", None) == catalogue.subject.name
+    return is_defined and not boundary_use(catalogue, [name])

@@ -1,0 +1,117 @@
+"""Run the tests on seed after seed, and take out whatever fails on any."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+
+from .files import Files, render
+from .placing import Places
+from .plan import Plan
+from .remote import Verifier
+
+MOST_SEEDS = 10
+GRACE_SECONDS = 2.0  # a spent budget still gets the first few tests verified
+_PACKAGE = "__init__.py"
+
+
+class _TimeIsUp(Exception):
+    pass
+
+
+class Vetting:
+    def __init__(
+        self,
+        module: str,
+        plans: dict[str, Plan],
+        places: Places,
+        verifier: Verifier,
+        narrow: Callable[[str], Plan | None],
+        debug: Callable[[str], None],
+    ) -> None:
+        """`narrow` makes a more cautious plan for a callable."""
+        self.plans = plans
+        self.notes: dict[str, str] = {}
+        self._module = module
+        self._places = places
+        self._verifier = verifier
+        self._narrow = narrow
+        self._debug = debug
+        self._dropped: set[str] = set()
+        self._narrowed: set[str] = set()
+        self._passes: Counter[str] = Counter()
+
+    @property
+    def seeds(self) -> int:
+        return min((self._passes[test] for test in self._render().owners), default=0)
+
+    def run(self, seed: int, left: Callable[[], float], tick: Callable[[], None]) -> Files:
+        """The files, with only those tests that have passed and never failed."""
+        grace = monotonic() + GRACE_SECONDS
+
+        def watch() -> None:
+            tick()
+            if left() <= 0 and monotonic() > grace:
+                raise _TimeIsUp
+
+        with suppress(_TimeIsUp):
+            for number in range(2 * MOST_SEEDS):  # room for the tests of narrowed plans
+                watch()
+                if not self._round(seed + number, watch):
+                    break
+        while untried := {t: o for t, o in self._render().owners.items() if not self._passes[t]}:
+            self._dropped.update(untried)
+            for name, _ in untried.values():
+                self.notes.setdefault(name, "the budget ended before a test of it was verified")
+        return self._render()
+
+    def _render(self) -> Files:
+        places, plans = self._places, list(self.plans.values())
+        return render(self._module, plans, places.strategies.stem, places.relative, self._dropped)
+
+    def _round(self, seed: int, watch: Callable[[], None]) -> bool:
+        files, places = self._render(), self._places
+        tests = [test for test in files.owners if self._passes[test] < MOST_SEEDS]
+        if not tests:
+            return False
+        # When time is short, each callable should have one test before any has two.
+        owners = [files.owners[test][0] for test in tests]
+        rank = {test: owners[:index].count(owners[index]) for index, test in enumerate(tests)}
+        tests.sort(key=lambda test: (self._passes[test], rank[test]))
+        texts = {places.strategies.name: files.strategies, places.tests.name: files.tests}
+        texts.update({_PACKAGE: ""} if places.relative else {})
+        job = {"files": texts, "file": places.tests.name, "tests": tests, "seed": seed}
+        failed: dict[str, str] = {}
+        try:
+            for test, failure in self._verifier.results(watch, **job):
+                if failure:
+                    self._debug(f"{test} failed on seed {seed}: {failure}")
+                    failed[test] = failure
+                else:
+                    self._passes[test] += 1
+        finally:
+            for test, failure in failed.items():
+                self._take_out(test, failure, files)
+        return True
+
+    def _take_out(self, test: str, failure: str, files: Files) -> None:
+        name, is_bare_call = files.owners[test]
+        if name not in self.plans:
+            return
+        is_false = failure.startswith(("AssertionError", "assert"))
+        has_sound_inputs = is_false or not (is_bare_call or "_returns_" in test)
+        if has_sound_inputs:
+            self._dropped.add(test)
+            return
+        plan = None if name in self._narrowed else self._narrow(name)
+        self._narrowed.add(name)
+        for other, (owner, _) in files.owners.items():
+            if owner == name:
+                del self._passes[other]
+        if plan:
+            self.plans[name] = plan
+        else:
+            del self.plans[name]
+            self.notes[name] = f"its draws failed under Hypothesis ({failure.splitlines()[0]})"
