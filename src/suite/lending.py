@@ -43,8 +43,8 @@ class _Lender:
 
 def borrow(tool: str, folders: dict[str, str]) -> None:
     """In a verifier: import the project's own copy of a tool if it will do, else ours."""
-    names = (*_PYTEST, *_FOR_PYTHON_3_10) if tool == "pytest" else (tool,)
-    names = _HYPOTHESIS if tool == "hypothesis" else names
+    needs = {"pytest": (*_PYTEST, *_FOR_PYTHON_3_10), "hypothesis": _HYPOTHESIS}
+    names = needs.get(tool, (tool,))
     lender = _Lender({name: folders[name] for name in names if name in folders})
     if _imports(tool):
         return

@@ -2,8 +2,9 @@ import subprocess
 import sys
 import threading
 
-import covsearch
 import pytest
+
+import covsearch
 from llm_seed.loopback import Server, says
 from llm_seed.vault import SOURCE
 from support import GRADES

@@ -1,6 +1,6 @@
 """Code that a careless probe would change. `observe()` must give the same with and without."""
 
-# ruff: noqa: B018, F841, RUF021, SIM300
+# ruff: noqa: RUF021
 
 from __future__ import annotations
 

@@ -2,6 +2,7 @@ import contextlib
 import os
 
 import pytest
+
 from covsearch.llm_seed import client
 from llm_seed.loopback import Server
 

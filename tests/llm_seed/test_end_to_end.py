@@ -3,6 +3,7 @@ import json
 import os
 
 import pytest
+
 from covsearch.cli.main import main
 from llm_seed.loopback import error, says, silence
 from llm_seed.vault import SOURCE

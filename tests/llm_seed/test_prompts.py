@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+
 from covsearch.llm_seed.aiming import GoalMap
 from covsearch.llm_seed.context import excerpt
 from covsearch.llm_seed.examples import similar_test

@@ -2,6 +2,7 @@ import argparse
 import json
 
 import pytest
+
 from covsearch.llm_seed import live, replay, seeder
 from covsearch.llm_seed.options import ModelSetupError, add_model_arguments, model_options
 from covsearch.llm_seed.styles import StyleChooser

@@ -5,6 +5,7 @@ import threading
 import time
 
 import pytest
+
 from covsearch.llm_seed import faults
 from covsearch.llm_seed.client import Client
 from covsearch.llm_seed.endpoint import OPENAI_URL, Endpoint, Response

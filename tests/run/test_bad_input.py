@@ -1,6 +1,7 @@
 """Bad input: status 2, a cause and a remedy, no traceback, nothing written."""
 
 import pytest
+
 from support import GRADES
 
 

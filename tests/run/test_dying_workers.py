@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
+
 from support import GRADES
 
 # It misbehaves at one number only.

@@ -7,6 +7,7 @@ import sysconfig
 import venv
 
 import pytest
+
 from support import GRADES, PATIENCE, ROOT
 
 # The import fails if anything of covsearch's own environment shows through.

@@ -1,6 +1,7 @@
 """Only a file that covsearch wrote, and that nobody has edited, is ever replaced."""
 
 import pytest
+
 from covsearch.suite import output
 from support import GRADES
 

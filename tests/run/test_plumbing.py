@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from covsearch.sandbox.channel import channel_pair, wait
 from covsearch.sandbox.process import remove_tree
 from covsearch.subject.locate import parse_target

@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 
 import pytest
+
 from covsearch.subject.locate import Target
 from covsearch.suite.verifiers import VARIANTS, Verifiers
 from covsearch.suite.verify import Verification

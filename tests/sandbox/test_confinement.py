@@ -15,8 +15,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import covsearch
 import pytest
+
+import covsearch
 from covsearch.sandbox import seccomp
 from covsearch.sandbox.environment import scrubbed_environment
 

@@ -2,11 +2,12 @@ import json
 import math
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from covsearch.testcase import nodes as n
 from covsearch.testcase.codec import MAX_DEPTH, decode_draft, decode_node, encode_draft, encode_node
 from covsearch.testcase.draft import ENVIRONMENT, MUTATED, Draft, Restore
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 QUICK = settings(max_examples=150, derandomize=True, database=None, deadline=None)
 

@@ -1,11 +1,12 @@
 from textwrap import dedent
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from covsearch.testcase import nodes as n
 from covsearch.testcase.parser import parse_tests
 from covsearch.testcase.printer import case_source
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 MODULE = "shop.pricing"
 NAMES = ("quote", "Cart", "requests", "RATES")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+
 from covsearch.testcase import draft as d
 from covsearch.testcase import nodes as n
 from covsearch.testcase.draft import Draft, Restore

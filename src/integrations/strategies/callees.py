@@ -48,7 +48,7 @@ class Callee(NamedTuple):
             stars = slot[: slot.count("*")]
             in_place = stars or positional[index : index + 1] == [slot]
             parts.append(stars + variable if in_place else f"{slot}={variable}")
-        references = () if receiver else (target.reference,)
+        references: tuple[str, ...] = () if receiver else (target.reference,)
         source = f"{receiver}.{target.name}" if receiver else nodes.placeholder(0)
         if target.form != forms.GETTER:
             source += f"({', '.join(parts)})"

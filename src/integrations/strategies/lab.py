@@ -56,7 +56,10 @@ class _Lab:
     def run(self) -> None:
         """Every order gets exactly one answer."""
         self._supervisor.send("ready", names=list(self._targets))
-        jobs = {"gather": self._gather, "study": self._study}
+        jobs: dict[str, Callable[[Message], Message]] = {
+            "gather": self._gather,
+            "study": self._study,
+        }
         while order := self._supervisor.receive():
             fork = Fork(self._guard, self._supervisor).run(partial(self._do, jobs, order))
             answer = fork.channel.receive(order["seconds"] + OVERRUN_SECONDS)

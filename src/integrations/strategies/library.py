@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 MAX_DEPTH = 30  # deeper than any real record, so a value that gets there contains itself
 _SCALARS = (type(None), bool, int, float, str, bytes)
-_CONTAINERS = {list: nodes.LIST, tuple: nodes.TUPLE, set: nodes.SET}
+_CONTAINERS: dict[type, str] = {list: nodes.LIST, tuple: nodes.TUPLE, set: nodes.SET}
 
 
 def strategy_from_examples(examples: Iterable[T]) -> st.SearchStrategy[T]:

@@ -28,7 +28,7 @@ def _family(example: Node) -> Hashable:
     kind, value, children = example
     if kind == nodes.CONST:
         is_odd = type(value) is float and not math.isfinite(value)
-        return repr(value) if is_odd else type(value)
+        return repr(value) if is_odd else type(value).__name__
     if kind == nodes.CALL:
         return children[0], tuple(c.value if c.kind == nodes.KEYWORD else 0 for c in children[1:])
     return (kind, len(children)) if kind == nodes.TUPLE else kind

@@ -184,7 +184,7 @@ class Session:
         self._report_error(str(answer.get("traceback") or answer["reason"]))
 
     def _study_all(self, lab: Lab, names: list[str]) -> dict[str, Plan]:
-        made = {}
+        made: dict[str, Plan] = {}
         for index, name in enumerate(names):
             left = self._end_of(STUDY_SHARE) - monotonic()
             sharers = max(1, sum(other in self._calls for other in names[index:]))
