@@ -15,6 +15,7 @@ from pathlib import Path
 
 from .attempt import Attempt
 
+VERSION = 1  # entries of another version are passed over, and stay where they are
 _STORED = ("target", "reply", "source", "style", "messages")
 
 
@@ -32,7 +33,7 @@ class ReplyCache:
                 stored = json.loads(path.read_bytes())
                 texts = [stored[name] for name in _STORED[:-1]]
                 texts += [message["content"] for message in stored["messages"]]
-                if all(isinstance(text, str) for text in texts):
+                if stored["version"] == VERSION and all(isinstance(text, str) for text in texts):
                     return Attempt(**{name: stored[name] for name in _STORED}, cached=True)
         return None
 
@@ -42,5 +43,6 @@ class ReplyCache:
             with contextlib.suppress(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
-                    json.dump({name: getattr(attempt, name) for name in _STORED}, file)
+                    fields = {name: getattr(attempt, name) for name in _STORED}
+                    json.dump({"version": VERSION, **fields}, file)
                 os.replace(file.name, path)

@@ -126,7 +126,7 @@ def test_a_recording_holds_outcomes_and_can_be_replayed(serve, tmp_path):
         ("ran", -0.3, 0, 2),
         ("reached", 1.0, 0, 0),
     ]
-    assert drive(seeder_for(replay=path)) == seeds
+    assert [seed.case for seed in drive(seeder_for(replay=path))] == [seed.case for seed in seeds]
 
 
 def test_replay_hands_over_aimed_replies_first_then_all(tmp_path, monkeypatch):

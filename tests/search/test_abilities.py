@@ -1,0 +1,64 @@
+"""The quality of the search. Each run is seeded, and bounded by executions and not by time."""
+
+import subprocess
+import sys
+import zlib
+
+import pytest
+
+from search import subjects
+
+BOUND = ("--max-executions", "6000")
+REAL = ("--mocks", "never")
+HARVEST = subjects.HARVEST.format(crc=zlib.crc32(b"SPRING-2291"))
+
+
+def run(project, source, *options, **variables):
+    project.write("subject.py", source)
+    return project.generate("subject", *BOUND, *options, **variables)
+
+
+@pytest.mark.parametrize(
+    ("ability", "source", "options"),
+    [
+        ("usage", subjects.USAGE, ()),
+        ("comparisons", subjects.COMPARISONS, REAL),
+        ("formats", subjects.REGEX, REAL),
+        ("harvest", HARVEST, REAL),
+        ("world", subjects.ENVIRONMENT, REAL),
+    ],
+    ids=lambda value: value if isinstance(value, str) and value.isalpha() else "",
+)
+def test_an_ability_covers_what_the_rest_cannot(project, ability, source, options):
+    assert run(project, source, *options).module["coverage"] == 100
+    assert run(project, source, *options, COVSEARCH_WITHOUT=ability).module["coverage"] < 100
+
+
+@pytest.mark.parametrize(
+    "name",
+    "DATES JSON CSV INI URL ARGPARSE SYNTAX NUMPY PANDAS PYDANTIC ATTRS FILES SEQUENCE CURVE".split(),
+)
+def test_real_values_are_enough(project, name):
+    outcome = run(project, getattr(subjects, name), *REAL)
+    assert outcome.module["coverage"] == 100
+    assert "mock" not in outcome.suite.lower()
+
+
+def test_a_patched_call_has_its_results_and_errors_searched(project):
+    outcome = run(project, subjects.PATCHES, "--mocks", "boundary")
+    assert outcome.module["coverage"] == 100
+    assert "side_effect=FileNotFoundError" in outcome.suite
+
+
+def test_an_abstract_class_gets_a_subclass(project):
+    outcome = run(project, subjects.ABSTRACT)
+    assert outcome.module["coverage"] == 100
+    assert "(Report):" in outcome.suite
+
+
+def test_module_state_does_not_leak_between_tests(project):
+    outcome = run(project, subjects.COUNTER, *REAL)
+    assert outcome.module["coverage"] == 100
+    assert outcome.module["verification"]["dropped_tests"] == 0
+    twice = [sys.executable, "-m", "pytest", "--keep-duplicates", *[outcome.module["file"]] * 2]
+    assert subprocess.run(twice, cwd=project.root, capture_output=True).returncode == 0
