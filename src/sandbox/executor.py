@@ -25,7 +25,7 @@ from .alarm import Alarm
 from .builder import Builder
 from .driving import AUTOMATIC, Driver
 from .guard import Guard, Refusal
-from .interception import Interception, prepare_process
+from .interception import CommandLine, Interception, prepare_process
 from .outcome import Abandoned, Judge, Run
 from .state import Snapshot
 from .tracing import TracingBuilder
@@ -95,6 +95,7 @@ class Executor:
         threads = thread_count()
         run.touched = []
         world.open_streams()
+        CommandLine.asked = False
         recorder.begin(fuel, mode != PLAIN)
         began = monotonic()
         if mode:
@@ -192,6 +193,8 @@ class Executor:
         if world.stdin.asked:
             world.stdin.asked = False
             run.refusals.append(Refusal(nodes.STDIN, "", ()))
+        if CommandLine.asked:
+            run.refusals.append(Refusal(nodes.ARGV, "", ()))
         if run.refusals or run.starved or run.timed_out or isinstance(error, Abandoned):
             run.verdict = outcome.REFUSED
         elif error is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, ClassVar, NoReturn
 
@@ -25,6 +25,28 @@ class Interception:
     slept = 0.0
     refusals: ClassVar[list[Refusal]] = []
     owns_descriptor: ClassVar[Callable[[int], bool]] = bool
+
+
+class CommandLine(list[str]):
+    """`sys.argv`, which notes a look at the arguments: in a written test they would be pytest's."""
+
+    asked = False
+
+    def __getitem__(self, index: Any) -> Any:
+        CommandLine.asked |= index != 0
+        return super().__getitem__(index)
+
+    def __len__(self) -> int:
+        CommandLine.asked = True
+        return super().__len__()
+
+    def __iter__(self) -> Iterator[str]:
+        CommandLine.asked = True
+        return super().__iter__()
+
+    def __contains__(self, word: object) -> bool:
+        CommandLine.asked = True
+        return super().__contains__(word)
 
 
 def _refuse(kind: str, detail: str) -> NoReturn:
@@ -76,6 +98,7 @@ def _never(real: Callable[..., Any], *args: Any, **kwargs: Any) -> NoReturn:
 
 def prepare_process() -> None:
     """Call before the subject is imported, since it may bind these by name."""
+    sys.argv = CommandLine(sys.argv)
     _wrap(time, "sleep", _sleep)
     for name in ("close", "read", "write"):
         _wrap(os, name, _on_descriptor)

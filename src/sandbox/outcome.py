@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import os
+import re
 from collections.abc import Callable
 from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ MAX_VERDICTS = 5000  # remembered; forgetting them keeps memory flat
 
 _ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _RAISE = dis.opmap["RAISE_VARARGS"]
+_WRONG_SHAPE = re.compile("unpack|dictionary update sequence")
 _WRONG_TYPE = (TypeError, AttributeError, NameError)
 _NEVER_EXPECTED = (MemoryError, RecursionError, KeyboardInterrupt, GeneratorExit)
 
@@ -149,7 +151,7 @@ def _judge(
     if code.co_filename == stubs_file:
         return COMPLAINED
     if isinstance(error, ValueError):
-        return CRASHED if "unpack" in str(error.args[:1]) else COMPLAINED
+        return CRASHED if _WRONG_SHAPE.search(str(error.args[:1])) else COMPLAINED
     if isinstance(error, OSError):
         return COMPLAINED
     if isinstance(error, StopIteration) or is_engine(origin.tb_frame):

@@ -20,6 +20,7 @@ from .doubles import make_standin
 # Enough to see every distinct use; a loop only repeats them.
 MAX_REQUESTS = 400
 MAX_LIBRARY_CALLS = 80
+MAX_MATCHES = 4  # of one pattern from one line, or a library's own loop would crowd out the rest
 
 JSON_TEXT = nodes.ref("json", "dumps")
 
@@ -106,6 +107,7 @@ class TracingBuilder(Builder):
         self._path = path
         self._is_project_file = is_project_file
         self._documents: dict[str, Any] = {}
+        self._repeats: dict[tuple[Any, int], int] = {}
         self.disguise = True
         self.trace = Trace()
 
@@ -161,6 +163,7 @@ class TracingBuilder(Builder):
     def tracing(self, deep: bool, disguise: bool) -> Iterator[Trace]:
         """A deep trace also sees calls into libraries, wherever they are made."""
         self.trace, self.disguise, self._documents = Trace(), disguise, {}
+        self._repeats.clear()
         is_instance, decode = builtins.isinstance, json.JSONDecoder.decode
         origins, documents = self.trace.origins, self._documents
 
@@ -208,5 +211,8 @@ class TracingBuilder(Builder):
                 self._record(_BUILTIN_READERS[name], list(frame.f_locals.values()), None, frame)
 
     def _record(self, reads: str, values: list[Any], pattern: Any, frame: FrameType) -> None:
-        if len(self.trace.library_calls) < MAX_LIBRARY_CALLS and (line := self._line(frame)):
-            self.trace.library_calls.append(LibraryCall(reads, values, pattern, line))
+        calls = self.trace.library_calls
+        if len(calls) < MAX_LIBRARY_CALLS and (line := self._line(frame)):
+            repeats = self._repeats[pattern, line] = self._repeats.get((pattern, line), 0) + 1
+            if pattern is None or repeats <= MAX_MATCHES:
+                calls.append(LibraryCall(reads, values, pattern, line))

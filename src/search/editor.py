@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from .words import singular
 
 MAX_LENGTH = 300  # of a string or list that is grown to satisfy a comparison
 MAX_TEXT = 2000  # a longer string makes a test unreadable
+_EMPTY_FIELD = re.compile(r"(?<!\w)(?!\w)")
 
 
 class Clue(NamedTuple):
@@ -137,6 +139,10 @@ class Editor:
         site = self.pick([site for site in sites if site.node.value] or sites)
         if site is None:
             return None
+        gaps = [] if old else list(_EMPTY_FIELD.finditer(site.node.value))
+        if gaps and self.rng.random() < 0.6:
+            at = gaps[int(len(gaps) * self.rng.random() ** 3)].start()
+            return self.put(site, const(site.node.value[:at] + new + site.node.value[at:]))
         if not old:
             return self.put(site, const(self.rng.choice((site.node.value + new, new))))
         before, _, after = old.partition(site.node.value or old)

@@ -85,7 +85,8 @@ def _our_text(editor: Editor, call: LibraryCall) -> Any:
     ours = ours or [text for text in texts if text and editor.text_holding(text)]
     if call.reads in _DOCUMENTS:  # these read from a stream, which hides its text
         streamed = editor.constants(lambda value: type(value) is str)
-        ours = [s.node.value for s in streamed if s.name == "content" or s.name[-1:] == ":"] or ours
+        contents = [s for s in streamed if s.name == "content" or s.name[-1:] == ":"]
+        ours = [s.node.value for s in contents] or ours or [s.node.value for s in streamed]
     return editor.rng.choice(ours or texts) if texts or ours else None
 
 
@@ -99,9 +100,8 @@ def _document(editor: Editor, call: LibraryCall) -> str:
         return rng.choice(("1", "1", "25", "true", values.word(), *names[:1]))
 
     if call.reads == "ini":
-        return "".join(
-            f"[{s}]\n" + "".join(f"{key} = {cell()}\n" for key in names) for s in names[:3]
-        )
+        keys = "".join(f"{key} = {cell()}\n" for key in names)
+        return "".join(f"[{name}]\n{keys}" for name in rng.sample(names, min(3, len(names))))
     if call.reads == "xml":
         return "<root>" + "".join(f"<{tag}>{cell()}</{tag}>" for tag in names) + "</root>"
     separator = rng.choice([c for c in constants if c in (";", "\t", "|")] or [","])

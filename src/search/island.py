@@ -159,6 +159,7 @@ class Island:
         self._values.may_call_private = private
         self._stage_began = self._last_gain = self.trials.pace.spent
         self._clue_tries.clear()
+        self.trials.forget_failures()
         self.population.effort[:] = [0] * len(self._goals)
 
     def _read_inboxes(self) -> None:
@@ -207,10 +208,20 @@ class Island:
             self._simplify()
         if trials.pace.spent == spent:  # nothing could be made; time must pass all the same
             self._inherit(None)
-            trials.attempt(self._fresh_case(self._rng.choice(self._goals)) or nodes.case([]))
+            trials.attempt(self._any_case())
         if trials.gained >= gained + 1:
             self._last_gain = trials.pace.spent
         self._review()
+
+    def _any_case(self) -> Node:
+        may_call_private = self._values.may_call_private
+        targets = [t for t in self._catalogue.targets if may_call_private or not t.private]
+        if not targets and self._stage < len(STAGES):
+            self._stage = len(STAGES)
+            self._enter_stage()
+            return self._any_case()
+        make = partial(steps.new_case, self._values, self._rng.choice(targets)) if targets else None
+        return (make and self.trials.edit(make)) or nodes.case([])
 
     def _review(self) -> None:
         trials, population = self.trials, self.population

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from inspect import iscoroutinefunction
+from linecache import getline
 from types import FrameType
 from typing import Any
 
 from ..instrument.goals import Goal
-from ..sandbox.outcome import Run, frames_of, is_engine
+from ..sandbox.outcome import Run, frames_of, is_engine, places_of
 from ..subject.catalogue import Catalogue
 from ..subject.evidence import Collaborator, Handler, defined_in
 from ..subject.references import is_standard, last_name, resolve
@@ -18,6 +20,8 @@ from ..testcase.nodes import Node, call, const, ref
 from .editor import Editor
 from .ranking import BOUNDARY, STAND_INS, Ranking
 from .words import names_in
+
+_BINARY_MODE = re.compile(r"""["'][rwax]\+?b""")
 
 
 def is_permitted(catalogue: Catalogue, reference: str) -> bool:
@@ -41,7 +45,11 @@ def patch(
 def _stub_for(editor: Editor, reference: str, result: Node | None = None, line: int = 0) -> Node:
     values, name = editor.values, last_name(reference)
     if name == "open":
-        return nodes.stub(result or call(ref("io", "StringIO"), const(f"{values.word()}\n")))
+        text = f"{values.word()}\n"
+        stream = call(ref("io", "StringIO"), const(text))
+        if _BINARY_MODE.search(getline(editor.catalogue.subject.path, line)):
+            stream = call(ref("io", "BytesIO"), const(text.encode()))
+        return nodes.stub(result or stream)
     try:
         original = resolve(reference)
     except Exception:
@@ -63,6 +71,9 @@ def culprit(editor: Editor, ranking: Ranking, run: Run) -> Node | None:
     inside = [index for index, place in enumerate(places) if place[0] == path]
     blocked = bool(run.refusals) or run.timed_out
     if not inside:
+        file, _, function = next(iter(places_of(run)), ("", 0, ""))
+        if function == "__init__" and (patched := _inherited_constructor(editor, ranking, file)):
+            return patched
         return _any_reached(editor, ranking, run) if blocked else None
     index = inside[-1] if editor.rng.random() < 0.9 else editor.rng.choice(inside)
     line = places[index][1]
@@ -89,6 +100,19 @@ def culprit(editor: Editor, ranking: Ranking, run: Run) -> Node | None:
     if run.refusals:
         ranking.learn_boundary(reference)
     return patch(editor, ranking, reference, line=line)
+
+
+def _inherited_constructor(editor: Editor, ranking: Ranking, path: str) -> Node | None:
+    """A class of the module cannot be made, and the fault lies in another module's `__init__`."""
+    catalogue = editor.catalogue
+    for made in editor.view.objects:
+        for base in made.cls.__mro__ if defined_in(made.cls, catalogue.subject) else ():
+            functions = functions_behind(vars(base).get("__init__"))
+            if any(f.__code__.co_filename == path for f in functions):
+                home = not is_standard(base.__module__) and catalogue.reference(base)
+                stub = nodes.stub(nodes.NONE)
+                return patch(editor, ranking, f"{home}.__init__", stub) if home else None
+    return None
 
 
 def _any_reached(editor: Editor, ranking: Ranking, run: Run) -> Node | None:

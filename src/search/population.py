@@ -11,7 +11,7 @@ import math
 from random import Random
 from typing import Any
 
-from ..instrument.goals import Goals, ids_of, mask_of
+from ..instrument.goals import BRANCH, Goals, ids_of, mask_of
 from ..sandbox.outcome import Run
 from ..testcase.nodes import Node
 from .editor import Clue, Editor
@@ -25,6 +25,8 @@ MAX_SIZE = 400  # nodes; beyond this a test is slow to run and hopeless to read
 EXECUTED = 0.0  # but by a run that cannot be written
 CRASH_PENALTY = 0.02  # enough to break a tie, and little more
 ADJACENT = 2.0  # ran what comes just before it
+TURN_WORTH = 0.005  # towards the end of a loop that every run so far has left early
+MAX_TURNS = 12  # more would only reward long inputs
 
 
 class Individual:
@@ -69,6 +71,11 @@ class Population:
                 self._followers[before].append(goal)
             for operand in goals.deciders[goal]:
                 self._pushes[operand].append(goal)
+        self._loop_exits = {
+            number
+            for number, goal in enumerate(goals.items)
+            if goal.kind == BRANCH and goal.outcome is False and not goals.deciders[number]
+        }
         self.wanted = wanted
         self.covered = 0  # by tests that can be written
         self.reached = 0  # by any run at all
@@ -122,6 +129,9 @@ class Population:
             for follower in self._followers[goal]:
                 if closest[follower] >= 0:
                     found[follower] = ADJACENT
+                    if follower in self._loop_exits:  # it may have left a turn later than others
+                        turns = run.trail.count(self._goals.rivals[follower]) / (run.step + 1)
+                        found[follower] -= TURN_WORTH * min(turns, MAX_TURNS)
         for operand, distance in run.distances.items():
             if distance < closest[operand]:
                 closest[operand] = distance

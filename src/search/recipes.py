@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 from collections.abc import Callable
+from functools import cache
 from random import Random
 from typing import Any
 
@@ -181,7 +182,7 @@ def make(cls: type, rng: Random) -> Node | None:
     if recipe := _RECIPES.get(f"{package}.{cls.__name__}"):
         return recipe(rng)
     if any(base.__name__ == "AST" for base in cls.__mro__):
-        return _syntax_node(cls, rng)
+        return rng.choice(found) if (found := _syntax_nodes(cls)) else None
     return None
 
 
@@ -215,10 +216,11 @@ def syntax_class(name: str, home: dict[str, Any]) -> type | None:
     return None
 
 
-def _syntax_node(cls: type, rng: Random) -> Node | None:
-    """Parses a snippet that holds such a node, and walks down to it."""
-    parser = _parser_of(cls)
-    for source in rng.sample(PYTHON_SOURCES, len(PYTHON_SOURCES)):
+@cache
+def _syntax_nodes(cls: type) -> list[Node]:
+    """For each snippet that holds such a node: parse it, and walk down to the node."""
+    parser, found = _parser_of(cls), []
+    for source in PYTHON_SOURCES:
         try:
             pending = [(parser.parse(source), call(ref(parser.__name__, "parse"), const(source)))]
         except SyntaxError:
@@ -226,7 +228,8 @@ def _syntax_node(cls: type, rng: Random) -> Node | None:
         while pending:
             tree, node = pending.pop(0)
             if isinstance(tree, cls):
-                return node
+                found.append(node)
+                break
             for name, child in parser.iter_fields(tree):
                 field = nodes.attr(node, name)
                 if isinstance(child, parser.AST):
@@ -237,7 +240,7 @@ def _syntax_node(cls: type, rng: Random) -> Node | None:
                         for index, member in enumerate(child)
                         if isinstance(member, parser.AST)
                     ]
-    return None
+    return found
 
 
 def _parser_of(cls: type) -> Any:

@@ -16,7 +16,7 @@ from . import patches, surroundings, usage
 from .editor import Clue, Editor, with_keyword
 from .ranking import STAND_INS, Ranking
 from .sites import ObjectSite, Site, class_of
-from .words import names_in
+from .words import ends_the_program, names_in
 
 Remedy = tuple[float, Callable[[], Node | None]]  # how likely it is to be right, and the edit
 
@@ -71,7 +71,20 @@ class Diagnosis:
         found += [(1.5 / len(nearby), clue.edit) for clue in nearby]
         if use_types and error is not None and not blocked:
             found += self._by_error(0.2 if explained else 1)
+        if use_world and (stopped := self._stop_at_stub()):
+            found.append((10, lambda: stopped))
         return found
+
+    def _stop_at_stub(self) -> Node | None:
+        """The code ran on past a stub for something that never returns, such as `exit`."""
+        editor = self._editor
+        for request in reversed(editor.trace.requests):
+            site = editor.view.site_of(request.node) if request.what == spies.ANSWERED else None
+            if site and ends_the_program(site.name) and not _raises(site.node):
+                leave = nodes.call(nodes.ref("builtins", "SystemExit"), const(1))
+                stub = nodes.stub(Node(nodes.RAISES, None, (leave,)))
+                return nodes.replace(editor.case, site.path, stub)
+        return None
 
     def _by_error(self, scale: float) -> list[Remedy]:
         error = self._error
@@ -284,6 +297,10 @@ class Diagnosis:
         return editor.assign(
             self._names, lambda name: nodes.listing([self._values.token()]), self.line
         )
+
+
+def _raises(stub: Node) -> bool:
+    return any(answer.children[0].kind == nodes.RAISES for answer in stub.children)
 
 
 def _type_name(node: Node) -> str:

@@ -38,6 +38,9 @@ def repair(editor: Editor, run: Run, folder: str) -> Node | None:
     """Supply the input or the file whose lack ended the run."""
     if any(refusal.kind == nodes.STDIN for refusal in run.refusals):
         return editor.give(nodes.STDIN, None, const(f"{editor.values.word()}\n"))
+    if any(refusal.kind == nodes.ARGV for refusal in run.refusals):
+        words = ["program", *(editor.values.word() for _ in range(editor.rng.randrange(3)))]
+        return editor.give(nodes.ARGV, None, nodes.listing(map(const, words)))
     error = run.error
     while error is not None and not isinstance(error, OSError):
         error = error.__context__

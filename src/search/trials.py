@@ -16,6 +16,7 @@ from ..sandbox import outcome, spies
 from ..sandbox.executor import DEEP, FUEL, MAX_FUEL, PLAIN, TIMEOUT, TRACED, Executor
 from ..sandbox.outcome import Abandoned, Run, frames_of
 from ..subject.catalogue import Catalogue
+from ..subject.evidence import defined_in
 from ..subject.signatures import functions_behind
 from ..testcase import nodes
 from ..testcase.nodes import Node
@@ -32,8 +33,10 @@ from .values import Values
 
 MAX_REPAIRS = 40  # in a row, each getting further than the last
 MAX_STRIKES = 3  # repairs that get no further, before the case is given up
+MENDING_PATIENCE = 6  # vain repairs of one failure, after which it is mended half as often
 MAX_REFUELS = 40  # runs with a full tank are slow
 MAX_EXTENSIONS = 4  # for a goal: runs that were cut short and get the full time after all
+ROUTE_LENGTH = 16  # branches that tell two runs apart; later ones mostly count turns of loops
 MAX_ROUTES = 5000  # remembered as needing no deep trace
 RECHECK_CHANCE = 0.1  # the same route may reach a parser further down, with other values
 MAX_CONFIRMATIONS = 3  # failed ones for a goal, after which it is left alone
@@ -71,6 +74,7 @@ class Trials:
         self._unconfirmed: dict[int, int] = {}
         self._extensions: Counter[int] = Counter()
         self._calls_no_parser: dict[int, int] = {}  # by mask; the value is the cost
+        self._mended_in_vain: dict[int, int] = {}  # by mask
         self._findings: set[tuple[str, int]] = set()
         self._operands = mask_of(
             i for i, g in enumerate(self._goals.items) if g.kind == kinds.OPERAND
@@ -114,7 +118,7 @@ class Trials:
         if function != "__init__" or path == self._catalogue.subject.path:
             return
         for cls in filter(None, map(class_of, nodes.walk(case.children[run.step]))):
-            if any(
+            if not defined_in(cls, self._catalogue.subject) and any(
                 f.__code__.co_filename == path
                 for f in functions_behind(getattr_static(cls, "__init__"))
             ):
@@ -126,10 +130,22 @@ class Trials:
         run = self.execute(case)
         reached = self._population.reached
         self.consider(case, run, compete)
-        if run.verdict and (run.mask & ~reached or self._rng.random() < persistence):
+        if run.verdict and run.mask & ~reached:
             if self._is_blocked(run):
+                deep = run.verdict == outcome.COMPLAINED  # a parser's complaint, most often
+                self.mend(case, self._trace(case, run.mask, deep), compete)
+        elif run.verdict and (roll := self._rng.random()) < persistence:
+            vain = self._mended_in_vain.get(run.mask, 0)
+            if roll * (1 + vain / MENDING_PATIENCE) < persistence and self._is_blocked(run):
+                gained = self.gained
                 self.mend(case, compete=compete)
+                if len(self._mended_in_vain) >= MAX_ROUTES:
+                    self.forget_failures()
+                self._mended_in_vain[run.mask] = 0 if self.gained > gained else vain + 1
         return run
+
+    def forget_failures(self) -> None:
+        self._mended_in_vain.clear()
 
     def _is_blocked(self, run: Run) -> bool:
         """Not if the module itself chose to raise."""
@@ -147,8 +163,9 @@ class Trials:
 
     def consider(self, case: Node, run: Run, compete: bool = False) -> Individual | None:
         population, discoveries = self._population, self.discoveries
-        new_route = discoveries.is_new_route(hash((run.mask, run.verdict, *run.trail[:16])))
-        if not (new_route or compete):
+        # A traced run cannot cover anything, so it must not make the plain one look old.
+        route = (run.mask, run.verdict, run.trace is None, *run.trail[:ROUTE_LENGTH])
+        if not (discoveries.is_new_route(hash(route)) or compete):
             closest = population.closest
             for goal, distance in run.distances.items():
                 if distance < closest[goal]:

@@ -39,6 +39,7 @@ _BY_LAST_WORD: dict[str, tuple[Any, ...]] = {
     "args argv items list": ([],),
 }
 _GUESSES = {word: values for words, values in _BY_LAST_WORD.items() for word in words.split()}
+_ENDINGS = frozenset("exit quit abort die fail fatal bail".split())
 _PREDICATES = frozenset("is has can should use allow include enable skip ignore no".split())
 
 
@@ -70,8 +71,13 @@ def snake_case(name: str) -> str:
     return "_".join(words_of(name))
 
 
-def names_in(source: str) -> list[str]:
-    return re.findall(r"[^\W\d]\w*", source)
+@lru_cache(MAX_CACHED_NAMES)
+def names_in(source: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W\d]\w*", source))
+
+
+def ends_the_program(name: str) -> bool:
+    return not _ENDINGS.isdisjoint(words_of(name))
 
 
 def pieces(text: Any) -> list[Any]:

@@ -133,6 +133,7 @@ class _Finisher:
             return None
         case = nodes.with_children(case, case.children[: run.step + 1])
         case = settling.with_drives(settling.with_answers_in_order(case, run), run)
+        case = settling.with_variables_unset(case, run, self._catalogue.constants)
         last = case.children[-1]
         case, named = settling.with_named_arguments(case, self._catalogue)
         behaviour = self._checker.behaviour(case, last.value if last.kind == nodes.LET else None)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import builtins
+import os
 from collections import defaultdict
+from collections.abc import Collection
 
 from ..sandbox import spies
 from ..sandbox.outcome import Run
@@ -43,6 +45,21 @@ def with_answers_in_order(case: Node, run: Run) -> Node:
         return nodes.with_children(node, (nodes.answer(settle(result)) for result in results))
 
     return settle(case)
+
+
+def with_variables_unset(case: Node, run: Run, known: Collection[object]) -> Node:
+    """A variable that the module found unset may well be set where the test runs."""
+    assert run.trace is not None
+    given = {part.value for part in case.children if part.kind == nodes.ENV}
+    written = {part.value for part in nodes.walk(case) if part.kind == nodes.CONST}
+    read = [call.values[1] for call in run.trace.library_calls if call.reads == "environment"]
+    unset = [
+        Node(nodes.ENV, name, (nodes.NONE,))
+        for name in dict.fromkeys(name for name in read if type(name) is str)
+        if name.isidentifier() and (name in known or name in written)
+        if name not in given and name not in os.environ
+    ]
+    return nodes.case([*case.children, *unset])
 
 
 def with_drives(case: Node, run: Run) -> Node:

@@ -44,6 +44,7 @@ def serve(supervisor: Channel) -> None:
         if order["bare"]:
             os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
             arguments += ["--noconftest", "-c", os.devnull, f"--rootdir={order['anchor']}"]
+        sys.argv[1:] = [] if meter else ["tests", "--verbose"]  # no test may depend on these
         plugin.run(arguments, supervisor, guard, meter, order)
         sys.stdout.flush()  # pytest returns only if it could not start, and has printed why
         sys.stderr.flush()

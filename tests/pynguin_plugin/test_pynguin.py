@@ -167,7 +167,8 @@ def test_pynguins_written_tests_are_seeds_for_generate(project):
     )
     given = ("--initial-population-seeding", "True", "--initial-population-data", "given")
     run(project, *REAL, "--", *FLAGS, *given, "--maximum-iterations", "1")
-    tests = (project.root / "out/test_vault.py").rename(project.root.parent / "pynguin.py")
+    written = project.root / "out/test_vault_generated.py"  # the usual name is taken
+    tests = written.rename(project.root.parent / "pynguin.py")
     (project.root / "given/test_vault.py").unlink()
     assert project.generate("vault", *REAL, "--seeds", tests).module["coverage"] > 90
     assert "cannot read" in project.run("vault", "--seeds", "absent.py").stderr

@@ -229,6 +229,36 @@ CURVE = """
             return True
         return False
 """
+COMMAND_LINE = """
+    import sys
+
+    def main():
+        if len(sys.argv) < 2:
+            return "usage"
+        if sys.argv[1] == "--list":
+            return "listing"
+        return "unknown"
+"""
+LOOP = """
+    SAFE = frozenset(range(224, 256, 8))
+
+    def is_mask(text: str) -> bool:
+        parts = text.split(".")
+        if len(parts) != 4:
+            return False
+        for part in parts:
+            if int(part) not in SAFE:
+                return False
+        return True
+"""
+STOPPING = """
+    def read(console, path):
+        if path.endswith(".bak"):
+            console.fail("a backup")
+        else:
+            name = path.upper()
+        return name
+"""
 COUNTER = """
     _seen = []
 

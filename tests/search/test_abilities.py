@@ -1,5 +1,6 @@
 """The quality of the search. Each run is seeded, and bounded by executions and not by time."""
 
+import os
 import subprocess
 import sys
 import zlib
@@ -36,7 +37,8 @@ def test_an_ability_covers_what_the_rest_cannot(project, ability, source, option
 
 @pytest.mark.parametrize(
     "name",
-    "DATES JSON CSV INI URL ARGPARSE SYNTAX NUMPY PANDAS PYDANTIC ATTRS FILES SEQUENCE CURVE".split(),
+    """DATES JSON CSV INI URL ARGPARSE SYNTAX NUMPY PANDAS PYDANTIC ATTRS FILES SEQUENCE CURVE
+    LOOP""".split(),
 )
 def test_real_values_are_enough(project, name):
     outcome = run(project, getattr(subjects, name), *REAL)
@@ -54,6 +56,29 @@ def test_an_abstract_class_gets_a_subclass(project):
     outcome = run(project, subjects.ABSTRACT)
     assert outcome.module["coverage"] == 100
     assert "(Report):" in outcome.suite
+
+
+def test_a_stub_for_something_that_never_returns_raises(project):
+    outcome = run(project, subjects.STOPPING)
+    assert outcome.module["coverage"] == 100
+    assert "side_effect=SystemExit" in outcome.suite
+
+
+def test_a_base_that_cannot_be_made_is_patched(project):
+    project.write("base.py", "class Base:\n    def __init__(self):\n        open('/no/such', 'w')")
+    source = "from base import Base\nclass Cache(Base):\n    def key(self, n): return n + 1"
+    assert "base.Base.__init__" in run(project, source).suite
+
+
+@pytest.mark.parametrize(
+    "source", [subjects.COMMAND_LINE, subjects.ENVIRONMENT], ids=["argv", "env"]
+)
+def test_no_test_depends_on_how_pytest_was_started(project, source):
+    outcome = run(project, source, *REAL)
+    assert outcome.module["coverage"] == 100
+    command = [sys.executable, "-m", "pytest", outcome.module["file"]]
+    options = {"cwd": project.root, "env": {**os.environ, "SHOP_LANGUAGE": "fr"}}
+    assert subprocess.run(command, capture_output=True, **options).returncode == 0
 
 
 def test_module_state_does_not_leak_between_tests(project):
