@@ -37,6 +37,8 @@ def generate(
     model: str | None = None,
     base_url: str | None = None,
     seeds: Iterable[str] | SeedSource = (),
+    existing: StrPath | Iterable[StrPath] = (),
+    update: bool = False,
     on_event: Callable[[Event], object] | None = None,
 ) -> Result:
     """Write a verified pytest suite for each target, as the `covsearch` command does.
@@ -44,6 +46,9 @@ def generate(
     Raises `Error` if no suite could be written. docs/api.md describes each argument.
     """
     targets = [target] if isinstance(target, str | os.PathLike) else list(target)
+    tests = [existing] if isinstance(existing, str | os.PathLike) else list(existing)
+    for path in tests:
+        _require(os.path.exists(os.path.join(project, path)), f"there is no {os.fspath(path)}")
     _require(bool(targets), "target is empty")
     _require(isinstance(budget, int | float) and 0 < budget < math.inf, "budget must be above 0")
     _require(mocks in HIGHEST_RUNG, f"mocks must be one of {', '.join(HIGHEST_RUNG)}")
@@ -70,6 +75,8 @@ def generate(
             model=model_options(Namespace(model=model, base_url=base_url)),
             seeds=() if callable(seeds) else tuple(seeds),
             seed_source=seeds if callable(seeds) else None,
+            existing=tuple(os.fspath(path) for path in tests),
+            update=update,
         )
         result = run.generate(options, _Events(on_event) if on_event else None)
     except (UsageError, LoadError, ModelSetupError) as error:
@@ -96,7 +103,7 @@ def _suite(result: ModuleResult) -> Suite:
     return Suite(
         module=result.module,
         file=result.file,
-        tests=len(result.suite.drafts),
+        tests=result.suite.tests,
         coverage=result.coverage,
         missing_lines=tuple(result.suite.figures["missing_lines"]),
         stop_reason=result.stop_reason,
@@ -125,5 +132,6 @@ class _Events(Observer):
         self._tell(Event(kind="failed", message=reason, module=module))
 
     def finished(self, result: ModuleResult) -> None:
-        message, module = f"Wrote {result.file}.", result.module
+        module = result.module
+        message = f"Wrote {result.file}." if result.changed else "Found nothing new."
         self._tell(Event(kind="finished", message=message, module=module, coverage=result.coverage))

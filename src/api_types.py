@@ -38,7 +38,7 @@ SeedSource = Callable[[Plateau], Iterable[str]]
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """A crash on input that the annotations allow."""
+    """A crash or hang on input that the annotations allow, or a doctest that is wrong."""
 
     exception: str
     message: str
@@ -51,7 +51,7 @@ class Suite:
     """The verified test file of one module."""
 
     module: str
-    file: Path
+    file: Path | None  # None if there was nothing to add to the existing tests
     tests: int
     coverage: float  # percent of lines plus branches, by coverage.py
     missing_lines: tuple[int, ...]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
+
 from .instrument.goals import Goals, ids_of
 from .search.link import Discovery, Finding
 from .testcase.nodes import walk
@@ -13,7 +15,7 @@ class Archive:
         self._goal_count = len(goals.items)
         self._counted = {index for index, goal in enumerate(goals.items) if goal.counted}
         self._best: dict[int, Discovery] = {}
-        self._findings: dict[tuple[int, str], Finding] = {}
+        self._findings: dict[int, Finding] = {}
 
     def add(self, discovery: Discovery) -> bool:
         """Keep it for each goal where it ranks lowest, and say whether there was one."""
@@ -28,14 +30,14 @@ class Archive:
         return bool(won)
 
     def add_finding(self, finding: Finding) -> None:
-        key = (finding.line, finding.exception)
+        key = finding.line
         if key not in self._findings or _size(finding) < _size(self._findings[key]):
             self._findings[key] = finding
 
-    def discoveries(self) -> list[Discovery]:
-        """Each test with the goals that it still holds, in the order of those goals."""
+    def discoveries(self, aims: Set[int] | None = None) -> list[Discovery]:
+        """Each test with those of the aims that it still holds, in the order of those goals."""
         held: dict[int, list[int]] = {}
-        for goal in sorted(self._best):
+        for goal in sorted(self._best if aims is None else self._best.keys() & aims):
             held.setdefault(id(self._best[goal]), []).append(goal)
         return [self._best[goals[0]]._replace(goals=tuple(goals)) for goals in held.values()]
 
@@ -45,6 +47,11 @@ class Archive:
     @property
     def size(self) -> int:
         return len(set(map(id, self._best.values())))
+
+    @property
+    def seconds(self) -> float:
+        """That its tests take to run."""
+        return sum({id(each): each.seconds for each in self._best.values()}.values())
 
     @property
     def count(self) -> int:

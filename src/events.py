@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from .report import ModuleResult
 
 LOADING, SEARCHING, FINISHING, VERIFYING = "loading", "searching", "finishing", "verifying"
+RUNNING = "running"
 
 
 class Status(NamedTuple):

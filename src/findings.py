@@ -1,37 +1,49 @@
-"""Keep the crashes that the search met, as failing tests outside the output folder."""
+"""Keep the faults that the search met, as failing tests outside the output folder."""
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 
 from .options import RunOptions
 from .report import Crash
-from .search.link import Finding
+from .search.link import DOCTEST, HANG, Finding
 from .suite import output
 from .suite.verify import Verification
 from .testcase.draft import Draft
-from .testcase.printer import case_source
+from .testcase.literals import snake_case
 from .testcase.testfile import render_file
 
 
 def keep_findings(
     module: str, findings: list[Finding], verification: Verification, options: RunOptions
 ) -> tuple[list[Crash], Path | None]:
-    """Those that real pytest reproduces, and the file that holds them."""
-    drafts = [Draft(_name(finding), finding.case, uses_files=True) for finding in findings]
-    reproduced = verification.failing(drafts)
-    if not reproduced:
-        return [], None
-    output.make_state_folder(options.state_folder)
+    """Hangs and whatever real pytest reproduces, and the file that holds them."""
+    failing = [finding for finding in findings if finding.kind != HANG]
+    kept = [failing[index] for index in verification.failing(list(map(_draft, failing)))]
+    kept = sorted([*kept, *(f for f in findings if f.kind == HANG)], key=lambda f: f.line)
     stem = f"{output.test_file_stem(module)}_findings"
     path = output.choose(options.state_folder / "findings", stem, set(), options.project).path
-    file = render_file(module, [drafts[index] for index in reproduced], parametrize=False)
-    output.write_test_file(path, file.text)
-    kept = [findings[index] for index in reproduced]
-    return [Crash(*finding[1:], case_source(finding.case)) for finding in kept], path
+    if not kept:
+        return [], None
+    output.make_state_folder(options.state_folder)
+    output.write_test_file(path, _source(module, kept))
+    return [
+        Crash(f.exception, f.message, f.line, _source(module, [f]), f.kind, f.traceback)
+        for f in kept
+    ], path
 
 
-def _name(finding: Finding) -> str:
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+", finding.exception.rpartition(".")[2])
-    return f"test_line_{finding.line}_does_not_raise_{'_'.join(words).lower() or 'an_error'}"
+def _source(module: str, findings: list[Finding]) -> str:
+    return render_file(module, list(map(_draft, findings)), parametrize=False).text
+
+
+def _draft(finding: Finding) -> Draft:
+    raises = f"does_not_raise_{snake_case(finding.exception)}"
+    claim = {HANG: "loop_ends", DOCTEST: "docstring_is_right"}.get(finding.kind, raises)
+    return Draft(
+        f"test_line_{finding.line}_{claim}",
+        finding.case,
+        (finding.check,) if finding.check else (),
+        uses_files=True,
+        skipped="it never ends" if finding.kind == HANG else "",
+    )

@@ -2,31 +2,37 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Event
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from . import events
+from . import events, gaps
 from .archive import Archive
 from .events import Observer, Status
 from .findings import keep_findings
-from .finishing import Finisher
+from .finishing import Brief, Finished, Finisher
 from .options import RunOptions
 from .own_seeds import OwnSeeds
 from .pool import Loaded, Pool
+from .preparing import Preparation, Shared, prepare
+from .previous import is_improved, previous_text, rerun
 from .report import Crash, ModuleResult
 from .schedule import Schedule
-from .search.link import BUDGET_SPENT, HIGHEST_RUNG, INTERRUPTED, SearchSettings
+from .search.link import BUDGET_SPENT, HIGHEST_RUNG, INTERRUPTED, Finding, SearchSettings
+from .seeding import seeder_for
 from .suite import output
 from .suite.verifiers import Verifiers
-from .suite.verify import Verification
+from .suite.verify import Verification, Verified
 from .supervisor import FAILED, Supervisor
+from .testcase.draft import Draft
 
 if TYPE_CHECKING:
     from .llm_seed.seeder import Seeder
     from .seed_feed import SeedFeed
+
+MAX_DROPPED_SHARE = 0.1  # by verification; beyond it, the mutation score would be another suite's
 
 
 class Generation:
@@ -40,6 +46,7 @@ class Generation:
         schedule: Schedule,
         observer: Observer,
         interrupt: Event,
+        shared: Shared,
     ) -> None:
         self._pool = pool
         self._module = pool.target.module
@@ -48,67 +55,65 @@ class Generation:
         self._schedule = schedule
         self._observer = observer
         self._interrupt = interrupt
+        self._shared = shared
         self._archive = Archive(loaded.goals, loaded.covered_at_import)
         self._seeder: Seeder | None = None
         self._status = Status(self._module, events.SEARCHING, schedule.left)
+        schedule.expect(mutation=options.mutation, explaining=options.explain)
 
-    def run(self, began: float, taken: set[Path]) -> ModuleResult:
+    def run(self, began: float) -> ModuleResult:
         options, loaded, observer = self._options, self._loaded, self._observer
-        file = self._destination(taken).path
+        file = self._destination().path
         with ExitStack() as stack:
-            verifiers = Verifiers(
-                *(self._pool.python, str(options.project), self._pool.target, loaded.path),
-                *(file, self._schedule.import_limit),
-            )
+            where = (self._pool.python, str(options.project), self._pool.target, loaded.path)
+            verifiers = Verifiers(*where, file, self._schedule.import_limit)
             stack.callback(verifiers.close)
             verification = Verification(
                 self._module, verifiers, loaded.import_seconds, observer.debug, observer.warning
             )
-            supervisor = self._supervisor(stack)
+            old_text, previous = previous_text(file), None
+            if old_text and not options.update:
+                previous = rerun(old_text, shown(file), verification, self._show_verifying)
+            start_from = None if options.fresh else old_text
+            plan = prepare(self._pool.target, loaded, self._shared, previous, start_from)
+
+            supervisor = self._supervisor(stack, plan)
             reason = supervisor.search(options.jobs, lambda: self._tick(supervisor, verification))
             searched = monotonic()
             self._report_trouble(supervisor, reason)
 
-            tests = self._archive.size
-            interrupted = self._interrupt.is_set()
-            if not interrupted:
-                spare = self._schedule.left - self._schedule.finish_reserve(tests)
-                verification.use_spare_time(spare, tests)
-            seconds = self._schedule.finish_seconds(tests, verification.reserve(tests), interrupted)
-            finisher = Finisher(self._pool, observer, lambda: self._show(events.FINISHING))
-            discoveries = self._archive.discoveries()
-            drafts = finisher.finish(discoveries, seconds, self._schedule.import_limit)
-            self._report_errors(finisher.errors)
-            self._pool.close()
-            finished = monotonic()
-
-            deadline = finished + (0 if interrupted else self._schedule.left)
-            suite = verification.verify(drafts, deadline, lambda: self._show(events.VERIFYING))
-            # Chosen again, since someone may have edited the file during the search.
-            file, avoided = self._destination(taken)
-            changed = output.write_test_file(file, suite.text)
-            taken.add(file)
-            if avoided:
-                observer.notice(
-                    f"{shown(avoided)} is someone else's or has been edited, so it stays as it is "
-                    f"and the tests go to {shown(file)}."
-                )
-            findings, findings_file = self._findings(verification)
+            found = (
+                self._archive.covered if plan.aims is None else self._archive.covered & plan.aims
+            )
+            if previous and not found & gaps.goals_missed(loaded.goals, previous.figures):
+                finished, suite = self._finish(verification, plan, drafting=False), previous
+            else:
+                finished = self._finish(verification, plan, drafting=True)
+                suite = self._verify(verification, finished.drafts)
+            if suite.dropped_tests > MAX_DROPPED_SHARE * suite.tests:
+                finished.score = None
+            if plan.before:
+                suite, previous = (_beside(each, plan.before) for each in (suite, previous))
+            if previous and not is_improved(previous, suite):
+                suite, finished.score = previous, None
+            is_needed = previous or plan.aims is None or self._archive.discoveries(plan.aims)
+            written, changed = self._write(suite) if is_needed else (None, False)
+            findings, findings_file = self._findings(finished.findings, verification)
         observer.debug(
             f"startup {supervisor.began - began:.2f} s (import {loaded.import_seconds:.2f} s), "
-            f"search {searched - supervisor.began:.2f} s, "
-            f"finish {finished - searched:.2f} s of {seconds:.2f} s, "
-            f"verify {monotonic() - finished:.2f} s, left {self._schedule.left:.2f} s; "
-            f"{tests} discoveries cover {self._archive.coverage:.1f}%, {len(drafts)} drafts, "
-            f"{len(suite.drafts)} tests cover {suite.figures['percent']:.1f}%"
+            f"search {searched - supervisor.began:.2f} s, left {self._schedule.left:.2f} s; "
+            f"{self._archive.size} discoveries cover {self._archive.coverage:.1f}%, "
+            f"{len(finished.drafts)} drafts, {suite.tests} tests {suite.figures['percent']:.1f}%"
         )
         return ModuleResult(
             module=self._module,
             source=Path(loaded.path),
             import_root=Path(loaded.root),
-            file=file,
+            file=written,
             changed=changed,
-            suite=suite,
+            suite=suite if written else suite._replace(tests=0),
+            coverage_before=(plan.before or {}).get("percent", 0.0) if options.existing else None,
+            score=finished.score,
             stop_reason=reason,
             progress=supervisor.progress,
             timeline=supervisor.timeline,
@@ -117,35 +122,87 @@ class Generation:
             seconds=monotonic() - began,
             restarts=supervisor.deaths.total(),
             layers=loaded.layers,
-            llm=self._seeder.summary() if self._seeder else {"requests": 0, "accepted": 0},
+            llm=self._llm,
             findings=findings,
             findings_file=findings_file,
         )
 
-    def _destination(self, taken: set[Path]) -> output.Destination:
-        stem = output.test_file_stem(self._module)
-        return output.choose(self._options.output_folder, stem, taken, self._options.project)
+    @property
+    def _llm(self) -> dict[str, Any]:
+        return self._seeder.summary() if self._seeder else {"requests": 0, "accepted": 0}
 
-    def _supervisor(self, stack: ExitStack) -> Supervisor:
+    def _finish(self, verification: Verification, plan: Preparation, drafting: bool) -> Finished:
+        schedule, began = self._schedule, monotonic()
+        discoveries = self._archive.discoveries(plan.aims) if drafting else []
+        tests, interrupted = len(discoveries), self._interrupt.is_set()
+        if drafting and not interrupted:
+            verification.use_spare_time(schedule.spare(tests), tests)
+        reserve = verification.reserve(tests)
+        brief = Brief(
+            discoveries,
+            self._archive.findings(),
+            schedule.finish_seconds(tests, reserve, interrupted),
+            0 if interrupted else schedule.strengthening_seconds(reserve),
+            self._options.mutation,
+            None if plan.aims is None else gaps.lines_of(self._loaded.goals, plan.aims),
+        )
+
+        def tick() -> bool:
+            self._show(events.FINISHING)
+            return self._interrupt.is_set()
+
+        finisher = Finisher(self._pool, self._observer, tick)
+        finished = finisher.finish(brief, schedule.import_limit)
+        self._report_errors(finisher.errors)
+        self._pool.close()
+        self._observer.debug(
+            f"finishing took {monotonic() - began:.2f} of {brief.all_seconds:.2f} s"
+        )
+        return finished
+
+    def _verify(self, verification: Verification, drafts: list[Draft]) -> Verified:
+        if self._options.explain and not self._interrupt.is_set():
+            drafts = self._explained(
+                drafts, self._schedule.left - verification.reserve(len(drafts))
+            )
+        deadline = monotonic() + (0 if self._interrupt.is_set() else self._schedule.left)
+        return verification.verify(drafts, deadline, self._show_verifying)
+
+    def _explained(self, drafts: list[Draft], seconds: float) -> list[Draft]:
+        from .llm_seed.client import Client
+        from .llm_seed.explaining import explain
+
+        with closing(Client(self._options.model, monotonic() + seconds)) as client:
+            drafts, fault = explain(self._module, drafts, self._options.model, client)
+        assert self._seeder is not None
+        self._seeder.note_usage(client.usage)
+        if fault:
+            self._observer.notice(f"Some tests were not explained: {fault}.")
+        return drafts
+
+    def _write(self, suite: Verified) -> tuple[Path, bool]:
+        # Chosen again, since someone may have edited the file during the search.
+        file, avoided = self._destination()
+        self._shared.files.add(file)
+        if avoided:
+            self._observer.notice(
+                f"{shown(avoided)} is someone else's or has been edited, so it stays as it is "
+                f"and the tests go to {shown(file)}."
+            )
+        return file, output.write_test_file(file, suite.text)
+
+    def _destination(self) -> output.Destination:
+        options, stem = self._options, output.test_file_stem(self._module)
+        return output.choose(options.output_folder, stem, self._shared.files, options.project)
+
+    def _supervisor(self, stack: ExitStack, plan: Preparation) -> Supervisor:
         from .instrument.dependence import controllers
 
         options, loaded = self._options, self._loaded
         graph = controllers(loaded.goals)
-        if options.model.enabled:
-            from .llm_seed.seeder import Seeder
-
-            self._seeder = Seeder(
-                options.model,
-                module=self._module,
-                source=loaded.source,
-                goals=loaded.goals,
-                controllers=graph,
-                names=loaded.names,
-                deadline=self._schedule.deadline - self._schedule.finish_reserve(0),
-                state_dir=options.state_folder,
-                seed=options.seed,
-                project=options.project,
-            )
+        deadline = self._schedule.deadline - self._schedule.finish_reserve(0)
+        self._seeder = seeder_for(options, self._module, loaded, graph, deadline)
+        if self._seeder:
             stack.callback(self._seeder.close)
         settings = SearchSettings(
             seed=options.seed,
@@ -154,12 +211,15 @@ class Generation:
             early_stop=options.early_stop,
             only=self._pool.target.only,
             without=options.without,
+            aims=None if plan.aims is None else tuple(sorted(plan.aims)),
         )
         feed: SeedFeed | None = self._seeder
         if options.seeds or options.seed_source:
             own = (options.seeds, options.seed_source)
             feed = OwnSeeds(self._module, loaded, *own, feed, self._observer.warning)
-        return Supervisor(self._pool, self._archive, settings, graph, feed, self._observer)
+        supervisor = Supervisor(self._pool, self._archive, settings, graph, feed, self._observer)
+        supervisor.start_from(plan.starts, self._shared.samples)
+        return supervisor
 
     def _tick(self, supervisor: Supervisor, verification: Verification) -> str | None:
         verification.warm_up(self._schedule.share)
@@ -169,13 +229,14 @@ class Generation:
             executions=progress.executions,
             search_seconds=searched,
             plateaus=progress.plateaus,
-            model_requests=self._seeder.summary()["requests"] if self._seeder else 0,
+            model_requests=self._llm["requests"],
         )
         self._show(events.SEARCHING)
         if self._interrupt.is_set():
             return INTERRUPTED
         tests = self._archive.size
-        self._schedule.note_pace(searched * self._options.jobs, progress.executions)
+        self._schedule.note_pace(self._archive.seconds)
+        self._schedule.note_idle(searched - supervisor.last_gain)
         is_over = self._schedule.search_is_over(searched, tests, verification.reserve(tests))
         return BUDGET_SPENT if is_over else None
 
@@ -183,6 +244,9 @@ class Generation:
         for notice in self._seeder.notices() if self._seeder else ():
             self._observer.notice(notice)
         self._observer.status(self._status._replace(phase=phase, seconds_left=self._schedule.left))
+
+    def _show_verifying(self) -> None:
+        self._show(events.VERIFYING)
 
     def _report_trouble(self, supervisor: Supervisor, reason: str) -> None:
         self._report_errors(supervisor.errors)
@@ -198,14 +262,18 @@ class Generation:
                 "COVSEARCH_DEBUG=1 shows the traceback."
             )
 
-    def _findings(self, verification: Verification) -> tuple[list[Crash], Path | None]:
+    def _findings(
+        self, findings: list[Finding], verification: Verification
+    ) -> tuple[list[Crash], Path | None]:
         try:
-            return keep_findings(
-                self._module, self._archive.findings(), verification, self._options
-            )
+            return keep_findings(self._module, findings, verification, self._options)
         except OSError as error:
-            self._observer.warning(f"The crashes that were found cannot be saved: {error}.")
+            self._observer.warning(f"The faults that were found cannot be saved: {error}.")
             return [], None
+
+
+def _beside(suite: Verified | None, existing: gaps.Figures) -> Any:
+    return suite and suite._replace(figures=gaps.combined(suite.figures, existing))
 
 
 def shown(path: Path) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from .search.link import Aim, Disagreement, Discovery, Finding, SearchSettings, Seed, SeedOutcome
-from .subject.locate import Target
 from .testcase.codec import decode_node, encode_node
 
 
@@ -14,29 +13,30 @@ def encode_discovery(discovery: Discovery) -> list[Any]:
 
 
 def decode_discovery(data: Any) -> Discovery:
-    case, goals, (private, last_resort, rung, size), origin = data
+    case, goals, (private, last_resort, rung, size), origin, seconds = data
     rank = (int(private), int(last_resort), int(rung), int(size))
-    return Discovery(decode_node(case), tuple(map(int, goals)), rank, str(origin))
+    return Discovery(decode_node(case), tuple(map(int, goals)), rank, str(origin), float(seconds))
 
 
 def encode_finding(finding: Finding) -> list[Any]:
-    return [encode_node(finding.case), *finding[1:]]
+    return [encode_node(finding.case), *finding[1:-1], finding.check and encode_node(finding.check)]
 
 
 def decode_finding(data: Any) -> Finding:
-    case, exception, message, line = data
-    return Finding(decode_node(case), str(exception), str(message), int(line))
+    case, exception, message, line, kind, traceback, check = data
+    texts = str(exception), str(message), int(line), str(kind), str(traceback)
+    return Finding(decode_node(case), *texts, check and decode_node(check))
 
 
 def encode_aim(aim: Aim) -> list[Any]:
     closest = None if aim.closest is None else encode_node(aim.closest)
-    return [aim.goal, aim.callable, aim.attempts, closest, aim.operands]
+    return [aim.goal, aim.callable, aim.attempts, closest, aim.operands, aim.line]
 
 
 def decode_aim(data: Any) -> Aim:
-    goal, name, attempts, closest, operands = data
+    goal, name, attempts, closest, operands, line = data
     case = None if closest is None else decode_node(closest)
-    return Aim(int(goal), str(name), int(attempts), case, str(operands))
+    return Aim(int(goal), str(name), int(attempts), case, str(operands), int(line))
 
 
 def encode_seed(seed: Seed) -> list[Any]:
@@ -75,8 +75,3 @@ def decode_outcome(data: Any) -> SeedOutcome:
 
 def decode_settings(data: Any) -> SearchSettings:
     return SearchSettings(*(tuple(item) if isinstance(item, list) else item for item in data))  # type: ignore[arg-type]
-
-
-def decode_target(data: Any) -> Target:
-    module, roots, only, file = data
-    return Target(str(module), tuple(map(str, roots)), only, file)

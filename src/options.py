@@ -37,6 +37,11 @@ class RunOptions:
     model: ModelOptions = field(default_factory=ModelOptions)
     seeds: tuple[str, ...] = ()  # source of tests to start from
     seed_source: SeedSource | None = None
+    existing: tuple[str, ...] = ()  # paths of the project's own tests
+    samples: tuple[Path, ...] = ()
+    update: bool = False
+    mutation: bool = True
+    explain: bool = False
 
     @property
     def output_folder(self) -> Path:

@@ -6,14 +6,13 @@ from collections.abc import Callable
 from time import monotonic
 from typing import NamedTuple
 
-from . import messages
 from .events import Observer
 from .instrument.goals import Goals
 from .options import UsageError
 from .sandbox.channel import Message
 from .sandbox.forks import describe_exit
 from .sandbox.process import SHARED_MEMORY, Process
-from .subject.locate import LoadError, Target
+from .subject.locate import LoadError, Target, decode_target
 
 SEARCH_HASH_SEED = 0  # fixed, so that a run can be repeated
 POLL_SECONDS = 0.05  # how soon Ctrl-C, a deadline or a model's reply is noticed
@@ -80,7 +79,7 @@ class Pool:
             self.close()
             message = self.greeting(self.start(), limit, tick)
         if message["kind"] == "package":
-            return [messages.decode_target(member) for member in message["members"]]
+            return [decode_target(member) for member in message["members"]]
         if message["kind"] == "unloadable":
             self._observer.debug(message["traceback"])
             raise LoadError(message["reason"])
@@ -90,7 +89,7 @@ class Pool:
         fields = {**message, "goals": goals, "covered_at_import": covered}
         return Loaded(*(fields[name] for name in Loaded._fields))
 
-    def greeting(self, process: Process, limit: float, tick: Callable[[], None]) -> Message:
+    def greeting(self, process: Process, limit: float, tick: Callable[[], object]) -> Message:
         is_python = False
         deadline = process.started + limit
         while True:

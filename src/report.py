@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from .search.link import FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Progress
 from .suite.output import write_atomically
+from .suite.score import Score
 from .suite.verify import Verified
 from .supervisor import Moment
 
@@ -21,6 +22,8 @@ class Crash(NamedTuple):
     message: str
     line: int
     source: str
+    kind: str
+    traceback: str
 
 
 class Failed(NamedTuple):
@@ -34,9 +37,11 @@ class ModuleResult:
     module: str
     source: Path
     import_root: Path
-    file: Path
+    file: Path | None  # None if there was nothing to add to the existing tests
     changed: bool
     suite: Verified
+    coverage_before: float | None  # by the existing tests
+    score: Score | None
     stop_reason: str
     progress: Progress
     timeline: list[Moment]
@@ -123,8 +128,11 @@ def _module_data(result: ModuleResult) -> dict[str, Any]:
     return {
         "module": result.module,
         "source": str(result.source),
-        "file": str(result.file),
-        "tests": len(suite.drafts),
+        "file": result.file and str(result.file),
+        "changed": result.changed,
+        "tests": suite.tests,
+        "coverage_before": result.coverage_before and round(result.coverage_before, DIGITS),
+        "mutation": result.score and _score_data(result.score),
         "coverage": round(result.coverage, DIGITS),
         "coverage_without_rung_5": round(result.coverage_without_rung_5, DIGITS),
         "coverage_by_rung": {rung: round(pct, DIGITS) for rung, pct in figures["by_rung"].items()},
@@ -157,6 +165,12 @@ def _module_data(result: ModuleResult) -> dict[str, Any]:
             for moment in result.timeline
         ],
     }
+
+
+def _score_data(score: Score) -> dict[str, Any]:
+    fields = ("line", "original", "replacement")
+    survivors = [dict(zip(fields, each, strict=True)) for each in score.survivors]
+    return {**score._asdict(), "score": round(score.percent, DIGITS), "survivors": survivors}
 
 
 def _merged(first: Any, second: Any) -> Any:

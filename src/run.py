@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections import deque
 from contextlib import closing
 from importlib import import_module
-from pathlib import Path
 from threading import Event
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from .events import LOADING, Observer, Status
+from .events import LOADING, RUNNING, Observer, Status
 from .options import RunOptions, UsageError, find_python
 from .pool import EngineError, Loaded, Pool
 from .schedule import Schedule
@@ -18,6 +17,7 @@ from .subject.locate import LoadError, Target, parse_target
 from .suite.output import why_unwritable
 
 if TYPE_CHECKING:
+    from .preparing import Shared
     from .report import ModuleResult, RunResult
 
 MISSED, UNLOADABLE = 1, 2  # exit statuses
@@ -25,6 +25,10 @@ MISSED, UNLOADABLE = 1, 2  # exit statuses
 
 class _Interrupted(Exception):
     """Before anything was found."""
+
+
+class _Missed(EngineError):
+    """It counts even if the module was not named, but only a member of a package."""
 
 
 def generate(
@@ -70,7 +74,7 @@ class _Run:
         self._began = self._module_began = began
         self._project = str(options.project)
         self._python = find_python(options.python, options.project)
-        self._files: set[Path] = set()
+        self._shared: Shared | None = None
         self._introduced = False
 
     def run(self) -> RunResult:
@@ -84,6 +88,11 @@ class _Run:
             raise UsageError(
                 f"Cannot write to {options.output}: {reason}.\nGive --output a writable folder."
             )
+        try:
+            if options.existing or options.samples:
+                self._shared = self._learn([target for target, _ in queue])
+        except _Interrupted:
+            queue.clear()
         modules: list[ModuleResult] = []
         failures: list[tuple[str, str, int]] = []
         seen: set[tuple[str, str | None]] = set()
@@ -97,7 +106,13 @@ class _Run:
                 break
             except (LoadError, EngineError) as error:
                 status = UNLOADABLE if isinstance(error, LoadError) else MISSED
-                failures.append((target.module, str(error), status if named else 0))
+                failures.append(
+                    (
+                        target.module,
+                        str(error),
+                        status if named or isinstance(error, _Missed) else 0,
+                    )
+                )
                 self._observer.failed(target.module, str(error))
             else:
                 if isinstance(outcome, list):
@@ -108,6 +123,26 @@ class _Run:
             seen.add((target.module, target.only))
             self._module_began = monotonic()
         return self._result(modules, failures)
+
+    def _learn(self, targets: list[Target]) -> Shared:
+        from .existing import run_existing
+        from .preparing import Shared
+        from .samples import read_samples
+
+        options, shared = self._options, Shared()
+        if options.samples:
+            shared.samples = read_samples(options.project / path for path in options.samples)
+            self._relay.warning("Values from --samples will appear in the written tests.")
+        if options.existing:
+            left = self._began + options.budget
+
+            def tick() -> None:
+                if self._interrupt.is_set():
+                    raise _Interrupted
+                self._observer.status(Status("existing tests", RUNNING, left - monotonic()))
+
+            shared.existing = run_existing(options, self._python, targets, self._relay, tick)
+        return shared
 
     def _result(
         self, modules: list[ModuleResult], failures: list[tuple[str, str, int]]
@@ -125,7 +160,7 @@ class _Run:
 
     def _attempt(self, target: Target, sharers: int) -> ModuleResult | list[Target]:
         left = self._began + self._options.budget - monotonic()
-        if left <= 0 and self._files:
+        if left <= 0 and self._introduced:
             raise EngineError(f"The budget was spent before {target.module}.\nRaise --budget.")
         schedule = Schedule(monotonic() + left / sharers)
 
@@ -140,6 +175,8 @@ class _Run:
             tick()
             import_module(".instrument.dependence", __package__)
             from .generation import Generation
+            from .preparing import Shared
+            from .previous import BehaviourChanged
             from .suite.verify import VerificationError
 
             try:
@@ -147,10 +184,13 @@ class _Run:
                 if isinstance(loaded, list):
                     return loaded
                 self._introduce(target, loaded)
+                shared = self._shared = self._shared or Shared()
                 generation = Generation(
-                    pool, loaded, self._options, schedule, self._relay, self._interrupt
+                    pool, loaded, self._options, schedule, self._relay, self._interrupt, shared
                 )
-                return generation.run(self._module_began, self._files)
+                return generation.run(self._module_began)
+            except BehaviourChanged as change:
+                raise _Missed(str(change)) from None
             except (EngineError, VerificationError) as error:
                 self._observer.debug(str(error))
                 raise EngineError(

@@ -8,11 +8,16 @@ FINISH_SHARE = 0.06  # shrinking and choosing assertions, as a share of the budg
 FINISH_SECONDS = (0.5, 10.0)
 FINISH_SECONDS_PER_TEST = 0.05  # a small archive cannot use the whole share
 # Where tests are slow, that share would leave most of the archive unwritten.
-FINISH_EXECUTIONS_PER_TEST = 15
-SETUP_EXECUTIONS = 200  # what preparing a search costs, which must not pass for slow tests
-MAX_FINISH_SHARE = 0.25
+FINISH_RUNS_PER_TEST = 12
+MAX_FINISH_SHARE = 0.3
+STOPPING_SECONDS = 0.3  # for the hunt for mutants to end, and hand its suite over
 INTERRUPTED_FINISH_SECONDS = 5.0  # someone is waiting
 SPARE_SECONDS = 20.0  # the most that finishing takes of the time that a search leaves
+# Mutation analysis is cut first: it gets its share only from a search that has stalled that long.
+MUTATION_SHARE = 0.2
+MAX_MUTATION_SECONDS = 90.0
+EXPLAINING_SHARE = 0.2
+VERIFICATION_GROWTH = 1.3  # the hunt for mutants adds tests, and checks that may fail
 WRITING_SECONDS = 0.25  # the files, the summary and the exit
 IMPORT_SHARE = 0.6  # a slower import leaves no time to search and verify
 IMPORT_SECONDS = (4.0, 60.0)  # under the first, a busy machine would look like a hang
@@ -23,7 +28,24 @@ class Schedule:
     def __init__(self, deadline: float) -> None:
         self.deadline = deadline
         self.share = max(0.0, deadline - monotonic())
-        self._execution_seconds = 0.0
+        self._archive_seconds = 0.0
+        self._for_mutants = self._for_explaining = self._idle = 0.0
+
+    def expect(self, *, mutation: bool, explaining: bool) -> None:
+        self._for_mutants = mutation * min(MUTATION_SHARE * self.share, MAX_MUTATION_SECONDS)
+        self._for_explaining = explaining * EXPLAINING_SHARE * self.share
+
+    def note_idle(self, seconds: float) -> None:
+        """How long the search has gone without covering more."""
+        self._idle = seconds
+
+    def spare(self, tests: int) -> float:
+        return self.left - self.finish_reserve(tests) - self._for_mutants - self._for_explaining
+
+    def strengthening_seconds(self, verification: float) -> float:
+        """For drafts, findings and mutants together."""
+        left = self.left - VERIFICATION_GROWTH * verification - self._for_explaining
+        return min(left - STOPPING_SECONDS, SPARE_SECONDS + MAX_MUTATION_SECONDS)
 
     @property
     def left(self) -> float:
@@ -33,16 +55,18 @@ class Schedule:
     def import_limit(self) -> float:
         return _clamp(IMPORT_SHARE * self.share, *IMPORT_SECONDS)
 
-    def note_pace(self, seconds: float, executions: int) -> None:
-        self._execution_seconds = seconds / (executions + SETUP_EXECUTIONS)
+    def note_pace(self, seconds: float) -> None:
+        """How long one run of every archived test takes."""
+        self._archive_seconds = seconds
 
     def finish_reserve(self, tests: int) -> float:
         wanted = min(FINISH_SHARE * self.share, FINISH_SECONDS_PER_TEST * tests)
-        needed = FINISH_EXECUTIONS_PER_TEST * tests * self._execution_seconds
+        needed = FINISH_RUNS_PER_TEST * self._archive_seconds
         return max(_clamp(wanted, *FINISH_SECONDS), min(needed, MAX_FINISH_SHARE * self.share))
 
     def search_is_over(self, searched: float, tests: int, verification: float) -> bool:
-        reserve = self.finish_reserve(tests) + verification
+        reserve = self.finish_reserve(tests) + verification + self._for_explaining
+        reserve += min(self._for_mutants, self._idle) if tests else 0
         return self.left <= reserve and searched >= MIN_SEARCH_SECONDS
 
     def finish_seconds(self, tests: int, verification: float, interrupted: bool) -> float:

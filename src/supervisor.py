@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,8 +14,9 @@ from .events import Observer
 from .pool import POLL_SECONDS, Pool
 from .sandbox.channel import Message, wait
 from .sandbox.process import Process
-from .search.link import ALL_COVERED, EXECUTIONS_SPENT, Progress, SearchSettings
+from .search.link import ALL_COVERED, EXECUTIONS_SPENT, Aim, Progress, SearchSettings
 from .testcase.codec import encode_node
+from .testcase.nodes import Node
 
 if TYPE_CHECKING:
     from .seed_feed import SeedFeed
@@ -62,6 +63,7 @@ class Supervisor:
     ) -> None:
         self.timeline: list[Moment] = []
         self.deaths: Counter[str] = Counter()
+        self.frontier: dict[int, Aim] = {}  # the latest word on each stuck goal
         self.errors: list[str] = []
         self.began = monotonic()
         self._pool = pool
@@ -73,8 +75,23 @@ class Supervisor:
         self._islands: list[_Island] = []
         self._stuck: _Island | None = None  # the one that last asked for seeds
         self._lives = 0
+        self._starts: list[Any] = []
+        self._samples: list[Any] = []
+        self._literals: list[Any] = []
         self._stopping: str | None = None
         self._has_turns = bool(seeder and seeder.has_turns)
+
+    def start_from(
+        self, cases: Sequence[Node], samples: Sequence[Node] = (), literals: Sequence[Node] = ()
+    ) -> None:
+        self._literals = list(map(encode_node, literals))
+        self._starts = list(map(encode_node, cases))
+        self._samples = list(map(encode_node, samples))
+
+    @property
+    def last_gain(self) -> float:
+        """Seconds into the search."""
+        return self.timeline[-1].seconds if self.timeline else 0.0
 
     @property
     def progress(self) -> Progress:
@@ -148,6 +165,8 @@ class Supervisor:
             self._seeder.plateau(aims, set(self._archive.covered))
             if self._seeder.synchronous:
                 self._deliver_seeds(answering=island)
+        elif kind == "frontier":
+            self.frontier |= {aim.goal: aim for aim in map(messages.decode_aim, message["aims"])}
         elif kind == "error":
             self.errors.append(str(message["traceback"]))
         elif kind == "unloadable":
@@ -198,7 +217,9 @@ class Supervisor:
         model = "none" if not self._seeder else "replay" if self._seeder.synchronous else "live"
         migrants = [messages.encode_discovery(each) for each in self._archive.discoveries()]
         order = {"settings": settings, "controllers": self._controllers, "model": model}
-        self._write_to(island, "search", migrants=migrants, **order)
+        starts, self._starts = self._starts, []  # one that kills its worker must not do so twice
+        given = {"migrants": migrants, "starts": starts, "samples": self._samples}
+        self._write_to(island, "search", literals=self._literals, **given, **order)
 
     def _found(self, island: _Island, message: Message) -> None:
         discovery = messages.decode_discovery(message["discovery"])

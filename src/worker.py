@@ -12,13 +12,16 @@ from . import messages
 from .sandbox.channel import Channel, Message, wait
 from .sandbox.executor import Executor, prepare_process
 from .sandbox.forks import Fork, confine_worker
-from .sandbox.guard import Guard
+from .sandbox.guard import Guard, Refusal
+from .sandbox.objectives import with_objectives
 from .search.island import Island
 from .subject.catalogue import Catalogue
 from .subject.load import import_root, load, members
 from .subject.loaded import Subject
-from .subject.locate import LoadError, make_importable
-from .suite.finish import finish, in_source_order
+from .subject.locate import LoadError, decode_target, make_importable
+from .subject.project import Project
+from .suite.faults import findings_for
+from .suite.finish import Finish
 from .testcase.codec import decode_node, encode_draft
 from .worker_link import BEATS, MAIL, STARTING, Board, ForkLink
 
@@ -27,6 +30,7 @@ TICK_SECONDS = 0.1  # how often a fork is looked at and its progress passed on
 HANG_SECONDS = 2.0
 REPEAT_HANG_SECONDS = 0.75  # a subject that has hung once will again, and each wait is lost
 SETUP_SECONDS = 15.0  # before its first beat a fork is analysing, which a large module makes slow
+_PROBING_MODULES = ("/ctypes/util.py", "/uuid.py", "/platform.py")
 
 
 def serve(supervisor: Channel) -> None:
@@ -55,7 +59,7 @@ def _silence_output() -> None:
 
 
 def _start(supervisor: Channel, guard: Guard, order: Message) -> Worker | None:
-    target = messages.decode_target(order["target"])
+    target = decode_target(order["target"])
     prepare_process()
     make_importable(target)
     if modules := members(target, order["project"]):
@@ -64,7 +68,9 @@ def _start(supervisor: Channel, guard: Guard, order: Message) -> Worker | None:
     began = monotonic()
     subject = load(target)
     import_seconds = monotonic() - began
-    refusals = [refusal.detail for refusal in guard.take_refusals()]
+    project = Project(subject)
+    refusals = [each.detail for each in guard.take_refusals() if _is_news(each, project)]
+    subject, objectives = with_objectives(subject, target.objectives, project.has_file)
     catalogue = Catalogue(subject)
     if target.only and not catalogue.knows(target.only):
         raise LoadError(
@@ -72,6 +78,7 @@ def _start(supervisor: Channel, guard: Guard, order: Message) -> Worker | None:
             "Name a function, a class or Class.method that it defines."
         )
     executor = Executor(subject, guard, order["scratch"])
+    executor.objectives = objectives
     guard.take_refusals()
     supervisor.send(
         "ready",
@@ -88,6 +95,16 @@ def _start(supervisor: Channel, guard: Guard, order: Message) -> Worker | None:
     )
     gc.freeze()  # or each fork's collector would copy every page that it looks at
     return Worker(supervisor, guard, subject, catalogue, executor)
+
+
+def _is_news(refusal: Refusal, project: Project) -> bool:
+    """Libraries probe the machine as they load, which is nothing that their user can change."""
+    for path, _, function in refusal.frames:
+        if path.endswith(_PROBING_MODULES):
+            return False
+        if function == "<module>":
+            return project.has_file(path)
+    return "uuidd" not in refusal.detail  # asked from C, so there are no frames
 
 
 class Worker:
@@ -127,17 +144,22 @@ class Worker:
         channel.send("done", reason=island.run())
 
     def _finish(self, order: Message, board: Board, channel: Channel) -> None:
-        deadline = monotonic() + order["seconds"]
+        began = monotonic()
         self._executor.enter()
-        link = ForkLink(channel, board)
+        finish = Finish(self._catalogue, self._executor, ForkLink(channel, board))
         discoveries = [messages.decode_discovery(data) for data in order["discoveries"]]
-        skip = frozenset(order["skip"])
-        drafts = []
-        for draft in finish(self._catalogue, self._executor, discoveries, deadline, skip, link):
-            drafts.append(draft)
-            channel.send("draft", draft=encode_draft(draft))
-        ordered = in_source_order(self._catalogue, drafts)
-        channel.send("suite", drafts=[encode_draft(draft) for draft in ordered])
+        choices = finish.choose(discoveries, frozenset(order["skip"]), order["separately"])
+        for number, draft in finish.draft(choices, began + order["seconds"]):
+            channel.send("draft", draft=encode_draft(draft), discovery=number)
+        channel.send("suite", drafts=list(map(encode_draft, finish.suite())), score=None)
+        deadline = began + order["all_seconds"]
+        found = [messages.decode_finding(data) for data in order["findings"]]
+        for finding in () if order["separately"] else findings_for(finish.drafter, found, deadline):
+            channel.send("finding", finding=messages.encode_finding(finding))
+        if order["mutate"]:
+            lines = None if order["lines"] is None else frozenset(order["lines"])
+            for score in finish.strengthen(lines, deadline):
+                channel.send("suite", drafts=list(map(encode_draft, finish.suite())), score=score)
         channel.send("done", reason="finished")
 
     def _confirm(self, request: Message, channel: Channel) -> None:

@@ -82,6 +82,9 @@ class ForkLink:
     def tried(self, outcome: SeedOutcome) -> None:
         self._channel.send("tried", outcome=messages.encode_outcome(outcome))
 
+    def frontier(self, aims: list[Aim]) -> None:
+        self._channel.send("frontier", aims=[messages.encode_aim(aim) for aim in aims])
+
     def plateau(self, aims: list[Aim]) -> None:
         if self._model != "none":
             speak = self._ask if self._model == "replay" else self._channel.send
@@ -101,6 +104,8 @@ class ForkLink:
             seeds=tuple(map(messages.decode_seed, gathered("seeds"))),
             literals=tuple(map(decode_node, gathered("literals"))),
             migrants=tuple(map(messages.decode_discovery, gathered("migrants"))),
+            starts=tuple(map(decode_node, gathered("starts"))),
+            samples=tuple(map(decode_node, gathered("samples"))),
             model_has_turns=self._model_has_turns,
         )
 

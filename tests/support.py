@@ -67,6 +67,15 @@ class Project:
         """Later arguments override the bounds."""
         self._report.unlink(missing_ok=True)
         options = [*BOUNDS, "--python", sys.executable, "--report", self._report, *arguments]
+        return self._spawn(command, options, variables)
+
+    def command(self, name: str, *arguments: object, bounds: tuple[str, ...] = BOUNDS) -> Outcome:
+        """Run a subcommand that writes no report."""
+        self._report.unlink(missing_ok=True)
+        options = [*bounds, "--python", sys.executable, *arguments]
+        return self.finish(self._spawn((*COVSEARCH, name), options, {}))
+
+    def _spawn(self, command, options, variables) -> subprocess.Popen[str]:
         return subprocess.Popen(
             [*command, *map(str, options)],
             cwd=self.root,

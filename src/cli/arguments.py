@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
 import tokenize
+from collections.abc import Sequence
+from pathlib import Path
 
-from ..options import DEFAULT_BUDGET
+from ..llm_seed.options import add_model_arguments, model_options
+from ..options import DEFAULT_BUDGET, DEFAULT_OUTPUT, RunOptions, default_jobs
+from ..search.link import HIGHEST_RUNG
 
 
 def add_common_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +29,53 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_search_arguments(parser: argparse.ArgumentParser) -> None:
+    add_common_arguments(parser)
+    add = parser.add_argument
+    add(
+        "--output",
+        type=Path,
+        default=DEFAULT_OUTPUT,
+        metavar="DIR",
+        help="where test files go (default: %(default)s)",
+    )
+    add(
+        "--mocks",
+        choices=list(HIGHEST_RUNG),
+        default="any",
+        help="what a test may replace (default: %(default)s)",
+    )
+    add(
+        "--jobs",
+        type=positive,
+        default=default_jobs(),
+        metavar="N",
+        help="searches that run side by side (default: %(default)s)",
+    )
+    add("--seed", type=int, default=0, metavar="N", help="of the random choices (default: 0)")
+    add("--max-executions", type=positive, metavar="N", help="stop each module after N test cases")
+    add("--no-early-stop", action="store_true", help="go on when more time seems unlikely to pay")
+    add("--fresh", action="store_true", help="ignore stored state")
+    add_model_arguments(parser)
+
+
+def search_options(namespace: argparse.Namespace, targets: Sequence[str]) -> RunOptions:
+    return RunOptions(
+        targets=tuple(targets),
+        budget=namespace.budget,
+        output=namespace.output,
+        python=namespace.python,
+        seed=namespace.seed,
+        jobs=namespace.jobs,
+        max_executions=namespace.max_executions,
+        early_stop=not namespace.no_early_stop,
+        fresh=namespace.fresh,
+        mocks=namespace.mocks,
+        without=tuple(os.environ.get("COVSEARCH_WITHOUT", "").replace(",", " ").split()),
+        model=model_options(namespace),
+    )
+
+
 def seconds(text: str) -> float:
     try:
         number = float(text)
@@ -38,6 +90,12 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError("must be a whole number, 1 or more")
     return int(text)
+
+
+def existing_path(path: str) -> str:
+    if not os.path.exists(path):
+        raise argparse.ArgumentTypeError(f"there is no file or folder {path}")
+    return path
 
 
 def source_text(path: str) -> str:

@@ -8,7 +8,8 @@ from time import monotonic
 from typing import TYPE_CHECKING, TextIO
 
 from ..events import SEARCHING, Observer, Status
-from .text import counted, harmless, say
+from .text import counted, harmless
+from .text import say as write_line
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -33,39 +34,39 @@ class Display(Observer):
         if self._is_terminal:
             self._draw(status)
         elif status.phase == SEARCHING:
-            self._print(f"{status.module}: {status.coverage:.1f}%, {', '.join(_figures(status))}")
+            self.say(f"{status.module}: {status.coverage:.1f}%, {', '.join(_figures(status))}")
         self._shown = monotonic()
 
     def notice(self, text: str) -> None:
-        self._print(text, "dim")
+        self.say(text, "dim")
 
     def warning(self, text: str) -> None:
-        self._print(f"warning: {text}", "yellow", sys.stderr)
+        self.say(f"warning: {text}", "yellow", sys.stderr)
 
     def debug(self, text: str) -> None:
         if self._debug and text:
-            self._print(f"debug: {text.rstrip()}", "dim", sys.stderr)
+            self.say(f"debug: {text.rstrip()}", "dim", sys.stderr)
 
     def failed(self, module: str, reason: str) -> None:
-        self._print(f"covsearch: {reason}", "red", sys.stderr)
+        self.say(f"covsearch: {reason}", "red", sys.stderr)
 
     def finished(self, result: ModuleResult) -> None:
         from .summary import module_summary
 
         for text, style in module_summary(result):
-            self._print(text, style)
+            self.say(text, style)
 
     def total(self, result: RunResult) -> None:
         if len(result.modules) > 1:
             modules = counted(len(result.modules), "module")
-            self._print(f"\n{modules}: {result.coverage:.1f}% in {result.seconds:.1f} s", "bold")
+            self.say(f"\n{modules}: {result.coverage:.1f}% in {result.seconds:.1f} s", "bold")
 
     def close(self) -> None:
         if self._live:
             self._live.stop()
             self._live = None
 
-    def _print(self, text: str, style: str = "", stream: TextIO | None = None) -> None:
+    def say(self, text: str, style: str = "", stream: TextIO | None = None) -> None:
         stream = stream or sys.stdout
         self.close()  # the next status draws the panel again, below this text
         if self._is_terminal and stream.isatty():
@@ -74,7 +75,7 @@ class Display(Observer):
 
             Console(file=stream).print(Text(harmless(text, stream), style), soft_wrap=True)
         else:
-            say(text, stream)
+            write_line(text, stream)
 
     def _draw(self, status: Status) -> None:
         from rich.console import Group

@@ -3,23 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import os
-import signal
-import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from threading import Event
 from typing import TYPE_CHECKING
 
-from ..llm_seed.options import add_model_arguments, model_options
-from ..options import DEFAULT_OUTPUT, RunOptions, UsageError, default_jobs
+from ..options import RunOptions, UsageError
 from ..run import UNLOADABLE, generate
-from ..search.link import HIGHEST_RUNG
 from ..suite.output import why_unwritable
-from .arguments import add_common_arguments, positive, source_text
-from .display import Display
+from .arguments import add_search_arguments, existing_path, search_options, source_text
 from .main import INTERRUPTED
+from .session import session
 
 if TYPE_CHECKING:
     from ..report import RunResult
@@ -29,32 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s TARGET... [options]"
     add = parser.add_argument
     add("targets", nargs="+", metavar="TARGET", help="a module, file, package or module:name")
-    add_common_arguments(parser)
-    add(
-        "--output",
-        type=Path,
-        default=DEFAULT_OUTPUT,
-        metavar="DIR",
-        help="where test files go (default: %(default)s)",
-    )
+    add_search_arguments(parser)
     add("--report", type=Path, metavar="FILE", help="also write the results as JSON")
-    add(
-        "--mocks",
-        choices=list(HIGHEST_RUNG),
-        default="any",
-        help="what a test may replace (default: %(default)s)",
-    )
-    add("--seed", type=int, default=0, metavar="N", help="of the random choices (default: 0)")
-    add(
-        "--jobs",
-        type=positive,
-        default=default_jobs(),
-        metavar="N",
-        help="searches that run side by side (default: %(default)s)",
-    )
-    add("--max-executions", type=positive, metavar="N", help="stop each module after N test cases")
-    add("--no-early-stop", action="store_true", help="go on when more time seems unlikely to pay")
-    add("--fresh", action="store_true", help="ignore stored state")
     add(
         "--seeds",
         type=source_text,
@@ -63,26 +32,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="start from the tests in this file, such as Pynguin's; may be repeated",
     )
-    add_model_arguments(parser)
+    add(
+        "--existing",
+        type=existing_path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="the project's own tests: write only what they miss; may be repeated",
+    )
+    add(
+        "--samples",
+        type=existing_path,
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="real data (logs, CSV, JSON) to use in tests; may be repeated",
+    )
+    add("--update", action="store_true", help="replace generated tests, even if they now fail")
+    add("--no-mutation", action="store_true", help="skip mutation analysis")
+    add("--explain", action="store_true", help="have the model name and comment the tests")
 
 
 def run_options(namespace: argparse.Namespace) -> RunOptions:
-    without = os.environ.get("COVSEARCH_WITHOUT", "").replace(",", " ").split()
-    options = RunOptions(
-        targets=tuple(namespace.targets),
-        budget=namespace.budget,
-        output=namespace.output,
-        python=namespace.python,
-        seed=namespace.seed,
-        jobs=namespace.jobs,
-        max_executions=namespace.max_executions,
-        early_stop=not namespace.no_early_stop,
-        fresh=namespace.fresh,
-        mocks=namespace.mocks,
-        without=tuple(without),
-        model=model_options(namespace),
+    options = replace(
+        search_options(namespace, namespace.targets),
         seeds=tuple(namespace.seeds),
+        existing=tuple(namespace.existing),
+        samples=tuple(map(Path, namespace.samples)),
+        update=namespace.update,
+        mutation=not namespace.no_mutation,
+        explain=namespace.explain,
     )
+    if options.explain and not options.model.model:
+        raise UsageError("--explain needs --model NAME.")
     if namespace.report:
         _check_report(namespace.report)
     return options
@@ -91,19 +73,13 @@ def run_options(namespace: argparse.Namespace) -> RunOptions:
 def run(namespace: argparse.Namespace, began: float) -> int:
     options = run_options(namespace)
     report: Path | None = namespace.report
-    debug = os.environ.get("COVSEARCH_DEBUG", "") not in ("", "0")
-    with _interruptible() as interrupt, closing(Display(debug)) as display:
-        try:
-            result = generate(options, display, interrupt, began)
-            display.total(result)
-            if report and result.modules:
-                from ..report import write_report
+    with session() as (display, interrupt):
+        result = generate(options, display, interrupt, began)
+        display.total(result)
+        if report and result.modules:
+            from ..report import write_report
 
-                write_report(report, result)
-        except OSError as error:
-            raise UsageError(
-                f"{error}.\nCheck the free space and the permissions there."
-            ) from error
+            write_report(report, result)
     return _status(result)
 
 
@@ -123,25 +99,3 @@ def _status(result: RunResult) -> int:
         return INTERRUPTED
     worst = max((failure.status for failure in result.failures), default=0)
     return worst or (0 if result.modules else UNLOADABLE)
-
-
-@contextmanager
-def _interruptible() -> Iterator[Event]:
-    """The first Ctrl-C asks for what has been found. Other signals leave, after cleaning up."""
-    interrupt = Event()
-
-    def handle(number: int, frame: object) -> None:
-        if number != signal.SIGINT or interrupt.is_set():
-            sys.exit(128 + number)
-        interrupt.set()
-
-    previous = {
-        number: signal.signal(number, handle)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN  # under nohup
-    }
-    try:
-        yield interrupt
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

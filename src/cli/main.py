@@ -12,6 +12,8 @@ from time import monotonic
 # Each is a module here with `add_arguments(parser)` and `run(namespace, began) -> int`.
 SUBCOMMANDS = {
     "generate": "write a pytest suite for each target (the default)",
+    "reach": "write one test that reaches a line, a branch or a path",
+    "reproduce": "write a failing test from a traceback or a bug report",
     "strategies": "write Hypothesis strategies and property tests",
     "pynguin": "run Pynguin, with seeds injected at its plateaus",
     "doctor": "check the interpreter, the sandbox and the model's server",

@@ -16,8 +16,8 @@ from ..options import DEFAULT_BUDGET, RunOptions, UsageError
 from ..search.link import HIGHEST_RUNG
 from .arguments import positive, seconds
 from .display import Display
-from .generate import _interruptible
 from .main import BAD_USAGE, INTERRUPTED
+from .session import interruptible
 from .text import counted, say
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def run(namespace: argparse.Namespace, began: float) -> int:
         model=model_options(namespace),
     )
     debug = os.environ.get("COVSEARCH_DEBUG", "") not in ("", "0")
-    with _interruptible() as interrupt, closing(Display(debug)) as display:
+    with interruptible() as interrupt, closing(Display(debug)) as display:
         try:
             if is_export:
                 options = replace(options, budget=namespace.budget or DEFAULT_BUDGET)

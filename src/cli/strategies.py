@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
 from ..integrations.strategies.results import StrategiesResult
 from ..integrations.strategies.run import write_strategies
-from ..options import UsageError
 from ..run import MISSED
 from ..suite.output import write_atomically
 from . import generate
-from .display import Display
 from .main import INTERRUPTED
+from .session import session
 from .text import counted
 
 REPORT_VERSION = 1
@@ -31,19 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(namespace: argparse.Namespace, began: float) -> int:
     options = generate.run_options(namespace)
-    debug = os.environ.get("COVSEARCH_DEBUG", "") not in ("", "0")
     results = []
-    with generate._interruptible() as interrupt, closing(_Display(debug)) as display:
-        try:
-            for result in write_strategies(options, display, interrupt, began):
-                results.append(result)
-                display.summarise(result)
-            if namespace.report and results:
-                _write_report(namespace.report, results)
-        except OSError as error:
-            raise UsageError(
-                f"{error}.\nCheck the free space and the permissions there."
-            ) from error
+    with session() as (display, interrupt):
+        for result in write_strategies(options, display, interrupt, began):
+            results.append(result)
+            for text, style in _summary(result):
+                display.say(text, style)
+        if namespace.report and results:
+            _write_report(namespace.report, results)
     if interrupt.is_set():
         return INTERRUPTED
     return 0 if any(result.strategies_file for result in results) else MISSED
@@ -56,12 +48,6 @@ def _write_report(path: Path, results: list[StrategiesResult]) -> None:
         path.write_bytes(content)  # a device or a pipe must not be replaced
     else:
         write_atomically(path.resolve(), content)
-
-
-class _Display(Display):
-    def summarise(self, result: StrategiesResult) -> None:
-        for text, style in _summary(result):
-            self._print(text, style)
 
 
 def _summary(result: StrategiesResult) -> Iterator[tuple[str, str]]:

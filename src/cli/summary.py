@@ -11,11 +11,14 @@ from typing import Any
 from ..generation import shown
 from ..report import ModuleResult
 from ..search import link
+from ..suite.score import Score
 from ..supervisor import FAILED
 from .model_summary import model_summary
 from .text import counted
 
 MAX_LISTED = 12  # the report has them all
+MAX_SURVIVORS = 3
+MAX_TRACEBACK_LINES = 4
 MAX_MESSAGE_CHARACTERS = 100
 _WHY = {
     link.BUDGET_SPENT: "the budget was spent",
@@ -36,12 +39,12 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
         f"{figures['covered_branches']}/{figures['branches']} branches)",
         "bold green",
     )
-    if result.coverage_without_rung_5 < result.coverage:
+    if result.coverage_before is not None:
+        yield f"  {_percent(result.coverage_before)} by the existing tests alone", ""
+    elif result.coverage_without_rung_5 < result.coverage:
         without = _percent(result.coverage_without_rung_5)
         yield f"  {without} without the tests that patch the module's collaborators", ""
-    tests = counted(len(result.suite.drafts), "test")
-    verb = "Wrote" if result.changed else "Unchanged:"
-    yield f"  {verb} {shown(result.file)}: {tests}, passed in {result.suite.runs} pytest runs", ""
+    yield f"  {_file(result)}", ""
     yield (
         f"  Searched {counted(result.progress.executions, 'test case')} in "
         f"{result.search_seconds:.1f} s, and stopped because "
@@ -51,16 +54,37 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
     yield from model_summary(result)
     if uncovered := _uncovered(figures):
         yield f"  Not covered: {_some(uncovered)}", "yellow"
+    if result.score and result.score.checked:
+        yield from _mutants(result.score)
     if result.findings_file:
-        crashes = counted(len(result.findings), "crash", "crashes")
-        yield (
-            f"  {crashes} on valid input, as failing tests in {shown(result.findings_file)}:",
-            "red",
-        )
+        findings = counted(len(result.findings), "finding")
+        yield f"  {findings}, as tests in {shown(result.findings_file)}:", "red"
         for finding in result.findings[:MAX_LISTED]:
             message = finding.message.partition("\n")[0][:MAX_MESSAGE_CHARACTERS]
             yield f"    line {finding.line}: {finding.exception}: {message}", ""
-    yield f"  Run: {_command(result)}", "dim"
+            for line in finding.traceback.splitlines()[1:-1][-MAX_TRACEBACK_LINES:]:
+                yield f"    {line}", "dim"
+    if result.file:
+        yield f"  Run: {_command(result.import_root, result.file)}", "dim"
+
+
+def _file(result: ModuleResult) -> str:
+    if result.file is None:
+        return "Found nothing to add, so no file was written"
+    tests = counted(result.suite.tests, "test")
+    if not result.changed:
+        return f"Unchanged: {shown(result.file)}: {tests}, and nothing new found (see --update)"
+    return f"Wrote {shown(result.file)}: {tests}, passed in {result.suite.runs} pytest runs"
+
+
+def _mutants(score: Score) -> Iterator[tuple[str, str]]:
+    sample = f", a sample of {score.mutants}" if score.checked < score.mutants else ""
+    checked = counted(score.checked, "planted fault")
+    yield f"  Mutation score {_percent(score.percent)}: {score.killed} of {checked}{sample}", ""
+    for line, original, replacement in score.survivors[:MAX_SURVIVORS]:
+        yield f"    survives at line {line}: {original} -> {replacement}", "dim"
+    if (more := len(score.survivors) - MAX_SURVIVORS) > 0:
+        yield f"    and {more} more in covered code; --report lists them", "dim"
 
 
 def _percent(value: float) -> str:
@@ -86,8 +110,7 @@ def _some(items: list[str]) -> str:
     return ", ".join(items[:MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _command(result: ModuleResult) -> str:
-    root = result.import_root
+def _command(root: Path, file: Path) -> str:
     is_found = root == Path.cwd() or root.name in ("site-packages", "dist-packages")
     prefix = "" if is_found else f"PYTHONPATH={shlex.quote(shown(root))} "
-    return f"{prefix}python -m pytest {shlex.quote(shown(result.file))}"
+    return f"{prefix}python -m pytest {shlex.quote(shown(file))}"

@@ -27,7 +27,7 @@ def instrument(source: str, path: str) -> tuple[CodeType, Goals, Recorder]:
     code from an earlier call must not run after a later one. Raises what `compile` would.
     """
     text = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    with _deep_recursion(), warnings.catch_warnings():
+    with deep_recursion(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the text is compiled twice, and neither time to lint it
         ledger = Ledger(Source(text, compile(text, path, "exec", dont_inherit=True)))
         sites = Sites()
@@ -39,7 +39,7 @@ def instrument(source: str, path: str) -> tuple[CodeType, Goals, Recorder]:
 
 
 @contextmanager
-def _deep_recursion() -> Iterator[None]:
+def deep_recursion() -> Iterator[None]:
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     try:

@@ -18,7 +18,7 @@ from .aiming import GoalMap
 from .asking import Asker
 from .attempt import Attempt
 from .cache import ReplyCache
-from .client import Client
+from .client import Client, Usage
 from .disagreements import Disagreements
 from .endpoint import Endpoint
 from .live import Live, Tools
@@ -70,10 +70,11 @@ class Seeder:
         self._notices: list[str] = []
         self._closed = False
         self._source: ReplySource
+        self._client: Client | None = None
         if options.replay is not None:
             self._source = Replay(options.replay, module)
         else:
-            client = Client(options, deadline)
+            client = self._client = Client(options, deadline)
             prompts = Prompts(module, self._outline, self._goals)
             asker = Asker(options, client, prompts, module, project or Path.cwd())
             cache = ReplyCache(
@@ -183,6 +184,12 @@ class Seeder:
             except OSError as error:
                 self._notices.append(f"Cannot record to {self._record}: {error.strerror}.")
                 self._record = None
+
+    def note_usage(self, usage: Usage) -> None:
+        """Of another client, which worked for the same module."""
+        if self._client:
+            for name, count in vars(usage).items():
+                vars(self._client.usage)[name] += count
 
     def summary(self) -> dict[str, Any]:
         """The report's `llm`. `accepted` counts replies with a seed in the population."""

@@ -23,6 +23,7 @@ AUTOMATIC: dict[type, str] = {
 class Driver:
     def __init__(self) -> None:
         self._loop: Any = None
+        self._current: Any = None
 
     def drive(self, lazy: Any, how: str) -> tuple[Any, str]:
         """The result, and the way of driving that the written test must use."""
@@ -38,6 +39,19 @@ class Driver:
     def forget_loop(self) -> None:
         """A fork must not share its parent's loop."""
         self._loop = None
+        if asyncio := sys.modules.get("asyncio"):  # as the written tests' fixture does
+            self._current = asyncio.new_event_loop()
+            asyncio.set_event_loop(self._current)
+
+    def tidy(self) -> None:
+        """Drop what a test left waiting on the current loop, which never runs."""
+        if loop := self._current:
+            loop._ready.clear()
+            loop._scheduled.clear()
+            if loop.is_closed():
+                self.forget_loop()
+            else:  # `asyncio.run` unsets it
+                sys.modules["asyncio"].set_event_loop(loop)
 
     def _run(self, coroutine: Any) -> Any:
         asyncio = sys.modules.get("asyncio") or __import__("asyncio")

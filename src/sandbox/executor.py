@@ -26,6 +26,7 @@ from .builder import Builder
 from .driving import AUTOMATIC, Driver
 from .guard import Guard, Refusal
 from .interception import CommandLine, Interception, prepare_process
+from .objectives import Objective
 from .outcome import Abandoned, Judge, Run
 from .state import Snapshot
 from .tracing import TracingBuilder
@@ -39,14 +40,16 @@ TIMEOUT = 0.25  # seconds; for what burns no fuel
 THREAD_GRACE = 0.02  # seconds for a test's threads to end
 THOROUGH_EVERY = 500  # tests between comparisons of the whole project's state
 
-PLAIN, TRACED, DEEP, OBSERVED = range(4)  # OBSERVED is a deep trace with undisguised values
+# The last two leave values undisguised: OBSERVED is a deep trace, and GLANCED a shallow one.
+PLAIN, TRACED, DEEP, OBSERVED, GLANCED = range(5)
 
 
 class Executor:
     def __init__(self, subject: Subject, guard: Guard, scratch: str) -> None:
         self.subject = subject
-        self.world = World(guard, scratch, subject.package_root)
+        self.world = World(guard, scratch, subject)
         self.timeout = TIMEOUT
+        self.objectives: dict[int, Objective] = {}  # by goal
         self._guard = guard
         project = Project(subject)
         self._builder = Builder(self._is_own_code)
@@ -93,13 +96,14 @@ class Executor:
         run.variables = builder.variables = {}
         streams = sys.stdout, sys.stderr, sys.stdin
         threads = thread_count()
-        run.touched = []
+        run.touched, run.acted_at = [], 0
         world.open_streams()
         CommandLine.asked = False
         recorder.begin(fuel, mode != PLAIN)
         began = monotonic()
         if mode:
-            with self._tracer.tracing(deep=mode >= DEEP, disguise=mode != OBSERVED) as run.trace:
+            deep, disguise = mode in (DEEP, OBSERVED), mode in (TRACED, DEEP)
+            with self._tracer.tracing(deep, disguise) as run.trace:
                 self._attempt(case, builder, run)
             run.trace.log = recorder.log[:]
         else:
@@ -113,10 +117,13 @@ class Executor:
         guard.touched = []
         world.collect_output()
         self._judge(run)
+        if self.objectives:
+            self._mark_objectives(run)
         if inspect is not None:
             self._guarded(inspect, run)
         sys.stdout, sys.stderr, sys.stdin = streams
         self._runs += 1
+        self._driver.tidy()
         if run.touched:
             world.tidy(run.touched)
             if world.loaded_code(run.touched):
@@ -157,8 +164,9 @@ class Executor:
         self.world.undo_givens()
 
     def _perform(self, case: Node, builder: Builder, run: Run) -> None:
+        trail = self.subject.recorder.trail
         for index, part in enumerate(case.children):
-            run.step = index
+            run.step, run.acted_at = index, len(trail)
             kind, name, children = part
             if kind == LET:
                 expression = children[0]
@@ -201,6 +209,17 @@ class Executor:
             run.verdict = outcome.RETURNED
         else:
             run.verdict = self._judge_error(error)
+
+    def _mark_objectives(self, run: Run) -> None:
+        trail = run.trail[run.acted_at :]
+        distances = {goal: each.distance(run, trail) for goal, each in self.objectives.items()}
+        for goal, distance in distances.items():
+            if distance:
+                run.distances[goal] = distance
+            else:
+                run.mask |= 1 << 8 * goal
+                if self.objectives[goal].is_crash:
+                    run.verdict = outcome.RAISED
 
     def _await_threads(self, before: int) -> None:
         deadline = monotonic() + THREAD_GRACE

@@ -26,6 +26,8 @@ _ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _RAISE = dis.opmap["RAISE_VARARGS"]
 _WRONG_SHAPE = re.compile("unpack|dictionary update sequence")
 _WRONG_TYPE = (TypeError, AttributeError, NameError)
+# Raised by Python itself, these mean a slip in the code, and not a complaint about its input.
+MISTAKES = (*_WRONG_TYPE, IndexError, KeyError, ZeroDivisionError, OverflowError, StopIteration)
 _NEVER_EXPECTED = (MemoryError, RecursionError, KeyboardInterrupt, GeneratorExit)
 
 
@@ -35,6 +37,7 @@ class Abandoned(BaseException):
 
 class Run:
     __slots__ = (
+        "acted_at",
         "changed",
         "distances",
         "drives",
@@ -63,6 +66,7 @@ class Run:
     refusals: list[Refusal]
     touched: list[tuple[str, bool]]
     trail: list[int]
+    acted_at: int  # where in the trail the last step began
     distances: dict[int, float]
     trace: Trace | None
     starved: bool
@@ -156,4 +160,4 @@ def _judge(
         return COMPLAINED
     if isinstance(error, StopIteration) or is_engine(origin.tb_frame):
         return CRASHED
-    return COMPLAINED if by_raise or isinstance(error, SyntaxError) else CRASHED
+    return COMPLAINED if by_raise or not isinstance(error, MISTAKES) else CRASHED

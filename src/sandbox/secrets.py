@@ -91,10 +91,10 @@ class Secrets:
         name = real.rpartition("/")[2]
         if real.startswith("/proc/"):
             return name in ("environ", "mem") and not real.startswith(f"/proc/{pid}/")
-        return _is_env_name(name) and _is_file(real)
+        return is_env_name(name) and _is_file(real)
 
 
-def _is_env_name(name: str) -> bool:
+def is_env_name(name: str) -> bool:
     if name.startswith(".env."):
         return not name.endswith(_TEMPLATE_ENDINGS)
     return name.endswith(".env") or name == ".envrc"
@@ -131,7 +131,7 @@ def _env_files(project: str) -> list[str]:
             for entry in entries:
                 searched += 1
                 name = entry.name
-                if _is_env_name(name):
+                if is_env_name(name):
                     found.append(entry.path)
                 elif name[0] != "." and name not in _UNSEARCHED and _is_folder(entry):
                     folders.append(entry.path)

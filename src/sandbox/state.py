@@ -10,7 +10,7 @@ from functools import _lru_cache_wrapper
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from ..subject.references import is_name
+from ..subject.references import is_name, is_standard
 from ..testcase import draft, nodes
 from ..testcase.draft import Restore
 from ..testcase.nodes import Node
@@ -143,7 +143,8 @@ class Snapshot:
             self._visit(value.__func__, place, depth)
         elif kind is _lru_cache_wrapper:
             self._seen.add(id(value))
-            self._caches.append((value, place))
+            if not is_standard(str(value.__module__)):
+                self._caches.append((value, place))
         elif kind is FunctionType:
             if home in (None, value.__module__) and self._in_project(str(value.__module__)):
                 self._function(value, node, depth)

@@ -194,7 +194,9 @@ class TracingBuilder(Builder):
         if event == "call":
             self.trace.calls += 1
             code = frame.f_code
-            if code.co_name in _READER_NAMES:
+            if code.co_name == "get_event_loop":  # reached only when no loop is running
+                self.trace.unsteady.add("loop")
+            elif code.co_name in _READER_NAMES:
                 reads = _READERS.get((frame.f_globals.get("__name__", ""), code.co_name))
                 if reads:
                     names = code.co_varnames[: code.co_argcount]

@@ -232,6 +232,8 @@ class _Judge:
             fd, path, rest = args[0], 0, list(args[1:])
         else:
             fd, path, rest = _AT_FDCWD, args[0], list(args[1:])
+        if path and fd == _AT_FDCWD and not _string(thread, path):
+            return errno.ENOENT  # as the kernel would: it is not a name for the working folder
         real = _locate(thread, fd, path, follow)
         if not within(real, self._scratch):
             return self._refuse(thread, name, real)

@@ -9,6 +9,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
+from ..subject.loaded import Subject
 from ..subject.references import resolve_owner
 from ..testcase import nodes
 from ..testcase.nodes import Node
@@ -54,7 +55,8 @@ def _stream() -> io.TextIOWrapper[_Capture]:
 
 
 class World:
-    def __init__(self, guard: Guard, scratch: str, package_root: str) -> None:
+    def __init__(self, guard: Guard, scratch: str, subject: Subject) -> None:
+        self._module = subject.module
         self._scratch = os.path.realpath(scratch)
         self._folders = Folders(guard, self._scratch)
         self._undo: list[tuple[Any, str, Any]] = []
@@ -62,7 +64,12 @@ class World:
         self._out, self._err = _stream(), _stream()
         self.stdin = _NoInput()
         self.printed = (b"", b"")
-        roots = [package_root, sys.prefix, sys.base_prefix, *filter(os.path.isabs, sys.path)]
+        roots = [
+            subject.package_root,
+            sys.prefix,
+            sys.base_prefix,
+            *filter(os.path.isabs, sys.path),
+        ]
         self._neutral = (*_NEUTRAL_PATHS, self._scratch, os.path.dirname(__file__), *roots)
 
     @property
@@ -111,10 +118,13 @@ class World:
             self._owners[reference] = resolve_owner(reference)
         owner, name = self._owners[reference]
         before = getattr(owner, "__dict__", {}).get(name, _MISSING)
-        if before is _MISSING and not (isinstance(owner, ModuleType) and name in vars(builtins)):
+        if before is _MISSING and not self._may_create(owner, name):
             getattr(owner, name)  # mock.patch, too, replaces only what exists
         setattr(owner, name, value)
         self._undo.append((owner, name, before))
+
+    def _may_create(self, owner: Any, name: str) -> bool:
+        return owner is self._module or (isinstance(owner, ModuleType) and name in vars(builtins))
 
     def undo_givens(self) -> None:
         undo = self._undo

@@ -154,9 +154,11 @@ class Editor:
             return None
         if node.kind == CONST and type(node.value) in (str, bytes):
             return const(self.padded(node.value, size))
+        if node.kind not in (*nodes.SEQUENCES, nodes.DICT):
+            return None
         hint = narrowed(site.hint, node)
         children = list(node.children[:size])
-        while len(children) < size and node.kind in (*nodes.SEQUENCES, nodes.DICT):
+        while len(children) < size:
             inner = hint.args if hint and hint.args else (None, None)
             value = self.values.for_slot(singular(site.name), inner[-1])
             if node.kind == nodes.DICT:
@@ -164,7 +166,7 @@ class Editor:
             elif children and self.rng.random() < 0.3:
                 value = children[-1]
             children.append(value)
-        return nodes.with_children(node, children) if len(children) == size else None
+        return nodes.with_children(node, children)
 
     def padded(self, text: Any, size: int) -> Any:
         filler = _as_text(text)

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import math
-import reprlib
 from collections.abc import Callable
 from functools import partial
 from random import Random
 from time import monotonic
 
-from ..instrument import goals as kinds
 from ..instrument.goals import Goal, mask_of
 from ..sandbox.executor import FUEL, Executor
 from ..subject.catalogue import Catalogue, Target
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from . import link as links
-from . import local, mutations, patches, steps
+from . import local, mutations, patches, spoiling, steps, structures
+from .aims import goals_for
 from .editor import Clue, Editor
+from .frontier import stuck_goals
 from .harvest import harvest
 from .link import Aim, Discovery, Inbox, Link, Progress, SearchSettings
 from .population import Individual, Population
@@ -25,6 +25,7 @@ from .ranking import BOUNDARY, COLLABORATORS, PREPARED, STAND_INS
 from .review import reviewed
 from .schedule import Schedule
 from .seeding import Seeding
+from .sites import View
 from .trials import Trials
 
 EXCHANGE_EVERY = 250  # executions
@@ -34,7 +35,7 @@ CLUE_TRIES = 2  # for each clue, as soon as it is seen; later only by chance
 MAX_CLUES_AT_ONCE = 40
 CLUE_SHARE = 0.55  # of the time at most, or one slow function would starve the others
 MAX_CHAIN = 8
-MAX_AIMS = 60
+FIRST_FRONTIER, FRONTIER_GROWTH = 1000, 1.4  # cost spent before each report of it
 POLISH = 1500  # cost spent on simpler tests once every goal is covered
 # The ladder is climbed a stage at a time, so that most goals are first reached from low down.
 # A stage ends when it stalls or has had its share: (rung, private calls, stall, share).
@@ -51,12 +52,23 @@ _BLIND: dict[str, Callable[[Editor, Goal], Node | None]] = {
     "attribute": mutations.set_attribute,
     "remove": mutations.remove_part,
     "step": mutations.add_step,
+    "regenerate": structures.regenerate,
+    "perturb": structures.perturb,
+    "spoil": spoiling.spoil,
 }
 _PRIORS = {
     "nudge": 20, "replace": 20, "argument": 7, "attribute": 5, "remove": 5, "step": 7, "cross": 7,
     "clue": 14, "chain": 2, "mend": 2, "patch": 5, "fresh": 5, "follow": 1, "local": 0.3,
+    "regenerate": 6, "perturb": 8, "spoil": 25,
 }  # fmt: skip
-_SWITCHES = {"local": "local", "patch": "world"}
+_SWITCHES = {
+    "local": "local",
+    "patch": "world",
+    "regenerate": "structures",
+    "perturb": "structures",
+}
+_MAKE_SEQUENCES = ("step", "follow", "attribute")
+ALGORITHM_BOOST = 4  # of the structural operators, where the module's functions take lists
 
 
 class _Stop(BaseException):
@@ -80,16 +92,20 @@ class Island:
         )
         self._rng = Random(settings.seed)
         self._goals = catalogue.subject.goals.items
-        only = f"{settings.only}." if settings.only else ""
-        wanted = mask_of(
-            i for i, g in enumerate(self._goals) if g.scope and f"{g.scope}.".startswith(only)
-        )
+        self._aimed, wanted = goals_for(catalogue, settings)
         self.population = Population(catalogue.subject.goals, controllers, wanted, self._rng)
         self.trials = Trials(catalogue, executor, settings, self.population, link, self._rng)
         self.trials.before_execution = self._before_execution
         self._values = self.trials.values
         self._seeding = Seeding(catalogue, self.trials, self.population, settings.highest_rung)
         priors = {n: w for n, w in _PRIORS.items() if _SWITCHES.get(n) not in settings.without}
+        if not any(objective.is_crash for objective in executor.objectives.values()):
+            del priors["spoil"]
+        for name in _MAKE_SEQUENCES if settings.via else ():
+            del priors[name]
+        for name in priors.keys() & {"regenerate", "perturb"}:
+            priors[name] *= ALGORITHM_BOOST if structures.suits(catalogue) else 0.5
+        self._next_frontier = FIRST_FRONTIER if settings.frontier else math.inf
         self.schedule = Schedule(priors, self._rng, adaptive="schedule" not in settings.without)
         self._clue_tries: dict[tuple[str, int, int], int] = {}
         self._inboxes: list[Inbox] = []
@@ -130,7 +146,7 @@ class Island:
         if inbox.stop:
             raise _Stop(inbox.stop)
         self._model_has_turns = inbox.model_has_turns
-        if inbox.seeds or inbox.literals or inbox.migrants:
+        if inbox.seeds or inbox.literals or inbox.migrants or inbox.starts or inbox.samples:
             self._inboxes.append(inbox)
 
     def _begin(self) -> None:
@@ -171,6 +187,10 @@ class Island:
                         self._values.add_constant(part.value, fresh=True)
             for migrant in inbox.migrants:
                 self._adopt(migrant)
+            self._values.samples += [group.children for group in inbox.samples]
+            for case in inbox.starts:
+                self._inherit(None)
+                self._seeding.admit(case)
             for seed in inbox.seeds:
                 self._inherit(None, links.FROM_SEED)
                 outcome = self._seeding.admit(seed.case, seed.ticket)
@@ -216,6 +236,7 @@ class Island:
     def _any_case(self) -> Node:
         may_call_private = self._values.may_call_private
         targets = [t for t in self._catalogue.targets if may_call_private or not t.private]
+        targets = self.trials.doors or targets
         if not targets and self._stage < len(STAGES):
             self._stage = len(STAGES)
             self._enter_stage()
@@ -230,10 +251,13 @@ class Island:
             if trials.pace.spent > min(self._last_gain + stall, self._stage_began + share):
                 self._stage += 1
                 self._enter_stage()
-        complete = not population.wanted & ~population.covered
+        complete = not self._aimed & ~population.covered
         if not complete and trials.discoveries.at_plateau():
-            self._link.plateau(self._aims())
+            self._link.plateau(self._aims(self._model_has_turns))
             self._exchange()
+        if not complete and trials.pace.spent > self._next_frontier:
+            self._link.frontier(self._aims(explained=True))
+            self._next_frontier = FIRST_FRONTIER + FRONTIER_GROWTH * trials.pace.spent
         if not self._settings.early_stop or self._inboxes:
             return
         if complete and (trials.pace.spent > self._last_gain + POLISH or not population.archive):
@@ -366,6 +390,10 @@ class Island:
         """Try to get into the goal's function: anew, or through what its definition returned."""
         self._inherit(None)
         if case := self._fresh_case(goal):
+            if "structures" not in self._settings.without and self._rng.random() < 0.3:
+                editor = Editor(self._values, View(case, self._catalogue))
+                has_lists = any(site.node.kind == nodes.LIST for site in editor.view.sites)
+                case = (has_lists and structures.regenerate(editor, goal)) or case
             self.trials.attempt(case, 0.5)
 
     def _fresh_case(self, goal: Goal) -> Node | None:
@@ -384,6 +412,8 @@ class Island:
 
     def _way_into(self, scope: str) -> Target | None:
         rng, catalogue = self._rng, self._catalogue
+        if self.trials.doors:
+            return rng.choice(self.trials.doors)
         for _ in range(4):
             own = catalogue.by_scope.get(scope)
             target = rng.choice(own) if own else None
@@ -428,31 +458,5 @@ class Island:
             trials.attempt(case, 0.05, compete=True)
         self._values.rung, self._values.may_call_private = rung, private
 
-    def _aims(self) -> list[Aim]:
-        population = self.population
-        population.refresh()
-        stuck = [g for g in population.current if self._goals[g].kind != kinds.OPERAND]
-        stuck.sort(key=lambda goal: -population.effort[goal])
-        aims = []
-        for number in stuck[:MAX_AIMS]:
-            goal, niche = self._goals[number], population.niches.get(number)
-            closest = niche[0][1] if niche else None
-            operands = self._operands(closest, goal) if closest and self._model_has_turns else ""
-            scope = goal.scope.partition(".<locals>")[0]
-            case = closest.case if closest else None
-            aims.append(Aim(number, scope, population.effort[number], case, operands))
-        return aims
-
-    def _operands(self, individual: Individual, goal: Goal) -> str:
-        self.trials.inspect(individual)
-        for what, line, number, first, second in reversed(individual.run.trace.log):
-            if number >= 0 and goal.line <= line <= goal.end_line:
-                shown = [first] if what == "truth" else [first, second]
-                return self.trials.edit(partial(_show, f" {what} ", shown)) or ""
-        return ""
-
-
-def _show(separator: str, values: list[object]) -> str:
-    shortener = reprlib.Repr()
-    shortener.maxstring = shortener.maxother = 80
-    return separator.join(map(shortener.repr, values))
+    def _aims(self, explained: bool) -> list[Aim]:
+        return stuck_goals(self._executor, self.trials, self.population, explained)

@@ -18,6 +18,9 @@ FROM_SEARCH = "search"
 FROM_SEED = "seed"
 FROM_DESCENDANT = "seed-descendant"
 
+# Kinds of finding.
+CRASH, HANG, DOCTEST = "crash", "hang", "doctest"
+
 HIGHEST_RUNG = {"never": 2, "boundary": 4, "any": 5}
 
 
@@ -28,6 +31,9 @@ class SearchSettings(NamedTuple):
     early_stop: bool = True
     only: str | None = None  # a qualified name that the search keeps to
     without: tuple[str, ...] = ()  # abilities switched off, for ablation
+    aims: tuple[int, ...] | None = None  # the only goals that are wanted for their own sake
+    via: str | None = None  # a qualified name: each test is one call of it
+    frontier: bool = False  # whether to say, now and then, where the search is stuck
 
 
 class Discovery(NamedTuple):
@@ -37,6 +43,7 @@ class Discovery(NamedTuple):
     goals: tuple[int, ...]
     rank: tuple[int, int, int, int]  # calls a private name, is a last resort, rung, size
     origin: str
+    seconds: float = 0.0  # that it takes to run
 
     @property
     def rung(self) -> int:
@@ -44,12 +51,15 @@ class Discovery(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """A crash on input that the annotations allow."""
+    """A crash or hang on input that the annotations allow, or a doctest that is wrong."""
 
     case: Node
     exception: str
     message: str
     line: int
+    kind: str = CRASH
+    traceback: str = ""
+    check: Node | None = None  # what a doctest says holds after the case
 
 
 class Aim(NamedTuple):
@@ -60,6 +70,7 @@ class Aim(NamedTuple):
     attempts: int
     closest: Node | None
     operands: str  # the values that the closest test brought to the condition, or ""
+    line: int = 0  # of that condition, if it is not the goal's own
 
 
 class Seed(NamedTuple):
@@ -101,6 +112,8 @@ class Inbox(NamedTuple):
     seeds: tuple[Seed, ...] = ()
     literals: tuple[Node, ...] = ()  # values from replies, for the pool
     migrants: tuple[Discovery, ...] = ()  # the archive so far, then other islands' discoveries
+    starts: tuple[Node, ...] = ()  # cases from existing tests and earlier runs
+    samples: tuple[Node, ...] = ()  # real data: a LIST for each form of it
     model_has_turns: bool = False  # while true, saturation does not end the search
     stop: str | None = None
 
@@ -117,6 +130,8 @@ class Link(Protocol):
     def crashed(self, finding: Finding) -> None: ...
 
     def tried(self, outcome: SeedOutcome) -> None: ...
+
+    def frontier(self, aims: list[Aim]) -> None: ...
 
     def plateau(self, aims: list[Aim]) -> None:
         """Never waits for a live model. Replayed seeds are in the very next inbox."""

@@ -116,6 +116,8 @@ def replace_value(editor: Editor, goal: Goal) -> Node | None:
     if site is None:
         return None
     values, roll = editor.values, editor.rng.random()
+    if values.samples and editor.rng.random() < 0.7:
+        return editor.put(site, values.sample(site.node))
     if roll < 0.15:  # two inputs that are equal
         other = editor.rng.choice(editor.view.sites)
         return None if nodes.uses_variables(other.node) else editor.put(site, other.node)

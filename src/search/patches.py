@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from inspect import iscoroutinefunction
 from linecache import getline
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
 from ..instrument.goals import Goal
@@ -79,6 +79,8 @@ def culprit(editor: Editor, ranking: Ranking, run: Run) -> Node | None:
     line = places[index][1]
     entered = places[index + 1][2] if index + 1 < len(places) else ""
     entered = "" if entered == "__getitem__" else entered
+    if (name := _foreign_name(editor, run, line)) and editor.rng.random() < 0.5:
+        return patch(editor, ranking, f"{catalogue.subject.name}:{name}", editor.values.token())
     called = [c for c in _on_lines(catalogue, line, line) if c.is_called]
     data = [c for c in _on_lines(catalogue, line, line) if not c.is_called]
     if data and not entered and (not called or editor.rng.random() < 0.6):
@@ -100,6 +102,24 @@ def culprit(editor: Editor, ranking: Ranking, run: Run) -> Node | None:
     if run.refusals:
         ranking.learn_boundary(reference)
     return patch(editor, ranking, reference, line=line)
+
+
+def _foreign_name(editor: Editor, run: Run, line: int) -> str:
+    """An optional import that is absent, or an imported object whose attribute failed."""
+    catalogue = editor.catalogue
+    members = vars(catalogue.subject.module)
+    if type(run.error) is NameError:
+        name = getattr(run.error, "name", "") or ""
+        return name if name in catalogue.imported and name not in members else ""
+    if any(c.is_called or run.refusals for c in _on_lines(catalogue, line, line)):
+        return ""
+    owners = re.findall(r"(?<![\w.])(\w+)\.\w", catalogue.source_line(line))
+    for name in filter(catalogue.imported.__contains__, owners):
+        thing = members.get(name)
+        home = thing.__name__ if type(thing) is ModuleType else getattr(thing, "__module__", "")
+        if name in members and not is_standard(str(home)):
+            return str(name)
+    return ""
 
 
 def _inherited_constructor(editor: Editor, ranking: Ranking, path: str) -> Node | None:

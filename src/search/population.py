@@ -40,12 +40,14 @@ class Individual:
         "origin",
         "rank",
         "run",
+        "seconds",
         "stopped",
     )
 
     def __init__(self, case: Node, run: Run, rank: Rank, origin: str, cost: int, fuel: int) -> None:
         self.case = case
         self.mask = run.mask
+        self.seconds = run.seconds
         self.stopped = run.error is not None or not run.writable
         self.rank = rank
         self.origin = origin

@@ -18,14 +18,14 @@ MAX_SHOWN = 120  # characters of one value, for a line of a report or a prompt
 def reviewed(executor: Executor, seed: Seed, outcome: SeedOutcome) -> SeedOutcome:
     """`seed` must be the case as the model wrote it, or its expectations would not apply."""
     if seed.expected and not outcome.error:
-        outcome = outcome._replace(disagreements=_disagreements(executor, seed))
+        outcome = outcome._replace(disagreements=disagreements(executor, seed))
     if seed.goal >= 0 and seed.goal not in outcome.gained:
         line, values = _turning(executor, seed.case, executor.subject.goals.items[seed.goal])
         outcome = outcome._replace(turned_at=line, turned_on=values)
     return outcome
 
 
-def _disagreements(executor: Executor, seed: Seed) -> tuple[Disagreement, ...]:
+def disagreements(executor: Executor, seed: Seed) -> tuple[Disagreement, ...]:
     found = []
     # Named, so that a lazy value is not driven. No identifier can collide with these names.
     steps = [

@@ -41,7 +41,7 @@ class Seeding:
             trials.origin = origin  # a repair of the last attempt was a descendant
             run = trials.attempt(case, compete=True)
             first, reached = first or run, reached | run.mask
-            if run.mask:
+            if run.mask or not ticket:
                 self._learn(case, run)
             if run.error is None or len(case.children) == 1:
                 break

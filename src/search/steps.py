@@ -7,9 +7,10 @@ import enum
 from types import FunctionType, MethodType
 from typing import Any
 
+from ..sandbox import spies
 from ..subject import catalogue as forms
 from ..subject.catalogue import Target
-from ..subject.references import is_name, is_private
+from ..subject.references import is_name, is_private, last_name
 from ..testcase import nodes
 from ..testcase.nodes import Node, call, let, ref
 from . import recipes
@@ -105,6 +106,15 @@ def _special(values: Values, name: str, receiver: Node, arguments: list[Node]) -
     return let(None, call(receiver, *arguments)) if name == "__call__" else None
 
 
+def is_one_call(case: Node, targets: list[Target]) -> bool:
+    """Whether the case does nothing but call one of them, on a plainly made object if need be."""
+    *before, last = [part for part in case.children if part.kind not in nodes.GIVENS]
+    names = {name for t in targets for name in (t.name, last_name(t.reference))}
+    called = (part.value for part in nodes.walk(last) if part.kind in (nodes.REF, nodes.ATTR))
+    is_made = all(step.value and step.children[0].kind == nodes.CALL for step in before)
+    return len(before) <= 1 and is_made and last_name(next(called, "")) in names
+
+
 def variable_for(class_name: str, taken: set[str]) -> str:
     words = snake_case(class_name).split("_")
     name = "_".join(words[-2:])
@@ -132,6 +142,8 @@ def follow_up(values: Values, case: Node, result: Any) -> Node | None:
     if last.kind != nodes.LET:
         return None
     catalogue, rng, cls = values.catalogue, values.rng, type(result)
+    if cls in (spies.SpyStr, spies.SpyList, spies.SpyDict):  # one of the case's own values
+        return None
     is_function = cls in (FunctionType, MethodType) or issubclass(cls, type)
     name = last.value or variable_for(
         "function" if is_function else cls.__name__, bound_names(case)

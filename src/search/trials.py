@@ -20,13 +20,14 @@ from ..subject.evidence import defined_in
 from ..subject.signatures import functions_behind
 from ..testcase import nodes
 from ..testcase.nodes import Node
-from . import comparisons, formats, surroundings, usage
+from . import comparisons, formats, steps, surroundings, usage
+from .crashes import Crashes
 from .discovery import Discoveries
 from .editor import Clue, Editor
-from .link import FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Discovery, Finding, Link, SearchSettings
+from .link import FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Discovery, Link, SearchSettings
 from .pace import CALLS_PER_UNIT, Pace
 from .population import Individual, Population
-from .ranking import PREPARED, Ranking
+from .ranking import Ranking
 from .repair import Diagnosis
 from .sites import View, class_of
 from .values import Values
@@ -39,7 +40,11 @@ MAX_EXTENSIONS = 4  # for a goal: runs that were cut short and get the full time
 ROUTE_LENGTH = 16  # branches that tell two runs apart; later ones mostly count turns of loops
 MAX_ROUTES = 5000  # remembered as needing no deep trace
 RECHECK_CHANCE = 0.1  # the same route may reach a parser further down, with other values
-MAX_CONFIRMATIONS = 3  # failed ones for a goal, after which it is left alone
+MAX_CONFIRMATIONS = 2  # failed ones for a goal with the same patches, after which it is left alone
+MAX_CONFIRMATIONS_IN_ALL = 24
+
+MAX_SUSPICIONS = 30  # crashes at one line that are looked into
+FINDINGS_PER_LINE = 3  # of which the supervisor keeps the smallest
 
 # What the subject's own objects may raise when an operator looks at them.
 LOOKING_ERRORS = (Exception, SystemExit)
@@ -70,12 +75,15 @@ class Trials:
         self._catalogue, self._executor, self._population = catalogue, executor, population
         self._settings, self._link, self._rng = settings, link, rng
         self._goals = catalogue.subject.goals
+        prefix = f"{settings.via}."
+        self.doors = [t for t in catalogue.targets if f"{t.scope}.".startswith(prefix)]
         self._refuels = 0
-        self._unconfirmed: dict[int, int] = {}
+        self._unconfirmed: Counter[tuple[int, object]] = Counter()
         self._extensions: Counter[int] = Counter()
         self._calls_no_parser: dict[int, int] = {}  # by mask; the value is the cost
         self._mended_in_vain: dict[int, int] = {}  # by mask
-        self._findings: set[tuple[str, int]] = set()
+        self._crashes = Crashes(catalogue, self.ranking)
+        self._suspicions: Counter[tuple[type, int]] = Counter()
         self._operands = mask_of(
             i for i, g in enumerate(self._goals.items) if g.kind == kinds.OPERAND
         )
@@ -83,7 +91,7 @@ class Trials:
         for branch, deciders in enumerate(self._goals.deciders):
             for operand in deciders:
                 self._decides[operand] = self._decides.get(operand, 0) | 1 << 8 * branch
-        self._live = self._operands
+        self._live = 0 if executor.objectives else self._operands  # those that may be retired
 
     def execute(self, case: Node, mode: int = PLAIN) -> Run:
         timeout = self.pace.timeout(mode != PLAIN)
@@ -172,7 +180,7 @@ class Trials:
                     break
             else:
                 return None
-        if not run.mask:
+        if not run.mask or (self.doors and not steps.is_one_call(case, self.doors)):
             return None
         if run.error is not None and run.step < len(case.children) - 1:
             if case.children[run.step].kind in nodes.GIVENS:
@@ -192,7 +200,7 @@ class Trials:
         newly_covered = run.mask & ~population.covered & population.wanted if covers else 0
         fitness = population.fitness(run)
         preferring = population.preferring(fitness)
-        if run.verdict == outcome.CRASHED and run.trace is None:
+        if (run.verdict == outcome.CRASHED or run.starved) and run.trace is None:
             self._note_finding(case, run)
         if not (preferring or new_path or newly_reached or covers):
             return None
@@ -218,11 +226,18 @@ class Trials:
 
     def _confirm(self, individual: Individual, new: int) -> None:
         """State that no snapshot holds may have helped, so a fresh fork has the last word."""
-        if all(self._unconfirmed.get(goal, 0) >= MAX_CONFIRMATIONS for goal in ids_of(new)):
+        # A cache may hide from this process what a fresh one is refused, until that is patched.
+        patched = frozenset(p.value for p in individual.case.children if p.kind == nodes.PATCH)
+        failed = self._unconfirmed
+        if all(
+            failed[goal, patched] >= MAX_CONFIRMATIONS
+            or failed[goal, None] >= MAX_CONFIRMATIONS_IN_ALL
+            for goal in ids_of(new)
+        ):
             return
         individual.mask = self._link.confirm(individual.case)
         for goal in ids_of(new & ~individual.mask):
-            self._unconfirmed[goal] = self._unconfirmed.get(goal, 0) + 1
+            failed.update([(goal, patched), (goal, None)])
         if individual.mask & new:
             self.discoveries.note_goal()
             self.cover(individual.mask)
@@ -241,9 +256,8 @@ class Trials:
 
     def _archive(self, individual: Individual) -> None:
         if won := self._population.archive_if_better(individual):
-            self._link.found(
-                Discovery(individual.case, tuple(won), individual.rank, individual.origin)
-            )
+            details = individual.rank, individual.origin, individual.seconds
+            self._link.found(Discovery(individual.case, tuple(won), *details))
 
     def _refuel(self, case: Node) -> bool:
         if self.fuel == MAX_FUEL or self._refuels >= MAX_REFUELS:
@@ -258,16 +272,11 @@ class Trials:
         return run.writable
 
     def _note_finding(self, case: Node, run: Run) -> None:
-        path = self._catalogue.subject.path
-        lines = [line for frame, line in frames_of(run.error) if frame.f_code.co_filename == path]
-        key = (type(run.error).__name__, lines[-1] if lines else 0)
-        if not lines or key in self._findings or not self._catalogue.is_annotated(lines[0]):
-            return
-        view = View(case, self._catalogue)
-        rank = self.ranking.rank(case)
-        if view.sites and all(site.hint for site in view.sites) and rank[:3] <= (0, 0, PREPARED):
-            self._findings.add(key)
-            self._link.crashed(Finding(case, key[0], outcome.describe(run.error), key[1]))
+        key = (type(run.error), self._crashes.line_of(run))
+        self._suspicions[key] += 1
+        if self._suspicions[key] <= MAX_SUSPICIONS and (found := self._crashes.finding(case, run)):
+            self._suspicions[key] += MAX_SUSPICIONS // FINDINGS_PER_LINE
+            self._link.crashed(found)
 
     def editor(self, individual: Individual) -> Editor:
         if individual.editor is None:

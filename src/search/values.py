@@ -61,6 +61,7 @@ class Values:
         self.rung = 1  # the highest that may be used just now
         self.may_call_private = False
         self.near: Sequence[Any] = ()  # constants of the function being aimed at
+        self.samples: list[Sequence[Node]] = []  # real data, by its form
         self._formats = "formats" not in without
         self._by_name: dict[str, list[Node]] = {}
         self._by_class: dict[type, list[Node]] = {}
@@ -128,6 +129,8 @@ class Values:
     def for_slot(self, name: str, hint: Hint | None = None, depth: int = 0) -> Node:
         """The likeliest kind of value for a parameter, attribute or key called `name`."""
         rng = self.rng
+        if self.samples and rng.random() < 0.3 and conforms(found := self.sample(), hint):
+            return found
         known = self._by_name.get(name)
         if known and rng.random() < (0.3 if hint else 0.55):
             found = rng.choice(known)
@@ -144,6 +147,11 @@ class Values:
         if named and depth < MAX_DEPTH - 1 and rng.random() < 0.4:
             return self.instance(rng.choice(named), depth)
         return self.token()
+
+    def sample(self, like: Node | None = None) -> Node:
+        """Most often of the form that `like` has, if that is a sample too."""
+        alike = [group for group in self.samples if like in group] if like else []
+        return self.rng.choice(self.rng.choice(alike * 4 + self.samples))
 
     def anything(self, name: str = "") -> Node:
         """A value of any type at all, for variety."""

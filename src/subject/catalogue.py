@@ -156,6 +156,12 @@ class Catalogue:
         return evidence.constants_in(self.subject.tree)
 
     @cached_property
+    def imported(self) -> frozenset[str]:
+        """The names that import statements bind, or would if they succeeded."""
+        aliases = (node for node in ast.walk(self.subject.tree) if isinstance(node, ast.alias))
+        return frozenset(alias.asname or alias.name.partition(".")[0] for alias in aliases)
+
+    @cached_property
     def _subclasses(self) -> dict[type, list[type]]:
         found: dict[type, list[type]] = {}
         for cls in self.classes:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 # Not code that anyone wants tests for, and some of it acts as soon as it is imported.
 _SKIPPED_MODULES = frozenset({"__main__", "conftest", "setup", "noxfile", "manage", "tests"})
@@ -24,6 +24,13 @@ class Target(NamedTuple):
     roots: tuple[str, ...]  # the folders to put first on sys.path
     only: str | None = None  # a qualified name inside the module
     file: str | None = None  # the file that the name must lead to, when that is known
+    objectives: Sequence[Any] = ()  # as `sandbox.objectives` specifies them
+
+
+def decode_target(data: Any) -> Target:
+    """From its form in JSON."""
+    module, roots, *rest = data
+    return Target(str(module), tuple(map(str, roots)), *rest)
 
 
 def parse_target(text: str, project: str) -> list[Target]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from ..sandbox.executor import MAX_FUEL, OBSERVED, Executor
+from ..sandbox.executor import GLANCED, MAX_FUEL, OBSERVED, Executor
 from ..sandbox.outcome import Run
 from ..sandbox.tracing import Trace
 from ..testcase import nodes
@@ -25,7 +25,8 @@ MAX_CHECKS = {
 
 class Behaviour(NamedTuple):
     run: Run
-    checks: tuple[Node, ...]
+    checks: list[Observation]
+    spare: list[Observation]  # all that is steady, the checks included
     message: str | None
 
 
@@ -50,19 +51,31 @@ class Checker:
             message = message if other == message else ""
         steady = _steadiness(run)
         if run.error is not None:
-            return Behaviour(run, (), message if message and steady(nodes.const(message)) else None)
+            is_steady = message and steady(nodes.const(message))
+            return Behaviour(run, [], [], message if is_steady else None)
         seen = [o for o in seen if steady(o.check)]
         if len(case.children) > 1 and any(o.about != observing.RETURNED for o in seen):
             before = self._observe(nodes.with_children(case, case.children[:-1]), None)[1]
             unchanged = {o.key for o in before if o.about != observing.CALLED}
             seen = [
-                o._replace(strength=observing.TRIVIAL + 1) if o.key in unchanged else o
+                o._replace(strength=observing.TRIVIAL + 1 + o.strength) if o.key in unchanged else o
                 for o in seen
             ]
-        return Behaviour(run, _best(seen), None)
+        return Behaviour(run, _best(seen), seen, None)
+
+    def glance(
+        self, case: Node, result: str | None, fuel: int
+    ) -> tuple[Run, list[Observation], str]:
+        """One quick run: its observations, or else its error's message."""
+        return self._observe(case, result, mode=GLANCED, fuel=fuel)
 
     def _observe(
-        self, case: Node, result: str | None, thorough: bool = False
+        self,
+        case: Node,
+        result: str | None,
+        thorough: bool = False,
+        mode: int = OBSERVED,
+        fuel: int = MAX_FUEL,
     ) -> tuple[Run, list[Observation], str]:
         seen: list[Observation] = []
         message = ""
@@ -78,7 +91,7 @@ class Checker:
                     seen.clear()
 
         self._beat()
-        run = self._executor.run(case, OBSERVED, MAX_FUEL, thorough=thorough, inspect=inspect)
+        run = self._executor.run(case, mode, fuel, thorough=thorough, inspect=inspect)
         return run, seen, message
 
 
@@ -129,13 +142,13 @@ def _iterated_sets(trace: Trace) -> Iterator[list[str]]:
                 yield [member for member in value if isinstance(member, str)]
 
 
-def _best(seen: list[Observation]) -> tuple[Node, ...]:
+def _best(seen: list[Observation]) -> list[Observation]:
     """The strongest checks there are, without those that another already makes."""
     if not seen:
-        return ()
+        return []
     weakest = min(observation.strength for observation in seen)
     implied: set[str | None] = set()
-    kept: dict[int, list[Node]] = {about: [] for about in MAX_CHECKS}
+    kept: dict[int, list[Observation]] = {about: [] for about in MAX_CHECKS}
     for observation in seen:
         if observation.within in implied:
             implied.add(observation.key)
@@ -146,11 +159,11 @@ def _best(seen: list[Observation]) -> tuple[Node, ...]:
             and weakest > observing.STRONG
         ):
             implied.add(observation.key)
-            kept[observation.about].append(observation.check)
+            kept[observation.about].append(observation)
     most = {
         about: limit if weakest == observing.STRONG else min(limit, 2)
         for about, limit in MAX_CHECKS.items()
     }
     # The calls that were made last are those that the rest led up to.
     kept[observing.CALLED].reverse()
-    return tuple(check for about, checks in kept.items() for check in checks[: most[about]])
+    return [check for about, checks in kept.items() for check in checks[: most[about]]]

@@ -58,16 +58,18 @@ class Meter:
                     data.set_query_contexts(["^$", f"^rung[1-{rung}]$"])
                     percent = self._coverage._analyze(self._path).numbers.pc_covered
                 by_rung[str(rung)] = percent
-        numbers = whole.numbers
-        branches = whole.missing_branch_arcs()
-        return {
-            "percent": numbers.pc_covered,
-            "lines": numbers.n_statements,
-            "covered_lines": numbers.n_executed,
-            "branches": numbers.n_branches,
-            "covered_branches": numbers.n_executed_branches,
-            "missing_lines": sorted(whole.missing),
-            "missing_branches": sorted((a, b) for a, ends in branches.items() for b in ends),
-            "statements": sorted(whole.statements),
-            "by_rung": by_rung,
-        }
+        return {**figures_of(whole), "by_rung": by_rung}
+
+
+def figures_of(analysis: Any) -> dict[str, Any]:
+    numbers, branches = analysis.numbers, analysis.missing_branch_arcs()
+    return {
+        "percent": numbers.pc_covered,
+        "lines": numbers.n_statements,
+        "covered_lines": numbers.n_executed,
+        "branches": numbers.n_branches,
+        "covered_branches": numbers.n_executed_branches,
+        "missing_lines": sorted(analysis.missing),
+        "missing_branches": sorted((a, b) for a, ends in branches.items() for b in ends),
+        "statements": sorted(analysis.statements),
+    }

@@ -4,17 +4,27 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
+from itertools import count, dropwhile
 
 from ..instrument import goals as kinds
 from ..instrument.goals import Goal
 from ..search.sites import SPECIAL_METHODS
-from ..search.words import snake_case
+from ..search.words import WORDS, snake_case
+from ..subject.catalogue import Catalogue
 from ..subject.references import last_name
 from ..testcase import nodes
+from ..testcase.draft import Draft
 from ..testcase.nodes import Node
+from .ordering import called
 
 MAX_NAME = 72  # with `def`, brackets and a fixture, it still fits a line
 MAX_WORDS = 6
+MAX_CONDITIONS = 6  # later ones are shared with so many tests that they say nothing
+_FILLERS = frozenset(
+    "a an and are at be but by can could for from in is must not of on or should than that the to"
+    " was when with without".split()
+)
 
 # For each operator, the words for its holding and for its not holding.
 _RELATIONS: dict[type, tuple[str, str]] = {
@@ -25,20 +35,72 @@ _RELATIONS: dict[type, tuple[str, str]] = {
 }  # fmt: skip
 
 
-def name_for(
-    case: Node, reasons: list[Goal], error: BaseException | None, message: str | None
-) -> str:
-    """`reasons` are the goals that the test is in the suite for, the most telling last."""
-    words = ["test", *_words(_called(case))]
-    if error is not None:
-        said = _words(
-            re.sub(r"""(["'`]).*?\1|\S*[\d/=]\S*""", "", (message or "").partition(":")[0])
-        )
-        words += ["raises", *(said[:MAX_WORDS] or _words(type(error).__name__))]
-    elif condition := next(filter(None, map(_condition, reversed(reasons))), None):
-        words += condition
-    name = "_".join(words)
-    return name if len(name) <= MAX_NAME else name[:MAX_NAME].rpartition("_")[0]
+def names_for(draft: Draft, reasons: list[Goal], catalogue: Catalogue) -> Iterator[str]:
+    """Endless, the best first. `reasons` are conditions that the test meets, likewise."""
+    target = called(catalogue, draft.case)
+    action = _words(_called(draft.case))
+    owners = {each.owner for each in catalogue.targets if not each.private}
+    if target and target.owner and len(owners) > 1:
+        action = [w for w in _words(target.owner.__name__)[-2:] if w not in action] + action
+    stem = ["test", *action, *_outcome(draft, action)]
+    conditions = [words for words in map(_condition, reasons[:MAX_CONDITIONS]) if words]
+    if target:  # those of a helper say less about the call
+        own = [_condition(goal) for goal in reasons if goal.scope == target.scope]
+        conditions.sort(key=lambda words: words not in own)
+    inputs = [["for", *words] for words in _inputs(draft.case)]
+    plain: list[list[str]] = [[]] if draft.raises is not None or not conditions else []
+    endings = plain + conditions + inputs
+    endings += [first + second for first in conditions[:1] for second in inputs]
+    yield from (_joined(stem + ending) for ending in endings)
+    yield from (f"{_joined(stem + endings[0])}_{number}" for number in count(2))
+
+
+def _joined(words: list[str]) -> str:
+    while len("_".join(words)) > MAX_NAME or (words[2:] and words[-1] in _FILLERS):
+        words = words[:-1]
+    return "_".join(words)
+
+
+def _outcome(draft: Draft, action: list[str]) -> list[str]:
+    if draft.raises is not None:
+        module, _, name = str(draft.raises.value).partition(":")
+        sentence = re.split(r"[:;,(]|\. ", draft.message or "")[0]
+        said = _words(re.sub(r"""(["'`]).*?\1|\S*[\d/=]\S*""", "", sentence))
+        said = list(dropwhile(("a", "an", "the").__contains__, said))[:MAX_WORDS]
+        named = [word for word in _words(last_name(name)) if word not in ("error", "exception")]
+        is_telling = module != "builtins" and len(named) > 1
+        said = list(dropwhile(_FILLERS.__contains__, reversed(said)))[::-1]
+        if said and said[0] in action:  # the message begins with what the name has just said
+            said = said[len(said) > 2 :]
+        return ["raises", *(named if is_telling else said if said[1:] else _words(name))]
+    check = draft.checks[0] if draft.checks else nodes.NONE
+    if check.kind != nodes.OPERATOR or check.children[0] != nodes.var("result"):
+        return []
+    value = check.children[-1]
+    if value.kind in nodes.SEQUENCES | {nodes.DICT} and not value.children:
+        return ["returns", "empty"]
+    is_word = type(value.value) is str and value.value.isalpha() and value.value not in WORDS
+    is_given = any(part == value for part in nodes.walk(draft.case))
+    if value.kind == nodes.CONST and (type(value.value) is bool or (is_word and not is_given)):
+        return ["returns", *_words(str(value.value))[:MAX_WORDS]]
+    return []
+
+
+def _inputs(case: Node) -> Iterator[list[str]]:
+    """Short descriptions of the last step's values, the last first."""
+    for part in reversed(list(nodes.walk(case.children[-1]))):
+        value = part.value
+        if part.kind == nodes.CONST and type(value) in (int, float):
+            yield ["minus"] * (value < 0) + _words(str(value))
+        elif part.kind == nodes.CONST and value in ("", b"", None):
+            yield ["none" if value is None else "empty_text"]
+        elif part.kind == nodes.CONST and 0 < len(words := _words(str(value))) <= MAX_WORDS // 2:
+            yield words
+        elif part.kind in (nodes.LIST, nodes.DICT):
+            size = len(part.children)
+            yield [
+                f"empty_{part.kind}" if not size else f"{size}_items" if size > 1 else "one_item"
+            ]
 
 
 def _words(text: str) -> list[str]:
@@ -89,13 +151,25 @@ def _condition(goal: Goal) -> list[str]:
         return ["with", *_noun(tree)][:MAX_WORDS] if holds and _noun(tree) else []
     if isinstance(tree, ast.Compare):
         relation = _RELATIONS[type(tree.ops[0])][not holds].split()
-        return ["when", *_noun(tree.left), *relation, *_noun(tree.comparators[0])]
+        left, right = _noun(tree.left), _noun(tree.comparators[0])
+        return ["when", *left, *relation, *(["other"] * (left == right)), *right]
     if isinstance(tree, ast.Call) and _noun(tree.func) == ["isinstance"] and len(tree.args) == 2:
         return ["when", *_noun(tree.args[0]), "is", *["not"] * (not holds), *_noun(tree.args[1])]
     if isinstance(tree, ast.Call) and _noun(tree.func)[-1:] != ["get"]:
-        subject = _noun(tree.func) + (_noun(tree.args[-1]) if tree.args else [])
-        return ["when", *["not"] * (not holds), *subject]
+        return ["when", *_predicate(tree, holds)]
     return ["with" if holds else "without", *_noun(tree)] if _noun(tree) else []
+
+
+def _predicate(call: ast.Call, holds: bool) -> list[str]:
+    verb, negation = _noun(call.func), ["not"] * (not holds)
+    arguments = [_noun(argument) for argument in call.args]
+    if verb in (["getattr"], ["hasattr"]) and arguments[1:]:
+        return [*["no"] * (not holds), *arguments[1]]
+    if verb[:1] == ["is"] and arguments:
+        return [*arguments[0][-2:], "is", *negation, *verb[1:]]
+    owner = _noun(call.func.value)[-2:] if isinstance(call.func, ast.Attribute) else []
+    owner = [] if owner == ["self"] else owner
+    return [*owner, *negation, *verb, *(arguments[-1] if arguments else [])]
 
 
 def _noun(node: ast.expr) -> list[str]:

@@ -19,7 +19,8 @@ from ..subject.references import is_name, is_private, literal
 from ..testcase import nodes
 from ..testcase.nodes import Node, call, const, ref
 
-MAX_DEPTH = 2  # of attributes and items below a result
+MAX_DEPTH = 3  # of attributes and items below a result; the last is only checked to kill a mutant
+MAX_OBSERVATIONS = 120  # after which no more are sought that deep
 MAX_PARTS = 6  # attributes or items of one value
 MAX_LITERAL_NODES = 60
 MAX_MESSAGE = 60
@@ -30,18 +31,19 @@ RETURNED, CHANGED, PRINTED, WRITTEN, CALLED = range(5)
 STRONG, TYPE_ONLY, PRIVATE, TRIVIAL = range(4)
 
 # Addresses, and the names that the search's doubles and the written test's mocks do not share.
-_INCIDENTAL = r"0x[0-9a-f]{6,}|\bStub\b|SpyStub|StandIn|Mock|_covsearch|Concrete[A-Z]"
+_INCIDENTAL = r"0x[0-9a-f]{6,}|\bStub\b|SpyStub|StandIn|Mock|_covsearch|Concrete[A-Z]|__main__"
 
 
 class Observation(NamedTuple):
     check: Node
+    key: str  # unlike equality of nodes, this tells 1 from True, and NaN from nothing
     about: int
     strength: int = STRONG
     within: str | None = None  # the key of a check that says all this and more
 
-    @property
-    def key(self) -> str:
-        return repr(self.check)  # unlike equality, this tells 1 from True, and NaN from nothing
+
+def _key(node: Node) -> str:
+    return f"{node[0]} {node[1]!r}({','.join(map(_key, node[2]))})"
 
 
 def _is(left: Node, operator: str, right: Node) -> Node:
@@ -58,6 +60,7 @@ class Observer:
         places = [
             os.path.dirname(world.folder),
             catalogue.subject.package_root,
+            os.path.dirname(os.path.dirname(__file__)),
             sys.prefix,
             sys.base_prefix,
         ]
@@ -101,7 +104,7 @@ class Observer:
         return text if len(text) <= MAX_MESSAGE else text[:MAX_MESSAGE].rpartition(" ")[0]
 
     def _add(self, check: Node, about: int, within: str | None, strength: int) -> str:
-        self._found.append(Observation(check, about, strength, within))
+        self._found.append(Observation(check, _key(check), about, strength, within))
         return self._found[-1].key
 
     def _spelled(self, value: Any) -> Node | None:
@@ -194,6 +197,9 @@ class Observer:
     def _parts(
         self, where: Node, value: Any, about: int, depth: int, within: str | None, strength: int
     ) -> None:
+        if depth == MAX_DEPTH - 1:
+            strength = max(strength, TYPE_ONLY)
+            depth += len(self._found) > MAX_OBSERVATIONS
         if depth >= MAX_DEPTH or (
             callable(value) and not self._catalogue.project.has_module(type(value).__module__)
         ):

@@ -54,6 +54,11 @@ def choose(folder: Path, stem: str, taken: set[Path], project: Path) -> Destinat
     return Destination(path, avoided)
 
 
+def read_test_file(path: Path) -> str:
+    """What `write_test_file` was given."""
+    return _read(path).partition(b"\n")[2].decode("utf-8")
+
+
 def write_test_file(path: Path, text: str) -> bool:
     """Write, unless the file already says this. Return whether it changed."""
     content = stamped(text)

@@ -16,7 +16,7 @@ from importlib import import_module
 from os import _exit
 from pathlib import Path
 from time import process_time
-from traceback import format_exc
+from traceback import format_exc, walk_tb
 from types import ModuleType
 from typing import Any
 
@@ -150,7 +150,8 @@ class _Plugin:
         assert self._job is not None
         self._failures = []
         if self._meter:
-            self._meter.enter(self._job["rungs"].get(item.name, 1))
+            rungs = self._job["rungs"]
+            self._meter.enter(rungs.get(item.name) or rungs.get(item.name.partition("[")[0], 1))
         self._channel.send("running", test=item.name)
         yield
         self._channel.send("result", test=item.name, failures=self._failures)
@@ -163,7 +164,10 @@ class _Plugin:
         if call.excinfo is not None:
             error = call.excinfo.value
             is_mismatch = isinstance(error, AssertionError) and "egex pattern" in _describe(error)
-            self._fail("match" if is_mismatch else call.when, _describe(error))
+            is_bare = isinstance(error, AssertionError) and not error.args
+            own = [n for f, n in walk_tb(error.__traceback__) if f.f_code.co_filename == self._copy]
+            line = own[-1] if is_bare and own and not self._job_has_checks else None
+            self._fail("match" if is_mismatch else call.when, _describe(error), line)
         elif not report.passed:
             self._fail(call.when, report.outcome)
 
@@ -176,6 +180,10 @@ class _Plugin:
             except Exception:
                 self._channel.send("error", traceback=format_exc())
             _exit(0)
+
+    @property
+    def _job_has_checks(self) -> bool:
+        return bool(self._job and self._job["check_lines"])
 
     def _check_failed(self, line: int, error: BaseException) -> None:
         self._fail("check", _describe(error), line)

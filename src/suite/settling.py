@@ -9,11 +9,12 @@ from collections.abc import Collection
 
 from ..sandbox import spies
 from ..sandbox.outcome import Run
-from ..search.sites import View
+from ..search.sites import View, class_of
 from ..search.steps import bound_names
 from ..subject.catalogue import Catalogue
 from ..subject.references import is_name
 from ..testcase import nodes
+from ..testcase.literals import unused
 from ..testcase.nodes import Node
 
 RESULT = "result"
@@ -69,9 +70,16 @@ def with_drives(case: Node, run: Run) -> Node:
         value = parts[index].children[0]
         lazy = value.children[0] if value.kind == nodes.DRIVE else value
         parts[index] = nodes.let(parts[index].value, Node(nodes.DRIVE, how, (lazy,)))
-    if parts[-1].kind == nodes.LET and parts[-1].value is None and run.error is None:
-        parts[-1] = nodes.let(_free(RESULT, _taken(case)), parts[-1].children[0])
+    last = parts[-1]
+    if last.kind == nodes.LET and run.error is None:
+        if last.value is None or (last.value != RESULT and not class_of(last.children[0])):
+            parts[-1] = nodes.let(_free(RESULT, _taken(case)), last.children[0])
     return nodes.with_children(case, parts)
+
+
+def result_name(case: Node) -> str | None:
+    last = case.children[-1]
+    return last.value if last.kind == nodes.LET else None
 
 
 def with_named_arguments(case: Node, catalogue: Catalogue) -> tuple[Node, list[str]]:
@@ -130,8 +138,4 @@ def _free(name: str, taken: set[str]) -> str:
         name = "value"
     if name in vars(builtins):
         name = f"{name}_value"
-    candidate, number = name, 1
-    while candidate in taken:
-        number += 1
-        candidate = f"{name}_{number}"
-    return candidate
+    return unused(name, taken) if f"other_{name}" in taken or name not in taken else f"other_{name}"

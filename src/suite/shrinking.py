@@ -18,10 +18,14 @@ MAX_ATTEMPTS = 400  # executions for one case
 
 class Shrinker:
     def __init__(
-        self, catalogue: Catalogue, holds: Callable[[Node], bool], in_time: Callable[[], bool]
+        self,
+        catalogue: Catalogue,
+        holds: Callable[[Node], bool],
+        in_time: Callable[[], bool],
+        attempts: int = MAX_ATTEMPTS,
     ) -> None:
         self._catalogue, self._holds, self._in_time = catalogue, holds, in_time
-        self._attempts = 0
+        self._attempts = MAX_ATTEMPTS - attempts
         self._case = nodes.NONE
 
     def shrink(self, case: Node) -> Node:
@@ -106,7 +110,11 @@ class Shrinker:
         if text in self._catalogue.constants or not text:
             return
         # Whole words and separators go, never single letters, which would leave gibberish.
-        pieces = words.pieces(text)
+        text = self._drop_pieces(site, text.splitlines(keepends=True))
+        self._drop_pieces(site, words.pieces(text))
+
+    def _drop_pieces(self, site: Site, pieces: list[Any]) -> Any:
+        text = site.node.value
         size = max(len(pieces) // 2, 1)
         while size and len(pieces) > 1:
             start = 0
@@ -117,6 +125,7 @@ class Shrinker:
                 else:
                     start += size
             size //= 2
+        return text[:0].join(pieces)
 
 
 def _is_sole_element(case: Node, path: nodes.Path) -> bool:

@@ -14,7 +14,7 @@ from .clock import move_clock
 from .lending import borrow
 from .measure import Meter
 
-_ARGUMENTS = (
+PYTEST_ARGUMENTS = (
     *("-q", "--tb=line", "--no-header", "-o", "addopts=", "-o", "log_file="),
     # These write to the project, reorder tests, or reseed `random` and so hide what varies.
     *("-p", "no:cacheprovider", "-p", "no:randomly", "-p", "no:random_order"),
@@ -38,7 +38,7 @@ def serve(supervisor: Channel) -> None:
             borrow("coverage", order["lendable"])
             meter = Meter(order["path"])
         make_importable(Target(order["module"], tuple(order["roots"])))
-        arguments = [*_ARGUMENTS, f"--basetemp={order['scratch']}/pytest", order["anchor"]]
+        arguments = [*PYTEST_ARGUMENTS, f"--basetemp={order['scratch']}/pytest", order["anchor"]]
         if meter:  # the other runs keep pytest's import hook, which a subject's imports can upset
             arguments.append("--assert=plain")
         if order["bare"]:

@@ -27,7 +27,7 @@ class VerificationError(Exception):
 
 class Verified(NamedTuple):
     text: str
-    drafts: list[Draft]
+    tests: int
     figures: dict[str, Any]
     runs: int  # that the final text passed
     dropped_tests: int
@@ -82,7 +82,7 @@ class Verification:
         self._tick = tick
         offered = len(drafts)
         drafts = self._printable(drafts)
-        last_resort = [_import_test(self._module)]
+        last_resort = [import_test(self._module)]
         reason = "every test failed"
         for wave in count():
             if not drafts:
@@ -99,6 +99,8 @@ class Verification:
                 self._debug(f"the file could not be run: {broken}")
                 if not any(member.failure for member in members):
                     drafts = self._collectable(drafts, members[0], whole_is_broken=True)
+            elif _blames_project(runs) and any(draft.restores for draft in drafts):
+                drafts = [draft._replace(restores=()) for draft in drafts]  # or our own fixture
             elif (cause := _blames_project(runs)) and not self._verifiers.bare:
                 self._go_bare(cause)
             elif any(any(run.results.values()) or file.tests.keys() - run.results for run in runs):
@@ -113,20 +115,52 @@ class Verification:
                     )
                 dropped = max(0, offered - len(drafts))
                 figures, checks = runs[0].figures, self._dropped_checks
-                return Verified(file.text, drafts, figures, len(runs), dropped, checks)
+                return Verified(file.text, len(drafts), figures, len(runs), dropped, checks)
         raise VerificationError(reason)
 
-    def failing(self, drafts: list[Draft]) -> list[int]:
+    def rerun(
+        self, text: str, rungs: dict[str, int], tick: Callable[[], None]
+    ) -> tuple[Verified | None, dict[str, str]]:
+        """Run a file as it stands. Unless all of it passes, say why each test fails."""
+        self._tick = tick
+        job = {"text": text, "check_lines": [], "rungs": rungs, "dry": False}
+        (run,) = self._verifiers.run(self._ready(0, 1)[:1], job, tick)
+        if not run.broken and (cause := _blames_project([run])) and not self._verifiers.bare:
+            self._go_bare(cause)
+            return self.rerun(text, rungs, tick)
+        lines = text.split("\n")
+        failures = {
+            test: lines[first.line - 1].strip() if first.line else first.reason.partition("\n")[0]
+            for test, found in run.results.items()
+            for first in found[:1]
+        }
+        if run.broken or failures or run.figures is None:
+            return None, failures or {"the file": run.broken or "it did not run"}
+        return Verified(text, len(run.results), run.figures, 1, 0, 0), {}
+
+    def failures_of(self, text: str) -> list[Failure] | None:
+        """Those of all the tests in a file, or None if it cannot be run or holds no test."""
+        job = {"text": text, "check_lines": [], "rungs": {}, "dry": False}
+        (run,) = self._verifiers.run(self._ready(0, 1)[-1:], job, self._tick)
+        if run.broken or not run.results:
+            return None
+        return [failure for failures in run.results.values() for failure in failures]
+
+    def failing(self, drafts: list[Draft], exception: str = "") -> list[int]:
         """Which of these tests raise an exception, and are refused nothing on the way."""
-        member = self._verifiers.members[REQUIRED - 1]
-        if not drafts or member.failure or len(self._printable(drafts)) < len(drafts):
+        if not drafts or len(self._printable(drafts)) < len(drafts):
+            return []
+        try:
+            member = self._ready(0, 1)[-1]
+        except VerificationError:
             return []
         file = render_file(self._module, drafts, parametrize=False)
         (run,) = self._verifiers.run([member], _job(file, drafts), self._tick)
         reproduced = []
         for test, index in file.tests.items():
-            stages = [failure.stage for failure in run.results.get(test, ())]
-            if stages == ["call"]:
+            failures = run.results.get(test, [])
+            stages = [failure.stage for failure in failures]
+            if stages in (["call"], ["check"]) and failures[0].reason.startswith(exception):
                 reproduced.append(index)
             else:
                 self._debug(f"dropped the finding {test}: {run.broken or stages or 'it passes'}")
@@ -225,6 +259,8 @@ class Verification:
         lines = file.text.split("\n")
         what = sorted({lines[each.line - 1].strip() if each.line else "match" for each in failures})
         self._debug(f"dropped from {draft.name}: {'; '.join(what)}")
+        if not checks and draft.fallback:
+            checks, draft = draft.fallback, draft._replace(fallback=())
         if not checks and draft.raises is None:
             self._debug(f"dropped {draft.name}: it has nothing left to check")
             return None
@@ -251,7 +287,7 @@ def _blames_project(runs: list[Run]) -> str | None:
     return None
 
 
-def _import_test(module: str) -> Draft:
+def import_test(module: str) -> Draft:
     name = nodes.attr(nodes.ref(module), "__name__")
     check = nodes.Node(nodes.OPERATOR, "==", (name, nodes.const(module)))
     return Draft("test_module_imports", nodes.case(()), (check,))

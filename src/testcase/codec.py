@@ -85,6 +85,11 @@ def encode_draft(draft: Draft) -> Any:
             [how, owner and encode_node(owner), _encode_value(name)]
             for how, owner, name in draft.restores
         ],
+        "parameters": list(map(_encode_value, draft.parameters)),
+        "comment": _encode_value(draft.comment),
+        "absent": list(draft.absent),
+        "fallback": list(map(encode_node, draft.fallback)),
+        "skipped": draft.skipped,
     }
 
 
@@ -99,12 +104,20 @@ def decode_draft(data: Any) -> Draft:
         rung=_typed(data["rung"], (int,)),
         uses_files=_typed(data["uses_files"], (bool,)),
         restores=tuple(map(_decode_restore, _typed(data["restores"], (list,)))),
+        parameters=tuple(
+            _typed(_decode_value(name), _TEXT) for name in _typed(data["parameters"], (list,))
+        ),
+        comment=_typed(_decode_value(data["comment"]), _TEXT),
+        absent=tuple(_typed(name, _TEXT) for name in _typed(data["absent"], (list,))),
+        fallback=tuple(_decode_node(c, _EXPRESSIONS, 0) for c in _typed(data["fallback"], (list,))),
+        skipped=_typed(data["skipped"], _TEXT),
     )
 
 
 def _decode_restore(data: Any) -> Restore:
     how, owner, name = _typed(data, (list,))
-    _require(how in _RESTORES and (owner is not None or how == drafts.ENVIRONMENT), "a restore")
+    needs_no_owner = how in (drafts.ENVIRONMENT, drafts.EVENT_LOOP)
+    _require(needs_no_owner or (how in _RESTORES and owner is not None), "a restore")
     return Restore(how, _optional_expression(owner), _typed(_decode_value(name), _TEXT))
 
 

@@ -13,6 +13,7 @@ MUTATED = "mutated"  # owner.name is a container that is changed in place
 MUTATED_DEEPLY = "mutated deeply"  # so are containers inside it
 CACHED = "cached"  # owner.name has a cache_clear()
 ENVIRONMENT = "environment"  # os.environ is written to; no owner or name
+EVENT_LOOP = "event loop"  # the thread's current one is used; no owner or name
 
 
 class Restore(NamedTuple):
@@ -36,3 +37,8 @@ class Draft(NamedTuple):
     rung: int = 1
     uses_files: bool = False  # needs an empty working, home and temporary folder
     restores: tuple[Restore, ...] = ()
+    parameters: tuple[str, ...] = ()  # the positional ones of the last call, to name columns by
+    absent: tuple[str, ...] = ()  # what is patched and does not otherwise exist
+    fallback: tuple[Node, ...] = ()  # weaker checks, in case none of the others holds in pytest
+    comment: str = ""  # one line that explains the test
+    skipped: str = ""  # why pytest must not run it

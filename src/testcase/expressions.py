@@ -113,8 +113,9 @@ class Writer:
         if kind == n.SET and not children:
             return f"{self.imports.name('builtins:set')}()"
         if kind in n.SEQUENCES or kind == n.DICT:
+            member = hint[:-1] if hint.endswith("s") and not hint.endswith("ss") else ""
             ends = {n.LIST: "[]", n.TUPLE: "()"}.get(kind, "{}")
-            return ends[0] + "".join(f"{self.source(child)}, " for child in children) + ends[1]
+            return ends[0] + "".join(f"{self.source(c, member)}, " for c in children) + ends[1]
         if kind == n.PAIR:
             return f"{self.source(children[0])}: {self.source(children[1])}"
         if kind == n.OPERATOR:
@@ -204,7 +205,10 @@ class Writer:
         return f"{self.imports.name('asyncio:run')}({source})"
 
     def _hoisted(self, hint: str, role: str) -> str:
-        return self.fresh(unused(hint if is_name(hint) else role, self._own))
+        name = (hint if is_name(hint) else role).lstrip("_") or role
+        if name in self._own or (name in self._locals and name.islower()):
+            name = f"inner_{name}"
+        return self.fresh(unused(name, self._own))
 
     def _configured(self, source: str, settings: Sequence[Node], hint: str, role: str) -> str:
         if not settings:

@@ -22,7 +22,11 @@ def fixture_blocks(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) 
     parts = {part.kind for draft in drafts for part in draft.case.children}
     if parts & {n.FILE, n.FOLDER} or any(draft.uses_files for draft in drafts):
         blocks.append(_scratch_folder(Writer(imports, helpers)))
-    if restores := list(dict.fromkeys(item for draft in drafts for item in draft.restores)):
+    restores = list(dict.fromkeys(item for draft in drafts for item in draft.restores))
+    if Restore(kinds.EVENT_LOOP) in restores:
+        restores.remove(Restore(kinds.EVENT_LOOP))
+        blocks.append(_event_loop(Writer(imports, helpers)))
+    if restores:
         blocks.append(_pristine_state(restores, Writer(imports, helpers)))
     return blocks
 
@@ -34,6 +38,14 @@ def _scratch_folder(writer: Writer) -> list[str]:
     writer.emit("monkeypatch.setattr('tempfile.tempdir', str(tmp_path))")
     purpose = "Give each test an empty working, home and temporary folder."
     return _fixture("scratch_folder", purpose, writer)
+
+
+def _event_loop(writer: Writer) -> list[str]:
+    name = writer.imports.name
+    writer.emit(f"loop = {name('asyncio:new_event_loop')}()")
+    for line in ("{}(loop)", "yield", "{}(None)", "loop.close()"):
+        writer.emit(line.format(name("asyncio:set_event_loop")))
+    return _fixture("current_event_loop", "Give each test an event loop of its own.", writer)
 
 
 def _pristine_state(restores: Sequence[Restore], writer: Writer) -> list[str]:

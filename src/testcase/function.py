@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
+from textwrap import wrap as fill
 
 from . import nodes as n
 from . import verbatim
@@ -15,10 +16,12 @@ from .imports import FIXTURES, Imports
 from .layout import Layout, Line, format_statements
 from .literals import as_name, is_name, quoted, snake_case
 from .nodes import Node
+from .wrapping import INDENT, LINE_WIDTH
 
 RAISES_LINE = -1
 # Up to this many statements read at a glance; longer tests are set in paragraphs.
 _SHORT_TEST = 4
+_COMMENT_WIDTH = LINE_WIDTH - len(f"{INDENT}# ")
 _REGEX_SYNTAX = re.compile(r"[.^$*+?{}\[\]\\|()]")
 
 
@@ -114,7 +117,9 @@ class _Function:
         names = [*self._parameters, *(name for name in FIXTURES if name in writer.fixtures)]
         header = format_statements(f"def {draft.name}({', '.join(names)}): pass")[:-1]
         lines = Layout(self._marks, paragraphs).block(body or [ast.Pass()], 1)
-        return [*map(Line, header), *lines]
+        comment = "".join(c if c.isprintable() else " " for c in draft.comment).split()
+        remarks = [f"{INDENT}# {line}" for line in fill(" ".join(comment), _COMMENT_WIDTH)]
+        return [*map(Line, header), *map(Line, remarks), *lines]
 
     def _given(self, given: Node) -> None:
         writer = self._writer
@@ -158,6 +163,7 @@ class _Function:
             options = []
         else:
             options = [f"new={writer.source(replacement, f'fake_{role}')}"]
+        options += ["create=True"] * (given.value in self._draft.absent)
         if writer.imports.is_addressable(module) and all(map(is_name, path.split("."))):
             start = f"{writer.mock('patch')}({quoted(f'{module}.{path}')}"
         else:

@@ -16,6 +16,7 @@ from .nodes import Node
 
 # Two tests read as easily apart, and keep their names.
 FEWEST_ROWS = 3
+MOST_COLUMNS = 4  # of inputs; a wider table is harder to read than its tests
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 _LITERALS = n.SEQUENCES | {n.CONST, n.DICT, n.PAIR}
 
@@ -44,13 +45,19 @@ def runs(drafts: Sequence[Draft]) -> Iterator[range]:
 def tabulate(drafts: Sequence[Draft], taken: frozenset[str] = frozenset()) -> Table | None:
     """`taken` are names that no column may have."""
     first = drafts[0]
-    if not all(map(_is_single_call, drafts)) or len({_outline(draft) for draft in drafts}) > 1:
+    if not all(map(_is_plain_call, drafts)) or len({_outline(draft) for draft in drafts}) > 1:
         return None
-    step = first.case.children[0]
-    merger = _Merger(taken | {step.value or ""})
-    calls = [draft.case.children[0].children[0] for draft in drafts]
-    call = merger.merge(calls, "value")
-    if call is None or not merger.columns:
+    merger = _Merger(taken | {step.value or "" for step in first.case.children})
+    steps: list[Node] = []
+    for column in zip(*(draft.case.children for draft in drafts), strict=True):
+        values = [step.children[0] for step in column]
+        is_last = len(steps) == len(first.case.children) - 1
+        hint = column[0].value or "value"
+        value = merger.merge(values, hint, parameters=first.parameters if is_last else ())
+        if value is None or (value.kind == n.VAR and value.value in merger.columns):
+            return None
+        steps.append(n.let(column[0].value, value))
+    if not 0 < len(merger.columns) <= MOST_COLUMNS:
         return None
     checks = [
         merger.merge(column, "expected", naming=False)
@@ -61,20 +68,32 @@ def tabulate(drafts: Sequence[Draft], taken: frozenset[str] = frozenset()) -> Ta
     match = None
     if len({draft.message for draft in drafts}) > 1:
         match = merger.merge([n.const(pattern(draft.message or "")) for draft in drafts], "message")
-    name, ids = _names([draft.name for draft in drafts], calls[0].children[0])
-    case = n.case([n.let(step.value, call)])
-    draft = first._replace(name=name, case=case, checks=tuple(filter(None, checks)))
+    name, ids = _names([draft.name for draft in drafts], steps[-1].children[0].children[0])
+    checked = tuple(filter(None, checks))
+    draft = first._replace(name=name, case=n.case(steps), checks=checked, comment="")
     return Table(draft, merger.columns, ids, match)
 
 
-def _is_single_call(draft: Draft) -> bool:
+def shape_of(draft: Draft) -> object:
+    """Equal for drafts that differ only in literals."""
+
+    def shape(node: Node) -> object:
+        if all(part.kind in _LITERALS for part in n.walk(node)):
+            return None
+        return node.kind, node.value, tuple(map(shape, node.children))
+
+    return _outline(draft), shape(draft.case), tuple(map(shape, draft.checks))
+
+
+def _is_plain_call(draft: Draft) -> bool:
     steps = draft.case.children
-    return len(steps) == 1 and steps[0].kind == n.LET and steps[0].children[0].kind == n.CALL
+    are_plain = bool(steps) and all(step.kind == n.LET for step in steps)
+    return are_plain and steps[-1].children[0].kind == n.CALL
 
 
 def _outline(draft: Draft) -> tuple[object, ...]:
-    name = draft.case.children[0].value
-    return name, len(draft.checks), draft.raises, bool(draft.message)
+    names = tuple(step.value for step in draft.case.children)
+    return names, len(draft.checks), draft.raises, bool(draft.message)
 
 
 class _Merger:
@@ -82,30 +101,46 @@ class _Merger:
         self.columns: dict[str, Sequence[Node]] = {}
         self._taken = taken
 
-    def merge(self, trees: Sequence[Node], hint: str, *, naming: bool = True) -> Node | None:
+    def merge(
+        self,
+        trees: Sequence[Node],
+        hint: str,
+        *,
+        naming: bool = True,
+        parameters: Sequence[str] = (),
+    ) -> Node | None:
         first = trees[0]
         # Nodes compare 1, 1.0 and True as equal; their encodings' text does not.
         if len({repr(encode_node(tree)) for tree in trees}) == 1:
             return first
         literal = all(part.kind in _LITERALS for tree in trees for part in n.walk(tree))
         if literal and first.kind != n.PAIR:
-            name = unused(as_name(hint), self.columns, self._taken)
+            name = as_name(hint).lstrip("_") or "value"
+            name = f"{name}_value" if name in self._taken else name
+            name = unused(as_name(name), self.columns, self._taken)
             self.columns[name] = trees
             return n.var(name)
         if len({(tree.kind, tree.value, len(tree.children)) for tree in trees}) > 1:
             return None
         children = []
         for index, column in enumerate(zip(*(tree.children for tree in trees), strict=True)):
-            child = self.merge(column, _hint(first, index, hint) if naming else hint, naming=naming)
+            own = _hint(first, index, hint, parameters) if naming else hint
+            if not naming and first.kind == n.OPERATOR and first.children[0].kind == n.ATTR:
+                own = f"{hint}_{first.children[0].value}"
+            child = self.merge(column, own, naming=naming)
             if child is None:
                 return None
             children.append(child)
         return n.with_children(first, children)
 
 
-def _hint(parent: Node, index: int, inherited: str) -> str:
+def _hint(parent: Node, index: int, inherited: str, parameters: Sequence[str]) -> str:
     if parent.kind == n.KEYWORD:
         return str(parent.value)
+    if parent.kind == n.CALL and 0 < index <= len(parameters):
+        return parameters[index - 1]
+    if inherited == "result":
+        inherited = "value"
     positional = sum(child.kind != n.KEYWORD for child in parent.children[1:])
     if parent.kind == n.CALL and positional > 1 and 0 < index <= len(_ORDINALS):
         return _ORDINALS[index - 1]
@@ -119,7 +154,7 @@ def _names(names: Sequence[str], callee: Node) -> tuple[str, list[str]]:
     shared = [column[0] for column in alike]
     called = snake_case(re.split("[.:]", str(callee.value))[-1]).strip("_")
     rests = ["_".join(parts[len(shared) :]) for parts in words]
-    while shared[2:] and shared[-1] in ("with", "for", "when", "of", "returns", "is", "on"):
+    while shared[2:] and shared[-1] in ("with", "for", "when", "of", "returns", "is", "on", "not"):
         shared.pop()
     ids: list[str] = []
     for index, rest in enumerate(rests):

@@ -15,6 +15,7 @@ from .imports import FIXTURES, Imports
 from .layout import Line, format_statements
 from .layout_expressions import expression
 from .literals import as_name, escaped, quoted, unused
+from .setups import as_fixture, shared_setups, using
 from .tables import Table, runs, tabulate
 from .wrapping import INDENT, wrap
 
@@ -50,7 +51,7 @@ def render_file(
     # A first pass settles the imports, which the variables then keep clear of.
     for draft in drafts:
         function_lines(draft, imports, helpers)
-    tests = _Tests(drafts, imports, helpers)
+    tests = _Tests(drafts, imports, helpers, share_setups=parametrize)
     for mocked in (False, True):
         chosen = [
             i for i, draft in enumerate(drafts) if (draft.rung >= COLLABORATOR_RUNG) == mocked
@@ -63,10 +64,11 @@ def render_file(
         for group in groups:
             tests.add(group)
 
+    setups = tests.fixtures()
     text = ['"""Tests for ' + escaped(module, '"') + '."""']
     if import_lines := imports.lines():
         text += ["", *import_lines]
-    for definition in (*map(format_statements, helpers.sources()), *fixtures):
+    for definition in (*map(format_statements, helpers.sources()), *fixtures, *setups):
         text += ["", "", *definition]
     origins = {}
     for block in tests.blocks:
@@ -83,7 +85,12 @@ def _test_name(name: str) -> str:
 
 
 class _Tests:
-    def __init__(self, drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> None:
+    def __init__(
+        self, drafts: Sequence[Draft], imports: Imports, helpers: Helpers, *, share_setups: bool
+    ) -> None:
+        taken = _NOT_COLUMNS | imports.taken
+        self._setups = shared_setups(drafts, taken) if share_setups else {}
+        self._used: dict[str, None] = {}
         self.blocks: list[list[tuple[str, _Origin | None]]] = []
         self.names: dict[str, int] = {}
         self._functions: set[str] = set()
@@ -93,7 +100,8 @@ class _Tests:
 
     def add(self, group: Sequence[int]) -> None:
         drafts = [self._drafts[index] for index in group]
-        table = tabulate(drafts, _NOT_COLUMNS | self._imports.taken) if group[1:] else None
+        taken = _NOT_COLUMNS | self._imports.taken | self._setups.keys()
+        table = tabulate(drafts, taken) if group[1:] else None
         draft = table.draft if table else drafts[0]
         name = unused(draft.name, self._functions)
         self._functions.add(name)
@@ -103,14 +111,28 @@ class _Tests:
             block += [(text, (group[row or 0], None)) for text, row in self._decorator(table)]
         else:
             self.names[name] = group[0]
+        if draft.skipped:
+            skip = self._imports.name("pytest:mark.skip")
+            block.append((f"@{skip}(reason={quoted(draft.skipped)})", None))
+        draft, fixtures = using(draft, self._setups)
+        self._used |= dict.fromkeys(fixtures)
         lines = function_lines(
             draft._replace(name=name),
             self._imports,
             self._helpers,
-            parameters=list(table.columns) if table else (),
+            parameters=[*fixtures, *(table.columns if table else ())],
             match=table.match if table else None,
         )
         self.blocks.append(block + [(text, (group[0], mark)) for text, mark in lines])
+
+    def fixtures(self) -> list[list[str]]:
+        blocks = []
+        for name in self._used:
+            lines = function_lines(as_fixture(self._setups[name]), self._imports, self._helpers)
+            blocks.append(
+                [f"@{self._imports.name('pytest:fixture')}", *(text for text, _ in lines)]
+            )
+        return blocks
 
     def _decorator(self, table: Table) -> list[Line]:
         def item(source: str, depth: int) -> list[str]:

@@ -14,6 +14,7 @@ from ...options import RunOptions
 from ...pool import Loaded, Pool
 from ...schedule import Schedule
 from ...search.link import BUDGET_SPENT, HIGHEST_RUNG, Aim, SearchSettings, Seed, SeedOutcome
+from ...seeding import seeder_for
 from ...subject.locate import LoadError, Target
 from ...supervisor import Supervisor
 from ...testcase.nodes import Node
@@ -61,7 +62,7 @@ class SideSearch:
             for goal in loaded.goals.items:
                 self._lines[goal.scope].update(range(goal.line, goal.end_line + 1))
             graph = controllers(loaded.goals)
-            seeder = self._seeder(loaded, graph, deadline)
+            seeder = seeder_for(options, self._target.module, loaded, graph, deadline)
             if seeder:
                 stack.callback(seeder.close)
             feed = seeder and _Gated(seeder, lambda name: self._holds(name, wanted()))
@@ -99,25 +100,6 @@ class SideSearch:
     def _holds(self, function: str, lines: Collection[int]) -> bool:
         inside = [own for name, own in self._lines.items() if f"{name}.".startswith(f"{function}.")]
         return any(line in lines for own in inside for line in own)
-
-    def _seeder(self, loaded: Loaded, graph: list[list[int]], deadline: float) -> Seeder | None:
-        options = self._options
-        if not options.model.enabled:
-            return None
-        from ...llm_seed.seeder import Seeder
-
-        return Seeder(
-            options.model,
-            module=self._target.module,
-            source=loaded.source,
-            goals=loaded.goals,
-            controllers=graph,
-            names=loaded.names,
-            deadline=deadline,
-            state_dir=options.state_folder,
-            seed=options.seed,
-            project=options.project,
-        )
 
 
 class _Gated:

@@ -9,14 +9,13 @@ from functools import partial
 from time import monotonic
 from traceback import format_exc
 
-from ... import messages
 from ...sandbox.channel import Channel, Message
 from ...sandbox.executor import Executor, prepare_process
 from ...sandbox.forks import Fork, confine_worker
 from ...sandbox.guard import Guard
 from ...subject.catalogue import Catalogue
 from ...subject.load import load
-from ...subject.locate import make_importable
+from ...subject.locate import decode_target, make_importable
 from ...testcase.codec import decode_node, encode_node
 from . import plan
 from .callees import chosen_targets
@@ -42,7 +41,7 @@ def serve(supervisor: Channel) -> None:
 
 class _Lab:
     def __init__(self, supervisor: Channel, guard: Guard, order: Message) -> None:
-        target = messages.decode_target(order["target"])
+        target = decode_target(order["target"])
         prepare_process()
         make_importable(target)
         subject = load(target)

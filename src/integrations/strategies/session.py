@@ -20,6 +20,7 @@ from ...pool import POLL_SECONDS, Loaded, Pool
 from ...schedule import MIN_SEARCH_SECONDS, Schedule
 from ...search.link import BUDGET_SPENT, HIGHEST_RUNG, INTERRUPTED, SearchSettings
 from ...seed_feed import SeedFeed
+from ...seeding import seeder_for
 from ...suite import output
 from ...supervisor import Supervisor
 from ...testcase.codec import encode_node
@@ -136,19 +137,9 @@ class Session:
             return INTERRUPTED if self._is_hurried else BUDGET_SPENT if is_over else None
 
         with ExitStack() as stack:
-            if options.model.enabled:
-                self._seeder = Seeder(
-                    options.model,
-                    module=self._module,
-                    source=loaded.source,
-                    goals=loaded.goals,
-                    controllers=graph,
-                    names=loaded.names,
-                    deadline=self._end_of(SEARCH_SHARE),
-                    state_dir=options.state_folder,
-                    seed=options.seed,
-                    project=options.project,
-                )
+            deadline = self._end_of(SEARCH_SHARE)
+            self._seeder = seeder_for(options, self._module, loaded, graph, deadline)
+            if self._seeder:
                 stack.callback(self._seeder.close)
             feed: SeedFeed | None = self._seeder
             if options.seeds:

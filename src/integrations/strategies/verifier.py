@@ -10,11 +10,10 @@ from pathlib import Path
 from traceback import format_exc
 from typing import Any
 
-from ... import messages
 from ...sandbox.channel import Channel, Message
 from ...sandbox.forks import Fork, confine_worker
 from ...sandbox.guard import Guard
-from ...subject.locate import make_importable
+from ...subject.locate import decode_target, make_importable
 from ...suite.lending import borrow
 
 TEST_SECONDS = 20.0  # a hundred draws take well under one, so this is a hang
@@ -36,7 +35,7 @@ def serve(supervisor: Channel) -> None:
             supervisor.send("lacking", reason=str(error))
             return
         supervisor.send("equipped")
-        target = messages.decode_target(order["target"])
+        target = decode_target(order["target"])
         make_importable(target)
         import_module(target.module)
         os.chdir(order["scratch"])

@@ -1,0 +1,72 @@
+"""Write one test that reaches a line, takes a branch or follows a path."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Iterator
+
+from ..aiming.quest import Miss
+from ..aiming.reach import EXIT, Place, reach
+from ..generation import shown
+from ..options import UsageError
+from ..run import MISSED
+from ..subject.locate import parse_target
+from ..testcase.printer import case_source
+from .arguments import add_search_arguments, search_options
+from .main import INTERRUPTED
+from .session import session
+from .text import counted
+
+_PLACE = re.compile(r"(?P<file>.+):(?P<line>\d+)(?:\s*->\s*(?P<to>-?\d+|exit))?")
+_USAGE = "Write FILE:LINE, 'FILE:LINE->LINE' in quotes, or FILE --path LINE,LINE,..."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE:LINE | 'FILE:LINE->LINE' | FILE --path L1,L2,... [options]"
+    add = parser.add_argument
+    add("place", metavar="PLACE", help="a file or module, and a line or a branch in it")
+    add("--path", metavar="LINES", help="lines of if, elif, else, for, while or case, in order")
+    add("--via", metavar="NAME", help="make the test a single call of this function or method")
+    add_search_arguments(parser)
+
+
+def run(namespace: argparse.Namespace, began: float) -> int:
+    file, place = _place(namespace.place, namespace.path)
+    options = search_options(namespace, [file])
+    target, *others = parse_target(file, str(options.project))
+    if others:
+        raise UsageError(f"{file} is a folder.\n{_USAGE}")
+    with session(options) as (display, interrupt):
+        outcome = reach(options, target, place, namespace.via, display, interrupt, began)
+        if outcome.file:
+            display.say(f"Reached {place}. Wrote {shown(outcome.file)}:\n", "bold green")
+            display.say(outcome.text.rstrip("\n"))
+            return 0
+        display.say(f"Did not reach {place} in {counted(outcome.executions, 'test case')}.", "bold")
+        for line in describe_miss(outcome.miss):
+            display.say(line)
+    return INTERRUPTED if interrupt.is_set() else MISSED
+
+
+def describe_miss(miss: Miss | None) -> Iterator[str]:
+    if miss is None or miss.closest is None:
+        yield "No input came near it: nothing that can be called was seen to lead there."
+        return
+    yield f"Blocked at line {miss.line}" + (f": {miss.condition}" if miss.condition else "")
+    if miss.values:
+        yield f"With the closest input: {miss.values}"
+    yield f"The closest input:\n\n{case_source(miss.closest, 'closest_input').rstrip()}"
+
+
+def _place(text: str, path: str | None) -> tuple[str, Place]:
+    found = _PLACE.fullmatch(text)
+    if path is not None:
+        if found or not re.fullmatch(r"\s*\d+(\s*,\s*\d+)*\s*", path):
+            raise UsageError(f"--path takes line numbers, after a file with none.\n{_USAGE}")
+        return text, Place(path=tuple(map(int, path.split(","))))
+    if not found:
+        cause = "the shell took > for a redirection" if text.endswith("-") else "it has no line"
+        raise UsageError(f"{text} is not a place: {cause}.\n{_USAGE}")
+    destination = EXIT if found["to"] == "exit" else found["to"] and int(found["to"])
+    return found["file"], Place(int(found["line"]), destination)  # type: ignore[arg-type]

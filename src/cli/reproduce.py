@@ -1,0 +1,131 @@
+"""Write a test that fails as a traceback or a bug report describes, until the bug is fixed."""
+
+from __future__ import annotations
+
+import argparse
+import codecs
+import os
+import sys
+from threading import Event
+
+from ..aiming.frames import Sources
+from ..aiming.reproduce import Crash, crash_in, reproduce
+from ..aiming.tracebacks import tracebacks_in
+from ..generation import shown
+from ..options import RunOptions, UsageError
+from ..run import MISSED
+from .arguments import add_search_arguments, existing_path, positive, search_options
+from .display import Display
+from .main import INTERRUPTED
+from .reach import describe_miss
+from .session import session
+from .text import counted
+
+MAX_REPORT_BYTES = 4 << 20  # a hundred times a long report; more is a whole log
+DEFAULT_CANDIDATES = 10
+SHOWN = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("report", metavar="REPORT", help="a file with a traceback or a bug report, or - for stdin")
+    add(
+        "--source",
+        type=existing_path,
+        action="append",
+        metavar="DIR",
+        help="where the project's code is (default: the current folder); may be repeated",
+    )
+    add(
+        "--candidates",
+        type=positive,
+        default=DEFAULT_CANDIDATES,
+        metavar="N",
+        help="tests to ask a model for, given prose (default: %(default)s)",
+    )
+    add_search_arguments(parser)
+
+
+def run(namespace: argparse.Namespace, began: float) -> int:
+    report = _read(namespace.report)
+    options = search_options(namespace, [])
+    sources = Sources([os.path.abspath(path) for path in namespace.source or ["."]])
+    tracebacks = tracebacks_in(report)
+    crash = crash_in(tracebacks, sources)
+    if not crash and not options.model.model:
+        if tracebacks:
+            raise UsageError(
+                "No frame of the traceback is inside a function of this project.\n"
+                "Run covsearch from the project's root, or name its code with --source."
+            )
+        raise UsageError(
+            "The report holds no traceback, and no model is named.\n"
+            "Paste the traceback, or add --model NAME to work from the prose."
+        )
+    with session(options) as (display, interrupt):
+        if crash:
+            is_written = _from_traceback(crash, report, options, display, interrupt, began)
+        else:
+            is_written = _from_prose(namespace, report, sources, options, display, interrupt, began)
+    return INTERRUPTED if interrupt.is_set() else 0 if is_written else MISSED
+
+
+def _from_traceback(
+    crash: Crash, report: str, options: RunOptions, display: Display, interrupt: Event, began: float
+) -> bool:
+    found = reproduce(crash, report, options, display, interrupt, began)
+    exception, frames = crash.traceback.exception, counted(len(crash.frames), "frame")
+    if not found.file:
+        display.say(f"Did not reproduce {exception} through the project's {frames}.", "bold")
+        for line in describe_miss(found.miss):
+            display.say(line)
+        return False
+    share = "" if found.frames == len(crash.frames) else f"the innermost {found.frames} of "
+    message = "the same message" if found.same_message else "another message"
+    display.say(
+        f"Reproduced {exception} through {share}the project's {frames}, with {message}.",
+        "bold green",
+    )
+    display.say(f"Wrote {shown(found.file)}, which fails until the bug is fixed:\n")
+    display.say(found.text.rstrip("\n"))
+    return True
+
+
+def _from_prose(
+    namespace: argparse.Namespace,
+    report: str,
+    sources: Sources,
+    options: RunOptions,
+    display: Display,
+    interrupt: Event,
+    began: float,
+) -> bool:
+    from ..aiming.candidates import sample
+
+    found = sample(report, sources, namespace.candidates, options, display, interrupt, began)
+    counts = found.counts
+    display.say(
+        f"The model wrote {counted(counts['written'], 'test')}: {counts['failing']} fail, "
+        f"{counts['passing']} pass, and {counts['broken']} cannot run.",
+        "bold",
+    )
+    for rank, candidate in enumerate(found.ranked[:SHOWN], 1):
+        display.say(f"\n{rank}. {candidate.failure} ({candidate.alike} alike)\n", "bold")
+        display.say(candidate.text.rstrip("\n"))
+    if found.file:
+        display.say(
+            f"\nWrote the first to {shown(found.file)}. Read it before you run it.", "green"
+        )
+    return found.file is not None
+
+
+def _read(name: str) -> str:
+    try:
+        with open(sys.stdin.fileno() if name == "-" else name, "rb", closefd=name != "-") as file:
+            data = file.read(MAX_REPORT_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {name}: {error.strerror}.\nGive a file, or -.") from None
+    if len(data) > MAX_REPORT_BYTES:
+        raise UsageError(f"The report is over {MAX_REPORT_BYTES >> 20} MB.\nCut it to the failure.")
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_wide else "utf-8-sig", "replace")

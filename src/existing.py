@@ -1,0 +1,108 @@
+"""`--existing`: what the project's own tests cover already, and what they can teach the search."""
+
+from __future__ import annotations
+
+import os
+import re
+import tokenize
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from time import monotonic
+
+from .events import Observer
+from .gaps import Figures
+from .options import RunOptions, UsageError
+from .pool import POLL_SECONDS, Loaded
+from .sandbox.process import Process
+from .subject.locate import Target
+from .suite.lending import lendable
+from .suite.output import is_ours
+from .testcase.codec import decode_node
+from .testcase.nodes import Node
+from .testcase.parser import parse_tests
+
+BUDGET_SHARE = 0.35  # tests that have not begun by then are passed over
+GRACE_SHARE = 0.15  # for the last test, and for the analysis
+MAX_FILES_PARSED = 4  # for one module; parsing comes out of its budget
+_USAGE_ERRORS = (3, 4)  # of pytest's exit statuses
+
+
+@dataclass
+class Existing:
+    figures: dict[str, Figures] = field(default_factory=dict)  # by real path
+    calls: dict[str, list[Node]] = field(default_factory=dict)
+    test_files: list[str] = field(default_factory=list)
+
+    def figures_for(self, loaded: Loaded) -> Figures | None:
+        """None if the tests never imported the module."""
+        return self.figures.get(os.path.realpath(loaded.path))
+
+    def cases_for(self, module: str, loaded: Loaded) -> list[Node]:
+        cases = list(self.calls.get(os.path.realpath(loaded.path), ()))
+        name = module.rpartition(".")[2]
+        imports = re.compile(rf"^\s*(from|import) .*\b{re.escape(name)}\b", re.MULTILINE)
+        room = MAX_FILES_PARSED
+        for path in sorted(self.test_files, key=lambda path: name not in os.path.basename(path)):
+            with suppress(OSError, SyntaxError, UnicodeError), tokenize.open(path) as file:
+                if room and imports.search(text := file.read()):
+                    room -= 1
+                    cases += parse_tests(text, module, loaded.names).cases
+        return cases
+
+
+def run_existing(
+    options: RunOptions,
+    python: str,
+    targets: Sequence[Target],
+    observer: Observer,
+    tick: Callable[[], None],
+) -> Existing:
+    project, found = str(options.project), Existing()
+    paths = [os.path.join(project, path) for path in options.existing]
+    ours = [str(path) for path in options.output_folder.glob("*.py") if is_ours(path)]
+    deadline = monotonic() + (BUDGET_SHARE + GRACE_SHARE) * options.budget
+    with closing(Process(python, "suite.existing_run", project, hash_seed=0)) as process:
+        process.channel.post(
+            "start",
+            scratch=process.scratch,
+            project=project,
+            lendable=lendable(),
+            targets=targets,
+            paths=paths,
+            ignored=ours,
+            seconds=BUDGET_SHARE * options.budget,
+        )
+        while monotonic() < deadline:
+            tick()
+            message = process.channel.receive(POLL_SECONDS)
+            kind = message["kind"] if message else "ended" if process.channel.ended else None
+            if message and kind == "file":
+                found.figures[message["path"]] = message["figures"]
+                found.calls[message["path"]] = list(map(decode_node, message["cases"]))
+            elif message and kind == "done" and message["status"] not in _USAGE_ERRORS:
+                found.test_files = message["files"]
+                _describe(message["outcomes"], observer)
+                return found
+            elif kind in ("done", "error", "ended"):
+                output = str((message or {}).get("traceback") or process.output())
+                observer.debug(output)
+                lines = output.strip().splitlines() or ["the process died"]
+                cause = ([line[2:].strip() for line in lines if line[:2] == "E "] or lines)[-1]
+                raise UsageError(
+                    f"The existing tests cannot run in the sandbox: {cause[:200]}.\n"
+                    "Give --existing a part of them that can, or leave it out."
+                )
+    raise UsageError(
+        "The existing tests did not finish in half of the budget.\n"
+        "Raise --budget, or give --existing a part of them."
+    )
+
+
+def _describe(outcomes: dict[str, int], observer: Observer) -> None:
+    observer.notice(f"Existing tests: {outcomes.get('passed', 0)} passed in the sandbox.")
+    for outcome, what in (("failed", "failed in the sandbox"), ("not run", "did not get time")):
+        if count := outcomes.get(outcome):
+            observer.warning(
+                f"{count} of the existing tests {what}, so new tests may repeat what they cover."
+            )

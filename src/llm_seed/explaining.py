@@ -1,0 +1,66 @@
+"""`--explain`: a model names finished tests and says what each is about. It changes no code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ..testcase.draft import Draft
+from ..testcase.testfile import render_file
+from .client import Client, without_thinking
+from .faults import Fault
+from .options import ModelOptions
+from .prompts import user
+
+TESTS_PER_REQUEST = 8  # small models lose their place in a longer list
+REPLY_TOKENS_PER_TEST = 60
+CHARACTERS_PER_TOKEN = 3
+MAX_NAME, MAX_COMMENT = 72, 160
+_ANSWER = re.compile(r"^\W*(test_\w+)\W*\|\W*(test_[a-z0-9_]+)\W*\|(.*)$", re.MULTILINE | re.ASCII)
+_PROMPT = """\
+These pytest tests were generated for the Python module {module}:
+
+```python
+{tests}```
+
+For each test, write one line in this form, and nothing else:
+present name | a better name that starts with test_ and states the behaviour | one short sentence"""
+
+
+def explain(
+    module: str, drafts: Sequence[Draft], options: ModelOptions, client: Client
+) -> tuple[list[Draft], str]:
+    """The drafts, and what went wrong with the model, if anything did."""
+    answers: dict[str, tuple[str, str]] = {}
+    fault = ""
+    for count, text in _batches(module, drafts, options.context_tokens * CHARACTERS_PER_TOKEN):
+        prompt = user(_PROMPT.format(module=module, tests=text))
+        try:
+            reply = client.ask(options.model or "", [prompt], REPLY_TOKENS_PER_TEST * count)
+        except Fault as error:
+            fault = str(error)
+            break
+        for old, new, sentence in _ANSWER.findall(without_thinking(reply.text)):
+            answers.setdefault(old, (new, sentence.strip(" |`\r")))
+    taken = {draft.name for draft in drafts}
+    explained = []
+    for draft in drafts:
+        name, sentence = answers.get(draft.name, (draft.name, ""))
+        if name in taken or len(name) > MAX_NAME:
+            name = draft.name
+        taken.add(name)
+        # "type:", "noqa:" and their like would be read as instructions by other tools.
+        is_prose = len(sentence) <= MAX_COMMENT and not re.search(r"[:#]|noqa", sentence)
+        explained.append(draft._replace(name=name, comment=sentence if is_prose else ""))
+    return explained, fault
+
+
+def _batches(module: str, drafts: Sequence[Draft], room: int) -> Iterator[tuple[int, str]]:
+    start = 0
+    while start < len(drafts):
+        for count in range(TESTS_PER_REQUEST, 0, -1):
+            text = render_file(module, drafts[start : start + count], parametrize=False).text
+            if len(text) <= room:
+                yield count, text
+                break
+        start += count

@@ -1,0 +1,94 @@
+"""Tells a fault in the module from a fault in the input, so that findings are worth reading."""
+
+from __future__ import annotations
+
+import ast
+from functools import cached_property
+
+from ..sandbox import outcome
+from ..sandbox.outcome import Run, frames_of
+from ..subject.catalogue import Catalogue
+from ..subject.evidence import definitions
+from ..testcase import nodes
+from ..testcase.nodes import Node
+from .link import CRASH, HANG, Finding
+from .ranking import PREPARED, Ranking
+from .sites import View
+
+# What Python's protocols expect of these methods.
+_PROTOCOL_ERRORS = {
+    AttributeError: ("__getattr__", "__getattribute__", "__setattr__", "__delattr__", "__get__"),
+    KeyError: ("__getitem__", "__delitem__", "__missing__", "__delattr__", "pop", "remove"),
+    IndexError: ("__getitem__", "__setitem__", "__delitem__", "pop"),
+    StopIteration: ("__next__", "next"),
+}
+MAX_HANGING_NUMBER = 100  # a larger input may simply take long
+
+
+class Crashes:
+    def __init__(self, catalogue: Catalogue, ranking: Ranking) -> None:
+        self._catalogue, self._ranking = catalogue, ranking
+
+    def line_of(self, run: Run) -> int:
+        path = self._catalogue.subject.path
+        lines = [line for frame, line in frames_of(run.error) if frame.f_code.co_filename == path]
+        return lines[-1] if lines else 0
+
+    def finding(self, case: Node, run: Run) -> Finding | None:
+        """`run` crashed or ran out of fuel."""
+        line = self.line_of(run)
+        if not line or run.refusals or not self._is_allowed(case, run):
+            return None
+        if run.starved:
+            numbers = [p.value for p in nodes.walk(case) if type(p.value) in (int, float)]
+            loops = [first for first, last in self._loops if first <= line <= last]
+            if loops and all(abs(number) <= MAX_HANGING_NUMBER for number in numbers):
+                return Finding(case, "Hang", "the loop does not end", loops[0], HANG)
+        elif self._is_mistake(run):
+            return Finding(case, type(run.error).__name__, outcome.describe(run.error), line, CRASH)
+        return None
+
+    def _is_allowed(self, case: Node, run: Run) -> bool:
+        """Whether annotations vouch for every input, and the case uses only what is public."""
+        catalogue = self._catalogue
+        path = catalogue.subject.path
+        entry = next(n for frame, n in frames_of(run.error) if frame.f_code.co_filename == path)
+        sites = View(case, catalogue).sites
+        return (
+            catalogue.is_annotated(entry)
+            and all(site.hint for site in sites)
+            and self._ranking.rank(case)[:3] <= (0, 0, PREPARED)
+            and not any(part.kind in (nodes.ARGV, nodes.TWEAK) for part in nodes.walk(case))
+        )
+
+    def _is_mistake(self, run: Run) -> bool:
+        """Not if a library objected to its input, or if the error is part of the contract."""
+        error, frames = run.error, frames_of(run.error)
+        if not isinstance(error, outcome.MISTAKES):
+            return False
+        if not self._catalogue.project.has_file(frames[-1][0].f_code.co_filename):
+            return False
+        if type(getattr(error, "obj", None)).__name__.endswith("Namespace"):
+            return False  # its class does not say which attributes it needs
+        expected = _PROTOCOL_ERRORS.get(type(error), ())
+        scopes = [self._catalogue.scope_at(line) for _, line in frames]
+        return not (
+            any(frame.f_code.co_name in expected for frame, _ in frames)
+            or any(type(error).__name__ in self._docstrings.get(scope, "") for scope in scopes)
+        )
+
+    @cached_property
+    def _docstrings(self) -> dict[str, str]:
+        found = definitions(self._catalogue.subject.tree)
+        return {scope: ast.get_docstring(function) or "" for scope, function in found}
+
+    @cached_property
+    def _loops(self) -> list[tuple[int, int]]:
+        """The lines of each loop that is meant to end: not `while True`, nor one that waits."""
+        waits = (ast.Yield, ast.YieldFrom, ast.Await)
+        return [
+            (node.lineno, node.end_lineno or node.lineno)
+            for node in ast.walk(self._catalogue.subject.tree)
+            if isinstance(node, ast.While) and not isinstance(node.test, ast.Constant)
+            if not any(isinstance(part, waits) for part in ast.walk(node))
+        ]

@@ -1,0 +1,57 @@
+"""The goals that the search is stuck on, each with its closest test and what that test saw."""
+
+from __future__ import annotations
+
+import reprlib
+from functools import partial
+
+from ..instrument.goals import OPERAND
+from ..sandbox.executor import Executor
+from .link import Aim
+from .population import Individual, Population
+from .trials import Trials
+
+MAX_AIMS = 60
+MAX_SHOWN = 80  # characters of one value
+
+
+def stuck_goals(
+    executor: Executor, trials: Trials, population: Population, explained: bool
+) -> list[Aim]:
+    """Those that have had most effort. Explaining them costs a traced run of each test."""
+    goals = executor.subject.goals.items
+    population.refresh()
+    stuck = [number for number in population.current if goals[number].kind != OPERAND]
+    stuck.sort(key=lambda number: -population.effort[number])
+    aims = []
+    for number in stuck[:MAX_AIMS]:
+        goal, niche = goals[number], population.niches.get(number)
+        scope = goal.scope.partition(".<locals>")[0]
+        aim = Aim(number, scope, population.effort[number], niche[0][1].case if niche else None, "")
+        if niche and explained:
+            closest = niche[0][1]
+            trials.inspect(closest)
+            if objective := executor.objectives.get(number):
+                line, how = objective.progress(
+                    closest.run, closest.run.trail[closest.run.acted_at :]
+                )
+                values = _operands(trials, closest, line, line)
+                aim = aim._replace(line=line, operands=f"{how}; there, {values}" if values else how)
+            else:
+                aim = aim._replace(operands=_operands(trials, closest, goal.line, goal.end_line))
+        aims.append(aim)
+    return aims
+
+
+def _operands(trials: Trials, individual: Individual, first_line: int, last_line: int) -> str:
+    for what, line, number, first, second in reversed(individual.run.trace.log):
+        if number >= 0 and first_line <= line <= last_line:
+            shown = {"truth": [first], "call": [second]}.get(what, [first, second])
+            return trials.edit(partial(_show, f" {what} ", shown)) or ""
+    return ""
+
+
+def _show(separator: str, values: list[object]) -> str:
+    shortener = reprlib.Repr()
+    shortener.maxstring = shortener.maxother = MAX_SHOWN
+    return separator.join(map(shortener.repr, values))

@@ -1,0 +1,175 @@
+"""Turns one case into a test: shrunk, settled, checked and named. Runs in a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from time import monotonic
+
+from ..instrument import goals as kinds
+from ..instrument.goals import Goal, ids_of
+from ..sandbox import outcome
+from ..sandbox.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Executor
+from ..sandbox.folders import is_inside
+from ..sandbox.outcome import Run
+from ..search.ranking import Rank, Ranking
+from ..search.sites import View
+from ..subject.catalogue import Catalogue
+from ..testcase import nodes
+from ..testcase.draft import Draft
+from ..testcase.nodes import Node
+from . import plausible, settling
+from .checks import Checker
+from .naming import names_for
+from .observing import RETURNED, Observation, Observer
+from .restoring import restores_for
+from .shrinking import MAX_ATTEMPTS, Shrinker
+
+
+@dataclass(eq=False)
+class Test:
+    """A draft, and what is needed to go on improving it."""
+
+    source: Node  # the case as the search would have it
+    required: int  # the goals that it is in the suite for
+    mask: int
+    rank: Rank
+    draft: Draft  # in which every argument that a check could be about has a name
+    named: list[str]
+    result: str | None
+    error: type[BaseException] | None
+    checks: list[Observation]
+    spare: list[Observation]  # all that could be checked
+    run: Run
+    seconds: float
+    killed: set[int] = field(default_factory=set)  # mutants
+
+
+def _fallback(test: Test) -> tuple[Node, ...]:
+    """The type of the result, which holds even if its value depends on the clock."""
+    kinds = [each for each in test.spare if each.about == RETURNED and each not in test.checks]
+    return tuple(o.check for o in kinds if o.check.children[0].value == "builtins:isinstance")[:1]
+
+
+class Drafter:
+    def __init__(self, catalogue: Catalogue, executor: Executor, beat: Callable[[], None]) -> None:
+        self.catalogue, self.executor, self._beat = catalogue, executor, beat
+        self.ranking = Ranking(catalogue)
+        self.checker = Checker(Observer(catalogue, executor.world), executor, beat)
+
+    def run(self, case: Node, mode: int = PLAIN, fuel: int = MAX_FUEL) -> Run:
+        self._beat()
+        return self.executor.run(case, mode, fuel)
+
+    def keeping_goals(self, case: Node, required: int) -> Callable[[Node], bool]:
+        """Whether another case ends as this one does, and covers what is required of it."""
+        first = self.run(case)
+        fuel = max(FUEL, 2 * (MAX_FUEL - self.catalogue.subject.recorder.fuel_left))
+
+        def holds(smaller: Node) -> bool:
+            run = self.run(smaller, PLAIN, fuel)
+            same_end = run.error is None or (
+                type(run.error) is type(first.error) and run.step == len(smaller.children) - 1
+            )
+            return run.verdict <= first.verdict and same_end and not required & ~run.mask
+
+        return holds
+
+    def shrink(
+        self, case: Node, holds: Callable[[Node], bool], until: float, attempts: int = MAX_ATTEMPTS
+    ) -> Node:
+        def in_time() -> bool:
+            return monotonic() < until
+
+        def is_test(smaller: Node) -> bool:
+            return smaller.children[-1].kind not in nodes.GIVENS and holds(smaller)
+
+        case = settling.unshared(Shrinker(self.catalogue, is_test, in_time, attempts).shrink(case))
+        if in_time():
+            view = View(case, self.catalogue)
+            case = plausible.with_booleans(view, self.run(case, TRACED), holds)
+            case = plausible.with_meaningful_words(View(case, self.catalogue), holds, in_time)
+        return case
+
+    def describe(self, source: Node, required: int, rung: int) -> Test | None:
+        """None if the case is unsteady, or leaves nothing to check."""
+        case = settling.unshared(source)
+        run = self.run(case, OBSERVED)
+        if not run.writable:
+            return None
+        source = case = nodes.with_children(case, case.children[: run.step + 1])
+        case = settling.with_drives(settling.with_answers_in_order(case, run), run)
+        case = settling.with_variables_unset(case, run, self.catalogue.constants)
+        result = settling.result_name(case)
+        case, named = settling.with_named_arguments(case, self.catalogue)
+        behaviour = self.checker.behaviour(case, result)
+        if behaviour is None:
+            return None
+        run, checks, spare, message = behaviour
+        if not (checks or run.error is not None) or run.step < len(case.children) - 1:
+            return None
+        assert run.trace is not None
+        rank = self.ranking.rank(source, run.verdict == outcome.COMPLAINED)
+        draft = Draft(
+            name="test",
+            case=case,
+            raises=None if run.error is None else self._nameable(run.error),
+            message=message,
+            rung=min(rung, rank[2]),
+            uses_files="files" in run.trace.unsteady
+            or any(wrote or is_inside(path) for path, wrote in run.touched),
+            restores=restores_for(run),
+            absent=self._absent(case),
+            parameters=self._parameters(source),
+        )
+        error = None if run.error is None else type(run.error)
+        details = (named, result, error, checks, spare, run, run.seconds)
+        return Test(source, required, run.mask, rank, draft, *details)
+
+    def drafts(self, tests: Iterable[Test]) -> list[Draft]:
+        """Each under the first of its names that no earlier one has."""
+        tests = list(tests)
+        times_hit = [0] * len(self.catalogue.subject.goals.items)
+        for test in tests:
+            for goal in ids_of(test.mask):
+                times_hit[goal] += 1
+        drafts: dict[str, Draft] = {}
+        for test in tests:
+            checks = tuple(observation.check for observation in test.checks)
+            case = settling.without_idle_names(test.draft.case, test.named, checks)
+            draft = test.draft._replace(case=case, checks=checks, fallback=_fallback(test))
+            names = names_for(draft, self._reasons(test, times_hit), self.catalogue)
+            name = next(name for name in names if name not in drafts)
+            drafts[name] = draft._replace(name=name)
+        return list(drafts.values())
+
+    def _nameable(self, error: BaseException) -> Node:
+        references = filter(None, map(self.catalogue.reference, type(error).__mro__))
+        return Node(nodes.REF, next(references))
+
+    def _absent(self, case: Node) -> tuple[str, ...]:
+        subject = self.catalogue.subject
+        missing = self.catalogue.imported - vars(subject.module).keys()
+        wanted = {f"{subject.name}:{name}" for name in missing}
+        return tuple(p.value for p in case.children if p.kind == nodes.PATCH and p.value in wanted)
+
+    def _parameters(self, case: Node) -> tuple[str, ...]:
+        last = (len(case.children) - 1, 0)
+        call = next((c for c in View(case, self.catalogue).calls if c.path == last), None)
+        return tuple(parameter.name for parameter in call.signature.positional) if call else ()
+
+    def _reasons(self, test: Test, times_hit: list[int]) -> list[Goal]:
+        """Conditions that few other tests meet tell this one apart best, and come first."""
+        goals = self.catalogue.subject.goals
+
+        def tells(number: int, goal: Goal) -> bool:
+            if goal.kind == kinds.LINE:
+                return self.catalogue.source_line(goal.line).lstrip().startswith("except")
+            return goal.kind == kinds.OPERAND or not goals.deciders[number]
+
+        def order(number: int) -> tuple[int, ...]:
+            is_false = goals.items[number].outcome is False
+            return times_hit[number], not test.required >> 8 * number & 1, is_false, -number
+
+        found = [n for n in ids_of(test.mask) if goals.items[n].text and tells(n, goals.items[n])]
+        return [goals.items[number] for number in sorted(found, key=order)]

@@ -1,0 +1,113 @@
+"""A confined process that runs the project's own tests once, under coverage.py."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections import Counter
+from collections.abc import Generator
+from importlib import import_module
+from time import monotonic
+from traceback import format_exc
+from types import FrameType
+from typing import Any
+
+from ..sandbox.channel import Channel, Message
+from ..sandbox.forks import confine_worker
+from ..subject.locate import Target, decode_target, find_module, make_importable
+from ..testcase.codec import encode_node
+from .capture import Capture
+from .lending import borrow
+from .measure import figures_of
+from .verifier import PYTEST_ARGUMENTS
+
+TEST_SECONDS = 10.0  # a test that the sandbox leaves waiting must not use up the others' time
+
+
+def serve(supervisor: Channel) -> None:
+    order = supervisor.receive()
+    if order is None:
+        return
+    try:
+        confine_worker(order["scratch"], order["project"])
+        for tool in ("pytest", "coverage"):
+            borrow(tool, order["lendable"])
+        _run(order, supervisor)
+    except BaseException:
+        supervisor.send("error", traceback=format_exc())
+
+
+def _run(order: Message, supervisor: Channel) -> None:
+    coverage, pytest = import_module("coverage"), import_module("pytest")
+    targets = list(map(decode_target, order["targets"]))
+    for target in targets:
+        make_importable(target)
+    sys.path[:] = dict.fromkeys(sys.path)
+    places = tuple(place for target in targets for place in _places(target))
+    packages = {target.module.partition(".")[0] for target in targets}
+    capture = Capture(
+        lambda path: path.startswith(places), lambda name: name.partition(".")[0] in packages
+    )
+    include = [f"{place}*" for place in places]
+    meter = coverage.Coverage(data_file=None, branch=True, config_file=False, include=include)
+    meter.set_option("run:disable_warnings", ["no-data-collected"])
+    plugin = _plugin(pytest, capture, monotonic() + order["seconds"])
+    ignored = [f"--ignore={path}" for path in order["ignored"]]
+    options = [f"--basetemp={order['scratch']}/pytest", "--continue-on-collection-errors"]
+    meter.start()
+    status = pytest.main([*PYTEST_ARGUMENTS, *options, *ignored, *order["paths"]], plugins=[plugin])
+    meter.stop()
+    for path in meter.get_data().measured_files():
+        cases = [encode_node(case) for case in capture.cases.get(path, {}).values()]
+        supervisor.send("file", path=path, figures=figures_of(meter._analyze(path)), cases=cases)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    supervisor.send("done", status=int(status), outcomes=plugin.outcomes, files=list(plugin.files))
+
+
+def _places(target: Target) -> list[str]:
+    """The target's file, or for a package, its folders."""
+    spec = None if target.file else find_module(target.module)
+    if spec and spec.submodule_search_locations is not None:
+        return [os.path.realpath(folder) + os.sep for folder in spec.submodule_search_locations]
+    path = target.file or (spec and spec.origin)
+    return [os.path.realpath(path)] if path else []
+
+
+def _plugin(pytest: Any, capture: Capture, deadline: float) -> Any:
+    """pytest is a parameter, since it may have been lent only just now."""
+
+    def give_up(number: int, frame: FrameType | None) -> None:
+        pytest.fail("it took too long in the sandbox")
+
+    class Plugin:
+        def __init__(self) -> None:
+            self.outcomes: Counter[str] = Counter()
+            self.files: dict[str, None] = {}
+
+        def pytest_collectreport(self, report: Any) -> None:
+            self.outcomes["failed"] += report.failed
+
+        def pytest_runtest_logreport(self, report: Any) -> None:
+            if report.when == "call" or report.failed:
+                self.outcomes[report.outcome] += 1
+
+        def pytest_runtest_protocol(self, item: Any) -> bool | None:
+            if monotonic() < deadline:
+                self.files[str(item.path)] = None
+                return None
+            self.outcomes["not run"] += 1
+            return True
+
+        def _watched(self) -> Generator[None, Any, None]:
+            signal.signal(signal.SIGALRM, give_up)
+            signal.setitimer(signal.ITIMER_REAL, min(TEST_SECONDS, max(deadline - monotonic(), 1)))
+            sys.setprofile(capture.profile)
+            yield
+            sys.setprofile(None)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+
+        pytest_runtest_setup = pytest_runtest_call = pytest.hookimpl(hookwrapper=True)(_watched)
+
+    return Plugin()

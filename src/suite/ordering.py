@@ -1,0 +1,35 @@
+"""Puts tests in the order of the code that they call, with those of one shape side by side."""
+
+from __future__ import annotations
+
+from ..subject.catalogue import Catalogue, Target
+from ..subject.references import last_name
+from ..testcase import nodes
+from ..testcase.draft import Draft
+from ..testcase.nodes import Node
+from ..testcase.tables import shape_of
+
+
+def in_source_order(catalogue: Catalogue, drafts: list[Draft]) -> list[Draft]:
+    def place(draft: Draft) -> tuple[int, bool]:
+        target = called(catalogue, draft.case)
+        return target.line if target else 0, draft.raises is not None
+
+    drafts = sorted(drafts, key=lambda draft: (place(draft), draft.name))
+    firsts: dict[object, int] = {}
+    ranks = [firsts.setdefault((place(d), shape_of(d)), index) for index, d in enumerate(drafts)]
+    return [drafts[index] for index in sorted(range(len(drafts)), key=ranks.__getitem__)]
+
+
+def called(catalogue: Catalogue, case: Node) -> Target | None:
+    """What the case is a test of: the last thing of the module's that it calls."""
+    classes = {last_name(part.value) for part in nodes.walk(case) if part.kind == nodes.REF}
+    for step in reversed(case.children):
+        for part in nodes.walk(step):
+            name = last_name(part.value) if part.kind in (nodes.REF, nodes.ATTR) else ""
+            found = catalogue.by_name.get(name) or [
+                target for target in catalogue.targets if target.scope.startswith(f"{name}.")
+            ]
+            if name and found:
+                return next((t for t in found if t.scope.partition(".")[0] in classes), found[0])
+    return None

@@ -1,0 +1,170 @@
+"""What makes a written file worth merging: it notices faults, reads well, and stays put."""
+
+import subprocess
+import sys
+
+import pytest
+
+from llm_seed.loopback import Server, says
+from support import GRADES
+
+FARES = """
+    def fare(age: int, stops: int) -> int:
+        if age < 16:
+            return 0
+        if stops > 10:
+            return 300 + 15 * stops
+        return 250
+"""
+FAULTY = '''
+    def mean(numbers: list[int]) -> float:
+        return sum(numbers) / len(numbers)
+
+    def halvings(n: int) -> int:
+        count = 0
+        while n != 1:
+            n //= 2
+            count += 1
+        return count
+
+    def double(n: int) -> int:
+        """
+        >>> double(2)
+        5
+        """
+        return 2 * n
+
+    def last(items: list[int]) -> int:
+        """Raises IndexError if there are none."""
+        return items[-1]
+
+    def encoded(text: str, encoding: str) -> bytes:
+        return text.encode(encoding)
+'''
+CLIENT = """
+    class Client:
+        def __init__(self, config):
+            self.base = config.server.host + ":" + config.server.port + config.prefix
+
+        def home(self):
+            return self.base + "/"
+
+        def status(self):
+            return self.base + "/status"
+
+        def login(self):
+            return self.base + "/login"
+"""
+WAITER = """
+    import asyncio
+
+    def ticket():
+        future = asyncio.Future()
+        future.set_result(7)
+        return future.result()
+
+    async def later(n):
+        return n + 1
+"""
+CLOCK = """
+    import datetime
+
+    def stamp(prefix: str) -> str:
+        return prefix + datetime.datetime.now().strftime("%A %H")
+"""
+
+
+def tool(project, *arguments):
+    command = [sys.executable, "-m", *map(str, arguments)]
+    return subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("< 16", "<= 16"), ("> 10", ">= 10"), ("16", "15"), ("15 * stops", "stops")]
+)
+def test_a_fault_at_a_boundary_fails_a_test(project, old, new):
+    source = project.write("fares.py", FARES)
+    module = project.generate("fares").module
+    assert (module["mutation"]["score"], module["mutation"]["survivors"]) == (100, [])
+    source.write_text(source.read_text().replace(old, new))
+    assert tool(project, "pytest", module["file"]).returncode == 1
+
+
+def test_a_mutant_that_nothing_can_kill_is_listed(project):
+    project.write("sizes.py", "def size(items: list):\n    return 'some' if len(items) > 0 else ''")
+    survivors = project.generate("sizes").module["mutation"]["survivors"]
+    assert survivors == [
+        {"line": 2, "original": "len(items) > 0", "replacement": "len(items) != 0"}
+    ]
+    assert project.generate("sizes", "--update", "--no-mutation").module["mutation"] is None
+
+
+def test_findings_are_real_faults_and_fail_outside_the_suite(project):
+    project.write("faulty.py", FAULTY)
+    outcome = project.generate("faulty", "--max-executions", "4000")
+    found = {finding["kind"]: finding for finding in outcome.module["findings"]}
+    assert [(each["kind"], each["line"]) for each in outcome.module["findings"]] == [
+        ("crash", 2),
+        ("hang", 6),
+        ("doctest", 11),
+    ]
+    assert "mean([])" in found["crash"]["source"]
+    assert "sum(numbers) / len(numbers)" in found["crash"]["traceback"]
+    assert "shows 5, not 4" in outcome.stdout
+    assert "2 failed, 1 skipped" in tool(project, "pytest", outcome.module["findings_file"]).stdout
+
+
+def test_repeated_set_up_becomes_a_fixture_and_ruff_is_content(project):
+    project.write("client.py", CLIENT)
+    outcome = project.generate("client")
+    assert "def test_login(client):" in outcome.suite
+    assert 'host="' in outcome.suite
+    for check in (["check"], ["format", "--check"]):
+        assert tool(project, "ruff", *check, "--no-cache", outcome.module["file"]).returncode == 0
+
+
+def test_names_say_the_behaviour(project):
+    project.write("grades.py", GRADES)
+    suite = project.generate("grades", "--no-mutation").suite
+    assert "def test_grade_raises_score_cannot_be_negative(" in suite
+    assert "def test_grade_returns_b_when_score_below_90(" in suite
+
+
+def test_each_test_gets_a_current_event_loop(project):
+    project.write("waiter.py", WAITER)
+    module = project.generate("waiter").module
+    assert (module["coverage"], module["verification"]["dropped_tests"]) == (100, 0)
+
+
+def test_a_result_that_depends_on_the_clock_keeps_a_weaker_check(project):
+    project.write("clock.py", CLOCK)
+    outcome = project.generate("clock")
+    assert outcome.module["coverage"] == 100
+    assert "day" not in outcome.suite
+    assert "assert isinstance(result, str)" in outcome.suite
+
+
+def test_an_absent_optional_import_is_stood_in_for(project):
+    source = """
+        try:
+            import absent_driver
+        except ImportError:
+            pass
+
+        def version():
+            return "v" + absent_driver.release()
+    """
+    project.write("probe.py", source)
+    outcome = project.generate("probe", "--max-executions", "6000")
+    assert outcome.module["missing_lines"] == []
+    assert "create=True" in outcome.suite
+
+
+def test_a_model_may_rename_and_comment_but_not_change_code(project):
+    project.write("one.py", "def answer():\n    return 42")
+    reply = "test_answer | test_the_answer_is_42 | It is constant.\nimport os"
+    with Server(says(reply)) as server:
+        outcome = project.generate("one", "--explain", "--model", "m", "--base-url", server.url)
+    assert "def test_the_answer_is_42():\n    # It is constant.\n" in outcome.suite
+    assert "import os" not in outcome.suite
+    assert outcome.report["llm"]["requests"] == 1
