@@ -12,7 +12,16 @@ from .results import Result
 from .summary import middle
 from .tools import attempt
 
-ABILITIES = ("usage", "comparisons", "formats", "harvest", "world", "schedule", "local")
+ABILITIES = (
+    "usage",
+    "comparisons",
+    "formats",
+    "harvest",
+    "world",
+    "schedule",
+    "local",
+    "structures",
+)
 FULL = "full"
 # Points of coverage; a smaller change is usually a line or two of luck.
 NOTICEABLE = 1.0

@@ -143,7 +143,7 @@ class Generation:
             self._archive.findings(),
             schedule.finish_seconds(tests, reserve, interrupted),
             0 if interrupted else schedule.strengthening_seconds(reserve),
-            self._options.mutation,
+            self._options.mutation and "search" not in self._options.without,
             None if plan.aims is None else gaps.lines_of(self._loaded.goals, plan.aims),
         )
 

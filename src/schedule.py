@@ -10,7 +10,7 @@ FINISH_SECONDS_PER_TEST = 0.05  # a small archive cannot use the whole share
 # Where tests are slow, that share would leave most of the archive unwritten.
 FINISH_RUNS_PER_TEST = 12
 MAX_FINISH_SHARE = 0.3
-STOPPING_SECONDS = 0.3  # for the hunt for mutants to end, and hand its suite over
+STOPPING_SECONDS = 0.7  # for the hunt for mutants to end, and hand its suite over
 INTERRUPTED_FINISH_SECONDS = 5.0  # someone is waiting
 SPARE_SECONDS = 20.0  # the most that finishing takes of the time that a search leaves
 # Mutation analysis is cut first: it gets its share only from a search that has stalled that long.

@@ -39,6 +39,7 @@ MAX_FUEL = 100_000  # for the few that need it; still a quick test once it is wr
 TIMEOUT = 0.25  # seconds; for what burns no fuel
 THREAD_GRACE = 0.02  # seconds for a test's threads to end
 THOROUGH_EVERY = 500  # tests between comparisons of the whole project's state
+YOUNG_OBJECTS = 10_000  # between collections; the default would collect in nearly every test
 
 # The last two leave values undisguised: OBSERVED is a deep trace, and GLANCED a shallow one.
 PLAIN, TRACED, DEEP, OBSERVED, GLANCED = range(5)
@@ -69,6 +70,7 @@ class Executor:
         self._driver.forget_loop()
         self._alarm.install()
         random.seed(0)  # the subject's randomness, so that a run can be repeated
+        gc.set_threshold(YOUNG_OBJECTS)
         warnings.simplefilter("ignore")
         sys.unraisablehook = lambda report: None
         threading.excepthook = lambda report: None

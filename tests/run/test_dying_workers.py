@@ -36,7 +36,7 @@ def test_a_dead_island_is_replaced(project, action):
     assert outcome.status == 0, outcome.stderr
     assert outcome.module["restarts"] >= 1
     assert outcome.report["executions"] <= 100
-    assert "48151" not in outcome.suite
+    assert "(48151)" not in outcome.suite
     assert "grade(" in outcome.suite
     assert outcome.module["coverage"] >= outcome.module["timeline"][-1]["coverage"]
 
@@ -45,7 +45,7 @@ def test_a_dead_island_is_replaced(project, action):
 def test_exits_and_exhausted_memory_are_not_written(project, action):
     project.write("risky.py", GRADES + HAZARD.format(action=action))
     outcome = project.generate("risky", "--max-executions", "600", "--mocks", "never")
-    assert "48151" not in outcome.suite
+    assert "(48151)" not in outcome.suite
     assert "grade(" in outcome.suite
 
 

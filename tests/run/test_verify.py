@@ -1,5 +1,6 @@
 """Verification, given drafts that the search would never be careless enough to make."""
 
+import re
 import sys
 import time
 from contextlib import closing
@@ -64,7 +65,7 @@ def verify(project):
 
 
 def names(verified):
-    return [each.name.removeprefix("test_") for each in verified.drafts]
+    return re.findall(r"^def test_(\w+)", verified.text, re.MULTILINE)
 
 
 def test_what_varies_is_not_asserted(verify):
@@ -78,14 +79,15 @@ def test_what_varies_is_not_asserted(verify):
         draft("fail", raises=nodes.ref("builtins", "ValueError"), message="hash seed 1"),
     )
     assert names(verified) == ["year", "zone", "seed", "count", "fail"]
-    assert [len(each.checks) for each in verified.drafts] == [1, 1, 1, 1, 0]
+    tests = verified.text.split("def test_")[1:]
+    assert [text.count("assert ") for text in tests] == [1, 1, 1, 1, 0]
     assert "match=" not in verified.text
     assert (verified.runs, verified.dropped_tests) == (4, 1)
 
 
 def test_only_the_failing_row_of_a_table_is_dropped(verify):
     rows = [draft("one", ("==", 1 + (row == 2)), arguments=[row]) for row in range(5)]
-    assert verify(*rows).drafts == rows[:2] + rows[3:]
+    assert verify(*rows).text == verify(*rows[:2], *rows[3:]).text
 
 
 def test_a_test_that_dies_hangs_or_is_refused_takes_no_other_with_it(verify):

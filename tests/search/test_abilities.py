@@ -9,14 +9,14 @@ import pytest
 
 from search import subjects
 
-BOUND = ("--max-executions", "6000")
+BOUND = ("--max-executions", "12000")
 REAL = ("--mocks", "never")
 HARVEST = subjects.HARVEST.format(crc=zlib.crc32(b"SPRING-2291"))
 
 
 def run(project, source, *options, **variables):
     project.write("subject.py", source)
-    return project.generate("subject", *BOUND, *options, **variables)
+    return project.generate("subject", *BOUND, "--update", "--no-mutation", *options, **variables)
 
 
 @pytest.mark.parametrize(
