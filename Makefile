@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 RUNTIME := $(VENV)/.runtime-installed
 DEV := $(VENV)/.dev-installed
 
-.PHONY: demo demo-llm test lint format bench install clean
+.PHONY: demo demo-llm test lint format bench bench-testeval install clean
 
 demo: $(RUNTIME)
 	cd examples && $(BIN)/covsearch parcels.quotes --python $(BIN)/python \
@@ -32,6 +32,11 @@ format: $(DEV)
 bench: $(DEV)
 	$(BIN)/python -m benchmarks.environments
 	$(BIN)/python -m benchmarks.corpus_run $(ARGS)
+
+# TESTEVAL is the data set's leetcode-py-all.jsonl, or its folder.
+TESTEVAL ?= ../shared/testeval
+bench-testeval: $(DEV)
+	$(BIN)/python -m benchmarks.testeval $(TESTEVAL) $(ARGS)
 
 install: $(DEV)
 

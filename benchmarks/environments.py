@@ -21,6 +21,8 @@ PYNGUIN_PINS = ["pynguin==0.48.0"]
 # For `hypothesis write`, and for running both tools' `@given` tests.
 HYPOTHESIS = "hypothesis"
 HYPOTHESIS_PINS = ["hypothesis[cli]==6.177.3", "coverage==7.18.0"]
+COSMIC_RAY = "cosmic-ray"
+COSMIC_RAY_PINS = ["cosmic-ray==8.9.0"]
 # The slowest module imports in about a second; this only ends a hang.
 IMPORT_TIMEOUT = 60
 
@@ -48,6 +50,8 @@ def ensure(bench: Bench, names: Iterable[str]) -> None:
         for name in sorted(set(names)):
             if name == HYPOTHESIS:
                 _build(bench, name, [HYPOTHESIS_PINS])
+            elif name == COSMIC_RAY:
+                _build(bench, name, [COSMIC_RAY_PINS])
             elif name == PYNGUIN:
                 _build(bench, name, [PYNGUIN_PINS])
             else:

@@ -34,7 +34,7 @@ class Recorder:
 
     def __init__(self, goal_count: int, sites: Sites) -> None:
         self.hits = bytearray(goal_count)
-        self.trail: list[int] = []  # BRANCH goals, in the order taken
+        self.trail: list[int] = []  # BRANCH goals as taken, and the LINE of each `while True`
         self.distances: dict[int, float] = {}  # goals that were evaluated but never taken
         self.log: list[Entry] = []
         self.starved = False

@@ -8,7 +8,7 @@ from . import emit
 from .expressions import Decision, Expressions, constant_truth
 from .goals import BRANCH, ENTRY, EXIT, LINE, Goal
 from .ledger import Body, Ledger
-from .sites import FORGET, NAMES, Case, Gate, Sites
+from .sites import FORGET, NAMES, TAKE, Case, Gate, Sites
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _Block = list[ast.stmt]
@@ -143,6 +143,7 @@ class Statements:
             on_true.append(emit.do(emit.burn(), origin))
             block, ends = self._loop(node.body, goal, into_body)
             if settled:
+                on_true.append(emit.do(emit.call(TAKE, goal), origin))  # each turn of a path
                 self._join([goal], EXIT)  # control dependence needs a way out of every loop
         otherwise, else_ends = self._block(node.orelse, into_else)
         node.body, node.orelse = on_true + block, on_false + otherwise

@@ -61,7 +61,10 @@ def entries_of(subject: Subject) -> dict[int, int]:
     """For the line of each `if`, `elif`, `else`, `for`, `while` and `case`: its block's BRANCH."""
     items, lines = subject.goals.items, subject.source.split("\n")
     found = {g.line: n for n, g in enumerate(items) if g.kind == BRANCH and g.outcome and g.scope}
+    headers = {g.line: n for n, g in enumerate(items) if g.kind == LINE and g.scope}
     for node in ast.walk(subject.tree):
+        if isinstance(node, ast.While) and node.lineno in headers:  # `while True` has no BRANCH
+            found.setdefault(node.lineno, headers[node.lineno])
         if isinstance(node, ast.If) and node.orelse and node.lineno in found:
             between = range(node.body[-1].end_lineno or 0, node.orelse[0].lineno)
             for index in between:
