@@ -34,7 +34,9 @@ def ruff_findings(files: list[Path]) -> int:
     ruff = [Path(sys.executable).with_name("ruff")]
     commands = (["check", "--output-format", "concise"], ["format", "--diff"])
     outputs = (
-        subprocess.run([*ruff, *each, "-q", "--isolated", "--no-cache", *files], capture_output=True)
+        subprocess.run(
+            [*ruff, *each, "-q", "--isolated", "--no-cache", *files], capture_output=True
+        )
         for each in commands
     )
     checked, formatted = (output.stdout.decode() for output in outputs)

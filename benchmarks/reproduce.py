@@ -39,7 +39,11 @@ def crashes(bench: Bench, run: Path, subject: Subject) -> list[Crash]:
         for number, text in enumerate(read_json(folder / "mutants.json").get("crashes", ())):
             frames = list(_FRAME.finditer(text))
             own = [index for index, frame in enumerate(frames) if frame["path"] == source]
-            if own and own[-1] == len(frames) - 1 and not re.search(r"\n +(raise|assert)", frames[-1][0]):
+            if (
+                own
+                and own[-1] == len(frames) - 1
+                and not re.search(r"\n +(raise|assert)", frames[-1][0])
+            ):
                 ending = text[frames[-1].end() :]
                 report = "Traceback (most recent call last):\n" + text[frames[own[0]].start() :]
                 place = f"{Path(source).name}:{frames[-1]['line']}"
@@ -53,7 +57,10 @@ def attempt(bench: Bench, crash: Crash, budget: int) -> tuple[bool, bool]:
     """Whether the written test fails as reported, and whether it passes without the fault."""
     subject = crash.subject
     folder = empty_folder(bench.work / "reproduce" / f"{subject.module}-{crash.number}")
-    installed, top = environments.site_packages(bench, subject.project), subject.module.split(".")[0]
+    installed, top = (
+        environments.site_packages(bench, subject.project),
+        subject.module.split(".")[0],
+    )
     shutil.copytree(installed / top, folder / top)
     original = environments.source(bench, subject)
     (copy := folder / original.relative_to(installed)).write_text(crash.mutant, encoding="utf-8")
@@ -62,7 +69,9 @@ def attempt(bench: Bench, crash: Crash, budget: int) -> tuple[bool, bool]:
     command = [bench.covsearch, "reproduce", "report.txt", "--python", python, "--output", "out"]
     options = ["--budget", str(budget), "--jobs", "1", "--seed", "7", *bench.extra]
     log = folder / "reproduce.log"
-    finished = bench.jail.run(folder, [*command, *options], log=log, timeout=budget + COVSEARCH_GRACE)
+    finished = bench.jail.run(
+        folder, [*command, *options], log=log, timeout=budget + COVSEARCH_GRACE
+    )
 
     def test(name: str) -> tuple[int, str]:
         pytest = [python, "-B", "-m", "pytest", "out", *scoring.ISOLATED, *scoring.PYTEST_OPTIONS]
@@ -74,7 +83,12 @@ def attempt(bench: Bench, crash: Crash, budget: int) -> tuple[bool, bool]:
     shutil.copyfile(original, copy)
     fixed = reproduced and not test("fixed.log")[0]
     shutil.rmtree(folder / top)
-    print(f"{folder.name:60} {crash.exception:20} {finished.seconds:4.1f} s", reproduced, fixed, flush=True)
+    print(
+        f"{folder.name:60} {crash.exception:20} {finished.seconds:4.1f} s",
+        reproduced,
+        fixed,
+        flush=True,
+    )
     return reproduced, fixed
 
 
@@ -94,7 +108,9 @@ def main() -> None:
         raise SystemExit(f"Run benchmarks.mutation on {args.run} first.")
     jobs = [partial(attempt, bench, crash, args.budget) for crash in chosen]
     reproduced, fixed = map(sum, zip(*runs.finishing(jobs, args.parallel), strict=True))
-    print(f"{reproduced} of {len(chosen)} reproduced; {fixed} of those pass once the fault is gone.")
+    print(
+        f"{reproduced} of {len(chosen)} reproduced; {fixed} of those pass once the fault is gone."
+    )
 
 
 if __name__ == "__main__":

@@ -31,10 +31,12 @@ def first_lines(record: Record) -> list[int]:
 
 
 def solve(bench: Bench, record: Record, budget: float, how: list[str]) -> tuple[Record, Record]:
-    """The answers for each task, and their score. The search's folder holds no instrumented copy."""
+    """The answers for each task, and their score. The search never sees the instrumented copy."""
     folder = empty_folder(bench.work / "testeval" / how[0] / str(record["task_num"]))
     (folder / "program.py").write_text(record["python_solution"])
-    paths = [[int(re.search(r"line (\d+)", e)[1]) for e in path] for path in record["sampled_paths"]]
+    paths = [
+        [int(re.search(r"line (\d+)", e)[1]) for e in path] for path in record["sampled_paths"]
+    ]
     lines = sorted({*record["target_lines"], *first_lines(record)})
     (folder / "targets.json").write_text(json.dumps([record["func_name"], lines, paths]))
     command = [bench.covsearch, HERE / "inside/run_testeval.py", str(budget), *how]
@@ -109,7 +111,9 @@ def main() -> None:
         columns[how] = summary(list(scores))
         print(f"The answers are in {shlex.quote(str(folder))}.")
     titles = ["Overall", "cov@1", "cov@2", "cov@5", *(f"Targeted {task}" for task in TASKS[1:])]
-    print(table([f"{len(records)} programs", *columns], zip(titles, *columns.values(), strict=True)))
+    print(
+        table([f"{len(records)} programs", *columns], zip(titles, *columns.values(), strict=True))
+    )
 
 
 if __name__ == "__main__":

@@ -131,7 +131,7 @@ class _Events(Observer):
     def failed(self, module: str, reason: str) -> None:
         self._tell(Event(kind="failed", message=reason, module=module))
 
-    def finished(self, result: ModuleResult) -> None:
+    def finished(self, result: ModuleResult, is_alone: bool) -> None:
         module = result.module
         message = f"Wrote {result.file}." if result.changed else "Found nothing new."
         self._tell(Event(kind="finished", message=message, module=module, coverage=result.coverage))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 
 from .instrument.goals import Goals, ids_of
 from .search.link import Discovery, Finding
@@ -11,6 +11,8 @@ from .testcase.nodes import walk
 
 class Archive:
     def __init__(self, goals: Goals, covered_at_import: int) -> None:
+        self.on_add: Callable[[Discovery], None] = lambda discovery: None
+        self.origins: dict[int, str] = {}  # of the first test to cover each goal
         self.covered = set(ids_of(covered_at_import))
         self._goal_count = len(goals.items)
         self._counted = {index for index, goal in enumerate(goals.items) if goal.counted}
@@ -27,6 +29,10 @@ class Archive:
         ]
         self._best.update(dict.fromkeys(won, discovery))
         self.covered.update(won)
+        for goal in won:
+            self.origins.setdefault(goal, discovery.origin)
+        if won:
+            self.on_add(discovery._replace(goals=tuple(won)))
         return bool(won)
 
     def add_finding(self, finding: Finding) -> None:

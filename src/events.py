@@ -37,4 +37,5 @@ class Observer:
     def failed(self, module: str, reason: str) -> None:
         """No suite was written for this module."""
 
-    def finished(self, result: ModuleResult) -> None: ...
+    def finished(self, result: ModuleResult, is_alone: bool) -> None:
+        """`is_alone` if the run has no other module. A module may finish twice."""

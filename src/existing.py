@@ -8,7 +8,7 @@ import tokenize
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from time import monotonic
+from time import monotonic, time
 
 from .events import Observer
 from .gaps import Figures
@@ -25,6 +25,7 @@ from .testcase.parser import parse_tests
 BUDGET_SHARE = 0.35  # tests that have not begun by then are passed over
 GRACE_SHARE = 0.15  # for the last test, and for the analysis
 MAX_FILES_PARSED = 4  # for one module; parsing comes out of its budget
+MAX_CAUSE_CHARACTERS = 200
 _USAGE_ERRORS = (3, 4)  # of pytest's exit statuses
 
 
@@ -51,6 +52,12 @@ class Existing:
         return cases
 
 
+@dataclass
+class PytestRun(Existing):
+    outcomes: dict[str, int] = field(default_factory=dict)
+    failed: dict[str, list[str]] = field(default_factory=dict)  # by file; "" is the file itself
+
+
 def run_existing(
     options: RunOptions,
     python: str,
@@ -58,21 +65,43 @@ def run_existing(
     observer: Observer,
     tick: Callable[[], None],
 ) -> Existing:
-    project, found = str(options.project), Existing()
-    paths = [os.path.join(project, path) for path in options.existing]
+    paths = [os.path.join(options.project, path) for path in options.existing]
     ours = [str(path) for path in options.output_folder.glob("*.py") if is_ours(path)]
-    deadline = monotonic() + (BUDGET_SHARE + GRACE_SHARE) * options.budget
+    seconds, grace = BUDGET_SHARE * options.budget, GRACE_SHARE * options.budget
+    try:
+        ran = run_pytest(options, python, targets, paths, seconds, grace, targets, ours, tick)
+    except UsageError as error:
+        raise UsageError(
+            f"The existing tests cannot run in the sandbox: {error}\n"
+            "Give --existing a part of them that can, or raise --budget."
+        ) from None
+    observer.notice(f"Existing tests: {ran.outcomes.get('passed', 0)} passed in the sandbox.")
+    for outcome, what in (("failed", "failed in the sandbox"), ("not run", "did not get time")):
+        if count := ran.outcomes.get(outcome):
+            observer.warning(
+                f"{count} of the existing tests {what}, so new tests may repeat what they cover."
+            )
+    return ran
+
+
+def run_pytest(
+    options: RunOptions,
+    python: str,
+    targets: Sequence[Target],
+    paths: Sequence[str],
+    seconds: float,
+    grace: float,
+    measured: Sequence[Target] = (),
+    ignored: Sequence[str] = (),
+    tick: Callable[[], None] = lambda: None,
+) -> PytestRun:
+    """No test begins after `seconds`, and the process is given up `grace` later."""
+    project, found = str(options.project), PytestRun()
+    deadline = monotonic() + seconds + grace
+    order = {"targets": targets, "measured": measured, "paths": paths, "ignored": ignored}
     with closing(Process(python, "suite.existing_run", project, hash_seed=0)) as process:
-        process.channel.post(
-            "start",
-            scratch=process.scratch,
-            project=project,
-            lendable=lendable(),
-            targets=targets,
-            paths=paths,
-            ignored=ours,
-            seconds=BUDGET_SHARE * options.budget,
-        )
+        where = {"scratch": process.scratch, "project": project, "lendable": lendable()}
+        process.channel.post("start", ends_at=time() + seconds, **where, **order)
         while monotonic() < deadline:
             tick()
             message = process.channel.receive(POLL_SECONDS)
@@ -81,28 +110,12 @@ def run_existing(
                 found.figures[message["path"]] = message["figures"]
                 found.calls[message["path"]] = list(map(decode_node, message["cases"]))
             elif message and kind == "done" and message["status"] not in _USAGE_ERRORS:
-                found.test_files = message["files"]
-                _describe(message["outcomes"], observer)
+                found.test_files, found.outcomes = message["files"], message["outcomes"]
+                found.failed = message["failed"]
                 return found
             elif kind in ("done", "error", "ended"):
                 output = str((message or {}).get("traceback") or process.output())
-                observer.debug(output)
                 lines = output.strip().splitlines() or ["the process died"]
                 cause = ([line[2:].strip() for line in lines if line[:2] == "E "] or lines)[-1]
-                raise UsageError(
-                    f"The existing tests cannot run in the sandbox: {cause[:200]}.\n"
-                    "Give --existing a part of them that can, or leave it out."
-                )
-    raise UsageError(
-        "The existing tests did not finish in half of the budget.\n"
-        "Raise --budget, or give --existing a part of them."
-    )
-
-
-def _describe(outcomes: dict[str, int], observer: Observer) -> None:
-    observer.notice(f"Existing tests: {outcomes.get('passed', 0)} passed in the sandbox.")
-    for outcome, what in (("failed", "failed in the sandbox"), ("not run", "did not get time")):
-        if count := outcomes.get(outcome):
-            observer.warning(
-                f"{count} of the existing tests {what}, so new tests may repeat what they cover."
-            )
+                raise UsageError(f"{cause[:MAX_CAUSE_CHARACTERS]}.")
+    raise UsageError("they did not finish in time.")

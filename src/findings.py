@@ -11,7 +11,6 @@ from .suite import output
 from .suite.verify import Verification
 from .testcase.draft import Draft
 from .testcase.literals import snake_case
-from .testcase.testfile import render_file
 
 
 def keep_findings(
@@ -26,15 +25,15 @@ def keep_findings(
     if not kept:
         return [], None
     output.make_state_folder(options.state_folder)
-    output.write_test_file(path, _source(module, kept))
+    output.write_test_file(path, _source(verification, kept))
     return [
-        Crash(f.exception, f.message, f.line, _source(module, [f]), f.kind, f.traceback)
+        Crash(f.exception, f.message, f.line, _source(verification, [f]), f.kind, f.traceback)
         for f in kept
     ], path
 
 
-def _source(module: str, findings: list[Finding]) -> str:
-    return render_file(module, list(map(_draft, findings)), parametrize=False).text
+def _source(verification: Verification, findings: list[Finding]) -> str:
+    return verification.render(list(map(_draft, findings)), parametrize=False).text
 
 
 def _draft(finding: Finding) -> Draft:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from itertools import groupby
 from typing import Any
 
 from .instrument.goals import BRANCH, LINE, OPERAND, Goals
@@ -57,4 +58,20 @@ def combined(ours: Figures, theirs: Figures) -> Figures:
         "covered_branches": ours["branches"] - len(branches),
         "missing_lines": lines,
         "missing_branches": branches,
+        "arcs": sorted({*map(tuple, ours["arcs"]), *map(tuple, theirs["arcs"])}),
     }
+
+
+def uncovered(figures: Figures, among: Collection[int] | None = None) -> list[str]:
+    """Runs of lines, and branches between covered lines, as coverage.py writes them."""
+    missed = set(figures["missing_lines"])
+    shown = missed if among is None else missed.intersection(among)
+    places = []
+    for is_missing, group in groupby(figures["statements"], shown.__contains__):
+        first, *rest = group
+        if is_missing:
+            places.append((first, f"{first}-{rest[-1]}" if rest else str(first)))
+    for start, end in figures["missing_branches"]:
+        if start not in missed and end not in missed and (among is None or start in among):
+            places.append((start, f"{start}->{end if end > 0 else 'exit'}"))
+    return [text for _, text in sorted(places)]

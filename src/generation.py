@@ -10,18 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 from . import events, gaps
 from .archive import Archive
+from .details import details_of
 from .events import Observer, Status
 from .findings import keep_findings
 from .finishing import Brief, Finished, Finisher
 from .options import RunOptions
 from .own_seeds import OwnSeeds
 from .pool import Loaded, Pool
-from .preparing import Preparation, Shared, prepare
+from .preparing import Preparation, prepare
 from .previous import is_improved, previous_text, rerun
 from .report import Crash, ModuleResult
 from .schedule import Schedule
 from .search.link import BUDGET_SPENT, HIGHEST_RUNG, INTERRUPTED, Finding, SearchSettings
 from .seeding import seeder_for
+from .shared import Shared
+from .store import Store
 from .suite import output
 from .suite.verifiers import Verifiers
 from .suite.verify import Verification, Verified
@@ -66,7 +69,10 @@ class Generation:
         file = self._destination().path
         with ExitStack() as stack:
             where = (self._pool.python, str(options.project), self._pool.target, loaded.path)
-            verifiers = Verifiers(*where, file, self._schedule.import_limit)
+            verifiers = Verifiers(
+                *where, options.tests_home / file.name, self._schedule.import_limit
+            )
+            verifiers.by_test = options.detailed
             stack.callback(verifiers.close)
             verification = Verification(
                 self._module, verifiers, loaded.import_seconds, observer.debug, observer.warning
@@ -77,6 +83,9 @@ class Generation:
             start_from = None if options.fresh else old_text
             plan = prepare(self._pool.target, loaded, self._shared, previous, start_from)
 
+            store = Store(options.state_folder, self._module, loaded.source, observer.warning)
+            stored, self._archive.on_add = store.open(), store.add
+            plan.starts[:0] = [] if options.fresh else stored
             supervisor = self._supervisor(stack, plan)
             reason = supervisor.search(options.jobs, lambda: self._tick(supervisor, verification))
             searched = monotonic()
@@ -105,7 +114,8 @@ class Generation:
             f"{self._archive.size} discoveries cover {self._archive.coverage:.1f}%, "
             f"{len(finished.drafts)} drafts, {suite.tests} tests {suite.figures['percent']:.1f}%"
         )
-        return ModuleResult(
+        seen = self._archive, supervisor.frontier, supervisor.plateaus, plan.before
+        result = ModuleResult(
             module=self._module,
             source=Path(loaded.path),
             import_root=Path(loaded.root),
@@ -125,7 +135,12 @@ class Generation:
             llm=self._llm,
             findings=findings,
             findings_file=findings_file,
+            changed_lines=plan.changed_lines,
+            details=details_of(loaded, *seen) if options.detailed else None,
         )
+        if result.is_yielding and options.fresh:  # otherwise the store has them
+            self._shared.unfinished[self._module] = [d.case for d in self._archive.discoveries()]
+        return result
 
     @property
     def _llm(self) -> dict[str, Any]:
@@ -183,7 +198,6 @@ class Generation:
     def _write(self, suite: Verified) -> tuple[Path, bool]:
         # Chosen again, since someone may have edited the file during the search.
         file, avoided = self._destination()
-        self._shared.files.add(file)
         if avoided:
             self._observer.notice(
                 f"{shown(avoided)} is someone else's or has been edited, so it stays as it is "
@@ -192,8 +206,8 @@ class Generation:
         return file, output.write_test_file(file, suite.text)
 
     def _destination(self) -> output.Destination:
-        options, stem = self._options, output.test_file_stem(self._module)
-        return output.choose(options.output_folder, stem, self._shared.files, options.project)
+        folder, project = self._options.output_folder, self._options.project
+        return output.choose_for(self._module, folder, self._shared.files, project)
 
     def _supervisor(self, stack: ExitStack, plan: Preparation) -> Supervisor:
         from .instrument.dependence import controllers
@@ -211,6 +225,7 @@ class Generation:
             early_stop=options.early_stop,
             only=self._pool.target.only,
             without=options.without,
+            frontier=options.detailed,
             aims=None if plan.aims is None else tuple(sorted(plan.aims)),
         )
         feed: SeedFeed | None = self._seeder

@@ -42,14 +42,27 @@ class RunOptions:
     update: bool = False
     mutation: bool = True
     explain: bool = False
+    exclude: tuple[str, ...] = ()
+    diff: str | None = None  # a git revision
+    shard: tuple[int, int] = (1, 1)
+    scheduler: str | None = None
+    env: tuple[str, ...] = ()
+    setup: tuple[str, ...] = ()
+    detailed: bool = False  # whether to gather what the HTML report shows
+    mirror: Path | None = None  # stands in for the project where files are written
 
     @property
     def output_folder(self) -> Path:
+        return self.mirror / "tests" if self.mirror else self.tests_home
+
+    @property
+    def tests_home(self) -> Path:
+        """Where the tests will run, and so which conftest.py applies to them."""
         return Path(os.path.abspath(self.project / self.output))
 
     @property
     def state_folder(self) -> Path:
-        return self.project / ".covsearch"
+        return (self.mirror or self.project) / ".covsearch"
 
 
 def default_jobs() -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import NamedTuple
 
@@ -36,6 +36,7 @@ class Loaded(NamedTuple):
     refusals: list[str]
     layers: list[str]
     kernel_enforced: bool
+    objectives: Sequence[int] = ()  # their goals
 
 
 class Pool:

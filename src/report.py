@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .search.link import FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Progress
-from .suite.output import write_atomically
+from .attempt import Failed
+from .details import Details
+from .search.link import BUDGET_SPENT, FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Progress
 from .suite.score import Score
 from .suite.verify import Verified
 from .supervisor import Moment
@@ -24,12 +25,6 @@ class Crash(NamedTuple):
     source: str
     kind: str
     traceback: str
-
-
-class Failed(NamedTuple):
-    module: str
-    reason: str
-    status: int  # the exit status that it calls for
 
 
 @dataclass
@@ -53,6 +48,29 @@ class ModuleResult:
     llm: dict[str, Any]
     findings: list[Crash]
     findings_file: Path | None
+    changed_lines: frozenset[int] | None  # with --diff
+    details: Details | None
+
+    def follow(self, earlier: ModuleResult) -> None:
+        """Take in the same module's first turn."""
+        if not self.changed:
+            self.changed, self.suite, self.score = earlier.changed, earlier.suite, earlier.score
+        done, offset = earlier.progress, earlier.search_seconds
+        later = [m._replace(seconds=m.seconds + offset) for m in self.timeline]
+        reached = max((moment.coverage for moment in earlier.timeline), default=0)
+        self.timeline = earlier.timeline + [moment for moment in later if moment.coverage > reached]
+        self.progress = self.progress._replace(
+            executions=self.progress.executions + done.executions
+        )
+        self.search_seconds += offset
+        self.seconds += earlier.seconds
+        self.llm = _merged(earlier.llm, self.llm)
+
+    @property
+    def is_yielding(self) -> bool:
+        """Whether its time ran out while it was still finding things."""
+        last = self.timeline[-1].seconds if self.timeline else 0
+        return self.stop_reason == BUDGET_SPENT and last > self.search_seconds / 2
 
     @property
     def coverage(self) -> float:
@@ -83,6 +101,18 @@ class RunResult:
     warnings: list[str] = field(default_factory=list)
     interrupted: bool = False
     seconds: float = 0.0
+    unreached: list[str] = field(default_factory=list)  # modules that the budget had no time for
+
+    @property
+    def diff_coverage(self) -> float | None:
+        """With --diff: the share of changed statements that are covered."""
+        changed = missed = 0
+        for module in self.modules:
+            if module.changed_lines is None:
+                return None
+            changed += len(module.changed_lines.intersection(module.suite.figures["statements"]))
+            missed += len(module.changed_lines.intersection(module.suite.figures["missing_lines"]))
+        return 100 * (1 - missed / changed) if changed else 100.0
 
     @property
     def coverage(self) -> float:
@@ -101,6 +131,7 @@ def report_data(result: RunResult) -> dict[str, Any]:
         "version": REPORT_VERSION,
         "seed": result.seed,
         "coverage": round(result.coverage, DIGITS),
+        "diff_coverage": result.diff_coverage and round(result.diff_coverage, DIGITS),
         "executions": sum(module.progress.executions for module in modules),
         "startup_seconds": round(sum(module.startup_seconds for module in modules), DIGITS),
         "search_seconds": round(sum(module.search_seconds for module in modules), DIGITS),
@@ -110,16 +141,13 @@ def report_data(result: RunResult) -> dict[str, Any]:
         "llm": llm,
         "modules": [_module_data(module) for module in modules],
         "failures": [{"module": each.module, "reason": each.reason} for each in result.failures],
+        "unreached": result.unreached,
         "warnings": result.warnings,
     }
 
 
-def write_report(path: Path, result: RunResult) -> None:
-    content = (json.dumps(report_data(result), indent=2) + "\n").encode()
-    if path.exists() and not path.is_file():
-        path.write_bytes(content)  # a device or a pipe must not be replaced
-    else:
-        write_atomically(path.resolve(), content)
+def report_json(result: RunResult) -> bytes:
+    return (json.dumps(report_data(result), indent=2) + "\n").encode()
 
 
 def _module_data(result: ModuleResult) -> dict[str, Any]:

@@ -1,34 +1,43 @@
-"""A whole run: each target in turn, sharing one budget."""
+"""A whole run: its modules share one budget, and those that still yield get a second turn."""
 
 from __future__ import annotations
 
 from collections import deque
-from contextlib import closing
-from importlib import import_module
+from contextlib import closing, suppress
+from dataclasses import replace
 from threading import Event
-from time import monotonic
-from typing import TYPE_CHECKING
+from time import monotonic, sleep
+from typing import TYPE_CHECKING, NamedTuple
 
-from .events import LOADING, RUNNING, Observer, Status
+from .attempt import MISSED, UNLOADABLE, Failed, Interrupted, Job
+from .events import RUNNING, Observer, Status
 from .options import RunOptions, UsageError, find_python
-from .pool import EngineError, Loaded, Pool
-from .schedule import Schedule
-from .subject.locate import LoadError, Target, parse_target
-from .suite.output import why_unwritable
+from .pool import POLL_SECONDS
+from .projects.choosing import changed_lines, chosen
+from .projects.lanes import Lanes, LocalLanes, Pending
+from .projects.preamble import preamble_for
+from .shared import Shared
+from .subject.locate import Target, parse_target
+from .suite.output import test_file_stem, why_unwritable
 
 if TYPE_CHECKING:
-    from .preparing import Shared
     from .report import ModuleResult, RunResult
 
-MISSED, UNLOADABLE = 1, 2  # exit statuses
+__all__ = ["MISSED", "UNLOADABLE", "generate"]
+
+# With less, starting processes would take most of a module's time. So some modules go unreached.
+LEAST_SECONDS = 6.0
+LAST_CALL_SECONDS = 3.0  # no module is begun with less left than this
+FIRST_TURN_SHARE = 0.7  # of an equal share, where that is more than FIRST_TURN_SECONDS
+FIRST_TURN_SECONDS = 20.0
+SECOND_TURN_SECONDS = 15.0  # the least that pays for starting a module again
+TOGETHER_SHARE, TOGETHER_SECONDS = 0.07, 90.0  # for the last run, of all the files at once
 
 
-class _Interrupted(Exception):
-    """Before anything was found."""
-
-
-class _Missed(EngineError):
-    """It counts even if the module was not named, but only a member of a package."""
+class _Turn(NamedTuple):
+    target: Target
+    is_named: bool  # by the user, and not only as a member of a package
+    is_second: bool = False
 
 
 def generate(
@@ -42,17 +51,20 @@ def generate(
 
 
 class _Relay(Observer):
-    """Passes everything on, and each distinct warning once."""
+    """Passes everything on, but each distinct notice and warning only once."""
 
     def __init__(self, observer: Observer) -> None:
         self.warnings: list[str] = []
+        self._notices: set[str] = set()
         self._observer = observer
 
     def status(self, status: Status) -> None:
         self._observer.status(status)
 
     def notice(self, text: str) -> None:
-        self._observer.notice(text)
+        if text not in self._notices:
+            self._notices.add(text)
+            self._observer.notice(text)
 
     def debug(self, text: str) -> None:
         self._observer.debug(text)
@@ -67,149 +79,170 @@ class _Run:
     def __init__(
         self, options: RunOptions, observer: Observer, interrupt: Event, began: float
     ) -> None:
-        self._options = options
-        self._observer = observer
+        self._options, self._observer, self._interrupt = options, observer, interrupt
         self._relay = _Relay(observer)
-        self._interrupt = interrupt
-        self._began = self._module_began = began
-        self._project = str(options.project)
+        self._began, self._deadline = began, began + options.budget
         self._python = find_python(options.python, options.project)
-        self._shared: Shared | None = None
-        self._introduced = False
+        self._shared = Shared()
+        self._queue: deque[_Turn] = deque()
+        self._seen: set[tuple[str, str | None]] = set()
+        self._results: dict[tuple[str, str | None], tuple[Target, ModuleResult]] = {}
+        self._failures: list[Failed] = []
+        self._unreached: list[str] = []
+        self._first_turn = float("inf")
+        self._has_begun = False
 
     def run(self) -> RunResult:
         options = self._options
-        # Each target, and whether the user named it rather than its package.
-        queue: deque[tuple[Target, bool]] = deque()
+        if options.diff is not None:
+            self._shared.changes = changed_lines(options.project, options.diff)
+        preamble = preamble_for(options, self._relay.warning)
         for text in dict.fromkeys(options.targets):
-            targets = parse_target(text, self._project)
-            queue.extend((target, len(targets) == 1) for target in targets)
+            targets = [
+                t._replace(preamble=preamble) for t in parse_target(text, str(options.project))
+            ]
+            self._enqueue(targets, is_named=len(targets) == 1)
         if reason := why_unwritable(options.output_folder):
             raise UsageError(
                 f"Cannot write to {options.output}: {reason}.\nGive --output a writable folder."
             )
-        try:
-            if options.existing or options.samples:
-                self._shared = self._learn([target for target, _ in queue])
-        except _Interrupted:
-            queue.clear()
-        modules: list[ModuleResult] = []
-        failures: list[tuple[str, str, int]] = []
-        seen: set[tuple[str, str | None]] = set()
-        while queue and not self._interrupt.is_set():
-            target, named = queue.popleft()
-            if (target.module, target.only) in seen:
-                continue
-            try:
-                outcome = self._attempt(target, len(queue) + 1)
-            except _Interrupted:
-                break
-            except (LoadError, EngineError) as error:
-                status = UNLOADABLE if isinstance(error, LoadError) else MISSED
-                failures.append(
-                    (
-                        target.module,
-                        str(error),
-                        status if named or isinstance(error, _Missed) else 0,
-                    )
-                )
-                self._observer.failed(target.module, str(error))
-            else:
-                if isinstance(outcome, list):
-                    queue.extendleft((member, False) for member in reversed(outcome))
-                    continue
-                modules.append(outcome)
-                self._observer.finished(outcome)
-            seen.add((target.module, target.only))
-            self._module_began = monotonic()
-        return self._result(modules, failures)
+        with suppress(Interrupted):
+            if self._queue:
+                self._learn()
+                with closing(self._lanes()) as lanes:
+                    self._work(lanes)
+                    self._queue.extend(self._second_turns(lanes.count))
+                    self._work(lanes)
+        if len(self._results) > 1 and not self._interrupt.is_set():
+            from .projects.together import check_together
 
-    def _learn(self, targets: list[Target]) -> Shared:
-        from .existing import run_existing
-        from .preparing import Shared
-        from .samples import read_samples
+            where = options, self._python, self._shared, self._relay
+            check_together(list(self._results.values()), *where, self._deadline)
+        return self._result()
 
-        options, shared = self._options, Shared()
-        if options.samples:
-            shared.samples = read_samples(options.project / path for path in options.samples)
-            self._relay.warning("Values from --samples will appear in the written tests.")
-        if options.existing:
-            left = self._began + options.budget
+    def _enqueue(self, targets: list[Target], is_named: bool) -> None:
+        options = self._options
 
-            def tick() -> None:
-                if self._interrupt.is_set():
-                    raise _Interrupted
-                self._observer.status(Status("existing tests", RUNNING, left - monotonic()))
+        def has_suite(target: Target) -> bool:
+            return (options.output_folder / f"{test_file_stem(target.module)}.py").exists()
 
-            shared.existing = run_existing(options, self._python, targets, self._relay, tick)
-        return shared
+        # What an earlier run did not reach comes first.
+        for target in sorted(chosen(targets, options, self._shared.changes), key=has_suite):
+            key = (target.module, target.only)
+            if key not in self._seen:
+                self._seen.add(key)
+                self._queue.append(_Turn(target, is_named))
 
-    def _result(
-        self, modules: list[ModuleResult], failures: list[tuple[str, str, int]]
-    ) -> RunResult:
-        from .report import Failed, RunResult
-
-        return RunResult(
-            self._options.seed,
-            modules,
-            [Failed(*failure) for failure in failures],
-            self._relay.warnings,
-            self._interrupt.is_set(),
-            monotonic() - self._began,
-        )
-
-    def _attempt(self, target: Target, sharers: int) -> ModuleResult | list[Target]:
-        left = self._began + self._options.budget - monotonic()
-        if left <= 0 and self._introduced:
-            raise EngineError(f"The budget was spent before {target.module}.\nRaise --budget.")
-        schedule = Schedule(monotonic() + left / sharers)
+    def _learn(self) -> None:
+        options = self._options
 
         def tick() -> None:
             if self._interrupt.is_set():
-                raise _Interrupted
-            self._observer.status(Status(target.module, LOADING, schedule.left))
+                raise Interrupted
+            self._observer.status(Status("existing tests", RUNNING, self._deadline - monotonic()))
 
-        with closing(Pool(self._python, self._project, target, self._relay)) as pool:
-            pool.start()
-            # The slow imports happen here, while the worker makes its own.
-            tick()
-            import_module(".instrument.dependence", __package__)
-            from .generation import Generation
-            from .preparing import Shared
-            from .previous import BehaviourChanged
-            from .suite.verify import VerificationError
+        if options.samples:
+            from .samples import read_samples
 
-            try:
-                loaded = pool.load(schedule.import_limit, tick)
-                if isinstance(loaded, list):
-                    return loaded
-                self._introduce(target, loaded)
-                shared = self._shared = self._shared or Shared()
-                generation = Generation(
-                    pool, loaded, self._options, schedule, self._relay, self._interrupt, shared
-                )
-                return generation.run(self._module_began)
-            except BehaviourChanged as change:
-                raise _Missed(str(change)) from None
-            except (EngineError, VerificationError) as error:
-                self._observer.debug(str(error))
-                raise EngineError(
-                    f"No suite for {target.module} could be made and verified: "
-                    f"{str(error).strip().splitlines()[-1]}.\nCOVSEARCH_DEBUG=1 shows more."
-                ) from error
+            self._shared.samples = read_samples(options.project / path for path in options.samples)
+            self._relay.warning("Values from --samples will appear in the written tests.")
+        if options.existing:
+            from .existing import run_existing
 
-    def _introduce(self, target: Target, loaded: Loaded) -> None:
-        if not self._introduced:
-            self._introduced = True
-            self._relay.notice(f"Sandbox: {', '.join(loaded.layers)}.")
-            if not self._options.model.enabled:
-                self._relay.notice(
-                    "No model is in use. To ask one when the search stalls, add --model NAME."
-                )
-        if not loaded.kernel_enforced:
-            self._relay.warning("The kernel offers no sandbox here, so C code is not confined.")
-        if loaded.refusals:
-            self._relay.warning(
-                f"Importing {target.module} was refused `{loaded.refusals[0]}`. "
-                "Outside the sandbox, importing it will do that."
-            )
+            targets = [turn.target for turn in self._queue]
+            self._shared.existing = run_existing(options, self._python, targets, self._relay, tick)
+
+    def _lanes(self) -> Lanes:
+        if self._options.scheduler is None:
+            return LocalLanes(self._options.jobs, self._shared, self._relay, self._interrupt)
+        from .projects.cluster import ClusterLanes
+
+        return ClusterLanes(self._options, self._shared, self._relay, self._deadline)
+
+    @property
+    def _left(self) -> float:
+        reserve = min(TOGETHER_SHARE * self._options.budget, TOGETHER_SECONDS)
+        return self._deadline - monotonic() - reserve * (len(self._seen) > 1)
+
+    def _work(self, lanes: Lanes) -> None:
+        running: list[tuple[_Turn, Pending]] = []
+        while self._queue or running:
+            if self._interrupt.is_set():
+                self._queue.clear()
+                running = running if self._options.scheduler is None else []
+            busy = {turn.target.module for turn, _ in running}
+            if (
+                self._queue
+                and len(running) < lanes.count
+                and self._queue[0].target.module not in busy
+            ):
+                turn = self._queue.popleft()
+                if job := self._job(turn, lanes.count, len(running)):
+                    running.append((turn, lanes.start(job, not running and not self._queue)))
+            elif not any(pending.done() for _, pending in running):
+                sleep(POLL_SECONDS)
+            finished = [each for each in running if each[1].done()]
+            lanes.relay()
+            for turn, pending in finished:
+                running.remove((turn, pending))
+                with suppress(Interrupted):
+                    self._note(turn, pending.result())
+
+    def _job(self, turn: _Turn, lanes: int, running: int) -> Job | None:
+        options, left, waiting = self._options, self._left, len(self._queue) + 1
+        if self._has_begun and left < LAST_CALL_SECONDS:
+            if not turn.is_second:
+                self._unreached.append(turn.target.module)
+                reason = f"The budget was spent before {turn.target.module}.\nRaise --budget."
+                self._failures.append(Failed(turn.target.module, reason, MISSED * turn.is_named))
+            return None
+        seconds = left * min(1.0, lanes / (waiting + running))
+        if waiting + running > lanes and not turn.is_second:
+            fair = max(FIRST_TURN_SHARE * seconds, FIRST_TURN_SECONDS)
+            self._first_turn = min(self._first_turn, fair)
+        seconds = seconds if turn.is_second else min(seconds, self._first_turn)
+        options = replace(
+            options,
+            jobs=max(1, options.jobs // (waiting + running)),
+            update=options.update and not turn.is_second,
+        )
+        began, self._has_begun = None if self._has_begun else self._began, True
+        return Job(
+            options, self._python, turn.target, min(max(seconds, LEAST_SECONDS), left), began
+        )
+
+    def _note(self, turn: _Turn, outcome: ModuleResult | Failed | list[Target]) -> None:
+        key = (turn.target.module, turn.target.only)
+        if isinstance(outcome, list):
+            self._seen.discard(key)  # its `__init__` has the same name
+            self._has_begun = bool(self._results)
+            self._enqueue(outcome, is_named=False)
+        elif not isinstance(outcome, Failed):
+            if turn.is_second:
+                outcome.follow(self._results[key][1])
+            self._results[key] = turn.target, outcome
+            self._observer.finished(outcome, is_alone=len(self._seen) == 1)
+        elif not turn.is_second:
+            counts = turn.is_named or outcome.is_always_fatal
+            self._failures.append(outcome._replace(status=outcome.status * counts))
+            self._observer.failed(outcome.module, outcome.reason)
+
+    def _second_turns(self, lanes: int) -> list[_Turn]:
+        """As many as there is time for, of those with most left to cover."""
+        yielding = [(t, result) for t, result in self._results.values() if result.is_yielding]
+        yielding.sort(key=lambda each: -each[1].goals * (100 - each[1].coverage))
+        room = lanes * int(max(self._left, 0) / SECOND_TURN_SECONDS)
+        return [_Turn(target, False, is_second=True) for target, _ in yielding[:room]]
+
+    def _result(self) -> RunResult:
+        from .report import RunResult
+
+        return RunResult(
+            self._options.seed,
+            sorted((result for _, result in self._results.values()), key=lambda each: each.module),
+            self._failures,
+            self._relay.warnings,
+            self._interrupt.is_set(),
+            monotonic() - self._began,
+            self._unreached,
+        )

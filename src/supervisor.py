@@ -64,6 +64,7 @@ class Supervisor:
         self.timeline: list[Moment] = []
         self.deaths: Counter[str] = Counter()
         self.frontier: dict[int, Aim] = {}  # the latest word on each stuck goal
+        self.plateaus: list[float] = []  # when the first one after each gain began
         self.errors: list[str] = []
         self.began = monotonic()
         self._pool = pool
@@ -152,7 +153,10 @@ class Supervisor:
         if kind == "ready":
             self._launch(island)
         elif kind == "progress":
-            island.current = Progress(*message["progress"])
+            before, island.current = island.current, Progress(*message["progress"])
+            is_first = not self.plateaus or self.plateaus[-1] < self.last_gain
+            if island.current.plateaus > before.plateaus and is_first:
+                self.plateaus.append(monotonic() - self.began)
         elif kind == "found":
             self._found(island, message)
         elif kind == "crashed":

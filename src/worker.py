@@ -10,16 +10,18 @@ from traceback import format_exc
 
 from . import messages
 from .sandbox.channel import Channel, Message, wait
+from .sandbox.comparing import ComparingExecutor, differences_for
 from .sandbox.executor import Executor, prepare_process
 from .sandbox.forks import Fork, confine_worker
 from .sandbox.guard import Guard, Refusal
-from .sandbox.objectives import with_objectives
+from .sandbox.objectives import objectives_for, with_objectives
 from .search.island import Island
 from .subject.catalogue import Catalogue
 from .subject.load import import_root, load, members
 from .subject.loaded import Subject
 from .subject.locate import LoadError, decode_target, make_importable
 from .subject.project import Project
+from .suite.differences import differences
 from .suite.faults import findings_for
 from .suite.finish import Finish
 from .testcase.codec import decode_node, encode_draft
@@ -70,14 +72,18 @@ def _start(supervisor: Channel, guard: Guard, order: Message) -> Worker | None:
     import_seconds = monotonic() - began
     project = Project(subject)
     refusals = [each.detail for each in guard.take_refusals() if _is_news(each, project)]
-    subject, objectives = with_objectives(subject, target.objectives, project.has_file)
+    refusals += [f"sqlite3.connect {path}" for path in subject.databases]
+    made = objectives_for(subject, target.objectives, project.has_file)
+    made += differences_for(subject, target.rival) if target.rival is not None else []
+    subject, objectives = with_objectives(subject, made)
     catalogue = Catalogue(subject)
     if target.only and not catalogue.knows(target.only):
         raise LoadError(
             f"{target.module} has nothing to call that is named {target.only}.\n"
             "Name a function, a class or Class.method that it defines."
         )
-    executor = Executor(subject, guard, order["scratch"])
+    where = subject, guard, order["scratch"]
+    executor = Executor(*where) if target.rival is None else ComparingExecutor(*where, target.rival)
     executor.objectives = objectives
     guard.take_refusals()
     supervisor.send(
@@ -91,6 +97,7 @@ def _start(supervisor: Channel, guard: Guard, order: Message) -> Worker | None:
         import_seconds=import_seconds,
         refusals=refusals,
         layers=guard.layers,
+        objectives=list(objectives),
         kernel_enforced=guard.kernel_enforced,
     )
     gc.freeze()  # or each fork's collector would copy every page that it looks at
@@ -148,6 +155,11 @@ class Worker:
         self._executor.enter()
         finish = Finish(self._catalogue, self._executor, ForkLink(channel, board))
         discoveries = [messages.decode_discovery(data) for data in order["discoveries"]]
+        if isinstance(self._executor, ComparingExecutor):
+            for finding in differences(finish.drafter, discoveries, began + order["seconds"]):
+                channel.send("finding", finding=messages.encode_finding(finding))
+            channel.send("suite", drafts=[], score=None)
+            return channel.send("done", reason="finished")
         choices = finish.choose(discoveries, frozenset(order["skip"]), order["separately"])
         for number, draft in finish.draft(choices, began + order["seconds"]):
             channel.send("draft", draft=encode_draft(draft), discovery=number)

@@ -75,7 +75,8 @@ def for_paths(options, function, paths):
 
 def alone(model, function, wish):
     """The model with no search, and no run of what it writes."""
-    code = "".join(f"{n} {line}" for n, line in enumerate(Path("program.py").open(), 1))
+    lines = Path("program.py").read_text().splitlines(keepends=True)
+    code = "".join(f"{n} {line}" for n, line in enumerate(lines, 1))
     prompt = (
         f"```python\n{code}```\nWrite one test that {wish}. Begin it with:\n"
         f"def test_{function}():\n    solution = Solution()\n"

@@ -74,8 +74,7 @@ class Quest(ExitStack):
     @property
     def objectives(self) -> list[int]:
         """The goals of the target's objectives, in their order."""
-        count = len(self.loaded.goals.items)
-        return list(range(count - len(self.target.objectives), count))
+        return list(self.loaded.objectives)
 
     def verification(self, file: Path) -> Verification:
         """Ask for it before the search, so that pytest starts meanwhile."""

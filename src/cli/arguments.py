@@ -43,7 +43,8 @@ def add_search_arguments(parser: argparse.ArgumentParser) -> None:
         "--mocks",
         choices=list(HIGHEST_RUNG),
         default="any",
-        help="what a test may replace (default: %(default)s)",
+        metavar="LEVEL",
+        help="never, boundary or any: what a test may replace (default: %(default)s)",
     )
     add(
         "--jobs",

@@ -50,16 +50,17 @@ class Display(Observer):
     def failed(self, module: str, reason: str) -> None:
         self.say(f"covsearch: {reason}", "red", sys.stderr)
 
-    def finished(self, result: ModuleResult) -> None:
-        from .summary import module_summary
+    def finished(self, result: ModuleResult, is_alone: bool) -> None:
+        from .summary import module_line, module_summary
 
-        for text, style in module_summary(result):
+        for text, style in module_summary(result) if is_alone else [(module_line(result), "")]:
             self.say(text, style)
 
     def total(self, result: RunResult) -> None:
-        if len(result.modules) > 1:
-            modules = counted(len(result.modules), "module")
-            self.say(f"\n{modules}: {result.coverage:.1f}% in {result.seconds:.1f} s", "bold")
+        from .summary import run_summary
+
+        for text, style in run_summary(result):
+            self.say(text, style)
 
     def close(self) -> None:
         if self._live:

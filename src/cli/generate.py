@@ -1,101 +1,127 @@
-"""Write a pytest suite for a Python module, by search, and verify it before it is kept."""
+"""Write a pytest suite for each Python module, by search, and verify it before it is kept."""
 
 from __future__ import annotations
 
 import argparse
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..options import RunOptions, UsageError
-from ..run import UNLOADABLE, generate
-from ..suite.output import why_unwritable
+from ..run import MISSED, UNLOADABLE, generate
 from .arguments import add_search_arguments, existing_path, search_options, source_text
 from .main import INTERRUPTED
+from .outputs import add_output_arguments, check_outputs, write_outputs
 from .session import session
 
 if TYPE_CHECKING:
     from ..report import RunResult
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_target_arguments(parser: argparse.ArgumentParser) -> None:
+    """Those that `strategies` has too."""
     parser.usage = "%(prog)s TARGET... [options]"
+    parser.set_defaults(usual_targets=[])
     add = parser.add_argument
-    add("targets", nargs="+", metavar="TARGET", help="a module, file, package or module:name")
+    add("targets", nargs="*", metavar="TARGET", help="a module, file, package or module:name")
     add_search_arguments(parser)
-    add("--report", type=Path, metavar="FILE", help="also write the results as JSON")
     add(
         "--seeds",
         type=source_text,
         action="append",
         default=[],
         metavar="FILE",
-        help="start from the tests in this file, such as Pynguin's; may be repeated",
+        help="start from the tests in this file, such as Pynguin's",
     )
-    add(
-        "--existing",
-        type=existing_path,
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="the project's own tests: write only what they miss; may be repeated",
-    )
-    add(
-        "--samples",
-        type=existing_path,
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="real data (logs, CSV, JSON) to use in tests; may be repeated",
-    )
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_target_arguments(parser)
+    add = parser.add_argument
+
+    def add_many(flag: str, metavar: str, summary: str, is_path: bool = False) -> None:
+        kind = existing_path if is_path else str
+        add(flag, type=kind, action="append", default=[], metavar=metavar, help=summary)
+
+    add_many("--existing", "PATH", "your own tests: write only what they miss", is_path=True)
+    add("--diff", metavar="REVISION", help="aim only at lines changed since this git revision")
     add("--update", action="store_true", help="replace generated tests, even if they now fail")
+    add_output_arguments(parser)
+    add("--fail-under", type=_percent, metavar="N", help="exit 1 if coverage is below N percent")
+    add_many("--exclude", "PATTERN", "leave out modules, files or folders that match")
+    add_many("--samples", "PATH", "real data (logs, CSV, JSON) to use in tests", is_path=True)
+    add_many("--env", "NAME[=VALUE]", "set this before the import, in the tests too")
+    add_many("--setup", "MODULE:FUNCTION", "call this before the import, in the tests too")
     add("--no-mutation", action="store_true", help="skip mutation analysis")
     add("--explain", action="store_true", help="have the model name and comment the tests")
+    add("--shard", type=_shard, default=(1, 1), metavar="I/N", help="take the Ith of N parts")
+    add("--scheduler", metavar="ADDRESS", help="send modules to this Dask scheduler's workers")
 
 
-def run_options(namespace: argparse.Namespace) -> RunOptions:
+def target_options(namespace: argparse.Namespace) -> RunOptions:
+    everything = ["."] if getattr(namespace, "diff", None) else []
+    targets = namespace.targets or namespace.usual_targets or everything
+    if not targets:
+        raise UsageError("No target is given.\nName a module, a file or a package, or try --help.")
+    return replace(search_options(namespace, targets), seeds=tuple(namespace.seeds))
+
+
+def run(namespace: argparse.Namespace, began: float) -> int:
+    options = _run_options(namespace)
+    check_outputs(namespace)
+    with session() as (display, interrupt):
+        result = generate(options, display, interrupt, began)
+        display.total(result)
+        write_outputs(namespace, result)
+        status = _status(result)
+        covered = result.coverage if result.diff_coverage is None else result.diff_coverage
+        if not status and result.modules and covered < (namespace.fail_under or 0):
+            display.failed("", f"Coverage is {covered:.2f}%, below {namespace.fail_under:g}%.")
+            return MISSED
+    return status
+
+
+def _run_options(namespace: argparse.Namespace) -> RunOptions:
     options = replace(
-        search_options(namespace, namespace.targets),
-        seeds=tuple(namespace.seeds),
+        target_options(namespace),
         existing=tuple(namespace.existing),
         samples=tuple(map(Path, namespace.samples)),
         update=namespace.update,
         mutation=not namespace.no_mutation,
         explain=namespace.explain,
+        exclude=tuple(namespace.exclude),
+        diff=namespace.diff,
+        shard=namespace.shard,
+        scheduler=namespace.scheduler,
+        env=tuple(namespace.env),
+        setup=tuple(namespace.setup),
+        detailed=namespace.html is not None,
     )
     if options.explain and not options.model.model:
         raise UsageError("--explain needs --model NAME.")
-    if namespace.report:
-        _check_report(namespace.report)
-    return options
-
-
-def run(namespace: argparse.Namespace, began: float) -> int:
-    options = run_options(namespace)
-    report: Path | None = namespace.report
-    with session() as (display, interrupt):
-        result = generate(options, display, interrupt, began)
-        display.total(result)
-        if report and result.modules:
-            from ..report import write_report
-
-            write_report(report, result)
-    return _status(result)
-
-
-def _check_report(path: Path) -> None:
-    if path.exists() and not path.is_file():
-        reason = "Is a directory" if path.is_dir() else None
-    else:
-        reason = why_unwritable(path.resolve().parent)
-    if reason:
+    if options.scheduler and (options.model.record or options.model.replay):
         raise UsageError(
-            f"Cannot write {path}: {reason}.\nGive --report a file in a writable folder."
+            "--record and --replay use a file of this machine, so not with --scheduler."
         )
+    return options
 
 
 def _status(result: RunResult) -> int:
     if result.interrupted:
         return INTERRUPTED
     worst = max((failure.status for failure in result.failures), default=0)
-    return worst or (0 if result.modules else UNLOADABLE)
+    return worst or (UNLOADABLE if result.failures and not result.modules else 0)
+
+
+def _percent(text: str) -> float:
+    if not re.fullmatch(r"\d+(\.\d+)?", text) or float(text) > 100:
+        raise argparse.ArgumentTypeError("must be a percentage, from 0 to 100")
+    return float(text)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise argparse.ArgumentTypeError("must be I/N with I from 1 to N, such as 2/4")
+    return int(found[1]), int(found[2])

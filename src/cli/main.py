@@ -14,11 +14,18 @@ SUBCOMMANDS = {
     "generate": "write a pytest suite for each target (the default)",
     "reach": "write one test that reaches a line, a branch or a path",
     "reproduce": "write a failing test from a traceback or a bug report",
+    "compare": "find inputs on which two versions of a module differ",
+    "repair": "find a patch that makes failing tests pass",
+    "tasks": "build execution-checked tasks from functions, or score solutions",
     "strategies": "write Hypothesis strategies and property tests",
     "pynguin": "run Pynguin, with seeds injected at its plateaus",
     "doctor": "check the interpreter, the sandbox and the model's server",
+    "completion": "print a completion script for bash or zsh",
 }
 DEFAULT_SUBCOMMAND = "generate"
+# All that --help shows, so that it fits a screen, and in this order.
+COMMON = "budget output python existing diff mocks model base_url html jobs update".split()
+SCREEN_OPTIONS = 14
 BAD_USAGE, INTERRUPTED = 2, 130
 
 
@@ -35,6 +42,7 @@ def _dispatch(arguments: list[str], began: float) -> int:
     from ..llm_seed.options import ModelSetupError
     from ..options import UsageError
     from ..subject.locate import LoadError
+    from .settings import with_settings
     from .text import say
 
     if arguments == ["--version"]:
@@ -58,11 +66,31 @@ def _dispatch(arguments: list[str], began: float) -> int:
         split = arguments.index("--")
         parser.set_defaults(passed_on=arguments[split + 1 :])
         del arguments[split:]
-    namespace = parser.parse_intermixed_args(arguments)
+    if not {"-h", "--help", "--help-all"}.isdisjoint(arguments):
+        print(_help(parser, everything="--help-all" in arguments))
+        return 0
     try:
+        namespace = parser.parse_intermixed_args(with_settings(parser, arguments))
         if os.name != "posix":
             raise UsageError("covsearch has no sandbox for this system.\nOn Windows, use WSL.")
         return int(command.run(namespace, began))
     except (UsageError, LoadError, ModelSetupError) as error:
         say(f"covsearch: {error}", sys.stderr)
         return BAD_USAGE
+
+
+def _help(parser: argparse.ArgumentParser, everything: bool) -> str:
+    from .arguments import add_search_arguments
+
+    options = [action for action in parser._actions if action.option_strings]
+    if everything or len(options) <= SCREEN_OPTIONS:
+        return parser.format_help().rstrip()
+    add_search_arguments(shared := argparse.ArgumentParser())
+    own = [action for action in options if action.dest not in {a.dest for a in shared._actions}]
+    usual = [action for name in COMMON for action in options if action.dest == name]
+    shown = usual if parser.get_default("usual_targets") is not None else [*own, *usual]
+    rows = {f"{a.option_strings[-1]} {a.metavar or ''}": (a.help or "") % vars(a) for a in shown}
+    lines = [parser.format_usage(), str(parser.description), ""]
+    lines += [f"  {flag:20}{summary}" for flag, summary in rows.items()]
+    lines += [f"  {'--help-all':20}show every option"]
+    return "\n".join([*lines, *(["", parser.epilog] if parser.epilog else [])])

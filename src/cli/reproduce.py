@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import codecs
 import os
 import sys
 from threading import Event
@@ -13,6 +12,7 @@ from ..aiming.reproduce import Crash, crash_in, reproduce
 from ..aiming.tracebacks import tracebacks_in
 from ..generation import shown
 from ..options import RunOptions, UsageError
+from ..records import decoded
 from ..run import MISSED
 from .arguments import add_search_arguments, existing_path, positive, search_options
 from .display import Display
@@ -127,5 +127,4 @@ def _read(name: str) -> str:
         raise UsageError(f"Cannot read {name}: {error.strerror}.\nGive a file, or -.") from None
     if len(data) > MAX_REPORT_BYTES:
         raise UsageError(f"The report is over {MAX_REPORT_BYTES >> 20} MB.\nCut it to the failure.")
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    return decoded(data)

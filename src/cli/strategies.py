@@ -11,7 +11,7 @@ from pathlib import Path
 from ..integrations.strategies.results import StrategiesResult
 from ..integrations.strategies.run import write_strategies
 from ..run import MISSED
-from ..suite.output import write_atomically
+from ..suite.output import write_file
 from . import generate
 from .main import INTERRUPTED
 from .session import session
@@ -21,13 +21,16 @@ REPORT_VERSION = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    generate.add_arguments(parser)
+    generate.add_target_arguments(parser)
+    parser.add_argument(
+        "--report", type=Path, metavar="FILE", help="also write the results as JSON"
+    )
     # A strategy draws arguments, and cannot patch anything.
     parser.set_defaults(mocks="never")
 
 
 def run(namespace: argparse.Namespace, began: float) -> int:
-    options = generate.run_options(namespace)
+    options = generate.target_options(namespace)
     results = []
     with session() as (display, interrupt):
         for result in write_strategies(options, display, interrupt, began):
@@ -43,11 +46,7 @@ def run(namespace: argparse.Namespace, began: float) -> int:
 
 def _write_report(path: Path, results: list[StrategiesResult]) -> None:
     data = {"version": REPORT_VERSION, "modules": [asdict(result) for result in results]}
-    content = (json.dumps(data, indent=2, default=str) + "\n").encode()
-    if path.exists() and not path.is_file():
-        path.write_bytes(content)  # a device or a pipe must not be replaced
-    else:
-        write_atomically(path.resolve(), content)
+    write_file(path, (json.dumps(data, indent=2, default=str) + "\n").encode())
 
 
 def _summary(result: StrategiesResult) -> Iterator[tuple[str, str]]:

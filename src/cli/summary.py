@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator
-from itertools import groupby
 from pathlib import Path
-from typing import Any
 
+from ..gaps import uncovered
 from ..generation import shown
-from ..report import ModuleResult
+from ..report import ModuleResult, RunResult
 from ..search import link
 from ..suite.score import Score
 from ..supervisor import FAILED
@@ -52,8 +51,9 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
         "",
     )
     yield from model_summary(result)
-    if uncovered := _uncovered(figures):
-        yield f"  Not covered: {_some(uncovered)}", "yellow"
+    if places := uncovered(figures, result.changed_lines):
+        which = "" if result.changed_lines is None else ", of the changed lines"
+        yield f"  Not covered{which}: {_some(places)}", "yellow"
     if result.score and result.score.checked:
         yield from _mutants(result.score)
     if result.findings_file:
@@ -66,6 +66,32 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
                 yield f"    {line}", "dim"
     if result.file:
         yield f"  Run: {_command(result.import_root, result.file)}", "dim"
+
+
+def module_line(result: ModuleResult) -> str:
+    """For one module of many."""
+    parts = [_percent(result.coverage), counted(result.suite.tests, "test")]
+    parts += [f"mutation score {result.score.percent:.0f}%"] if result.score else []
+    parts += [counted(len(result.findings), "finding")] if result.findings else []
+    where = "nothing to add" if result.file is None else shown(result.file)
+    where += " (unchanged)" * (result.file is not None and not result.changed)
+    return f"{result.module}: {', '.join(parts)}; {where}"
+
+
+def run_summary(result: RunResult) -> Iterator[tuple[str, str]]:
+    if result.unreached:
+        yield f"The budget was spent before {', '.join(result.unreached)}.", "yellow"
+        yield "Raise --budget, or run again: modules without a suite go first.", "yellow"
+    if not (result.modules or result.failures or result.interrupted):
+        yield "No module is left to test after --diff, --exclude and --shard.", ""
+    if len(result.modules) > 1:
+        tests = counted(sum(module.suite.tests for module in result.modules), "test")
+        covered = f"{_percent(result.coverage)} with {tests} in {result.seconds:.1f} s"
+        yield f"\n{counted(len(result.modules), 'module')}: {covered}", "bold green"
+        for folder in {shown(m.findings_file.parent) for m in result.modules if m.findings_file}:
+            yield f"Findings, as failing tests: {folder}", "red"
+    if result.modules and result.diff_coverage is not None:
+        yield f"Changed lines covered: {_percent(result.diff_coverage)}", "bold"
 
 
 def _file(result: ModuleResult) -> str:
@@ -89,20 +115,6 @@ def _mutants(score: Score) -> Iterator[tuple[str, str]]:
 
 def _percent(value: float) -> str:
     return "100%" if value == 100 else f"{min(value, 99.9):.1f}%"
-
-
-def _uncovered(figures: dict[str, Any]) -> list[str]:
-    """Runs of lines, and branches between covered lines, as coverage.py writes them."""
-    missing = set(figures["missing_lines"])
-    places = []
-    for is_missing, group in groupby(figures["statements"], missing.__contains__):
-        first, *rest = group
-        if is_missing:
-            places.append((first, f"{first}-{rest[-1]}" if rest else str(first)))
-    for start, end in figures["missing_branches"]:
-        if start not in missing and end not in missing:
-            places.append((start, f"{start}->{end if end > 0 else 'exit'}"))
-    return [text for _, text in sorted(places)]
 
 
 def _some(items: list[str]) -> str:

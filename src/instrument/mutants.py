@@ -60,8 +60,17 @@ def plant(tree: ast.Module, path: str) -> tuple[CodeType, list[Mutant]]:
         return compile(module, path, "exec", dont_inherit=True), planter.mutants
 
 
+def with_fuel(tree: ast.Module, path: str) -> CodeType:
+    """No mutant and no probe, but its loops burn fuel."""
+    with deep_recursion():
+        return compile(
+            _Planter(plants=False).children(tree, False), path, "exec", dont_inherit=True
+        )
+
+
 class _Planter:
-    def __init__(self) -> None:
+    def __init__(self, plants: bool = True) -> None:
+        self._plants = plants
         self.mutants: list[Mutant] = []
 
     def children(self, node: _Node, active: bool) -> _Node:
@@ -83,7 +92,7 @@ class _Planter:
         if not isinstance(node, ast.AST) or _is_wording(node, parent):
             return node
         made: Any = self.children(node, active)
-        for fault in _faults(node, parent) if active else ():
+        for fault in _faults(node, parent) if active and self._plants else ():
             switch = emit.call(SWITCH, len(self.mutants))
             self.mutants.append(Mutant(getattr(node, "lineno", 0), node, fault))
             if isinstance(fault, ast.expr):

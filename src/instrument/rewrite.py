@@ -26,6 +26,16 @@ def instrument(source: str, path: str) -> tuple[CodeType, Goals, Recorder]:
     The probes are installed in builtins, so a process has one instrumented module at a time:
     code from an earlier call must not run after a later one. Raises what `compile` would.
     """
+    code, goals, sites = _rewrite(source, path)
+    return code, goals, Recorder(len(goals.items), sites)
+
+
+def goals_of(source: str) -> Goals:
+    """Installs nothing, so any process may ask."""
+    return _rewrite(source, "<source>")[1]
+
+
+def _rewrite(source: str, path: str) -> tuple[CodeType, Goals, Sites]:
     text = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     with deep_recursion(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the text is compiled twice, and neither time to lint it
@@ -34,8 +44,7 @@ def instrument(source: str, path: str) -> tuple[CodeType, Goals, Recorder]:
         tree = ast.parse(text, path)
         Statements(ledger, sites).module(tree)
         code = compile(tree, path, "exec", dont_inherit=True)
-    goals = ledger.finish()
-    return code, goals, Recorder(len(goals.items), sites)
+    return code, ledger.finish(), sites
 
 
 @contextmanager

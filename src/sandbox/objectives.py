@@ -39,14 +39,19 @@ class Objective(Protocol):
         """The line at which the run fell short, and how."""
 
 
-def with_objectives(
+def objectives_for(
     subject: Subject, specs: Sequence[Any], in_project: Callable[[str], bool]
-) -> tuple[Subject, dict[int, Objective]]:
-    goals = subject.goals
-    made: list[Objective] = [
+) -> list[Objective]:
+    return [
         _Path(subject, spec[1]) if spec[0] == PATH else _Crash(subject, in_project, *spec[1:])
         for spec in specs
     ]
+
+
+def with_objectives(
+    subject: Subject, made: Sequence[Objective]
+) -> tuple[Subject, dict[int, Objective]]:
+    goals = subject.goals
     extended = replace(
         goals,
         items=(*goals.items, *(each.goal for each in made)),

@@ -25,9 +25,9 @@ MAX_VERDICTS = 5000  # remembered; forgetting them keeps memory flat
 _ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _RAISE = dis.opmap["RAISE_VARARGS"]
 _WRONG_SHAPE = re.compile("unpack|dictionary update sequence")
-_WRONG_TYPE = (TypeError, AttributeError, NameError)
+WRONG_TYPE = (TypeError, AttributeError, NameError)
 # Raised by Python itself, these mean a slip in the code, and not a complaint about its input.
-MISTAKES = (*_WRONG_TYPE, IndexError, KeyError, ZeroDivisionError, OverflowError, StopIteration)
+MISTAKES = (*WRONG_TYPE, IndexError, KeyError, ZeroDivisionError, OverflowError, StopIteration)
 _NEVER_EXPECTED = (MemoryError, RecursionError, KeyboardInterrupt, GeneratorExit)
 
 
@@ -150,7 +150,7 @@ def _judge(
     by_raise = code.co_code[origin.tb_lasti] == _RAISE
     if (by_raise and is_project_file(code.co_filename)) or isinstance(error, SystemExit):
         return RAISED
-    if isinstance(error, _WRONG_TYPE):
+    if isinstance(error, WRONG_TYPE):
         return CRASHED
     if code.co_filename == stubs_file:
         return COMPLAINED

@@ -123,6 +123,10 @@ class World:
         setattr(owner, name, value)
         self._undo.append((owner, name, before))
 
+    def forget_owners(self) -> None:
+        """Call when a reference may have come to mean another object."""
+        self._owners.clear()
+
     def _may_create(self, owner: Any, name: str) -> bool:
         return owner is self._module or (isinstance(owner, ModuleType) and name in vars(builtins))
 

@@ -9,6 +9,7 @@ from random import Random
 from time import monotonic
 
 from ..instrument.goals import Goal, mask_of
+from ..sandbox.comparing import ComparingExecutor
 from ..sandbox.executor import FUEL, Executor
 from ..subject.catalogue import Catalogue, Target
 from ..testcase import nodes
@@ -105,6 +106,8 @@ class Island:
             del priors[name]
         for name in priors.keys() & {"regenerate", "perturb"}:
             priors[name] *= ALGORITHM_BOOST if structures.suits(catalogue) else 0.5
+        # No distance leads to a difference between versions, so that search needs variety.
+        self._roaming = 0.6 if isinstance(executor, ComparingExecutor) else 0.06
         self._next_frontier = FIRST_FRONTIER if settings.frontier else math.inf
         self.schedule = Schedule(priors, self._rng, adaptive="schedule" not in settings.without)
         self._clue_tries: dict[tuple[str, int, int], int] = {}
@@ -276,7 +279,7 @@ class Island:
         trials, population, goal = self.trials, self.population, self._goals[number]
         self._values.near = self._catalogue.facts(goal.scope).constants
         parent = population.select(number)
-        if population.novel and self._rng.random() < 0.06:
+        if population.novel and self._rng.random() < self._roaming:
             parent = self._rng.choice(population.novel)
         began = trials.pace.spent
         for _ in range(OFFSPRING if parent else 2):

@@ -19,7 +19,7 @@ FROM_SEED = "seed"
 FROM_DESCENDANT = "seed-descendant"
 
 # Kinds of finding.
-CRASH, HANG, DOCTEST = "crash", "hang", "doctest"
+CRASH, HANG, DOCTEST, DIFFERENCE = "crash", "hang", "doctest", "difference"
 
 HIGHEST_RUNG = {"never": 2, "boundary": 4, "any": 5}
 

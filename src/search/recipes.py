@@ -53,6 +53,11 @@ def _frame(rng: Random) -> Node:
     return call(ref("pandas", "DataFrame"), _value({rng.choice(WORDS): [1, 2]}))
 
 
+def django_request(rng: Random) -> Node:
+    method = nodes.attr(call(ref("django.test", "RequestFactory")), rng.choice(("get", "post")))
+    return call(method, const("/"), Node(nodes.DICT))
+
+
 def _text_stream(rng: Random) -> Node:
     return call(ref("io", "StringIO"), const(f"{rng.choice(WORDS)}\n"))
 
@@ -140,6 +145,7 @@ _RECIPES: dict[str, Callable[[Random], Node]] = {
     "dataclasses.dataclass": _dataclass,
     "collections.namedtuple": _named_tuple,
     "typing.GenericAlias": type_expression,
+    "django.HttpRequest": django_request,
     "numpy.ndarray": _array,
     "pandas.DataFrame": _frame,
     "pandas.Series": _wrapping("pandas", "Series", [1, 2], [0.5], ["alpha"]),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+import sys
 from collections import deque
 from collections.abc import Sequence
 from functools import cached_property
@@ -141,6 +142,8 @@ class Values:
         guesses = words.guesses(name)
         if guesses and rng.random() < 0.7:
             return self.literal(rng.choice(guesses))
+        if name == "request" and "django" in sys.modules and rng.random() < 0.5:
+            return recipes.django_request(rng)
         if words.names_a_type(name) and rng.random() < 0.4:
             return recipes.type_expression(rng)
         named = self._classes_by_word.get(words.snake_case(name))

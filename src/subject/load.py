@@ -14,20 +14,33 @@ from importlib.util import decode_source
 from types import CodeType, ModuleType
 
 from ..instrument.rewrite import instrument
+from .databases import empty_databases
 from .loaded import Subject
 from .locate import LoadError, Target, find_module, find_spec, folder_targets, source_files
 
 MAX_CAUSE_CHARACTERS = 200  # an error is one line
+MAX_SOURCE_BYTES = 4 << 20  # about 100,000 lines, whose probes alone would take minutes
 
 
 class _Loader(SourceFileLoader):
-    def __init__(self, name: str, path: str) -> None:
+    def __init__(self, name: str, path: str, source: str | None) -> None:
         super().__init__(name, path)
-        self.source = decode_source(self.get_data(path))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            self.tree = ast.parse(self.source, path)
-            self.code, self.goals, self.recorder = instrument(self.source, path)
+        if os.path.getsize(path) > MAX_SOURCE_BYTES:
+            raise LoadError(
+                f"{name} has more than {MAX_SOURCE_BYTES >> 20} MB of source.\n"
+                "Leave it out with --exclude, or split it."
+            )
+        self.source = decode_source(self.get_data(path)) if source is None else source
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self.tree = ast.parse(self.source, path)
+                self.code, self.goals, self.recorder = instrument(self.source, path)
+        except (RecursionError, MemoryError):
+            raise LoadError(
+                f"{name} nests its expressions or `elif`s too deeply to be instrumented.\n"
+                "Leave it out with --exclude, or break the longest chain up."
+            ) from None
 
     def get_code(self, fullname: str) -> CodeType:
         return self.code
@@ -36,8 +49,8 @@ class _Loader(SourceFileLoader):
 class _Finder:
     """Gives the instrumented module to whoever imports it first, often its own package."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, source: str | None) -> None:
+        self.name, self._source = name, source
         self.loader: _Loader | None = None
 
     def find_spec(
@@ -47,7 +60,7 @@ class _Finder:
             return None
         spec = find_spec(name, path, skip=self)
         if spec is not None and spec.origin and spec.origin.endswith(".py"):
-            self.loader = spec.loader = self.loader or _Loader(name, spec.origin)
+            self.loader = spec.loader = self.loader or _Loader(name, spec.origin, self._source)
         return spec
 
 
@@ -82,10 +95,14 @@ def load(target: Target) -> Subject:
             f"`import {name}` leads to {spec.origin or 'a folder'}, not to {_shown(target.file)}.\n"
             "Rename the file, or run covsearch from the folder that it is imported from."
         )
-    finder = _Finder(name)
+    finder = _Finder(name, target.source)
     sys.meta_path.insert(0, finder)
     try:
-        module = import_module(name)
+        with empty_databases() as databases:
+            exec(target.preamble, {})
+            module = import_module(name)
+    except LoadError:
+        raise
     except BaseException as error:
         raise LoadError(_explain(name, error)) from error
     finally:
@@ -101,7 +118,7 @@ def load(target: Target) -> Subject:
     covered = int.from_bytes(loader.recorder.hits, "little")
     return Subject(
         *(name, module, loader.path, loader.source, loader.tree, package_root),
-        *(loader.goals, loader.recorder, covered),
+        *(loader.goals, loader.recorder, covered, tuple(dict.fromkeys(databases))),
     )
 
 
@@ -145,7 +162,7 @@ def _explain(name: str, error: BaseException) -> str:
         )
     return (
         f"Importing {name} raised {cause[:MAX_CAUSE_CHARACTERS]}{place}.\n"
-        f"Make `import {name}` work with no input, network or environment variables."
+        f"`import {name}` must work with no input or network. --env and --setup can prepare it."
     )
 
 

@@ -20,3 +20,4 @@ class Subject(NamedTuple):
     goals: Goals
     recorder: Recorder
     covered_at_import: int  # a mask
+    databases: tuple[str, ...] = ()  # files that its import would have opened

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 
 # Not code that anyone wants tests for, and some of it acts as soon as it is imported.
 _SKIPPED_MODULES = frozenset({"__main__", "conftest", "setup", "noxfile", "manage", "tests"})
-_SKIPPED_FOLDERS = frozenset({"test", "tests", "build", "dist", "docs", "node_modules"})
+_SKIPPED_FOLDERS = frozenset(
+    {"test", "tests", "build", "dist", "docs", "node_modules", "migrations", "alembic", "venv"}
+)
 _SOURCE_FOLDER = "src"
 
 
@@ -25,6 +27,9 @@ class Target(NamedTuple):
     only: str | None = None  # a qualified name inside the module
     file: str | None = None  # the file that the name must lead to, when that is known
     objectives: Sequence[Any] = ()  # as `sandbox.objectives` specifies them
+    preamble: str = ""  # statements that come before the import
+    source: str | None = None  # text that stands in for the file's
+    rival: str | None = None  # the text of another version, to compare it with
 
 
 def decode_target(data: Any) -> Target:
@@ -73,7 +78,8 @@ def source_files(
     for entry in entries:
         stem, extension = os.path.splitext(entry.name)
         if entry.is_dir(follow_symlinks=False):
-            is_environment = os.path.exists(os.path.join(entry.path, "pyvenv.cfg"))
+            marks = (os.path.join(entry.path, name) for name in ("pyvenv.cfg", "conda-meta"))
+            is_environment = any(map(os.path.exists, marks))
             if entry.name.isidentifier() and not (entry.name in _SKIPPED_FOLDERS or is_environment):
                 yield from source_files(entry.path, (*prefix, entry.name))
         elif extension == ".py" and stem.isidentifier() and entry.is_file():

@@ -1,4 +1,4 @@
-"""A confined process that runs the project's own tests once, under coverage.py."""
+"""A confined process that runs test files as they stand: the project's own, or all of ours."""
 
 from __future__ import annotations
 
@@ -7,14 +7,16 @@ import signal
 import sys
 from collections import Counter
 from collections.abc import Generator
+from contextlib import ExitStack
 from importlib import import_module
-from time import monotonic
+from time import monotonic, time
 from traceback import format_exc
 from types import FrameType
 from typing import Any
 
 from ..sandbox.channel import Channel, Message
 from ..sandbox.forks import confine_worker
+from ..subject.databases import empty_databases
 from ..subject.locate import Target, decode_target, find_module, make_importable
 from ..testcase.codec import encode_node
 from .capture import Capture
@@ -44,7 +46,7 @@ def _run(order: Message, supervisor: Channel) -> None:
     for target in targets:
         make_importable(target)
     sys.path[:] = dict.fromkeys(sys.path)
-    places = tuple(place for target in targets for place in _places(target))
+    places = tuple(place for each in order["measured"] for place in _places(decode_target(each)))
     packages = {target.module.partition(".")[0] for target in targets}
     capture = Capture(
         lambda path: path.startswith(places), lambda name: name.partition(".")[0] in packages
@@ -52,18 +54,24 @@ def _run(order: Message, supervisor: Channel) -> None:
     include = [f"{place}*" for place in places]
     meter = coverage.Coverage(data_file=None, branch=True, config_file=False, include=include)
     meter.set_option("run:disable_warnings", ["no-data-collected"])
-    plugin = _plugin(pytest, capture, monotonic() + order["seconds"])
+    plugin = _plugin(pytest, capture.profile if places else None, order["ends_at"] - time())
     ignored = [f"--ignore={path}" for path in order["ignored"]]
     options = [f"--basetemp={order['scratch']}/pytest", "--continue-on-collection-errors"]
-    meter.start()
+    if places:
+        meter.start()
+    plugin.importing.enter_context(empty_databases())
+    exec(targets[0].preamble, {})
     status = pytest.main([*PYTEST_ARGUMENTS, *options, *ignored, *order["paths"]], plugins=[plugin])
-    meter.stop()
-    for path in meter.get_data().measured_files():
+    if places:
+        meter.stop()
+    for path in meter.get_data().measured_files() if places else ():
         cases = [encode_node(case) for case in capture.cases.get(path, {}).values()]
-        supervisor.send("file", path=path, figures=figures_of(meter._analyze(path)), cases=cases)
+        figures = figures_of(meter._analyze(path), meter.get_data())
+        supervisor.send("file", path=path, figures=figures, cases=cases)
     sys.stdout.flush()
     sys.stderr.flush()
-    supervisor.send("done", status=int(status), outcomes=plugin.outcomes, files=list(plugin.files))
+    results = {"outcomes": plugin.outcomes, "files": list(plugin.files), "failed": plugin.failed}
+    supervisor.send("done", status=int(status), **results)
 
 
 def _places(target: Target) -> list[str]:
@@ -75,8 +83,9 @@ def _places(target: Target) -> list[str]:
     return [os.path.realpath(path)] if path else []
 
 
-def _plugin(pytest: Any, capture: Capture, deadline: float) -> Any:
+def _plugin(pytest: Any, profile: Any, seconds: float) -> Any:
     """pytest is a parameter, since it may have been lent only just now."""
+    deadline = monotonic() + seconds
 
     def give_up(number: int, frame: FrameType | None) -> None:
         pytest.fail("it took too long in the sandbox")
@@ -85,12 +94,19 @@ def _plugin(pytest: Any, capture: Capture, deadline: float) -> Any:
         def __init__(self) -> None:
             self.outcomes: Counter[str] = Counter()
             self.files: dict[str, None] = {}
+            self.failed: dict[str, list[str]] = {}
+            self.importing = ExitStack()
 
-        def pytest_collectreport(self, report: Any) -> None:
-            self.outcomes["failed"] += report.failed
+        def pytest_collection_finish(self) -> None:
+            self.importing.close()
+
+        def pytest_exception_interact(self, node: Any) -> None:
+            is_test = isinstance(node, pytest.Item)
+            self.failed.setdefault(str(node.path), []).append(node.name if is_test else "")
+            self.outcomes["failed"] += 1
 
         def pytest_runtest_logreport(self, report: Any) -> None:
-            if report.when == "call" or report.failed:
+            if report.when == "call" and not report.failed:
                 self.outcomes[report.outcome] += 1
 
         def pytest_runtest_protocol(self, item: Any) -> bool | None:
@@ -103,7 +119,7 @@ def _plugin(pytest: Any, capture: Capture, deadline: float) -> Any:
         def _watched(self) -> Generator[None, Any, None]:
             signal.signal(signal.SIGALRM, give_up)
             signal.setitimer(signal.ITIMER_REAL, min(TEST_SECONDS, max(deadline - monotonic(), 1)))
-            sys.setprofile(capture.profile)
+            sys.setprofile(profile)
             yield
             sys.setprofile(None)
             signal.setitimer(signal.ITIMER_REAL, 0)

@@ -15,7 +15,8 @@ class Meter:
         import coverage  # only now, since it may have been lent
 
         self._path = path
-        self._rung = 0
+        self._context = ""
+        self._is_by_test = False
         self._coverage = coverage.Coverage(
             data_file=None, branch=True, config_file=False, include=[re.sub(r"[\[\]*]", "?", path)]
         )
@@ -26,13 +27,14 @@ class Meter:
             warnings.simplefilter("ignore")
             self._coverage.start()
 
-    def enter(self, rung: int) -> None:
+    def enter(self, rung: int, test: str = "") -> None:
         """What runs from now on is a test of this rung."""
-        if rung != self._rung:
-            self._rung = rung
+        if (context := f"{rung} {test}") != self._context:
+            self._context = context
+            self._is_by_test |= bool(test)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                self._coverage.switch_context(f"rung{rung}")
+                self._coverage.switch_context(context)
 
     def prepare(self) -> None:
         """Parse the source once, before the forks: coverage.py would for every figure."""
@@ -52,16 +54,21 @@ class Meter:
             data = self._coverage.get_data()
             # The public reports would read and parse the source again for each rung.
             whole = self._coverage._analyze(self._path)
-            by_rung = {}
+            figures, by_rung = figures_of(whole, data), {}
+            if self._is_by_test:
+                found = data.contexts_by_lineno(whole.filename).items()
+                firsts = {line: min(each).partition(" ") for line, each in found if "" not in each}
+                figures["tests_by_line"] = {n: (int(c[0]), c[2]) for n, c in firsts.items()}
+            measured = {context[:1] for context in data.measured_contexts()}
             for rung in RUNGS:
-                if rung == 1 or f"rung{rung}" in data.measured_contexts():
-                    data.set_query_contexts(["^$", f"^rung[1-{rung}]$"])
+                if rung == 1 or str(rung) in measured:
+                    data.set_query_contexts(["^$", f"^[1-{rung}] "])
                     percent = self._coverage._analyze(self._path).numbers.pc_covered
                 by_rung[str(rung)] = percent
-        return {**figures_of(whole), "by_rung": by_rung}
+        return {**figures, "by_rung": by_rung}
 
 
-def figures_of(analysis: Any) -> dict[str, Any]:
+def figures_of(analysis: Any, data: Any) -> dict[str, Any]:
     numbers, branches = analysis.numbers, analysis.missing_branch_arcs()
     return {
         "percent": numbers.pc_covered,
@@ -72,4 +79,5 @@ def figures_of(analysis: Any) -> dict[str, Any]:
         "missing_lines": sorted(analysis.missing),
         "missing_branches": sorted((a, b) for a, ends in branches.items() for b in ends),
         "statements": sorted(analysis.statements),
+        "arcs": data.arcs(analysis.filename) or [],
     }

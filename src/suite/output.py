@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import tempfile
+import threading
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -14,6 +15,8 @@ from typing import NamedTuple
 DIGEST_CHARACTERS = 12  # it detects edits, and need not resist forgery
 _MARKER = "# Written by covsearch ({}). Once edited, this file is never overwritten.\n"
 _MARKER_PATTERN = re.compile(rb"# Written by covsearch \(([0-9a-f]+)\)")
+_SUBJECT = re.compile(rb'^"""Tests for (\S+)\."""$', re.MULTILINE)
+_CLAIMING = threading.Lock()
 
 
 class Destination(NamedTuple):
@@ -35,6 +38,20 @@ def is_ours(path: Path) -> bool:
     content = _read(path)
     marker = _MARKER_PATTERN.match(content)
     return marker is not None and content == _restamped(content) and not path.is_symlink()
+
+
+def choose_for(module: str, folder: Path, owners: dict[Path, str], project: Path) -> Destination:
+    """For a module's suite, and claim it: `a.b_c` and `a_b.c` would otherwise share a file."""
+    stem = test_file_stem(module)
+    with _CLAIMING:
+        taken = {path for path, owner in owners.items() if owner != module and stem in path.name}
+        while True:
+            found = choose(folder, stem, taken, project)
+            named = _SUBJECT.search(_read(found.path))
+            if not named or named[1].decode() == module:
+                owners[found.path] = module
+                return found
+            taken.add(found.path)
 
 
 def choose(folder: Path, stem: str, taken: set[Path], project: Path) -> Destination:
@@ -68,11 +85,22 @@ def write_test_file(path: Path, text: str) -> bool:
     return True
 
 
+def write_file(path: Path, content: bytes) -> None:
+    """To a place that the user has named."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)  # a device or a pipe must not be replaced
+    else:
+        write_atomically(path.resolve(), content)
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".covsearch-{os.getpid()}.tmp")
+    temporary = path.with_name(f".covsearch-{os.getpid()}-{threading.get_ident()}.tmp")
     try:
-        temporary.write_bytes(content)
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
         os.replace(temporary, path)
     finally:
         with suppress(OSError):

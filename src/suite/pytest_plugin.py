@@ -25,6 +25,7 @@ import pytest
 from ..sandbox.channel import Channel, Message
 from ..sandbox.forks import Fork
 from ..sandbox.guard import Guard
+from ..subject.databases import empty_databases
 from .measure import Meter
 
 TEST_SECONDS = 2.5  # ten times what the search allows, for coverage.py and a busy machine
@@ -79,7 +80,9 @@ class _Plugin:
             report.result[:] = [file]
 
     def import_test_file(self) -> ModuleType:
-        import_module(self._order["module"])
+        with empty_databases():
+            exec(self._order["preamble"], {})
+            import_module(self._order["module"])
         if self._meter:
             self._meter.prepare()
         gc.freeze()
@@ -151,7 +154,8 @@ class _Plugin:
         self._failures = []
         if self._meter:
             rungs = self._job["rungs"]
-            self._meter.enter(rungs.get(item.name) or rungs.get(item.name.partition("[")[0], 1))
+            rung = rungs.get(item.name) or rungs.get(item.name.partition("[")[0], 1)
+            self._meter.enter(rung, item.name if self._job["by_test"] else "")
         self._channel.send("running", test=item.name)
         yield
         self._channel.send("result", test=item.name, failures=self._failures)

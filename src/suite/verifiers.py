@@ -73,6 +73,8 @@ class Verifiers:
     ) -> None:
         self.members: list[Verifier] = []
         self.bare = False  # without the project's conftest.py, settings and plugins
+        self.by_test = False  # whether to measure which test runs each line, which is slower
+        self.preamble = target.preamble
         self._python = python
         self._project = project
         self._limit = limit + STARTUP_SECONDS
@@ -80,6 +82,7 @@ class Verifiers:
             "project": project,
             "module": target.module,
             "roots": target.roots,
+            "preamble": target.preamble,
             "path": path,
             "file": str(file),
             "anchor": str(nearest_existing(file.parent)),
@@ -121,7 +124,9 @@ class Verifiers:
         """Run one text in each of these verifiers, side by side."""
         runs = [Run(member.variant) for member in members]
         for member in members:
-            member.process.channel.post("job", order=member.variant.order, **job)
+            member.process.channel.post(
+                "job", order=member.variant.order, by_test=self.by_test, **job
+            )
         heard = monotonic()
         while waiting := [pair for pair in zip(members, runs, strict=True) if not pair[1].over]:
             wait([member.process.channel for member, _ in waiting], POLL_SECONDS)

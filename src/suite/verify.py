@@ -52,6 +52,10 @@ class Verification:
         self._dropped_checks = 0
         self._bare_because = ""
 
+    def render(self, drafts: Sequence[Draft], *, parametrize: bool = True) -> RenderedFile:
+        preamble = self._verifiers.preamble
+        return render_file(self._module, drafts, parametrize=parametrize, preamble=preamble)
+
     def warm_up(self, budget: float) -> None:
         """Call this often during the search."""
         verifiers = self._verifiers
@@ -89,7 +93,7 @@ class Verification:
                 if not last_resort:
                     break
                 drafts = [last_resort.pop()]
-            file = render_file(self._module, drafts)
+            file = self.render(drafts)
             members = self._ready(deadline - len(VARIANTS) * _run_seconds(len(drafts)), wave)
             began = monotonic()
             runs = self._verifiers.run(members, _job(file, drafts), tick)
@@ -154,7 +158,7 @@ class Verification:
             member = self._ready(0, 1)[-1]
         except VerificationError:
             return []
-        file = render_file(self._module, drafts, parametrize=False)
+        file = self.render(drafts, parametrize=False)
         (run,) = self._verifiers.run([member], _job(file, drafts), self._tick)
         reproduced = []
         for test, index in file.tests.items():
@@ -197,7 +201,7 @@ class Verification:
         """Halve the list around any draft that the printer cannot make into Python."""
         try:
             if drafts:
-                render_file(self._module, drafts).text.encode("utf-8")
+                self.render(drafts).text.encode("utf-8")
         except Exception as error:
             if len(drafts) == 1:
                 self._warn(f"covsearch could not print {drafts[0].name}: {error!r}")
@@ -211,7 +215,7 @@ class Verification:
     ) -> list[Draft]:
         """Likewise around any draft that keeps the file from being imported."""
         if not whole_is_broken:
-            job = _job(render_file(self._module, drafts), drafts, dry=True)
+            job = _job(self.render(drafts), drafts, dry=True)
             if not self._verifiers.run([member], job, self._tick)[0].broken:
                 return drafts
         if len(drafts) == 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from .wrapping import INDENT, wrap
 # Tests from this rung replace collaborators, so their reader should know which they are.
 COLLABORATOR_RUNG = 5
 COLLABORATOR_COMMENT = "# The tests below replace collaborators from other modules with mocks."
+_LATE_IMPORTS = "# ruff: noqa: E402, I001"
 # pytest refuses the first as a parameter; the rest would hide what the printer relies on.
 _NOT_COLUMNS = frozenset({"request", *FIXTURES, "l", "O", "I", *vars(builtins)})
 
@@ -42,8 +44,12 @@ def render_file(
     *,
     parametrize: bool = True,
     shadowed: Collection[str] = (),
+    preamble: str = "",
 ) -> RenderedFile:
-    """`shadowed` are modules known to be hidden by a same-named attribute of their package."""
+    """`shadowed` are modules known to be hidden by a same-named attribute of their package.
+
+    `preamble` must run before the module is imported.
+    """
     drafts = [draft._replace(name=_test_name(draft.name)) for draft in drafts]
     imports = imports_for(module, drafts, shadowed)
     helpers = Helpers(imports)
@@ -66,8 +72,11 @@ def render_file(
 
     setups = tests.fixtures()
     text = ['"""Tests for ' + escaped(module, '"') + '."""']
-    if import_lines := imports.lines():
-        text += ["", *import_lines]
+    early = preamble.split("\n") if preamble else []
+    if early:
+        text += ["", _LATE_IMPORTS, "", *early]
+    if import_lines := [line for line in imports.lines() if not line or line not in early]:
+        text += ["", *re.sub("\n{3,}", "\n\n", "\n".join(import_lines).strip()).split("\n")]
     for definition in (*map(format_statements, helpers.sources()), *fixtures, *setups):
         text += ["", "", *definition]
     origins = {}

@@ -43,6 +43,11 @@ def names_bound(tree: ast.AST, *, nested: bool = False) -> set[str]:
     return names
 
 
+def first_line(statement: ast.stmt) -> int:
+    """Its decorators come before its own line."""
+    return min([statement.lineno, *(d.lineno for d in getattr(statement, "decorator_list", ()))])
+
+
 def names_imported(tree: ast.AST) -> set[str]:
     aliases = (part for part in ast.walk(tree) if isinstance(part, ast.alias))
     return {name for alias in aliases for name in names_bound(alias)}

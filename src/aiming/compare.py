@@ -1,0 +1,60 @@
+"""Inputs on which two versions of a module behave differently."""
+
+from __future__ import annotations
+
+import ast
+from threading import Event
+from time import monotonic
+from typing import NamedTuple
+
+from ..events import Observer
+from ..finishing import Brief
+from ..options import RunOptions, UsageError
+from ..search.link import Finding
+from ..subject.evidence import definitions
+from ..subject.locate import Target
+from ..subject.references import is_private
+from .quest import Quest
+
+# After one difference, others get this long, or as long again as the first took.
+FURTHER_SECONDS = 1.5
+
+
+class Comparison(NamedTuple):
+    differences: list[Finding]  # whose `exception` is the function's name
+    removed: list[str]  # public functions that only the old version has
+    executions: int
+    coverage: float  # of the new version, by the search's own count
+
+
+def compare(
+    old_source: str,
+    target: Target,
+    options: RunOptions,
+    observer: Observer,
+    interrupt: Event,
+    deadline: float,
+) -> Comparison:
+    try:
+        old = {scope for scope, _ in definitions(ast.parse(old_source))}
+    except (SyntaxError, ValueError) as error:
+        raise UsageError(f"The old version has a syntax error: {error}.") from None
+    began = monotonic()
+    with Quest(options, target._replace(rival=old_source), observer, interrupt, deadline) as quest:
+        goals, covered = quest.loaded.goals.items, quest.archive.covered
+        aims = set(quest.objectives)
+        ends: list[float] = []
+
+        def is_done() -> bool:
+            if not ends and not aims.isdisjoint(covered):
+                ends.append(monotonic() + max(FURTHER_SECONDS, monotonic() - began))
+            return aims <= covered or any(monotonic() > end for end in ends)
+
+        if aims:
+            quest.search(aims, is_done)
+        found = [each for aim in sorted(aims) for each in quest.archive.discoveries({aim})]
+        differences = quest.finish(Brief(found)).findings if found else []
+        new = {goal.scope for goal in goals} | set(quest.loaded.names)
+        new |= {scope for scope, _ in definitions(ast.parse(quest.loaded.source))}
+    is_public = (s for s in old - new if "<" not in s and not any(map(is_private, s.split("."))))
+    return Comparison(differences, sorted(is_public), quest.executions, quest.archive.coverage)

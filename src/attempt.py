@@ -1,0 +1,100 @@
+"""One module in a given time: start its worker, and generate its suite or say why not."""
+
+from __future__ import annotations
+
+import os
+from contextlib import closing
+from importlib import import_module
+from threading import Event
+from time import monotonic
+from typing import TYPE_CHECKING, NamedTuple
+
+from .events import LOADING, Observer, Status
+from .options import RunOptions
+from .pool import EngineError, Loaded, Pool
+from .projects.choosing import in_shard
+from .schedule import Schedule
+from .shared import Shared
+from .subject.locate import LoadError, Target
+
+if TYPE_CHECKING:
+    from .report import ModuleResult
+
+MISSED, UNLOADABLE = 1, 2  # exit statuses
+
+
+class Failed(NamedTuple):
+    module: str
+    reason: str
+    status: int  # the exit status that it calls for
+    is_always_fatal: bool = False  # even if it is only a member of a package that was named
+
+
+class Job(NamedTuple):
+    options: RunOptions
+    python: str
+    target: Target
+    seconds: float
+    began: float | None = None  # if earlier than the job itself
+
+
+class Interrupted(Exception):
+    """Before anything was found."""
+
+
+def attempt(
+    job: Job, shared: Shared, observer: Observer, interrupt: Event
+) -> ModuleResult | Failed | list[Target]:
+    """A package gives its modules instead."""
+    options, target = job.options, job.target
+    began, schedule = job.began or monotonic(), Schedule(monotonic() + job.seconds)
+
+    def tick() -> None:
+        if interrupt.is_set():
+            raise Interrupted
+        observer.status(Status(target.module, LOADING, schedule.left))
+
+    with closing(Pool(job.python, str(options.project), target, observer)) as pool:
+        pool.start()
+        # The slow imports happen here, while the worker makes its own.
+        tick()
+        import_module(".instrument.dependence", __package__)
+        from .generation import Generation
+        from .previous import BehaviourChanged
+        from .suite.verify import VerificationError
+
+        try:
+            loaded = pool.load(schedule.import_limit, tick)
+            if isinstance(loaded, list):
+                return [member._replace(preamble=target.preamble) for member in loaded]
+            is_changed = shared.changes is None or os.path.realpath(loaded.path) in shared.changes
+            if not (is_changed and in_shard(target.module, options.shard)):
+                return []  # only its import could show that it is one module, and which file
+            _introduce(target, loaded, options, observer)
+            return Generation(pool, loaded, options, schedule, observer, interrupt, shared).run(
+                began
+            )
+        except LoadError as error:
+            return Failed(target.module, str(error), UNLOADABLE)
+        except BehaviourChanged as change:
+            return Failed(target.module, str(change), MISSED, is_always_fatal=True)
+        except (EngineError, VerificationError) as error:
+            observer.debug(str(error))
+            reason = (
+                f"No suite for {target.module} could be made and verified: "
+                f"{str(error).strip().splitlines()[-1]}.\nCOVSEARCH_DEBUG=1 shows more."
+            )
+            return Failed(target.module, reason, MISSED)
+
+
+def _introduce(target: Target, loaded: Loaded, options: RunOptions, observer: Observer) -> None:
+    observer.notice(f"Sandbox: {', '.join(loaded.layers)}.")
+    if not options.model.enabled:
+        observer.notice("No model is in use. To ask one when the search stalls, add --model NAME.")
+    if not loaded.kernel_enforced:
+        observer.warning("The kernel offers no sandbox here, so C code is not confined.")
+    if loaded.refusals:
+        observer.warning(
+            f"Importing {target.module} was refused `{loaded.refusals[0]}`. "
+            "Outside the sandbox, importing it will do that."
+        )

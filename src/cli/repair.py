@@ -1,0 +1,209 @@
+"""Search for a small patch that makes failing tests pass, and print it as a unified diff."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import json
+import os
+import sys
+import tokenize
+from collections import Counter
+from contextlib import closing, suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from threading import Event
+from time import monotonic
+
+from ..aiming.compare import compare
+from ..events import Observer
+from ..llm_seed.options import ModelOptions, add_model_arguments, model_options
+from ..options import RunOptions, UsageError, find_python
+from ..pool import EngineError
+from ..records import read_records, read_text
+from ..repair.batch import record_of, repair_record, scores
+from ..repair.edits import lines_in
+from ..repair.mending import Help, Mending, Patch, diff_lines
+from ..repair.oracle import Oracle, all_pass
+from ..run import MISSED
+from ..subject.locate import LoadError, Target, parse_target
+from ..suite.output import write_atomically, write_file
+from .arguments import add_common_arguments, existing_path, positive
+from .compare import describe
+from .text import counted, say
+
+REPORT_VERSION = 1
+MENDING_SHARE = 0.75  # of the budget; the rest is for showing what else the patch changes
+COMPARE_SECONDS = (2.0, 6.0)  # the least that is worth starting, and the most
+SUSPECTS_SHOWN = 8
+
+
+class _Remarks(Observer):
+    """Standard output is for the patch alone."""
+
+    def notice(self, text: str) -> None:
+        say(text, sys.stderr)
+
+    def warning(self, text: str) -> None:
+        say(f"warning: {text}", sys.stderr)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", type=existing_path, metavar="FILE", help="a module, or CodeScope records as .jsonl")
+    add("--tests", type=existing_path, action="append", metavar="PATH", help="its pytest tests")
+    add("--apply", action="store_true", help="also change the file")
+    add("--hint", default="", metavar="TEXT", help="for the model: what you suspect")
+    add("--spec", default="", metavar="TEXT|FILE", help="for the model: the intended solution")
+    add("--attempts", type=positive, default=3, metavar="N", help="turns of the model (default: 3)")
+    add("-k", type=positive, default=1, metavar="K", help="tries for each record (default: 1)")
+    add("--report", type=Path, metavar="FILE", help="write each record's outcomes as JSON")
+    add_common_arguments(parser)
+    add_model_arguments(parser)
+
+
+def run(namespace: argparse.Namespace, began: float) -> int:
+    model = model_options(namespace)
+    if (namespace.hint or namespace.spec) and not model.model:
+        raise UsageError("--hint and --spec are for a model.\nAdd --model NAME.")
+    spec = read_text(Path(namespace.spec)) if os.path.isfile(namespace.spec) else namespace.spec
+    helped = Help(model, namespace.hint, spec, namespace.attempts)
+    options = RunOptions((), budget=namespace.budget, python=namespace.python)
+    if namespace.file.endswith(".jsonl"):
+        return _batch(namespace, options, helped, began)
+    if not namespace.tests:
+        raise UsageError("repair needs tests to go by.\nAdd --tests PATH.")
+    return _one_file(Path(namespace.file), namespace, options, helped, began)
+
+
+def _one_file(
+    path: Path, namespace: argparse.Namespace, options: RunOptions, helped: Help, began: float
+) -> int:
+    remarks, project = _Remarks(), str(options.project)
+    (target,) = parse_target(os.path.abspath(path), project)
+    content = path.read_bytes()
+    try:
+        encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
+        source = content.decode(encoding)
+    except (SyntaxError, UnicodeError) as error:
+        raise UsageError(f"{path} is not Python source: {error}.") from None
+    python, tests = (
+        find_python(options.python, options.project),
+        list(map(os.path.abspath, namespace.tests)),
+    )
+    with closing(
+        Oracle(python, project, path=str(path), roots=target.roots, tests=tests)
+    ) as oracle:
+        mending = Mending(source, oracle, remarks, began + MENDING_SHARE * options.budget)
+        if not mending.results:
+            said = (oracle.output.strip().splitlines() or ["they took too long"])[-1]
+            raise UsageError(f"No test ran: {said}.\nCheck --tests, --python and --budget.")
+        if all_pass(mending.results):
+            remarks.notice(f"{counted(len(mending.results), 'test')} pass already.")
+            return 0
+        patches = mending.patches(helped)
+    if not patches:
+        remarks.notice(f"None of {counted(mending.tried, 'candidate')} passes every test.")
+        for line in _suspects(mending, source, path):
+            remarks.notice(line)
+        return MISSED
+    best, *rivals = patches
+    diff = "".join(diff_lines(source, best.source, os.path.relpath(path)))
+    sys.stdout.buffer.write(diff.encode(encoding.removesuffix("-sig"), "replace"))
+    sys.stdout.flush()
+    remarks.notice(f"This patch ({best.kind}) passes all {counted(len(mending.results), 'test')}.")
+    _show_effects(source, best, rivals, target, options, began + options.budget)
+    if namespace.apply:
+        if path.read_bytes() != content:
+            raise UsageError(f"{path} has changed meanwhile, so the patch is not applied.")
+        real, mode = path.resolve(), path.stat().st_mode
+        write_atomically(real, best.source.encode(encoding))
+        real.chmod(mode)
+        remarks.notice(f"Applied to {path}.")
+    return 0
+
+
+def _suspects(mending: Mending, source: str, path: Path) -> list[str]:
+    if not mending.suspects:
+        failed = next(result for result in mending.results if not result.passed)
+        return [f"The failing tests run no line of {path}:", failed.detail.strip()]
+    lines = lines_in(source)
+    shown = islice(mending.suspects.items(), SUSPECTS_SHOWN)
+    rows = [f"  {score:.2f}  {path}:{n}  {lines[n - 1].strip()}" for n, score in shown]
+    return ["The most suspicious lines:", *rows]
+
+
+def _show_effects(
+    source: str,
+    best: Patch,
+    rivals: list[Patch],
+    target: Target,
+    options: RunOptions,
+    deadline: float,
+) -> None:
+    """Where the patch departs from the present code, and from each other patch that passes."""
+    remarks = _Remarks()
+    options = replace(options, model=ModelOptions(), mocks="boundary")
+    for index, other in enumerate([source, *(rival.source for rival in rivals)]):
+        seconds = min((deadline - monotonic()) / (1 + (index < len(rivals))), COMPARE_SECONDS[1])
+        if index:
+            changed = (
+                line for line in diff_lines(source, other) if line[0] == "+" and line[1] != "+"
+            )
+            remarks.notice(
+                f"Another patch passes too: {' '.join(line[1:].strip() for line in changed)}"
+            )
+        if seconds >= COMPARE_SECONDS[0]:
+            with suppress(LoadError, UsageError, EngineError):
+                patched = target._replace(source=best.source)
+                found = compare(other, patched, options, Observer(), Event(), monotonic() + seconds)
+                which = "that patch" if index else "the present code"
+                for difference in found.differences:
+                    remarks.notice("\n".join([f"Against {which} (old):", *describe(difference)]))
+                if index and not found.differences:
+                    remarks.notice("No input was found that tells the two apart.")
+
+
+def _batch(namespace: argparse.Namespace, options: RunOptions, helped: Help, began: float) -> int:
+    remarks, python = _Remarks(), find_python(options.python, options.project)
+    records = list(read_records(Path(namespace.file), record_of, remarks.warning))
+    for language, count in Counter(r.language for r in records if not r.is_python).items():
+        remarks.notice(
+            f"Skipped {counted(count, 'record')} in {language}: only Python is repaired."
+        )
+    records = [record for record in records if record.is_python]
+    if not records:
+        raise UsageError(f"{namespace.file} holds no Python record.")
+    results = []
+    for index, record in enumerate(records):
+        left = began + options.budget - monotonic()
+        if left <= 0:
+            remarks.warning(f"The budget was spent with {len(records) - index} records to go.")
+            break
+        seconds = max(left / (len(records) - index), min(left, COMPARE_SECONDS[0]))
+        results.append(
+            result := repair_record(record, python, helped, namespace.k, remarks, seconds)
+        )
+        outcomes = ", ".join(f"{n} {what}" for what, n in Counter(result["outcomes"]).items())
+        verdict = (
+            "needs no repair"
+            if result["already_passes"]
+            else f"fixed in {sum(result['fixed'])} of {namespace.k}"
+        )
+        say(f"{record.uid}: {outcomes}; {verdict}", sys.stdout)
+    rows, k = list(scores(results)), namespace.k
+    say(
+        f"\n{'Difficulty':12}{'Programs':>9}{f'TOP-{k}':>9}{f'AVG-{k}':>9}{'Lines changed':>15}",
+        sys.stdout,
+    )
+    for row in rows:
+        size = "-" if row["patch_size"] is None else f"{row['patch_size']:.1f}"
+        say(
+            f"{row['difficulty']:12}{row['programs']:9}{row['top_k']:8.1f}%{row['avg_k']:8.1f}%{size:>15}",
+            sys.stdout,
+        )
+    if namespace.report:
+        data = {"version": REPORT_VERSION, "k": k, "records": results, "scores": rows}
+        write_file(namespace.report, (json.dumps(data, indent=2) + "\n").encode())
+    return 0 if not rows or rows[-1]["top_k"] else MISSED

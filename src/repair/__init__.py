@@ -1,0 +1,1 @@
+"""Mends failing code: ranks suspicious lines, then tries small edits and a model's ideas."""

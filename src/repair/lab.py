@@ -1,0 +1,40 @@
+"""A confined process that runs tests against versions of one file, each in a fork."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from importlib import import_module
+from traceback import format_exc
+
+from ..sandbox.channel import Channel, Message
+from ..sandbox.forks import Fork, confine_worker
+from ..sandbox.guard import Guard
+from ..suite.lending import borrow
+from . import programs
+
+
+def serve(supervisor: Channel) -> None:
+    """Each order gets any number of answers, and then `end`."""
+    setting = supervisor.receive()
+    if setting is None:
+        return
+    try:
+        guard = confine_worker(setting["scratch"], setting["project"])
+        sys.path[:0] = setting["roots"]
+        is_program = setting["cases"] is not None
+        if not is_program:
+            borrow("pytest", setting["lendable"])
+        runner = programs if is_program else import_module(".pytest_runs", __package__)
+        while order := supervisor.receive():
+            _relay(guard, supervisor, partial(runner.run, guard, setting, order), order)
+    except BaseException:
+        supervisor.send("error", traceback=format_exc())
+
+
+def _relay(guard: Guard, supervisor: Channel, job: partial[None], order: Message) -> None:
+    fork = Fork(guard, supervisor).run(job)
+    while message := fork.channel.receive(order["patience"]):
+        supervisor.forward(message)
+    fork.end()
+    supervisor.send("end")

@@ -1,0 +1,1 @@
+"""A run, put in the forms that people and services read."""

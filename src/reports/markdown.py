@@ -1,0 +1,53 @@
+"""A summary for a comment on a pull request."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ..gaps import uncovered
+from ..report import RunResult
+
+# GitHub refuses a comment of more than 65,536 characters.
+MAX_ROWS, MAX_PLACES, MAX_CHARACTERS = 100, 8, 200
+
+
+def markdown(result: RunResult) -> str:
+    return "\n".join(_lines(result)) + "\n"
+
+
+def _lines(result: RunResult) -> Iterator[str]:
+    tests = sum(module.suite.tests for module in result.modules)
+    changed = result.diff_coverage
+    what = f"{result.coverage:.1f}% of lines and branches"
+    what = what if changed is None else f"{changed:.1f}% of changed lines"
+    yield f"### covsearch: {what} covered, with {tests} generated tests"
+    if result.modules:
+        yield "\n| Module | Coverage | Tests | Mutation score | Not covered |"
+        yield "|---|--:|--:|--:|---|"
+    for module in sorted(result.modules, key=lambda each: each.coverage)[:MAX_ROWS]:
+        before = "" if module.coverage_before is None else f"{module.coverage_before:.1f}% → "
+        score = f"{module.score.percent:.0f}%" if module.score else ""
+        places = uncovered(module.suite.figures, module.changed_lines)
+        shown = ", ".join(places[:MAX_PLACES]) + " …" * (len(places) > MAX_PLACES)
+        cells = _code(module.module), f"{before}{module.coverage:.1f}%", module.suite.tests
+        yield f"| {' | '.join(map(str, cells))} | {score} | {shown and _code(shown)} |"
+    if (more := len(result.modules) - MAX_ROWS) > 0:
+        yield f"\nAnd {more} better covered modules."
+    findings = [
+        f"{_code(f'{module.module}:{each.line}')} {_code(f'{each.exception}: {each.message}')}"
+        for module in result.modules
+        for each in module.findings
+    ]
+    failures = [f"{_code(each.module)} {_code(each.reason)}" for each in result.failures]
+    for title, items in (("Findings", findings), ("No suite", failures)):
+        if items:
+            yield f"\n**{title}** ({len(items)})\n"
+            yield from (f"- {item}" for item in items[: MAX_ROWS // 2])
+
+
+def _code(text: str) -> str:
+    """Inside a code span, nothing is markup, a link or a mention."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())[:MAX_CHARACTERS]
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if len(fence) > 1 else f"`{text}`"

@@ -1,0 +1,44 @@
+"""Shrinks the inputs on which two versions differ, and says how they do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from time import monotonic
+
+from ..instrument.goals import mask_of
+from ..sandbox.comparing import ComparingExecutor
+from ..sandbox.executor import FUEL
+from ..search.link import DIFFERENCE, Discovery, Finding
+from ..testcase.nodes import Node
+from .drafting import Drafter
+
+MAX_SHOWN = 300  # characters of one value
+
+
+def differences(drafter: Drafter, found: list[Discovery], deadline: float) -> Iterator[Finding]:
+    executor = drafter.executor
+    assert isinstance(executor, ComparingExecutor)
+    for index, discovery in enumerate(found):
+        wanted = mask_of(discovery.goals)
+
+        def holds(case: Node, wanted: int = wanted) -> bool:
+            run = drafter.run(case, fuel=FUEL)
+            return bool(run.mask & wanted) and run.step == len(case.children) - 1
+
+        until = monotonic() + (deadline - monotonic()) / (len(found) - index)
+        case = drafter.shrink(discovery.case, holds, until)
+        if drafter.run(case).mask & wanted or holds(case):
+            old, new = executor.latest
+            aspects = [each for each in {**old, **new} if old.get(each) != new.get(each)]
+            sides = (_said(side, aspects) for side in (old, new))
+            goal = executor.subject.goals.items[discovery.goals[0]]
+            yield Finding(
+                case, goal.scope, "old: {}\nnew: {}".format(*sides), goal.line, DIFFERENCE
+            )
+
+
+def _said(behaviour: dict[str, str], aspects: list[str]) -> str:
+    shown = [each for each in aspects if each in behaviour]
+    # After an exception on one side, the other's state says nothing more.
+    shown = shown[:1] if len(shown) < len(aspects) else shown
+    return "; ".join(f"{each} {behaviour[each][:MAX_SHOWN]}".strip() for each in shown)

@@ -1,0 +1,68 @@
+import subprocess
+
+import pytest
+
+OLD = """
+    class Basket:
+        def __init__(self):
+            self._count = 0
+            self.items = []
+
+        def add(self, item: str) -> int:
+            self.items.append(item)
+            self._count += 1
+            return self._count
+
+    def shipping(cents: int) -> int:
+        if cents >= 5000:
+            return 0
+        return 490
+
+    def check(n: int) -> None:
+        if n < 0:
+            raise ValueError("negative")
+
+    def steps(n: int) -> int:
+        while n > 0:
+            n -= 2
+        return n
+"""
+
+
+def compare(project, new, old="old.py"):
+    project.write("old.py", OLD)
+    project.write("shop.py", new)
+    return project.command("compare", old, "shop.py", "--max-executions", "4000")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "shown"),
+    [
+        (">= 5000", "> 5000", "shipping(5000)\n  old: returns 0\n  new: returns 490"),
+        ("ValueError", "KeyError", "old: raises ValueError('negative')\n  new: raises KeyError"),
+        ("append(item)", "append(item.upper())", "new: leaves basket as Basket(items=['"),
+        ("n > 0", "n != 0", "new: does not end"),
+        ("def check", "def verify", "check is gone"),
+    ],
+)
+def test_a_change_is_shown_with_a_shrunk_input(project, before, after, shown):
+    outcome = compare(project, OLD.replace(before, after))
+    assert outcome.status == 1, outcome.stderr
+    assert shown in outcome.stdout
+    assert project.files() == ["old.py", "shop.py"]
+
+
+def test_a_refactoring_shows_nothing(project):
+    new = OLD.replace("_count", "_size").replace("cents >= 5000", "not cents < 5_000")
+    outcome = compare(project, new)
+    assert outcome.status == 0, outcome.stdout
+    assert "No difference in 4,000 test cases" in outcome.stdout
+
+
+def test_a_revision_is_compared_with_the_working_tree(project):
+    project.write("shop.py", OLD)
+    who = ("-c", "user.name=t", "-c", "user.email=t@example.com")
+    for command in (["init"], ["add", "."], ["commit", "-m", "start"]):
+        subprocess.run(["git", *who, *command], cwd=project.root, check=True, capture_output=True)
+    assert "old: returns 490" in compare(project, OLD.replace("490", "590"), "HEAD").stdout
+    assert compare(project, OLD, "absent").status == 2
