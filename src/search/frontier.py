@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import reprlib
 from functools import partial
+from typing import Any
 
 from ..instrument.goals import OPERAND
 from ..sandbox.executor import Executor
 from .link import Aim
 from .population import Individual, Population
+from .quantities import is_number
 from .trials import Trials
 
 MAX_AIMS = 60
@@ -44,11 +46,19 @@ def stuck_goals(
 
 
 def _operands(trials: Trials, individual: Individual, first_line: int, last_line: int) -> str:
-    for what, line, number, first, second in reversed(individual.run.trace.log):
-        if number >= 0 and first_line <= line <= last_line:
-            shown = {"truth": [first], "call": [second]}.get(what, [first, second])
-            return trials.edit(partial(_show, f" {what} ", shown)) or ""
-    return ""
+    log = reversed(individual.run.trace.log)
+    seen = [entry for entry in log if entry[2] >= 0 and first_line <= entry[1] <= last_line]
+    if not seen:
+        return ""
+    what, _, _, first, second = min((each for each in seen if each[2] == seen[0][2]), key=_gap)
+    shown = {"truth": [first], "call": [second]}.get(what, [first, second])
+    return trials.edit(partial(_show, f" {what} ", shown)) or ""
+
+
+def _gap(entry: tuple[Any, ...]) -> float:
+    """Of a condition's evaluations, that with the closest numbers says most."""
+    first, second = entry[3:]
+    return float(abs(first - second)) if is_number(first) and is_number(second) else 0.0
 
 
 def _show(separator: str, values: list[object]) -> str:

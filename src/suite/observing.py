@@ -32,6 +32,7 @@ STRONG, TYPE_ONLY, PRIVATE, TRIVIAL = range(4)
 
 # Addresses, and the names that the search's doubles and the written test's mocks do not share.
 _INCIDENTAL = r"0x[0-9a-f]{6,}|\bStub\b|SpyStub|StandIn|Mock|_covsearch|Concrete[A-Z]|__main__"
+_RESPONSE_FIELDS = ("status_code", "content", "body", "data", "url")
 
 
 class Observation(NamedTuple):
@@ -255,6 +256,9 @@ class Observer:
             and t.owner in cls.__mro__
             and isinstance(vars(t.owner).get(t.name), property)
         ]
+        if hasattr(cls, "status_code") or "status_code" in names:  # a web framework's response
+            if not self._catalogue.project.has_module(str(cls.__module__)):
+                names = list(_RESPONSE_FIELDS)
         found = []
         for name in dict.fromkeys(names):
             if is_name(name) and not name.startswith("__"):

@@ -90,7 +90,7 @@ class Shrinker:
             if node.kind in (nodes.STANDIN, nodes.CALL, nodes.TWEAK) and not site.hint:
                 yield const(word)  # nothing real was needed of it
             return
-        if value is None or type(value) is bool:
+        if value is None or type(value) is bool or value == "/":
             return
         if not site.name.endswith((" key", ":")):
             yield from (

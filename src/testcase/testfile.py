@@ -23,7 +23,7 @@ from .wrapping import INDENT, wrap
 # Tests from this rung replace collaborators, so their reader should know which they are.
 COLLABORATOR_RUNG = 5
 COLLABORATOR_COMMENT = "# The tests below replace collaborators from other modules with mocks."
-_LATE_IMPORTS = "# ruff: noqa: E402, I001"
+_LATE_IMPORTS = "# ruff: noqa: E402, I001, RUF100"
 # pytest refuses the first as a parameter; the rest would hide what the printer relies on.
 _NOT_COLUMNS = frozenset({"request", *FIXTURES, "l", "O", "I", *vars(builtins)})
 
