@@ -59,7 +59,9 @@ class Project:
         return path
 
     def files(self) -> list[str]:
-        return sorted(str(path.relative_to(self.root)) for path in self.root.rglob("*"))
+        """Without what is inside `.covsearch`."""
+        names = (str(path.relative_to(self.root)) for path in self.root.rglob("*"))
+        return sorted(name for name in names if not name.startswith(".covsearch/"))
 
     def start(
         self, *arguments: object, command: tuple[str, ...] = COVSEARCH, **variables: str

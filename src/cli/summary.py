@@ -90,6 +90,9 @@ def run_summary(result: RunResult) -> Iterator[tuple[str, str]]:
         yield f"\n{counted(len(result.modules), 'module')}: {covered}", "bold green"
         for folder in {shown(m.findings_file.parent) for m in result.modules if m.findings_file}:
             yield f"Findings, as failing tests: {folder}", "red"
+        if last := next((module for module in result.modules if module.file), None):
+            assert last.file is not None
+            yield f"Run: {_command(last.import_root, last.file.parent)}", "dim"
     if result.modules and result.diff_coverage is not None:
         yield f"Changed lines covered: {_percent(result.diff_coverage)}", "bold"
 

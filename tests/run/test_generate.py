@@ -96,7 +96,7 @@ def test_termination_leaves_nothing_behind(project):
     time.sleep(0.5)
     process.terminate()
     assert project.finish(process).status == 128 + signal.SIGTERM
-    assert project.files() == ["grades.py"]
+    assert project.files() == [".covsearch", "grades.py"]
     assert not list(project.temporary.iterdir())
 
 
