@@ -68,8 +68,8 @@ class ModuleResult:
 
     @property
     def is_yielding(self) -> bool:
-        """Whether its time ran out while it was still finding things."""
-        last = self.timeline[-1].seconds if self.timeline else 0
+        """Whether its time ran out while it was still finding things, or before it had begun to."""
+        last = self.timeline[-1].seconds if self.timeline else self.search_seconds
         return self.stop_reason == BUDGET_SPENT and last > self.search_seconds / 2
 
     @property

@@ -30,7 +30,7 @@ LEAST_SECONDS = 6.0
 LAST_CALL_SECONDS = 3.0  # no module is begun with less left than this
 FIRST_TURN_SHARE = 0.7  # of an equal share, where that is more than FIRST_TURN_SECONDS
 FIRST_TURN_SECONDS = 20.0
-SECOND_TURN_SECONDS = 15.0  # the least that pays for starting a module again
+SECOND_TURN_SECONDS = 10.0  # the least that pays for starting a module again
 TOGETHER_SHARE, TOGETHER_SECONDS = 0.07, 90.0  # for the last run, of all the files at once
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from functools import cached_property
 
 from ..sandbox import outcome
@@ -13,7 +14,7 @@ from ..testcase import nodes
 from ..testcase.nodes import Node
 from .link import CRASH, HANG, Finding
 from .ranking import PREPARED, Ranking
-from .sites import View
+from .sites import View, conforms
 
 # What Python's protocols expect of these methods.
 _PROTOCOL_ERRORS = {
@@ -22,6 +23,8 @@ _PROTOCOL_ERRORS = {
     IndexError: ("__getitem__", "__setitem__", "__delitem__", "pop"),
     StopIteration: ("__next__", "next"),
 }
+# Any instance of these is a sound value. Other libraries' objects can be in states that types hide.
+_VALUE_MODULES = ("builtins", "collections", "datetime", "decimal", "fractions", "pathlib", "uuid")
 MAX_HANGING_NUMBER = 100  # a larger input may simply take long
 
 
@@ -53,10 +56,13 @@ class Crashes:
         catalogue = self._catalogue
         path = catalogue.subject.path
         entry = next(n for frame, n in frames_of(run.error) if frame.f_code.co_filename == path)
-        sites = View(case, catalogue).sites
+        view = View(case, catalogue)
+        homes = {p.value.partition(":")[0] for p in nodes.walk(case) if p.kind == nodes.REF}
         return (
             catalogue.is_annotated(entry)
-            and all(site.hint for site in sites)
+            and all(site.hint and conforms(site.node, site.hint) for site in view.sites)
+            and not any(call.signature.options for call in view.calls)
+            and all(home in _VALUE_MODULES or catalogue.project.has_module(home) for home in homes)
             and self._ranking.rank(case)[:3] <= (0, 0, PREPARED)
             and not any(part.kind in (nodes.ARGV, nodes.TWEAK) for part in nodes.walk(case))
         )
@@ -68,8 +74,14 @@ class Crashes:
             return False
         if not self._catalogue.project.has_file(frames[-1][0].f_code.co_filename):
             return False
-        if type(getattr(error, "obj", None)).__name__.endswith("Namespace"):
-            return False  # its class does not say which attributes it needs
+        text = self._catalogue.source_line(self.line_of(run))
+        if text.lstrip().startswith("assert "):  # it was checking its input anyway
+            return False
+        # A key is missing from the module's own table. Other dictionaries may be the caller's job.
+        members = vars(self._catalogue.subject.module)
+        tables = [members.get(name) for name in re.findall(r"(?<![\w.])(\w+)\[", text)]
+        if isinstance(error, KeyError) and not any(isinstance(each, dict) for each in tables):
+            return False
         expected = _PROTOCOL_ERRORS.get(type(error), ())
         scopes = [self._catalogue.scope_at(line) for _, line in frames]
         return not (

@@ -95,7 +95,7 @@ def _by_own_name(thing: Any) -> str | None:
     parts = module.split(".")
     homes = [module]
     if any(part.startswith("_") for part in parts):
-        homes = [module.lstrip("_"), *(".".join(parts[:n]) for n in range(1, len(parts))), module]
+        homes = [*(".".join(parts[:n]) for n in range(1, len(parts))), module.lstrip("_"), module]
     for candidate in homes:
         try:
             if candidate in sys.modules and resolve(f"{candidate}:{name}") is thing:

@@ -28,6 +28,7 @@ from .selection import Candidate, Choice, select
 RUNS_TO_CHECK = 14
 SECONDS_TO_CHECK = 0.004
 MAX_CONSTANTS = 8  # checked in a module that has nothing to call
+FEWEST_SAMPLED = 20  # mutants; a score from fewer says nothing
 CHECKPOINT_SECONDS = 2.0  # of the hunt's work that a mutant which kills the process can undo
 
 
@@ -82,7 +83,8 @@ class Finish:
         with board.code(planted=True):
             analysis.examine(self._tests, Random(0), lambda: monotonic() < deadline)
             score = analysis.score(self._tests)
-            yield score
+            if score.checked >= min(score.mutants, FEWEST_SAMPLED):
+                yield score
             if score.checked < score.mutants:
                 return
             saved = monotonic()

@@ -34,7 +34,7 @@ NEARBY_LINES = 3
 _EDITS = (
     *(mutations.nudge,) * 4,
     *(mutations.replace_value,) * 3,
-    *(mutations.add_argument, mutations.set_attribute, mutations.add_step),
+    *(mutations.add_argument, mutations.set_attribute),
 )
 
 _Behaviour = tuple[object, ...]
@@ -127,7 +127,9 @@ class Hunt:
             editor, clues = self._editor(parent)
             goal = Goal(LINE, line, line, scope, text=catalogue.source_line(line))
             near = [clue for clue in clues if 0 <= line - clue.line <= NEARBY_LINES]
-            edit: Callable[[], Node | None] = partial(rng.choice(_EDITS), editor, goal)
+            # Another call belongs in a test only if it works on the same object.
+            edits = (*_EDITS, mutations.add_step) if editor.view.classes else _EDITS
+            edit: Callable[[], Node | None] = partial(rng.choice(edits), editor, goal)
             case = rng.choice(near).edit() if near and rng.random() < 0.4 else edit()
             if case is not None and rng.random() < 0.25:
                 again = Editor(self._values, View(case, catalogue))

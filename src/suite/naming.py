@@ -65,6 +65,7 @@ def _outcome(draft: Draft, action: list[str]) -> list[str]:
     if draft.raises is not None:
         module, _, name = str(draft.raises.value).partition(":")
         sentence = re.split(r"[:;,(]|\. ", draft.message or "")[0]
+        sentence = sentence.replace(">=", "at least").replace("<=", "at most")
         said = _words(re.sub(r"""(["'`]).*?\1|\S*[\d/=]\S*""", "", sentence))
         said = list(dropwhile(("a", "an", "the").__contains__, said))[:MAX_WORDS]
         named = [word for word in _words(last_name(name)) if word not in ("error", "exception")]

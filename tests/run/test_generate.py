@@ -30,7 +30,7 @@ def test_a_run_writes_one_file_and_a_report(project):
     project.write("grades.py", GRADES)
     outcome = project.generate("grades", "--max-executions", "20000")
     assert project.files() == [
-        *("grades.py", "tests", "tests/generated", "tests/generated/test_grades.py")
+        *(".covsearch", "grades.py", "tests", "tests/generated", "tests/generated/test_grades.py")
     ]
     assert not list(project.temporary.iterdir())
     assert "grades: 100% by coverage.py" in outcome.stdout
