@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -84,8 +86,17 @@ def source_files(
                 yield from source_files(entry.path, (*prefix, entry.name))
         elif extension == ".py" and stem.isidentifier() and entry.is_file():
             is_test = stem.startswith("test_") or stem.endswith("_test")
-            if not (is_test or stem in _SKIPPED_MODULES) and entry.stat().st_size:
+            if not (is_test or stem in _SKIPPED_MODULES) and _has_substance(entry):
                 yield entry.path, prefix if stem == "__init__" else (*prefix, stem)
+
+
+def _has_substance(entry: os.DirEntry[str]) -> bool:
+    """Not if it is empty, or an `__init__.py` that defines nothing to call."""
+    if entry.name != "__init__.py":
+        return entry.stat().st_size > 0
+    with suppress(OSError), open(entry.path, "rb") as file:
+        return re.search(rb"\b(def|lambda)\b", file.read()) is not None
+    return True
 
 
 def _is_dotted(name: str) -> bool:
