@@ -12,6 +12,7 @@ import sys
 import tempfile
 import types
 from functools import partial
+from random import Random
 
 # Loaded as a worker loads it, since the project's environment has no covsearch.
 package = sys.modules["covsearch"] = types.ModuleType("covsearch")
@@ -20,6 +21,9 @@ package.__path__ = [sys.argv[1]]
 from covsearch.instrument.goals import ids_of  # noqa: E402
 from covsearch.sandbox.executor import MAX_FUEL, Executor, prepare_process  # noqa: E402
 from covsearch.sandbox.forks import Fork, confine_worker  # noqa: E402
+from covsearch.search.fitting import attempts  # noqa: E402
+from covsearch.search.values import Values  # noqa: E402
+from covsearch.subject.catalogue import Catalogue  # noqa: E402
 from covsearch.subject.load import load  # noqa: E402
 from covsearch.subject.locate import Target, make_importable  # noqa: E402
 from covsearch.testcase.parser import parse_tests  # noqa: E402
@@ -27,7 +31,7 @@ from covsearch.testcase.parser import parse_tests  # noqa: E402
 HANG_SECONDS = 10  # the executor ends a slow case itself, so this is for hangs in C code
 
 
-def judge(executor, entry):
+def judge(executor, values, entry):
     """("", "") if a case of the reply runs a function of the module; else a reason and details."""
     subject = executor.subject
     try:
@@ -38,9 +42,10 @@ def judge(executor, entry):
     loss = "no test case was parsed", str(parsed.error)
     for case in parsed.cases:
         subject.recorder.revive_all()
-        run = executor.run(case, fuel=MAX_FUEL)
-        if any(subject.goals.items[goal].scope for goal in ids_of(run.mask)):
+        runs = [run for _, run in attempts(case, values, partial(executor.run, fuel=MAX_FUEL))]
+        if any(subject.goals.items[goal].scope for run in runs for goal in ids_of(run.mask)):
             return "", ""
+        run = runs[0]
         if run.refusals:
             loss = "the sandbox refused it first", run.refusals[0].kind
         elif run.error is not None:
@@ -52,8 +57,9 @@ def judge(executor, entry):
 
 def judge_all(executor, entries, channel):
     executor.enter()
+    values = Values(Catalogue(executor.subject), Random(0))
     for entry in entries:
-        channel.send("verdict", verdict=judge(executor, entry))
+        channel.send("verdict", verdict=judge(executor, values, entry))
 
 
 def main():

@@ -39,6 +39,9 @@ def with_settings(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> 
     given = {word.partition("=")[0].removeprefix("--") for word in arguments if word[:2] == "--"}
     flags: list[str] = []
     actions = _actions(parser)
+    if "diff" not in actions:  # to another subcommand, these would mean something else
+        meanings = ("report",) if "fresh" in actions else ("report", "output", "budget")
+        actions = {key: action for key, action in actions.items() if key not in meanings}
     for key, value in (table | variables).items():
         where = _variable(key) if key in variables else f"{FILE}: {key}"
         if key == "targets":

@@ -10,13 +10,13 @@ from ..sandbox.outcome import Run, frames_of
 from ..subject.catalogue import Catalogue
 from ..testcase import draft, nodes
 from ..testcase.nodes import Node
+from .fitting import attempts
 from .link import SeedOutcome
 from .patches import is_permitted
 from .population import Population
 from .sites import View
 from .trials import Trials
 
-MAX_DROPPED_STEPS = 8  # failing statements taken out of one seed before it is given up
 _NAMING = (nodes.REF, nodes.ATTR)
 _REBINDS = re.compile(r"\b(?:setattr|vars|exec|__dict__|__globals__|__setattr__)$")
 
@@ -35,17 +35,16 @@ class Seeding:
             return SeedOutcome(ticket, False, (), f"{replaced} may not be replaced", 0, ())
         first: Run | None = None
         reached, origin = 0, trials.origin
-        for _ in range(MAX_DROPPED_STEPS):
-            if trials.ranking.rank(case)[2] > self._highest_rung:
-                break
+
+        def execute(version: Node) -> Run:
             trials.origin = origin  # a repair of the last attempt was a descendant
-            run = trials.attempt(case, compete=True)
+            return trials.attempt(version, compete=True)
+
+        is_allowed = trials.ranking.rank(case)[2] <= self._highest_rung
+        for version, run in attempts(case, trials.values, execute) if is_allowed else ():
             first, reached = first or run, reached | run.mask
             if run.mask or not ticket:
-                self._learn(case, run)
-            if run.error is None or len(case.children) == 1:
-                break
-            case = nodes.replace(case, (run.step,), None)
+                self._learn(version, run)
         gained = tuple(ids_of(self._population.covered & ~covered))
         return self._outcome(ticket, first, reached, gained)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -18,8 +19,8 @@ from .observing import Observation, Observer
 CLOCK_SHIFT = 400 * 86_400 + 7 * 3600 + 1234.5  # another year, weekday, hour and second
 RANDOM_REPEATS = 12  # a coin that is tossed agrees with itself this often once in 2,000 tests
 MAX_CHECKS = {
-    observing.RETURNED: 6, observing.CHANGED: 4, observing.PRINTED: 1, observing.WRITTEN: 2,
-    observing.CALLED: 2,
+    observing.RETURNED: 6, observing.CHANGED: 4, observing.PRINTED: 1, observing.WARNED: 1,
+    observing.WRITTEN: 2, observing.CALLED: 2,
 }  # fmt: skip
 
 
@@ -33,6 +34,7 @@ class Behaviour(NamedTuple):
 class Checker:
     def __init__(self, observer: Observer, executor: Executor, beat: Callable[[], None]) -> None:
         self._observer, self._executor, self._beat = observer, executor, beat
+        self._may_warn = "warn(" in executor.subject.source  # a library's warnings are not its own
 
     def behaviour(self, case: Node, result: str | None) -> Behaviour | None:
         """None if the case does not end the same way each time."""
@@ -86,12 +88,15 @@ class Checker:
                 message = self._observer.message(run.error)
             elif run.writable:
                 try:
-                    seen.extend(self._observer.observe(case, run, result))
+                    seen.extend(self._observer.observe(case, run, result, warned))
                 except Exception:  # a result's own __len__ or __getitem__, say
                     seen.clear()
 
         self._beat()
-        run = self._executor.run(case, mode, fuel, thorough=thorough, inspect=inspect)
+        with warnings.catch_warnings(record=True) as warned:
+            if self._may_warn:
+                warnings.simplefilter("always")
+            run = self._executor.run(case, mode, fuel, thorough=thorough, inspect=inspect)
         return run, seen, message
 
 

@@ -6,8 +6,10 @@ import math
 import os
 import re
 import sys
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
+from warnings import WarningMessage
 
 from ..sandbox import spies
 from ..sandbox.doubles import StandIn, Stub
@@ -26,7 +28,7 @@ MAX_LITERAL_NODES = 60
 MAX_MESSAGE = 60
 
 # What a check is about, in the order that the test lists them.
-RETURNED, CHANGED, PRINTED, WRITTEN, CALLED = range(5)
+RETURNED, CHANGED, PRINTED, WARNED, WRITTEN, CALLED = range(6)
 # How much it says. Weaker ones are made only when a test has nothing better.
 STRONG, TYPE_ONLY, PRIVATE, TRIVIAL = range(4)
 
@@ -71,7 +73,9 @@ class Observer:
         self._found: list[Observation] = []
         self._names: dict[int, Node] = {}
 
-    def observe(self, case: Node, run: Run, result: str | None) -> list[Observation]:
+    def observe(
+        self, case: Node, run: Run, result: str | None, warned: Sequence[WarningMessage]
+    ) -> list[Observation]:
         self._found = []
         variables = {n: v for n, v in run.variables.items() if is_name(n) and not n.startswith("_")}
         self._names = {
@@ -85,6 +89,7 @@ class Observer:
                     nodes.var(part.value), variables[part.value], CHANGED, 0, None, STRONG
                 )
         self._output()
+        self._warnings(warned)
         self._files(run)
         self._calls(case, run)
         return self._found
@@ -275,6 +280,14 @@ class Observer:
             self._add(_is(captured, "==", spelled), PRINTED, None, STRONG)
         elif text and (spelled := self._spelled(text.strip().partition("\n")[0])):
             self._add(_is(spelled, "in", captured), PRINTED, None, STRONG)
+
+    def _warnings(self, warned: Sequence[WarningMessage]) -> None:
+        for first in [each for each in warned if each.category is not ResourceWarning][:1]:
+            category = self._catalogue.reference(first.category)
+            if category and (text := self._spelled(str(first.message))):
+                caught = call(nodes.attr(nodes.var("recwarn"), "pop"), Node(nodes.REF, category))
+                said = _builtin("str", nodes.attr(caught, "message"))
+                self._add(_is(said, "==", text), WARNED, None, STRONG)
 
     def _files(self, run: Run) -> None:
         written = [

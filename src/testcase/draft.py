@@ -26,7 +26,7 @@ class Draft(NamedTuple):
     """Checks are expressions that hold after the last step.
 
     A check that calls a mock's `assert_...` method is a statement of its own. In a check, a VAR
-    may also be `capsys`, or the value of a PATCH, which stands for that patch's replacement.
+    may also be `capsys`, `recwarn`, or the value of a PATCH, which stands for its replacement.
     """
 
     name: str

@@ -11,7 +11,7 @@ from .layout import format_statements
 from .literals import as_name, is_name, quoted, unused
 from .wrapping import commas, parentheses_if_broken, wrap
 
-FIXTURES = ("tmp_path", "monkeypatch", "capsys")
+FIXTURES = ("tmp_path", "monkeypatch", "capsys", "recwarn")
 # pytest would collect or call a module-level name like these.
 _SPECIAL = re.compile(r"test|Test|setup$|setup_|setUp|teardown|tearDown|pytest_|pytestmark$|__")
 # Standard names that everybody imports bare.

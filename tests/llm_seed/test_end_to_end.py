@@ -109,6 +109,12 @@ def replay(project, *replies):
     return "--replay", project.write("replies.jsonl", "\n".join(lines))
 
 
+def test_a_call_with_the_wrong_arguments_is_fitted_without_search(project):
+    replies = replay(project, 'unlock("swordfish", 42, "extra", loudly=True)')
+    outcome = project.generate(*RUN, *replies, COVSEARCH_WITHOUT="search")
+    assert outcome.module["missing_lines"] == [16, 19, 20]
+
+
 def test_replies_alone_get_no_help_from_search(project):
     replies = replay(project, 'unlock("swordfish", 42)')
     outcome = project.generate(*RUN, *replies, COVSEARCH_WITHOUT="search")

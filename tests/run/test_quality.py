@@ -130,6 +130,14 @@ def test_names_say_the_behaviour(project):
     assert "def test_grade_returns_b_when_score_below_90(" in suite
 
 
+def test_a_warning_is_asserted_even_where_warnings_are_errors(project):
+    project.write("pytest.ini", "[pytest]\nfilterwarnings = error")
+    source = "import warnings\ndef old():\n    warnings.warn('use new', DeprecationWarning)"
+    project.write("legacy.py", source)
+    check = 'assert str(recwarn.pop(DeprecationWarning).message) == "use new"'
+    assert check in project.generate("legacy").suite
+
+
 def test_each_test_gets_a_current_event_loop(project):
     project.write("waiter.py", WAITER)
     module = project.generate("waiter").module
