@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from statistics import mean, median
 
-from . import environments, results, runs, subjects
+from . import environments, runs, subjects
 from .bench import parse, parser
 from .markdown import table
 from .results import Result
@@ -85,9 +85,7 @@ def main() -> None:
         for variant, off in variants.items()
     }
     runs.record(run, jobs, args.parallel)
-    text = render(results.load(run))
-    (run / "summary.md").write_text(text + "\n")
-    print(f"\n{text}")
+    runs.summarise(run, render)
 
 
 if __name__ == "__main__":

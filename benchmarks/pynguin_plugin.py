@@ -11,7 +11,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from statistics import mean
 
-from . import environments, results, runs, scoring, subjects, tools
+from . import environments, runs, scoring, subjects, tools
 from .bench import Bench, empty_folder, parse, parser
 from .markdown import table
 from .results import Generation, Result
@@ -104,9 +104,7 @@ def main() -> None:
         jobs[ALONE, subject.module] = partial(on_one_core, cores, alone)
         jobs[PLUGGED, subject.module] = partial(on_one_core, cores, plugged)
     runs.record(run, jobs, args.parallel)
-    text = render(results.load(run))
-    (run / "summary.md").write_text(text + "\n")
-    print(f"\n{text}")
+    runs.summarise(run, render)
 
 
 if __name__ == "__main__":

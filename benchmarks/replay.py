@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from . import environments, replies, results, runs, subjects
+from . import environments, replies, runs, subjects
 from .ablation import NOTICEABLE
 from .bench import parse, parser
 from .markdown import table
@@ -82,9 +82,7 @@ def main() -> None:
                 {"COVSEARCH_WITHOUT": "search"} if variant == REPLIES else None,
             )
     runs.record(run, jobs, args.parallel)
-    text = render(results.load(run))
-    (run / "summary.md").write_text(text + "\n")
-    print(f"\n{text}")
+    runs.summarise(run, render)
 
 
 if __name__ == "__main__":

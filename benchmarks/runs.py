@@ -66,6 +66,12 @@ def record(run: Path, jobs: dict[tuple[str, str], Callable[[], Result]], paralle
         raise SystemExit(130) from None
 
 
+def summarise(run: Path, render: Callable[[list[Result]], str]) -> None:
+    text = render(results.load(run))
+    (run / "summary.md").write_text(text + "\n")
+    print(f"\n{text}")
+
+
 def _name(text: str) -> str:
     # The folder of this name gets emptied, so it must not lead anywhere else.
     if not re.fullmatch(r"\w[\w.-]*", text):
