@@ -12,7 +12,7 @@ from . import messages
 from .sandbox.channel import Channel, Message, wait
 from .sandbox.comparing import ComparingExecutor, differences_for
 from .sandbox.executor import Executor, prepare_process
-from .sandbox.forks import Fork, confine_worker
+from .sandbox.forks import Fork
 from .sandbox.guard import Guard, Refusal
 from .sandbox.objectives import objectives_for, with_objectives
 from .search.island import Island
@@ -35,22 +35,15 @@ SETUP_SECONDS = 15.0  # before its first beat a fork is analysing, which a large
 _PROBING_MODULES = ("/ctypes/util.py", "/uuid.py", "/platform.py")
 
 
-def serve(supervisor: Channel) -> None:
-    order = supervisor.receive()
-    if order is None:
-        return
-    guard = None
+def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
     try:
-        guard = confine_worker(order["scratch"], order["project"])
         _silence_output()
         worker = _start(supervisor, guard, order)
         if worker:
             worker.run()
     except LoadError as error:
-        refusals = [refusal.detail for refusal in guard.take_refusals()] if guard else []
+        refusals = [refusal.detail for refusal in guard.take_refusals()]
         supervisor.send("unloadable", reason=str(error), refusals=refusals, traceback=format_exc())
-    except BaseException:
-        supervisor.send("error", traceback=format_exc())
 
 
 def _silence_output() -> None:
@@ -161,7 +154,7 @@ class Worker:
             channel.send("suite", drafts=[], score=None)
             return channel.send("done", reason="finished")
         choices = finish.choose(discoveries, frozenset(order["skip"]), order["separately"])
-        for number, draft in finish.draft(choices, began + order["seconds"]):
+        for number, draft in finish.draft(choices, began + order["seconds"], order["separately"]):
             channel.send("draft", draft=encode_draft(draft), discovery=number)
         channel.send("suite", drafts=list(map(encode_draft, finish.suite())), score=None)
         deadline = began + order["all_seconds"]

@@ -111,8 +111,9 @@ def sample(
         prompt = _PROMPT.format(module=target.module, code=code, report=report[:REPORT_CHARACTERS])
         replies = _ask(prompt, count, options, observer, began + ASKING_SHARE * options.budget)
         names = quest.loaded.names
+        opening = quest.target.preamble and f"{quest.target.preamble}\n\n"
         tests = Counter(
-            text for reply in replies for text in _tests_in(reply, target.module, names)
+            opening + text for reply in replies for text in _tests_in(reply, target.module, names)
         )
         counts = Counter({"written": tests.total()})
         failing: list[Candidate] = []

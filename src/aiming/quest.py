@@ -17,6 +17,7 @@ from ..finishing import Brief, Finished, Finisher
 from ..instrument.dependence import controllers
 from ..options import RunOptions, find_python
 from ..pool import Pool
+from ..projects.preamble import preamble_for
 from ..schedule import Schedule
 from ..search.link import ALL_COVERED, BUDGET_SPENT, HIGHEST_RUNG, INTERRUPTED, Aim, SearchSettings
 from ..seeding import seeder_for
@@ -49,6 +50,7 @@ class Quest(ExitStack):
         deadline: float,
     ) -> None:
         super().__init__()
+        target = target._replace(preamble=preamble_for(options, observer.warning))
         self.target, self.schedule = target, Schedule(deadline)
         self.frontier: dict[int, Aim] = {}
         self.executions = 0

@@ -115,10 +115,11 @@ def _attempt(
         literals = [*_literals(report), *values, *_literals(message) * 3]
         quest.search(aims, is_done, starts=starts, literals=literals)
         for aim, draft in sorted(quest.draft(aims).items()):
-            name = f"{draft.name.partition('_raises')[0]}_does_not_raise_{snake_case(exception)}"
+            action = re.split("_raises|_rejects", draft.name)[0]
+            name = f"{action}_does_not_raise_{snake_case(exception)}"
             draft = draft._replace(name=name, raises=None, message=None)
             if verification.failing([draft], exception):
-                text = render_file(target.module, [draft]).text
+                text = render_file(target.module, [draft], preamble=quest.target.preamble).text
                 return Reproduction(file, text, len(crash.frames), aim == exact, None, [draft.case])
         return Reproduction(None, miss=quest.miss([loose]))
 

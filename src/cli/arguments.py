@@ -57,6 +57,12 @@ def add_search_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-executions", type=positive, metavar="N", help="stop each module after N test cases")
     add("--no-early-stop", action="store_true", help="go on when more time seems unlikely to pay")
     add("--fresh", action="store_true", help="ignore stored state")
+    for flag, metavar, verb in (
+        ("--env", "NAME[=VALUE]", "set"),
+        ("--setup", "MODULE:FUNCTION", "call"),
+    ):
+        summary = f"{verb} this before the import, in the tests too"
+        add(flag, action="append", default=[], metavar=metavar, help=summary)
     add_model_arguments(parser)
 
 
@@ -73,6 +79,8 @@ def search_options(namespace: argparse.Namespace, targets: Sequence[str]) -> Run
         fresh=namespace.fresh,
         mocks=namespace.mocks,
         without=tuple(os.environ.get("COVSEARCH_WITHOUT", "").replace(",", " ").split()),
+        env=tuple(namespace.env),
+        setup=tuple(namespace.setup),
         model=model_options(namespace),
     )
 

@@ -51,8 +51,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fail-under", type=_percent, metavar="N", help="exit 1 if coverage is below N percent")
     add_many("--exclude", "PATTERN", "leave out modules, files or folders that match")
     add_many("--samples", "PATH", "real data (logs, CSV, JSON) to use in tests", is_path=True)
-    add_many("--env", "NAME[=VALUE]", "set this before the import, in the tests too")
-    add_many("--setup", "MODULE:FUNCTION", "call this before the import, in the tests too")
     add("--no-mutation", action="store_true", help="skip mutation analysis")
     add("--explain", action="store_true", help="have the model name and comment the tests")
     add("--shard", type=_shard, default=(1, 1), metavar="I/N", help="take the Ith of N parts")
@@ -94,8 +92,6 @@ def _run_options(namespace: argparse.Namespace) -> RunOptions:
         diff=namespace.diff,
         shard=namespace.shard,
         scheduler=namespace.scheduler,
-        env=tuple(namespace.env),
-        setup=tuple(namespace.setup),
         detailed=namespace.html is not None,
     )
     if options.explain and not options.model.model:

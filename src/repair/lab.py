@@ -5,31 +5,23 @@ from __future__ import annotations
 import sys
 from functools import partial
 from importlib import import_module
-from traceback import format_exc
 
 from ..sandbox.channel import Channel, Message
-from ..sandbox.forks import Fork, confine_worker
+from ..sandbox.forks import Fork
 from ..sandbox.guard import Guard
 from ..suite.lending import borrow
 from . import programs
 
 
-def serve(supervisor: Channel) -> None:
+def serve(supervisor: Channel, guard: Guard, setting: Message) -> None:
     """Each order gets any number of answers, and then `end`."""
-    setting = supervisor.receive()
-    if setting is None:
-        return
-    try:
-        guard = confine_worker(setting["scratch"], setting["project"])
-        sys.path[:0] = setting["roots"]
-        is_program = setting["cases"] is not None
-        if not is_program:
-            borrow("pytest", setting["lendable"])
-        runner = programs if is_program else import_module(".pytest_runs", __package__)
-        while order := supervisor.receive():
-            _relay(guard, supervisor, partial(runner.run, guard, setting, order), order)
-    except BaseException:
-        supervisor.send("error", traceback=format_exc())
+    sys.path[:0] = setting["roots"]
+    is_program = setting["cases"] is not None
+    if not is_program:
+        borrow("pytest", setting["lendable"])
+    runner = programs if is_program else import_module(".pytest_runs", __package__)
+    while order := supervisor.receive():
+        _relay(guard, supervisor, partial(runner.run, guard, setting, order), order)
 
 
 def _relay(guard: Guard, supervisor: Channel, job: partial[None], order: Message) -> None:

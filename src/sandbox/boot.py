@@ -29,12 +29,13 @@ def main() -> None:
     # Only our own code is loaded here. Compiling it afresh would slow every start.
     sys.dont_write_bytecode = cache != "cache"
     channels = import_module(PRIVATE_NAME + ".sandbox.channel")
+    forks = import_module(PRIVATE_NAME + ".sandbox.forks")
     serve = import_module(PRIVATE_NAME + "." + entry).serve
     sys.dont_write_bytecode = True
     channel = channels.Channel(*(channels.out_of_reach(int(fd)) for fd in (incoming, outgoing)))
     channel.send("hello", python=sys.version.split()[0])
     try:
-        serve(channel)
+        forks.serve_confined(serve, channel)
     finally:
         os._exit(0)  # the subject's threads and exit handlers must not keep us alive
 

@@ -9,17 +9,24 @@ from os import _exit, waitpid, waitstatus_to_exitcode
 from traceback import format_exc
 
 from . import seccomp
-from .channel import Channel, channel_pair
+from .channel import Channel, Message, channel_pair
 from .guard import Guard, confine
 
 _PR_SET_PDEATHSIG = 1
 
 
-def confine_worker(scratch: str, project: str) -> Guard:
-    guard = confine(scratch, project=project)
-    if seccomp.SUPPORTED:  # a process stuck in an import would never see its channel end
-        seccomp.syscall("prctl", _PR_SET_PDEATHSIG, int(signal.SIGKILL))
-    return guard
+def serve_confined(serve: Callable[[Channel, Guard, Message], None], supervisor: Channel) -> None:
+    """Every entry point starts here, so none can run anything before it is confined."""
+    order = supervisor.receive()
+    if order is None:
+        return
+    try:
+        guard = confine(order["scratch"], project=order["project"])
+        if seccomp.SUPPORTED:  # a process stuck in an import would never see its channel end
+            seccomp.syscall("prctl", _PR_SET_PDEATHSIG, int(signal.SIGKILL))
+        serve(supervisor, guard, order)
+    except BaseException:
+        supervisor.send("error", traceback=format_exc())
 
 
 class Fork:

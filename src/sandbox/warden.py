@@ -160,7 +160,9 @@ def _run(channel: _socket.socket, worker: int, judge: _Judge) -> None:
     waiting = select.poll()
     waiting.register(listener, select.POLLIN)
     waiting.register(lifeline, select.POLLIN)
-    while waiting.poll() == [(listener, select.POLLIN)]:
+    while lifeline not in (ready := dict(waiting.poll())) and not ready[listener] & select.POLLHUP:
+        if not ready[listener] & select.POLLIN:  # the kernel's own wait was interrupted
+            continue
         request = bytearray(_REQUEST.size)
         with suppress(OSError):  # the caller was interrupted or killed meanwhile
             ioctl(listener, _RECEIVE, request)
@@ -305,7 +307,10 @@ def _starting_point(thread: int, fd: int) -> str:
 
 def _process(thread: int) -> int:
     with open(f"/proc/{thread}/status", "rb") as status:
-        return int(status.read().partition(b"\nTgid:")[2].split()[0])
+        fields = status.read().partition(b"\nTgid:")[2].split()
+    if not fields:
+        raise ProcessLookupError(thread)
+    return int(fields[0])
 
 
 def _string(thread: int, address: int) -> str:

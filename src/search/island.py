@@ -68,6 +68,9 @@ _SWITCHES = {
     "regenerate": "structures",
     "perturb": "structures",
 }
+_SIMPLIFIERS = (
+    mutations.remove_part, mutations.make_real, mutations.make_public, mutations.remove_part,
+)  # fmt: skip
 _MAKE_SEQUENCES = ("step", "follow", "attribute")
 ALGORITHM_BOOST = 4  # of the structural operators, where the module's functions take lists
 
@@ -454,7 +457,7 @@ class Island:
         self._values.rung = PREPARED if parent.rank[2] < BOUNDARY else min(rung, STAND_INS)
         self._values.may_call_private = False
         editor = trials.editor(parent)
-        for operator in (mutations.remove_part, mutations.make_real, mutations.remove_part):
+        for operator in _SIMPLIFIERS:
             if case := trials.edit(partial(operator, editor, goal)):
                 trials.attempt(case, 0.05, compete=True)
         if case := self._fresh_case(goal):

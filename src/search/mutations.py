@@ -8,6 +8,7 @@ from typing import Any
 from ..instrument.goals import Goal
 from ..subject import catalogue as forms
 from ..subject import hints
+from ..subject.references import is_private
 from ..subject.signatures import NO_DEFAULT
 from ..testcase import nodes
 from ..testcase.nodes import CONST, Node, const
@@ -293,6 +294,43 @@ def _merged(mine: Node, theirs: Node) -> Node:
             inner = _merged(own.children[-1], child.children[-1])
             children[key(child)] = nodes.with_children(own, (*own.children[:-1], inner))
     return nodes.with_children(mine, children.values())
+
+
+def make_public(editor: Editor, goal: Goal) -> Node | None:
+    """In place of setting a private attribute, call a public method that works on it."""
+    rng, case, catalogue = editor.rng, editor.case, editor.catalogue
+    settings = [
+        (index, place, member.value)
+        for index, part in enumerate(case.children)
+        if part.value in editor.view.classes and part.children[0].kind == nodes.TWEAK
+        for place, member in enumerate(part.children[0].children)
+        if place and is_private(member.value)
+    ]
+    if not settings:
+        return None
+    index, place, name = rng.choice(settings)
+    receiver = case.children[index].value
+    methods = [
+        target
+        for target in catalogue.targets
+        if target.owner in editor.view.classes[receiver].__mro__
+        and target.form in (forms.METHOD, forms.SETTER)
+        and not (target.private or catalogue.facts(target.scope).returns)
+        and name in catalogue.facts(target.scope).names
+    ]
+    if not methods:
+        return None
+    target, parts = rng.choice(methods), list(without(case, (index, 0, place)).children)
+    count = rng.choice((1, 1, 2))
+    calls = [steps.action(editor.values, target, nodes.var(receiver)) for _ in range(count)]
+    changed = nodes.case([*parts[: index + 1], *calls, *parts[index + 1 :]])
+    # What is stored must go by the key that a later step asks for.
+    later = {site.name: site.node for site in editor.view.sites if site.path[0] > index}
+    for site in View(changed, catalogue).sites:
+        is_new = index < site.path[0] <= index + count
+        if is_new and site.node.kind == later.get(site.name, case).kind == nodes.CONST:
+            changed = nodes.replace(changed, site.path, later[site.name])
+    return changed
 
 
 def make_real(editor: Editor, goal: Goal) -> Node | None:

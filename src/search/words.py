@@ -14,6 +14,8 @@ WORDS = (
     "kilo", "lima", "mike", "november", "oscar", "papa", "quebec", "romeo", "sierra", "tango",
     "uniform", "victor", "whiskey", "yankee", "zulu",
 )  # fmt: skip
+# The search glues its words to other text.
+_PIECE = r"(?s){0}|(?:(?!{0})\w)+|.".format("|".join(WORDS))
 
 _BY_LAST_WORD: dict[str, tuple[Any, ...]] = {
     "url uri link endpoint href": ("https://example.com/page", "http://example.org/a/b?id=1"),
@@ -39,6 +41,10 @@ _BY_LAST_WORD: dict[str, tuple[Any, ...]] = {
     "args argv items list": ([],),
 }
 _GUESSES = {word: values for words, values in _BY_LAST_WORD.items() for word in words.split()}
+# These say nothing about the value, so a neutral word does as well.
+GENERIC = frozenset(
+    "arg args content data element input item obj other param str string text val value".split()
+)
 _ENDINGS = frozenset("exit quit abort die fail fatal bail".split())
 _PREDICATES = frozenset("is has can should use allow include enable skip ignore no".split())
 
@@ -58,6 +64,10 @@ def guesses(name: str) -> tuple[Any, ...]:
     return _GUESSES.get(words[-1], ())
 
 
+def is_generic(name: str) -> bool:
+    return bool(name) and GENERIC.issuperset(words_of(name))
+
+
 def names_a_type(name: str) -> bool:
     return not {"type", "cls", "class", "klass", "annotation"}.isdisjoint(words_of(name))
 
@@ -68,7 +78,8 @@ def singular(name: str) -> str:
 
 
 def snake_case(name: str) -> str:
-    return "_".join(words_of(name))
+    found = re.findall(r"(?:[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z0-9]+)\d*", name)
+    return "_".join(found).lower()
 
 
 @lru_cache(MAX_CACHED_NAMES)
@@ -82,4 +93,4 @@ def ends_the_program(name: str) -> bool:
 
 def pieces(text: Any) -> list[Any]:
     """A string or bytes, cut into words and the single characters between them."""
-    return re.findall(r"(?s)\w+|." if isinstance(text, str) else rb"(?s)\w+|.", text)
+    return re.findall(_PIECE if isinstance(text, str) else _PIECE.encode(), text)

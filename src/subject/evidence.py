@@ -28,7 +28,10 @@ _BOUNDARY_NAMES = frozenset(
     " ismount lexists realpath getsize getmtime samefile create_subprocess_exec"
     " create_subprocess_shell getfilesystemencoding".split()
 )
-_PURE_NAMES = frozenset("fspath fsencode fsdecode getenv strftime strptime UUID mktime".split())
+_PURE_NAMES = frozenset(
+    "fspath fsencode fsdecode getenv strftime strptime UUID mktime inet_aton inet_ntoa inet_pton"
+    " inet_ntop htonl htons ntohl ntohs".split()
+)
 _PLATFORM_DATA = frozenset({"sys.platform", "os.name", "sys.byteorder", "sys.executable"})
 _DATA = (type(None), bool, int, float, str, bytes, list, tuple, dict, set, frozenset)
 _MISSING = object()
@@ -60,6 +63,8 @@ class Facts:
     own_attributes: list[str] = field(default_factory=list)  # read from `self`
     handlers: list[Handler] = field(default_factory=list)
     callees: list[str] = field(default_factory=list)  # last names only
+    names: list[str] = field(default_factory=list)  # of every attribute that it mentions
+    returns: list[int] = field(default_factory=list)  # lines that return or yield a value
 
 
 def definitions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:
@@ -140,7 +145,10 @@ def gather(subject: Subject, scope: str, function: Function) -> Facts:
     owners = {id(part.value) for part in parts if isinstance(part, ast.Attribute)}
     tested = {id(part.test) for part in parts if isinstance(part, ast.If)}
     tested |= {id(part.operand) for part in parts if isinstance(part, ast.UnaryOp)}
+    facts.names = [part.attr for part in parts if isinstance(part, ast.Attribute)]
     for part in parts:
+        if isinstance(part, (ast.Return, ast.Yield, ast.YieldFrom)) and part.value:
+            facts.returns.append(part.lineno)
         if isinstance(part, ast.Try):
             last = part.body[-1].end_lineno or part.lineno
             for clause in part.handlers:

@@ -22,6 +22,10 @@ MAX_CHECKS = {
     observing.RETURNED: 6, observing.CHANGED: 4, observing.PRINTED: 1, observing.WARNED: 1,
     observing.WRITTEN: 2, observing.CALLED: 2,
 }  # fmt: skip
+# Strengths below those that an observation has by itself, each with room for these to be added.
+UNCHANGED = observing.TRIVIAL + 1
+FOREGONE = 2 * UNCHANGED
+UNRELATED = FOREGONE + 1
 
 
 class Behaviour(NamedTuple):
@@ -31,12 +35,20 @@ class Behaviour(NamedTuple):
     message: str | None
 
 
+class Purpose(NamedTuple):
+    """What the source says of the call that a test is about."""
+
+    is_construction: bool
+    is_procedure: bool
+    attributes: frozenset[str]
+
+
 class Checker:
     def __init__(self, observer: Observer, executor: Executor, beat: Callable[[], None]) -> None:
         self._observer, self._executor, self._beat = observer, executor, beat
         self._may_warn = "warn(" in executor.subject.source  # a library's warnings are not its own
 
-    def behaviour(self, case: Node, result: str | None) -> Behaviour | None:
+    def behaviour(self, case: Node, result: str | None, purpose: Purpose) -> Behaviour | None:
         """None if the case does not end the same way each time."""
         run, seen, message = self._observe(case, result, thorough=True)
         if not run.writable or run.trace is None:
@@ -59,10 +71,8 @@ class Checker:
         if len(case.children) > 1 and any(o.about != observing.RETURNED for o in seen):
             before = self._observe(nodes.with_children(case, case.children[:-1]), None)[1]
             unchanged = {o.key for o in before if o.about != observing.CALLED}
-            seen = [
-                o._replace(strength=observing.TRIVIAL + 1 + o.strength) if o.key in unchanged else o
-                for o in seen
-            ]
+            seen = [_as_unchanged(o, purpose) if o.key in unchanged else o for o in seen]
+        seen = [o._replace(strength=FOREGONE) if _is_foregone(o, purpose) else o for o in seen]
         return Behaviour(run, _best(seen), seen, None)
 
     def glance(
@@ -98,6 +108,23 @@ class Checker:
                 warnings.simplefilter("always")
             run = self._executor.run(case, mode, fuel, thorough=thorough, inspect=inspect)
         return run, seen, message
+
+
+def _as_unchanged(observation: Observation, purpose: Purpose) -> Observation:
+    """That a call left something as it was is of interest only if its code mentions it."""
+    read = {part.value for part in nodes.walk(observation.check) if part.kind == nodes.ATTR}
+    base = UNCHANGED if read & purpose.attributes else UNRELATED
+    return observation._replace(strength=base + observation.strength)
+
+
+def _is_foregone(observation: Observation, purpose: Purpose) -> bool:
+    """That a class makes its instance, or that a function with no `return` gives None."""
+    parts = observation.check.children
+    if observation.about != observing.RETURNED:
+        return False
+    if purpose.is_construction:
+        return parts[0].value == "builtins:isinstance" and parts[1].kind == nodes.VAR
+    return purpose.is_procedure and parts[0].kind == nodes.VAR and parts[-1] == nodes.NONE
 
 
 @contextmanager
@@ -161,6 +188,7 @@ def _best(seen: list[Observation]) -> list[Observation]:
             observation.about == observing.RETURNED
             and observation.check.children[0].kind == nodes.VAR
             and observation.strength <= observing.TRIVIAL
+            and observation.check.value != "is not"
             and weakest > observing.STRONG
         ):
             implied.add(observation.key)

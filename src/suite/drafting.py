@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from time import monotonic
+from traceback import walk_tb
 
 from ..instrument import goals as kinds
 from ..instrument.goals import Goal, ids_of
@@ -13,17 +14,20 @@ from ..sandbox.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Executor
 from ..sandbox.folders import is_inside
 from ..sandbox.outcome import Run
 from ..search.ranking import Rank, Ranking
-from ..search.sites import View
+from ..search.sites import View, class_of
 from ..subject.catalogue import Catalogue
 from ..testcase import nodes
 from ..testcase.draft import Draft
 from ..testcase.nodes import Node
 from . import plausible, settling
-from .checks import Checker
-from .naming import names_for
+from .checks import Checker, Purpose
+from .naming import action_of, names_for
 from .observing import RETURNED, Observation, Observer
+from .ordering import called
 from .restoring import restores_for
 from .shrinking import MAX_ATTEMPTS, Shrinker
+
+GUARD_LINES = 3  # a condition this close above a `raise` is taken for its cause
 
 
 @dataclass(eq=False)
@@ -42,6 +46,7 @@ class Test:
     spare: list[Observation]  # all that could be checked
     run: Run
     seconds: float
+    set_up: int  # the goals that the steps before its last one cover
     killed: set[int] = field(default_factory=set)  # mutants
 
 
@@ -76,18 +81,26 @@ class Drafter:
         return holds
 
     def shrink(
-        self, case: Node, holds: Callable[[Node], bool], until: float, attempts: int = MAX_ATTEMPTS
+        self,
+        case: Node,
+        holds: Callable[[Node], bool],
+        until: float,
+        attempts: int = MAX_ATTEMPTS,
+        settled: Collection[Node] = (),
     ) -> Node:
+        """`settled` are parts that come from a test which is shrunk already."""
+
         def in_time() -> bool:
             return monotonic() < until
 
         def is_test(smaller: Node) -> bool:
             return smaller.children[-1].kind not in nodes.GIVENS and holds(smaller)
 
-        case = settling.unshared(Shrinker(self.catalogue, is_test, in_time, attempts).shrink(case))
+        shrinker = Shrinker(self.catalogue, is_test, in_time, attempts, settled)
+        case = settling.unshared(shrinker.shrink(case))
         if in_time():
-            view = View(case, self.catalogue)
-            case = plausible.with_booleans(view, self.run(case, TRACED), holds)
+            view, source = View(case, self.catalogue), self.catalogue.subject.source
+            case = plausible.with_fitting_types(view, self.run(case, TRACED), source, holds)
             case = plausible.with_meaningful_words(View(case, self.catalogue), holds, in_time)
         return case
 
@@ -102,7 +115,7 @@ class Drafter:
         case = settling.with_variables_unset(case, run, self.catalogue.constants)
         result = settling.result_name(case)
         case, named = settling.with_named_arguments(case, self.catalogue)
-        behaviour = self.checker.behaviour(case, result)
+        behaviour = self.checker.behaviour(case, result, self._purpose(source))
         if behaviour is None:
             return None
         run, checks, spare, message = behaviour
@@ -123,25 +136,32 @@ class Drafter:
             parameters=self._parameters(source),
         )
         error = None if run.error is None else type(run.error)
-        details = (named, result, error, checks, spare, run, run.seconds)
+        before = source.children[:-1]
+        set_up = self.run(nodes.with_children(source, before)).mask if before else 0
+        details = (named, result, error, checks, spare, run, run.seconds, set_up)
         return Test(source, required, run.mask, rank, draft, *details)
 
     def drafts(self, tests: Iterable[Test]) -> list[Draft]:
         """Each under the first of its names that no earlier one has."""
         tests = list(tests)
-        times_hit = [0] * len(self.catalogue.subject.goals.items)
-        for test in tests:
-            for goal in ids_of(test.mask):
-                times_hit[goal] += 1
+        actions = {test: action_of(test.draft.case, self.catalogue) for test in tests}
         drafts: dict[str, Draft] = {}
         for test in tests:
+            siblings = [other for other in tests if actions[other] == actions[test]]
             checks = tuple(observation.check for observation in test.checks)
             case = settling.without_idle_names(test.draft.case, test.named, checks)
             draft = test.draft._replace(case=case, checks=checks, fallback=_fallback(test))
-            names = names_for(draft, self._reasons(test, times_hit), self.catalogue)
+            names = names_for(draft, actions[test], self._reasons(test, siblings))
             name = next(name for name in names if name not in drafts)
             drafts[name] = draft._replace(name=name)
         return list(drafts.values())
+
+    def _purpose(self, case: Node) -> Purpose:
+        last, target = case.children[-1], called(self.catalogue, case)
+        is_construction = bool(last.kind == nodes.LET and class_of(last.children[0]))
+        facts = self.catalogue.facts(target.scope) if target else None
+        is_procedure = bool(facts and not facts.returns)
+        return Purpose(is_construction, is_procedure, frozenset(facts.names if facts else ()))
 
     def _nameable(self, error: BaseException) -> Node:
         references = filter(None, map(self.catalogue.reference, type(error).__mro__))
@@ -158,18 +178,39 @@ class Drafter:
         call = next((c for c in View(case, self.catalogue).calls if c.path == last), None)
         return tuple(parameter.name for parameter in call.signature.positional) if call else ()
 
-    def _reasons(self, test: Test, times_hit: list[int]) -> list[Goal]:
-        """Conditions that few other tests meet tell this one apart best, and come first."""
-        goals = self.catalogue.subject.goals
+    def _reasons(self, test: Test, siblings: list[Test]) -> list[Goal]:
+        """The conditions that its last step meets, and other tests of the same call do not."""
+        goals, target = self.catalogue.subject.goals, called(self.catalogue, test.draft.case)
+        raised_at = self._raised_at(test.run.error)
+        met = {n: sum(other.mask >> 8 * n & 1 for other in siblings) for n in ids_of(test.mask)}
+
+        def guards(goal: Goal) -> bool:
+            is_near = 0 <= raised_at - goal.end_line <= GUARD_LINES
+            return is_near and goal.scope == self.catalogue.scope_at(raised_at)
+
+        def is_own(goal: Goal) -> bool:
+            return bool(target and f"{goal.scope}.".startswith(f"{target.scope}."))
 
         def tells(number: int, goal: Goal) -> bool:
+            if not goal.text or (test.set_up >> 8 * number & 1 and not is_own(goal)):
+                return False
             if goal.kind == kinds.LINE:
-                return self.catalogue.source_line(goal.line).lstrip().startswith("except")
-            return goal.kind == kinds.OPERAND or not goals.deciders[number]
+                is_said = self.catalogue.source_line(goal.line).lstrip().startswith("except")
+            else:
+                is_said = goal.kind == kinds.OPERAND or not goals.deciders[number]
+            return is_said and (met[number] < len(siblings) or guards(goal))
 
         def order(number: int) -> tuple[int, ...]:
-            is_false = goals.items[number].outcome is False
-            return times_hit[number], not test.required >> 8 * number & 1, is_false, -number
+            goal, rival = goals.items[number], goals.rivals[number]
+            if guards(goal):
+                return 0, -goal.line, -number
+            went_both_ways = rival in met and goal.outcome is False
+            return 1, went_both_ways, met[number], not is_own(goal), not goal.outcome, -number
 
-        found = [n for n in ids_of(test.mask) if goals.items[n].text and tells(n, goals.items[n])]
+        found = [number for number in met if tells(number, goals.items[number])]
         return [goals.items[number] for number in sorted(found, key=order)]
+
+    def _raised_at(self, error: BaseException | None) -> int:
+        frames = walk_tb(error.__traceback__) if error else ()
+        path = self.catalogue.subject.path
+        return [0, *(line for frame, line in frames if frame.f_code.co_filename == path)][-1]

@@ -10,12 +10,11 @@ from collections.abc import Generator
 from contextlib import ExitStack
 from importlib import import_module
 from time import monotonic, time
-from traceback import format_exc
 from types import FrameType
 from typing import Any
 
 from ..sandbox.channel import Channel, Message
-from ..sandbox.forks import confine_worker
+from ..sandbox.guard import Guard
 from ..subject.databases import empty_databases
 from ..subject.locate import Target, decode_target, find_module, make_importable
 from ..testcase.codec import encode_node
@@ -27,17 +26,10 @@ from .verifier import PYTEST_ARGUMENTS
 TEST_SECONDS = 10.0  # a test that the sandbox leaves waiting must not use up the others' time
 
 
-def serve(supervisor: Channel) -> None:
-    order = supervisor.receive()
-    if order is None:
-        return
-    try:
-        confine_worker(order["scratch"], order["project"])
-        for tool in ("pytest", "coverage"):
-            borrow(tool, order["lendable"])
-        _run(order, supervisor)
-    except BaseException:
-        supervisor.send("error", traceback=format_exc())
+def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
+    for tool in ("pytest", "coverage"):
+        borrow(tool, order["lendable"])
+    _run(order, supervisor)
 
 
 def _run(order: Message, supervisor: Channel) -> None:

@@ -23,6 +23,7 @@ from .mutation import Analysis
 from .ordering import in_source_order
 from .score import Score
 from .selection import Candidate, Choice, select
+from .splitting import split
 
 # Checking a test takes several traced runs: about this many plain ones, and this long besides.
 RUNS_TO_CHECK = 14
@@ -46,7 +47,9 @@ class Finish:
         self._tests: list[Test] = []
         self._seconds: dict[int, float] = {}
 
-    def draft(self, choices: list[Choice], deadline: float) -> Iterator[tuple[int, Draft]]:
+    def draft(
+        self, choices: list[Choice], deadline: float, separately: bool
+    ) -> Iterator[tuple[int, Draft]]:
         """Yields each as it is made, with its discovery, in case a later test ends the process."""
         drafter = self.drafter
         reserve = sum(map(self._time_to_check, choices))
@@ -61,13 +64,31 @@ class Finish:
             # Most tests need less than their share, so a slow one may borrow.
             until = monotonic() + share * min(2, len(choices) - done)
             case, rung = choice.candidate.discovery.case, choice.candidate.discovery.rung
-            shrunk = drafter.shrink(case, drafter.keeping_goals(case, choice.required), until)
-            test = drafter.describe(shrunk, choice.required, rung)
-            # What shrinking took away may have been all that there was to check.
-            if test := test or drafter.describe(case, choice.required, rung):
-                self._tests.append(test)
-                yield choice.candidate.number, drafter.drafts([test])[0]
+            for test in self._tests_from(case, choice.required, rung, until, separately):
+                if twin := next((t for t in self._tests if _is_same(t, test)), None):
+                    twin.required |= test.required
+                if separately or not twin:
+                    self._tests.append(test)
+                    yield choice.candidate.number, drafter.drafts([test])[0]
         self._link.starting(-1)
+
+    def _tests_from(
+        self, case: Node, required: int, rung: int, until: float, whole: bool
+    ) -> list[Test]:
+        drafter = self.drafter
+
+        def shrink(part: Node, goals: int) -> Node:
+            return drafter.shrink(part, drafter.keeping_goals(part, goals), until)
+
+        shrunk = shrink(case, required)
+        parts = [] if whole or monotonic() > until else split(drafter, shrunk, required)
+        if parts and parts != [(shrunk, required)]:
+            tests = [drafter.describe(shrink(*part), part[1], rung) for part in parts]
+            if all(tests):
+                return list(filter(None, tests))
+        # What shrinking took away may have been all that there was to check.
+        test = drafter.describe(shrunk, required, rung) or drafter.describe(case, required, rung)
+        return [test] if test else []
 
     def suite(self) -> list[Draft]:
         drafts = self.drafter.drafts(self._tests)
@@ -117,6 +138,11 @@ class Finish:
 
     def _time_to_check(self, choice: Choice) -> float:
         return SECONDS_TO_CHECK + RUNS_TO_CHECK * self._seconds[choice.candidate.number]
+
+
+def _is_same(one: Test, other: Test) -> bool:
+    # Nodes compare 1, 1.0 and True as equal; their text does not.
+    return one.source == other.source and repr(one.source) == repr(other.source)
 
 
 def _import_test(catalogue: Catalogue) -> Draft:

@@ -19,7 +19,7 @@ from ..search import comparisons, mutations
 from ..search.editor import Clue, Editor
 from ..search.sites import View
 from ..search.values import Values
-from ..testcase.nodes import Node
+from ..testcase.nodes import Node, walk
 from . import settling
 from .drafting import Drafter, Test
 from .mutation import Analysis
@@ -28,6 +28,7 @@ from .observing import PRIVATE
 TRIES_PER_MUTANT = 60  # many survivors are equivalent, and nothing will ever kill them
 MUTANTS_PER_INPUT = 4  # a new input is also tried on a few others that it passes
 SHRINKING_ATTEMPTS = 25  # it is one edit away from a test that is shrunk already
+TIDYING_ATTEMPTS = 8  # of one that may replace its parent, and so needs nearly all of its parts
 # New tests add no coverage, so a reader will put up with only so many.
 NEW_TEST_SHARE, LEAST_NEW_TESTS = 0.6, 8
 NEARBY_LINES = 3
@@ -81,15 +82,20 @@ class Hunt:
             with self._board.code(planted=True):
                 return self._victim(smaller, victim, alone=True) is not None
 
+        def does_both(smaller: Node) -> bool:
+            return not parent.required & ~drafter.run(smaller).mask and holds(smaller)
+
+        settled = set(walk(parent.source))
         with self._board.code(planted=False):
-            test = drafter.describe(case, parent.required, parent.draft.rung)
-            if test is not None and not parent.required & ~test.mask:
+            if not parent.required & ~drafter.run(case).mask:
+                plain = drafter.shrink(case, does_both, deadline, TIDYING_ATTEMPTS, settled)
+                test = drafter.describe(plain, parent.required, parent.draft.rung)
                 with self._board.code(planted=True):
-                    if self._replaces(parent, test):
+                    if test is not None and self._replaces(parent, test):
                         return True
             if self._room <= 0:
                 return False
-            case = drafter.shrink(case, holds, deadline, SHRINKING_ATTEMPTS)
+            case = drafter.shrink(case, holds, deadline, SHRINKING_ATTEMPTS, settled)
             test = drafter.describe(case, 0, parent.draft.rung)
         if test is None or not self._claim_survivors(test):
             self._tries[victim] += TRIES_PER_MUTANT // 4  # its effect cannot be asserted

@@ -21,7 +21,7 @@ from ..subject.references import is_name, is_private, literal
 from ..testcase import nodes
 from ..testcase.nodes import Node, call, const, ref
 
-MAX_DEPTH = 3  # of attributes and items below a result; the last is only checked to kill a mutant
+MAX_DEPTH = 3  # of attributes and items below a result; the last mostly serves to kill mutants
 MAX_OBSERVATIONS = 120  # after which no more are sought that deep
 MAX_PARTS = 6  # attributes or items of one value
 MAX_LITERAL_NODES = 60
@@ -55,6 +55,10 @@ def _is(left: Node, operator: str, right: Node) -> Node:
 
 def _builtin(name: str, *arguments: Node) -> Node:
     return call(ref("builtins", name), *arguments)
+
+
+def _is_blank(value: Any) -> bool:
+    return type(value) in (type(None), bool, int, str, list, tuple, dict, set) and not value
 
 
 class Observer:
@@ -204,7 +208,8 @@ class Observer:
         self, where: Node, value: Any, about: int, depth: int, within: str | None, strength: int
     ) -> None:
         if depth == MAX_DEPTH - 1:
-            strength = max(strength, TYPE_ONLY)
+            is_element = about == RETURNED and where.value == "[]" and hasattr(value, "__dict__")
+            strength = max(strength, STRONG if is_element else TYPE_ONLY)
             depth += len(self._found) > MAX_OBSERVATIONS
         if depth >= MAX_DEPTH or (
             callable(value) and not self._catalogue.project.has_module(type(value).__module__)
@@ -218,7 +223,9 @@ class Observer:
         for name, member in self._attributes(value):
             if shown < MAX_PARTS or about == CHANGED:
                 shown += not is_private(name)
-                weight = max(strength, PRIVATE * is_private(name))
+                # Most attributes of a new object are blank, whatever the input.
+                is_default = about == RETURNED and _is_blank(member)
+                weight = max(strength, PRIVATE * is_private(name), TYPE_ONLY * is_default)
                 self._value(nodes.attr(where, name), member, about, depth + 1, within, weight)
 
     def _members(
@@ -271,7 +278,7 @@ class Observer:
                     found.append((name, getattr(value, name)))
                 except Exception:
                     continue
-        return sorted(found, key=lambda member: member[1] is None)
+        return sorted(found, key=lambda member: (member[1] is None, _is_blank(member[1])))
 
     def _output(self) -> None:
         text = self._world.printed[0].decode("utf-8", "replace")

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterator
 
+from ..sandbox import spies
 from ..sandbox.outcome import Run
-from ..search.sites import View
-from ..search.words import WORDS, words_of
+from ..search.sites import Site, View
+from ..search.words import GENERIC, WORDS, words_of
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
 
@@ -18,34 +19,54 @@ _BY_ROLE = {
     "password": ("s3cret",),
     "id": ("a1", "b2"),
 }
-# These say nothing about the value, so a neutral word does as well.
-_GENERIC = frozenset(
-    "arg args content data element input item obj other param str string text val value".split()
+# Code may well go through these one character at a time.
+_TEXTS = frozenset(
+    "char chars characters code digits expr expression letters line message msg name number path"
+    " pattern sentence source str string text word".split()
 )
 _SHORTEST_ROLE = 3  # letters
 _MOST_ROLE_WORDS = 3
 
 
-def with_booleans(view: View, traced: Run, holds: Callable[[Node], bool]) -> Node:
-    """A word that the code only ever tested for truth was a flag."""
+def with_fitting_types(view: View, traced: Run, source: str, holds: Callable[[Node], bool]) -> Node:
+    """A word is only the search's first guess, and Python lets it pass for a flag or a list."""
     trace, case = traced.trace, view.case
     assert trace is not None
     tested = {id(trace.origin(entry[3])) for entry in trace.log if entry[0] == "truth"}
-    used = {id(request.node) for request in trace.requests}
+    used: set[int] = set()
     for what, _, _, first, second in trace.log:
         values = second if what == "call" else (first, second) if what != "truth" else ()
         used.update(id(trace.origin(value)) for value in values)
     for site in view.sites:
-        is_word = site.node.kind == nodes.CONST and site.node.value in ("", *WORDS)
-        if is_word and not site.hint and id(site.node) in tested - used and _is_flag(site.name):
-            changed = nodes.replace(case, site.path, const(bool(site.node.value)))
-            case = changed if holds(changed) else case
+        if site.hint or site.node.kind != nodes.CONST or site.node.value not in ("", *WORDS):
+            continue
+        asked = {request.what for request in trace.requests if request.node is site.node}
+        choices: list[Node] = []
+        if id(site.node) in tested - used and not asked and _is_flag(site.name):
+            choices = [const(bool(site.node.value))]
+        elif asked and asked <= {spies.ITERATE, spies.ITEM} and _is_collection(site.name):
+            choices = _collections(site, spies.ITERATE in asked, source)
+        changes = (nodes.replace(case, site.path, choice) for choice in choices)
+        case = next(filter(holds, changes), case)
     return case
+
+
+def _is_collection(name: str) -> bool:
+    return len(name) > 1 and _TEXTS.isdisjoint(words_of(name)[-1:])
+
+
+def _collections(site: Site, is_iterated: bool, source: str) -> list[Node]:
+    word, other = site.node, const(WORDS[-1])
+    lists = [[], [word], [word, other], [word, word]][is_iterated and bool(word.value) :]
+    pairs = [Node(nodes.PAIR, None, (word, other))] * is_iterated
+    choices = [Node(nodes.LIST, None, tuple(items)) for items in lists]
+    keyed = re.search(rf"{re.escape(site.word)}(\[\D|\.(get|items|keys|values)\()", source)
+    return [Node(nodes.DICT, None, tuple(pairs))] * bool(keyed) + choices
 
 
 def _is_flag(name: str) -> bool:
     """Not if it is named like something that a result could hold."""
-    return _GENERIC.isdisjoint(words_of(name)) and _BY_ROLE.keys().isdisjoint(words_of(name)[-1:])
+    return GENERIC.isdisjoint(words_of(name)) and _BY_ROLE.keys().isdisjoint(words_of(name)[-1:])
 
 
 def with_meaningful_words(
@@ -78,7 +99,7 @@ def _names(role: str) -> Iterator[str]:
 
 
 def _says_something(words: Collection[str]) -> bool:
-    return not _GENERIC.issuperset(words) and len("".join(words)) >= _SHORTEST_ROLE
+    return not GENERIC.issuperset(words) and len("".join(words)) >= _SHORTEST_ROLE
 
 
 def _renamed(node: Node, renaming: dict[str, str]) -> Node:

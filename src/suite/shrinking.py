@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from ..search import words
 from ..search.mutations import without
 from ..search.sites import Site, View, conforms
 from ..subject.catalogue import Catalogue
+from ..subject.references import resolve
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
 
 MAX_ATTEMPTS = 400  # executions for one case
+_OBJECTS = (nodes.STANDIN, nodes.CALL, nodes.TWEAK)
 
 
 class Shrinker:
@@ -23,17 +25,22 @@ class Shrinker:
         holds: Callable[[Node], bool],
         in_time: Callable[[], bool],
         attempts: int = MAX_ATTEMPTS,
+        settled: Collection[Node] = (),
     ) -> None:
+        self._settled = settled
         self._catalogue, self._holds, self._in_time = catalogue, holds, in_time
         self._attempts = MAX_ATTEMPTS - attempts
         self._case = nodes.NONE
 
     def shrink(self, case: Node) -> Node:
         self._case = case
+        if self._settled:  # attempts are few, and what is new matters most
+            self._simplify_values()
         self._remove_steps()
         self._remove_parts()
         self._remove_steps()
-        self._simplify_values()
+        if not self._settled:
+            self._simplify_values()
         return self._case
 
     def _try(self, case: Node) -> bool:
@@ -68,28 +75,40 @@ class Shrinker:
     def _simplify_values(self) -> None:
         index, sites = 0, self._sites()
         while index < len(sites) and self._attempts < MAX_ATTEMPTS and self._in_time():
-            site = sites[index]
-            for simpler in self._simpler(site, index):
-                if simpler == site.node and type(simpler.value) is type(site.node.value):
-                    break
-                if conforms(simpler, site.hint) and self._try(
-                    nodes.replace(self._case, site.path, simpler)
-                ):
-                    sites = self._sites()
-                    break
-            else:
+            site, before = sites[index], self._case
+            if site.node not in self._settled and not self._replace(site, index, sites):
                 if site.node.kind == nodes.CONST and type(site.node.value) in (str, bytes):
                     self._shorten(site)
+            sites = sites if self._case is before else self._sites()
             index += 1
+
+    def _replace(self, site: Site, index: int, sites: list[Site]) -> bool:
+        """Whether the value is now a plain one. Equal texts, such as a key and its use, stay so."""
+        is_text = site.node.kind == nodes.CONST and type(site.node.value) is str
+        twins = [each for each in sites if is_text and each.node == site.node]
+        for simpler in self._simpler(site, index):
+            if simpler == site.node and type(simpler.value) is type(site.node.value):
+                return True
+            for group in ([site], twins) if twins[1:] and twins[0] is site else ([site],):
+                case = self._case
+                for each in group:
+                    case = nodes.replace(case, each.path, simpler)
+                if all(conforms(simpler, each.hint) for each in group) and self._try(case):
+                    return True
+        return False
 
     def _simpler(self, site: Site, index: int) -> Iterator[Node]:
         node, guesses = site.node, words.guesses(site.name)
         word = words.WORDS[index % len(words.WORDS)]
         value: Any = node.value
         if node.kind != nodes.CONST:
-            if node.kind in (nodes.STANDIN, nodes.CALL, nodes.TWEAK) and not site.hint:
+            is_stray = node.kind == nodes.REF and _names_code(value)
+            if (is_stray or node.kind in _OBJECTS) and not site.hint:
                 yield const(word)  # nothing real was needed of it
+                yield from [nodes.NONE] * is_stray
             return
+        if value is None and not site.removal and words.is_generic(site.name):
+            yield const(word)  # None in a result could as well have come from a fault
         if value is None or type(value) is bool or value == "/":
             return
         if not site.name.endswith((" key", ":")):
@@ -100,7 +119,7 @@ class Shrinker:
             yield from map(const, (1, 2, 0, 3, -1, 10, 100, _rounded(value)))
         elif type(value) is float and math.isfinite(value):
             yield from map(const, (1.5, 0.0, float(round(value)), round(value, 1), round(value, 2)))
-        elif type(value) is str and value:
+        elif type(value) is str and (value or not site.name.endswith("()")):
             yield const(value if value in words.WORDS else word)
         elif type(value) is bytes and value:
             yield const(word.encode())
@@ -136,6 +155,13 @@ def _is_sole_element(case: Node, path: nodes.Path) -> bool:
         and len(owner.children) == 1
         and not owner.children[0].children
     )
+
+
+def _names_code(reference: str) -> bool:
+    try:
+        return callable(resolve(reference))
+    except Exception:
+        return False
 
 
 def _rounded(number: int) -> int:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 import sys
 from importlib import import_module
-from traceback import format_exc
 
-from ..sandbox.channel import Channel
-from ..sandbox.forks import confine_worker
+from ..sandbox.channel import Channel, Message
+from ..sandbox.guard import Guard
 from ..subject.locate import Target, make_importable
 from .clock import move_clock
 from .lending import borrow
@@ -23,30 +22,23 @@ PYTEST_ARGUMENTS = (
 )
 
 
-def serve(supervisor: Channel) -> None:
-    order = supervisor.receive()
-    if order is None:
-        return
-    try:
-        guard = confine_worker(order["scratch"], order["project"])
-        borrow("pytest", order["lendable"])
-        plugin = import_module(".pytest_plugin", __package__)
-        if order["clock"]:
-            move_clock(order["clock"])
-        meter = None
-        if order["measure"]:
-            borrow("coverage", order["lendable"])
-            meter = Meter(order["path"])
-        make_importable(Target(order["module"], tuple(order["roots"])))
-        arguments = [*PYTEST_ARGUMENTS, f"--basetemp={order['scratch']}/pytest", order["anchor"]]
-        if meter:  # the other runs keep pytest's import hook, which a subject's imports can upset
-            arguments.append("--assert=plain")
-        if order["bare"]:
-            os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-            arguments += ["--noconftest", "-c", os.devnull, f"--rootdir={order['anchor']}"]
-        sys.argv[1:] = [] if meter else ["tests", "--verbose"]  # no test may depend on these
-        plugin.run(arguments, supervisor, guard, meter, order)
-        sys.stdout.flush()  # pytest returns only if it could not start, and has printed why
-        sys.stderr.flush()
-    except BaseException:
-        supervisor.send("error", traceback=format_exc())
+def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
+    borrow("pytest", order["lendable"])
+    plugin = import_module(".pytest_plugin", __package__)
+    if order["clock"]:
+        move_clock(order["clock"])
+    meter = None
+    if order["measure"]:
+        borrow("coverage", order["lendable"])
+        meter = Meter(order["path"])
+    make_importable(Target(order["module"], tuple(order["roots"])))
+    arguments = [*PYTEST_ARGUMENTS, f"--basetemp={order['scratch']}/pytest", order["anchor"]]
+    if meter:  # the other runs keep pytest's import hook, which a subject's imports can upset
+        arguments.append("--assert=plain")
+    if order["bare"]:
+        os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        arguments += ["--noconftest", "-c", os.devnull, f"--rootdir={order['anchor']}"]
+    sys.argv[1:] = [] if meter else ["tests", "--verbose"]  # no test may depend on these
+    plugin.run(arguments, supervisor, guard, meter, order)
+    sys.stdout.flush()  # pytest returns only if it could not start, and has printed why
+    sys.stderr.flush()

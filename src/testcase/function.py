@@ -65,6 +65,12 @@ def pattern(message: str) -> str:
     return _REGEX_SYNTAX.sub(r"\\\g<0>", message)
 
 
+def mark_raw(patterns: ast.AST) -> None:
+    for part in ast.walk(patterns):
+        if isinstance(part, ast.Constant) and "\\" in str(part.value):
+            part.kind = "r"
+
+
 def _parts(draft: Draft) -> Iterator[Node]:
     for root in (draft.case, *draft.checks, draft.raises or n.NONE):
         yield from n.walk(root)
@@ -201,9 +207,7 @@ class _Function:
             arguments += f", match={writer.source(match or n.const(pattern(draft.message or '')))}"
         raises = f"{writer.imports.name('pytest:raises')}({arguments})"
         block = self._block(raises, statements[start:])
-        for part in ast.walk(block.items[0]):
-            if isinstance(part, ast.Constant) and "\\" in str(part.value):
-                part.kind = "r"
+        mark_raw(block.items[0])
         if len(block.body) == 1 and isinstance(inner := block.body[0], ast.With):
             block.items += inner.items
             block.body = inner.body

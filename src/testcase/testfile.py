@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .draft import Draft
 from .expressions import Helpers, Writer
 from .fixtures import fixture_blocks
-from .function import function_lines, imports_for
+from .function import function_lines, imports_for, mark_raw
 from .imports import FIXTURES, Imports
 from .layout import Line, format_statements
 from .layout_expressions import expression
@@ -72,11 +72,7 @@ def render_file(
 
     setups = tests.fixtures()
     text = ['"""Tests for ' + escaped(module, '"') + '."""']
-    early = preamble.split("\n") if preamble else []
-    if early:
-        text += ["", _LATE_IMPORTS, "", *early]
-    if import_lines := [line for line in imports.lines() if not line or line not in early]:
-        text += ["", *re.sub("\n{3,}", "\n\n", "\n".join(import_lines).strip()).split("\n")]
+    text += opening(preamble, imports.lines())
     for definition in (*map(format_statements, helpers.sources()), *fixtures, *setups):
         text += ["", "", *definition]
     origins = {}
@@ -87,6 +83,15 @@ def render_file(
             if origin:
                 origins[len(text)] = origin
     return RenderedFile("\n".join(text) + "\n", tests.names, origins)
+
+
+def opening(preamble: str, imports: Sequence[str]) -> list[str]:
+    """The lines that follow a file's docstring."""
+    early = preamble.split("\n") if preamble else []
+    lines = ["", _LATE_IMPORTS, "", *early] if early else []
+    if late := [line for line in imports if not line or line not in early]:
+        lines += ["", *re.sub("\n{3,}", "\n\n", "\n".join(late).strip()).split("\n")]
+    return lines
 
 
 def _test_name(name: str) -> str:
@@ -112,7 +117,10 @@ class _Tests:
         taken = _NOT_COLUMNS | self._imports.taken | self._setups.keys()
         table = tabulate(drafts, taken) if group[1:] else None
         draft = table.draft if table else drafts[0]
-        name = unused(draft.name, self._functions)
+        name = draft.name
+        if table and name in self._functions:
+            name = f"{name}_by_{'_and_'.join(list(table.columns)[:2])}"
+        name = unused(name, self._functions)
         self._functions.add(name)
         block: list[tuple[str, _Origin | None]] = []
         if table:
@@ -145,7 +153,10 @@ class _Tests:
 
     def _decorator(self, table: Table) -> list[Line]:
         def item(source: str, depth: int) -> list[str]:
-            return wrap([expression(ast.parse(source, mode="eval").body), ","], depth)
+            tree = ast.parse(source, mode="eval").body
+            if table.match and isinstance(tree, ast.Call):
+                mark_raw(tree.args[-1])
+            return wrap([expression(tree), ","], depth)
 
         writer = Writer(self._imports, self._helpers)
         lines = [Line(f"@{self._imports.name('pytest:mark.parametrize')}(")]

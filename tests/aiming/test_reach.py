@@ -97,3 +97,11 @@ def test_a_bad_place_is_refused(project, arguments, message):
     outcome = reach(project, *arguments)
     assert outcome.status == 2
     assert message in outcome.stderr
+
+
+def test_a_variable_is_set_before_the_import_and_in_the_test(project):
+    source = "import os\nZONE = os.environ['SHOP_ZONE']\ndef zone():\n    return ZONE"
+    project.write("zoned.py", source)
+    assert reach(project, "zoned.py:4", "--env", "SHOP_ZONE=north").status == 0
+    command = [sys.executable, "-m", "pytest", only_file(project)]
+    assert subprocess.run(command, cwd=project.root, capture_output=True).returncode == 0

@@ -72,6 +72,15 @@ CLOCK = """
     def stamp(prefix: str) -> str:
         return prefix + datetime.datetime.now().strftime("%A %H")
 """
+GUARDED_PAIR = """
+    import zlib
+
+    def left(word: str) -> str:
+        return "in" if zlib.crc32(word.encode()) == 3223628115 else "out"
+
+    def right(word: str) -> str:
+        return "in" if zlib.crc32(word.encode()) == 1060382008 else "out"
+"""
 
 
 def tool(project, *arguments):
@@ -126,7 +135,7 @@ def test_repeated_set_up_becomes_a_fixture_and_ruff_is_content(project):
 def test_names_say_the_behaviour(project):
     project.write("grades.py", GRADES)
     suite = project.generate("grades", "--no-mutation").suite
-    assert "def test_grade_raises_score_cannot_be_negative(" in suite
+    assert "def test_grade_raises_because_score_cannot_be_negative(" in suite
     assert "def test_grade_returns_b_when_score_below_90(" in suite
 
 
@@ -176,3 +185,13 @@ def test_a_model_may_rename_and_comment_but_not_change_code(project):
     assert "def test_the_answer_is_42():\n    # It is constant.\n" in outcome.suite
     assert "import os" not in outcome.suite
     assert outcome.report["llm"]["requests"] == 1
+
+
+def test_unrelated_calls_of_a_seed_become_separate_tests(project):
+    project.write("pair.py", GUARDED_PAIR)
+    seed = "import pair\ndef test_both():\n    pair.left('swordfish')\n    pair.right('marlin')"
+    seeds = ("--seeds", project.write("seed.py", seed), "--mocks", "never", "--no-mutation")
+    tests = project.generate("pair", *seeds).suite.split("\ndef ")
+    (left,), (right,) = ([test for test in tests if word in test] for word in ("swordf", "marlin"))
+    assert "right(" not in left
+    assert "left(" not in right

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import os
 import sys
 import traceback
@@ -9,7 +10,6 @@ from contextlib import suppress
 from typing import Any
 
 from ...sandbox.channel import Channel, Message
-from ...sandbox.forks import confine_worker
 from ...sandbox.guard import Guard
 from . import release
 from .mailbox import Mailbox
@@ -23,13 +23,10 @@ class _Unusable(Exception):
     """The message names the cause, then the remedy."""
 
 
-def serve(supervisor: Channel) -> None:
-    order = supervisor.receive()
-    if order is None:
-        return
-    guard = confine_worker(order["scratch"], os.getcwd())
+def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
     for descriptor, path in enumerate(order["streams"], 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), descriptor)
+    faulthandler.enable()  # Pynguin says only that its worker has died
     status: object = 1
     try:
         status = _run(supervisor, guard, order)
@@ -54,7 +51,7 @@ def _run(supervisor: Channel, guard: Guard, order: Message) -> int:
         raise _Unusable(problem)
     from pynguin import cli
 
-    from . import containment
+    from . import containment, probes
 
     create_parser = cli._create_argument_parser
 
@@ -83,6 +80,7 @@ def _run(supervisor: Channel, guard: Guard, order: Message) -> int:
         return parser
 
     cli._create_argument_parser = parser_with_our_settings
+    probes.place_at_jumps()
     _plug_in(Mailbox(order["scratch"]))
     os.environ["PYNGUIN_DANGER_AWARE"] = "1"  # the danger is what confinement removes
     sys.argv = ["pynguin", *order["arguments"]]

@@ -54,7 +54,8 @@ class LiveRun:
             streams = [os.path.join(process.scratch, name) for name in ("stdout", "stderr")]
             self._tails = [stack.enter_context(closing(Tail(path))) for path in streams]
             order = {"arguments": arguments, "budget": budget, "streams": streams, **_lending()}
-            process.channel.post("run", scratch=process.scratch, **order)
+            project = os.path.realpath(self._options.project)
+            process.channel.post("run", scratch=process.scratch, project=project, **order)
             from .feeder import Feeder  # slow to import, and Pynguin is busy with its own imports
 
             feeder = stack.enter_context(closing(Feeder(self._mailbox, self._observer)))

@@ -6,12 +6,14 @@ import ast
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from ...subject.locate import Target
 from ...testcase import nodes
 from ...testcase.expressions import Helpers, Writer
 from ...testcase.imports import Imports
 from ...testcase.layout import Layout
 from ...testcase.literals import snake_case, unused
 from ...testcase.nodes import Node
+from ...testcase.testfile import opening
 from ...testcase.wrapping import LINE_WIDTH, commas, parentheses_if_broken, wrap
 from .plan import ARGUMENTS, BEFORE, RESULT, Code, Domain, Plan, Property
 from .spelling import DRAW, STRATEGIES, either
@@ -38,8 +40,10 @@ class _Imports(Imports):
 
 
 class _File:
-    def __init__(self, module: str, reserved: Collection[str]) -> None:
-        self.imports = _Imports(module, reserved={"st", DRAW, RESULT, BEFORE, ARGUMENTS, *reserved})
+    def __init__(self, target: Target, reserved: Collection[str]) -> None:
+        reserved = {"st", DRAW, RESULT, BEFORE, ARGUMENTS, *reserved}
+        self.imports = _Imports(target.module, reserved=reserved)
+        self._preamble = target.preamble
         self.blocks: list[str] = []
 
     def source(self, node: Node) -> str:
@@ -67,7 +71,7 @@ class _File:
 
     def text(self, summary: str, last_import: Sequence[str] = ()) -> str:
         imports = [*self.imports.lines(), *(["", *last_import] if last_import else [])]
-        text = f'"""{summary}"""\n\n' + "\n".join(imports)
+        text = "\n".join([f'"""{summary}"""', *opening(self._preamble, imports)])
         was_definition = False
         for block in self.blocks:
             is_definition = "\ndef " in f"\n{block}"
@@ -77,13 +81,13 @@ class _File:
 
 
 def render(
-    module: str, plans: Sequence[Plan], home: str, relative: bool, dropped: Collection[str] = ()
+    target: Target, plans: Sequence[Plan], home: str, relative: bool, dropped: Collection[str] = ()
 ) -> Files:
     """`home` is the name of the strategies' module. Tests named in `dropped` are left out."""
     stems = _stems(plans)
     variables = {variable for plan in plans for variable in plan.variables}
-    library = _File(module, variables)
-    tests = _Tests(module, variables, home, relative, dropped)
+    library = _File(target, variables)
+    tests = _Tests(target, variables, home, relative, dropped)
     names: dict[str, list[str]] = {}
     for plan in plans:
         stem = stems[plan.name]
@@ -96,13 +100,13 @@ def render(
         names[plan.name] = [*valid, *invalid]
         if not plan.untestable:
             tests.add(plan, stem, valid, invalid)
-    strategies = library.text(f"Hypothesis strategies for {module}.")
-    return Files(strategies, tests.text(f"Properties of {module}."), names, tests.owners)
+    strategies = library.text(f"Hypothesis strategies for {target.module}.")
+    return Files(strategies, tests.text(f"Properties of {target.module}."), names, tests.owners)
 
 
-def render_counterexamples(module: str, plans: Sequence[Plan]) -> str:
+def render_counterexamples(target: Target, plans: Sequence[Plan]) -> str:
     """A failing test for each."""
-    file = _File(module, {variable for plan in plans for variable in plan.variables})
+    file = _File(target, {variable for plan in plans for variable in plan.variables})
     stems = _stems(plans)
     for plan in plans:
         for claim, row in plan.counterexamples:
@@ -110,12 +114,12 @@ def render_counterexamples(module: str, plans: Sequence[Plan]) -> str:
             lines = [f"{name} = {file.source(value)}" for name, value in values]
             lines += [f"{RESULT} = {file.code(plan.call)}", f"assert {file.code(claim.check)}"]
             file.add(_function(f"test_{stems[plan.name]}_{claim.name}", (), lines))
-    return file.text(f"Counterexamples to properties that a model proposed for {module}.")
+    return file.text(f"Counterexamples to properties that a model proposed for {target.module}.")
 
 
-def describe_counterexamples(module: str, plan: Plan) -> Iterator[tuple[str, str]]:
+def describe_counterexamples(target: Target, plan: Plan) -> Iterator[tuple[str, str]]:
     """Each property, and the arguments for which it is false."""
-    file = _File(module, plan.variables)
+    file = _File(target, plan.variables)
     for claim, row in plan.counterexamples:
         values = (ast.unparse(ast.parse(file.source(value))) for value in row.children)
         pairs = zip(plan.variables, values, strict=True)
@@ -161,10 +165,15 @@ def _define(file: _File, plan: Plan, domain: Domain, stem: str, what: str) -> li
 
 class _Tests:
     def __init__(
-        self, module: str, variables: set[str], home: str, relative: bool, dropped: Collection[str]
+        self,
+        target: Target,
+        variables: set[str],
+        home: str,
+        relative: bool,
+        dropped: Collection[str],
     ) -> None:
         self.owners: dict[str, tuple[str, bool]] = {}
-        self._file = _File(module, variables)
+        self._file = _File(target, variables)
         self._home = home
         self._relative = relative
         self._dropped = dropped

@@ -145,6 +145,13 @@ def enriched(target: Target, calls: Sequence[Bound]) -> Iterator[Bound]:
             yield from ({**bound, slot: value} for value in values)
 
 
+def misfits(row: Node) -> Iterator[Node]:
+    """The search keeps to the annotations, so it does not reach the code's own type checks."""
+    for index, given in enumerate(row.children):
+        values = (nodes.const(v) for v in (2, "ab", None) if type(v) is not type(given.value))
+        yield from (nodes.replace(row, (index,), value) for value in values)
+
+
 def _samples(hint: Hint | None) -> Iterator[Node]:
     if hint is None:
         return

@@ -7,11 +7,10 @@ import os
 from collections.abc import Callable
 from functools import partial
 from time import monotonic
-from traceback import format_exc
 
 from ...sandbox.channel import Channel, Message
 from ...sandbox.executor import Executor, prepare_process
-from ...sandbox.forks import Fork, confine_worker
+from ...sandbox.forks import Fork
 from ...sandbox.guard import Guard
 from ...subject.catalogue import Catalogue
 from ...subject.load import load
@@ -26,17 +25,10 @@ from .trials import FileWatch
 OVERRUN_SECONDS = 3.0  # a study keeps its own time, so this far past it is a hang in C code
 
 
-def serve(supervisor: Channel) -> None:
-    order = supervisor.receive()
-    if order is None:
-        return
-    try:
-        guard = confine_worker(order["scratch"], order["project"])
-        with open(os.devnull, "w") as sink:
-            os.dup2(sink.fileno(), 1)
-        _Lab(supervisor, guard, order).run()
-    except BaseException:
-        supervisor.send("error", traceback=format_exc())
+def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
+    with open(os.devnull, "w") as sink:
+        os.dup2(sink.fileno(), 1)
+    _Lab(supervisor, guard, order).run()
 
 
 class _Lab:

@@ -12,6 +12,7 @@ from time import monotonic
 from ...events import LOADING, Observer, Status
 from ...options import RunOptions, UsageError, find_python
 from ...pool import EngineError, Pool
+from ...projects.preamble import preamble_for
 from ...schedule import Schedule
 from ...subject.locate import LoadError, Target, parse_target
 from ...suite.output import why_unwritable
@@ -26,8 +27,9 @@ def write_strategies(
     project = str(options.project)
     python = find_python(options.python, options.project)
     queue: deque[tuple[Target, bool]] = deque()
+    preamble = preamble_for(options, observer.warning)
     for text in dict.fromkeys(options.targets):
-        targets = parse_target(text, project)
+        targets = [each._replace(preamble=preamble) for each in parse_target(text, project)]
         queue.extend((target, len(targets) == 1) for target in targets)
     if reason := why_unwritable(options.output_folder):
         raise UsageError(
@@ -57,7 +59,8 @@ def write_strategies(
             )
         else:
             if isinstance(outcome, list):
-                queue.extendleft((member, False) for member in reversed(outcome))
+                members = [member._replace(preamble=preamble) for member in reversed(outcome)]
+                queue.extendleft((member, False) for member in members)
             else:
                 yield outcome
 

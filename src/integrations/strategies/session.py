@@ -54,7 +54,7 @@ class Session:
         interrupt: Event,
     ) -> None:
         self._pool = pool
-        self._module = pool.target.module
+        self._target, self._module = pool.target, pool.target.module
         self._loaded = loaded
         self._options = options
         self._schedule = schedule
@@ -91,7 +91,7 @@ class Session:
 
         self._enter(events.VERIFYING)
         places = choose_places(self._module, self._options, taken)
-        vetting = Vetting(self._module, made, places, verifier, narrow, self._observer.debug)
+        vetting = Vetting(self._target, made, places, verifier, narrow, self._observer.debug)
         files = vetting.run(self._options.seed, lambda: self._schedule.left, self._tick)
         self._notes.update(vetting.notes)
         return self._write(names, vetting, files, places, taken)
@@ -236,7 +236,7 @@ class Session:
         findings = [
             FalseProperty(plan.name, *described)
             for plan in made.values()
-            for described in describe_counterexamples(self._module, plan)
+            for described in describe_counterexamples(self._target, plan)
         ]
         return StrategiesResult(
             module=self._module,
@@ -255,5 +255,5 @@ class Session:
         output.make_state_folder(options.state_folder)
         stem = f"{output.test_file_stem(self._module)}_counterexamples"
         path = output.choose(options.state_folder / "findings", stem, set(), options.project).path
-        output.write_test_file(path, render_counterexamples(self._module, made))
+        output.write_test_file(path, render_counterexamples(self._target, made))
         return path

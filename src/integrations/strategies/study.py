@@ -16,7 +16,7 @@ from ...testcase.nodes import Node
 from . import shapes
 from .callees import Bound, boundary_use, make_callee, name_of
 from .design import FEWEST_DRAWS, Designer, Example, covering, domain
-from .gathering import enriched
+from .gathering import enriched, misfits
 from .plan import Plan
 from .properties import Checker
 from .sampling import Sampler
@@ -109,7 +109,17 @@ class Study:
             results = [trials.run(row) for row in rows]
         # A method of the same name in another class runs none of this one's lines.
         pairs = zip(rows, results, strict=True)
-        return trials, [Example(*pair) for pair in pairs if pair[1].mask & self._own]
+        examples = [Example(*pair) for pair in pairs if pair[1].mask & self._own]
+        reached = 0
+        for example in examples:
+            reached |= example.trial.mask
+        accepted = [each.row for each in examples if each.trial.verdict == ACCEPTED]
+        for row in misfits(accepted[0]) if accepted else ():
+            trial = trials.run(row)
+            if trial.verdict == REJECTED and trial.mask & self._own & ~reached:
+                examples.append(Example(row, trial))
+                reached |= trial.mask
+        return trials, examples
 
     def _wideners(self, cautious: bool) -> list[Widener]:
         catalogue = self._catalogue

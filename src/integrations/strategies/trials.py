@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from time import monotonic
 from typing import Any, NamedTuple
@@ -52,7 +53,10 @@ class FileWatch:
 
 
 def _is_code(path: object) -> bool:
-    return type(path) is str and path.startswith("/") and path.endswith((".py", ".pyc", ".so"))
+    """Or what is installed beside it, which a lazy import or a search for plug-ins reads."""
+    if type(path) is not str or not path.startswith("/"):
+        return False
+    return path.endswith((".py", ".pyc", ".so")) or path in sys.path or "/site-packages/" in path
 
 
 class Trials:
@@ -118,7 +122,7 @@ def _step(variable: str, code: Code) -> Node:
 def _hazard(run: outcome.Run) -> str:
     if run.refusals:
         return f"it reaches outside the process ({run.refusals[0].kind})"
-    if FileWatch.asked or not all(_is_code(path) for path, _ in run.touched):
+    if FileWatch.asked or any(wrote or not _is_code(path) for path, wrote in run.touched):
         return "it uses files"
     if any(change[0] != draft.CACHED for change in run.changed):
         return "it changes shared state"

@@ -7,12 +7,12 @@ import sys
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from traceback import format_exc
 from typing import Any
 
 from ...sandbox.channel import Channel, Message
-from ...sandbox.forks import Fork, confine_worker
+from ...sandbox.forks import Fork
 from ...sandbox.guard import Guard
+from ...subject.databases import empty_databases
 from ...subject.locate import decode_target, make_importable
 from ...suite.lending import borrow
 
@@ -20,30 +20,25 @@ TEST_SECONDS = 20.0  # a hundred draws take well under one, so this is a hang
 MAX_REASON_CHARACTERS = 300
 
 
-def serve(supervisor: Channel) -> None:
-    order = supervisor.receive()
-    if order is None:
-        return
+def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = os.path.join(order["scratch"], "hypothesis")
     try:
-        guard = confine_worker(order["scratch"], order["project"])
-        os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-        os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = os.path.join(order["scratch"], "hypothesis")
-        try:
-            borrow("pytest", order["lendable"])
-            borrow("hypothesis", order["lendable"])
-        except ImportError as error:
-            supervisor.send("lacking", reason=str(error))
-            return
-        supervisor.send("equipped")
-        target = decode_target(order["target"])
-        make_importable(target)
+        borrow("pytest", order["lendable"])
+        borrow("hypothesis", order["lendable"])
+    except ImportError as error:
+        supervisor.send("lacking", reason=str(error))
+        return
+    supervisor.send("equipped")
+    target = decode_target(order["target"])
+    make_importable(target)
+    with empty_databases():
+        exec(target.preamble, {})
         import_module(target.module)
-        os.chdir(order["scratch"])
-        _prepare_hypothesis()
-        while job := supervisor.receive():
-            _watch(Fork(guard, supervisor).run(partial(_run, guard, job)), supervisor)
-    except BaseException:
-        supervisor.send("error", traceback=format_exc())
+    os.chdir(order["scratch"])
+    _prepare_hypothesis()
+    while job := supervisor.receive():
+        _watch(Fork(guard, supervisor).run(partial(_run, guard, job)), supervisor)
 
 
 def _prepare_hypothesis() -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 
+from ...subject.locate import Target
 from .files import Files, render
 from .placing import Places
 from .plan import Plan
@@ -24,7 +25,7 @@ class _TimeIsUp(Exception):
 class Vetting:
     def __init__(
         self,
-        module: str,
+        target: Target,
         plans: dict[str, Plan],
         places: Places,
         verifier: Verifier,
@@ -34,7 +35,7 @@ class Vetting:
         """`narrow` makes a more cautious plan for a callable."""
         self.plans = plans
         self.notes: dict[str, str] = {}
-        self._module = module
+        self._target = target
         self._places = places
         self._verifier = verifier
         self._narrow = narrow
@@ -69,7 +70,7 @@ class Vetting:
 
     def _render(self) -> Files:
         places, plans = self._places, list(self.plans.values())
-        return render(self._module, plans, places.strategies.stem, places.relative, self._dropped)
+        return render(self._target, plans, places.strategies.stem, places.relative, self._dropped)
 
     def _round(self, seed: int, watch: Callable[[], None]) -> bool:
         files, places = self._render(), self._places
