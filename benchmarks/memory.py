@@ -25,7 +25,7 @@ class Sampler:
 
     def _watch(self, root: int) -> None:
         while not self._stopped.wait(INTERVAL):
-            if largest := max(map(self._megabytes, _descendants(root)), default=0.0):
+            if largest := max(map(self._megabytes, descendants(root)), default=0.0):
                 self.samples.append(largest)
 
     def _megabytes(self, pid: int) -> float:
@@ -38,7 +38,8 @@ class Sampler:
         return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
-def _descendants(root: int) -> Iterator[int]:
+def descendants(root: int) -> Iterator[int]:
+    """Each comes before its own children."""
     children: dict[int, list[int]] = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         try:

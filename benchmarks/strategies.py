@@ -9,12 +9,13 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
 
-from . import environments, subjects
+from . import environments, runs, subjects
 from .bench import Bench, empty_folder, parse, parser
 from .subjects import HERE, ROOT, Subject
 from .tools import read_json
@@ -117,6 +118,7 @@ def measure(bench: Bench, function: Function, budget: float, seed: int) -> dict[
         # A tool that wrote nothing that runs has covered nothing.
         empty = {"coverage": 0.0, "draws": 0, "accepted": 0, "distinct": 0, "green": 0}
         record[tool] = {**empty, "unhealthy": 0, **read_json(folder / f"{stem}.json")}
+    print(json.dumps(record), flush=True)
     return record
 
 
@@ -166,14 +168,13 @@ def main() -> None:
     add("--only", help="keep to the chosen functions whose names match this pattern")
     add("--budget", type=float, default=20, help="seconds for each function (20)")
     add("--seed", type=int, default=0)
+    add("--parallel", type=int, default=2)
     add("--save", action="store_true", help="also write the results to benchmarks/results/")
     args, bench = parse(options)
     environments.ensure(bench, [*subjects.pins(), environments.HYPOTHESIS])
-    records = []
-    for function in choose(bench, args.count):
-        if re.search(args.only or "", function.target):
-            records.append(measure(bench, function, args.budget, args.seed))
-            print(json.dumps(records[-1]), flush=True)
+    chosen = [f for f in choose(bench, args.count) if re.search(args.only or "", f.target)]
+    jobs = [partial(measure, bench, function, args.budget, args.seed) for function in chosen]
+    records = sorted(runs.finishing(jobs, args.parallel), key=lambda record: record["function"])
     if not records:
         raise SystemExit(f"No chosen function matches {args.only}.")
     text = "\n".join(summary(records)) + "\n"

@@ -4,26 +4,48 @@ import os
 import shutil
 import sys
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from threading import Thread
 from time import sleep
+from typing import NamedTuple
 
 from . import environments, scoring
 from .bench import empty_folder, parse, parser
 from .cases import changes, snapshot
 from .markdown import table
+from .memory import descendants
 from .tools import COVSEARCH_GRACE, read_json
 
 SAMPLE_SECONDS = 1
+JAIL = ("bwrap", "bash")
 OURS = ("out", "page", "report.json", "generate.log", "pytest.log", ".covsearch")
 
 
-def supervisor_peak(root: int) -> int:
-    """In MB. The supervisor is the first process below the jail's own that is not bubblewrap."""
-    pid = root
-    while Path(f"/proc/{pid}/comm").read_text().strip() in ("bwrap", "bash"):
-        pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0])
-    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) >> 10
+class Sample(NamedTuple):
+    peak_megabytes: int
+    processor_seconds: float
+    files: int
+
+
+def sample(root: int, folder: Path) -> Sample:
+    """Of the supervisor, which is the first process that is not the jail's own."""
+    processes = (Path(f"/proc/{pid}") for pid in (root, *descendants(root)))
+    process = next(p for p in processes if (p / "comm").read_text().strip() not in JAIL)
+    peak = int((process / "status").read_text().split("VmHWM:")[1].split()[0]) >> 10
+    ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:13]  # user and system
+    seconds = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    return Sample(peak, seconds, sum(1 for _ in folder.glob("out/test_*.py")))
+
+
+def overheads(samples: list[Sample]) -> str:
+    """The supervisor's processor seconds for each written file, in each third of the files."""
+    total = max(each.files for each in samples)
+    marks = [next(s for s in samples if s.files >= total * third / 3) for third in range(4)]
+    return ", ".join(
+        f"{(end.processor_seconds - start.processor_seconds) / (end.files - start.files or 1):.2f}"
+        for start, end in pairwise(marks)
+    )
 
 
 def main() -> None:
@@ -36,13 +58,13 @@ def main() -> None:
     package, python = args.package or args.project, environments.python(bench, args.project)
     folder = empty_folder(bench.work / "whole" / args.project)
     shutil.copytree(environments.site_packages(bench, args.project) / package, folder / package)
-    before, peaks = snapshot(folder), [0]
+    before, samples = snapshot(folder), [Sample(0, 0, 0)]
 
     def watch(root: int) -> None:
         while os.path.exists(f"/proc/{root}"):
             sleep(SAMPLE_SECONDS)
-            with suppress(OSError, IndexError):
-                peaks.append(supervisor_peak(root))
+            with suppress(OSError, IndexError, StopIteration):
+                samples.append(sample(root, folder))
 
     command = [bench.covsearch, f"{package}/", "--python", python, "--budget", str(args.budget)]
     outputs = ["--output", "out", "--report", "report.json", "--html", "page", *bench.extra]
@@ -59,7 +81,6 @@ def main() -> None:
     report = read_json(folder / "report.json")
     if not report:
         sys.exit(f"The run failed: see {folder / 'generate.log'}")
-    startups = [each["seconds"] - each["search_seconds"] for each in report["modules"]]
     rows = {
         "Seconds": f"{finished.seconds:.1f} of {args.budget}",
         "Modules with a suite": len(report["modules"]),
@@ -67,8 +88,8 @@ def main() -> None:
         "Not reached": len(report["unreached"]),
         "Coverage of those with a suite, by coverage.py": f"{report['coverage']:.1f}",
         "All files in one pytest run": (folder / "pytest.log").read_text().splitlines()[-1],
-        "Mean seconds outside the search": f"{sum(startups) / len(startups):.1f}",
-        "Peak of the supervisor": f"{max(peaks)} MB",
+        "Supervisor's processor seconds a module, by thirds": overheads(samples),
+        "Peak of the supervisor": f"{max(each.peak_megabytes for each in samples)} MB",
         "Files of the project that changed": len(harmed),
     }
     print(table([args.project, ""], rows.items()))

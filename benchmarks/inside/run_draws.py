@@ -12,7 +12,7 @@ import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import coverage
@@ -130,7 +130,9 @@ def main() -> None:
     tool, source, site_packages, module_name, name, first, last = sys.argv[1:]
     confine(source)
     signal.signal(signal.SIGALRM, _on_alarm)
-    # The ghostwriter keeps its own black and click, and one of the subjects is an old black.
+    os.environ["HOME"] = os.getcwd()  # some subjects write there as they are imported
+    # One of the subjects is an old black, so the ghostwriter does without formatting.
+    ghostwriter.black = SimpleNamespace(format_str=lambda text, mode: text, Mode=dict)
     for loaded in list(sys.modules):
         if loaded.partition(".")[0] in ("black", "blib2to3", "click"):
             del sys.modules[loaded]
