@@ -26,6 +26,7 @@ MAX_CHECKS = {
 UNCHANGED = observing.TRIVIAL + 1
 FOREGONE = 2 * UNCHANGED
 UNRELATED = FOREGONE + 1
+ECHO = UNRELATED + UNCHANGED  # it repeats what the test has set
 
 
 class Behaviour(NamedTuple):
@@ -71,7 +72,7 @@ class Checker:
         if len(case.children) > 1 and any(o.about != observing.RETURNED for o in seen):
             before = self._observe(nodes.with_children(case, case.children[:-1]), None)[1]
             unchanged = {o.key for o in before if o.about != observing.CALLED}
-            seen = [_as_unchanged(o, purpose) if o.key in unchanged else o for o in seen]
+            seen = [_as_unchanged(o, case, purpose) if o.key in unchanged else o for o in seen]
         seen = [o._replace(strength=FOREGONE) if _is_foregone(o, purpose) else o for o in seen]
         return Behaviour(run, _best(seen), seen, None)
 
@@ -110,10 +111,12 @@ class Checker:
         return run, seen, message
 
 
-def _as_unchanged(observation: Observation, purpose: Purpose) -> Observation:
+def _as_unchanged(observation: Observation, case: Node, purpose: Purpose) -> Observation:
     """That a call left something as it was is of interest only if its code mentions it."""
     read = {part.value for part in nodes.walk(observation.check) if part.kind == nodes.ATTR}
-    base = UNCHANGED if read & purpose.attributes else UNRELATED
+    given = {part.value for part in nodes.walk(case) if part.kind == nodes.KEYWORD}
+    given |= {step.children[0].value for step in case.children if step.kind == nodes.ASSIGN}
+    base = ECHO if read & given else UNCHANGED if read & purpose.attributes else UNRELATED
     return observation._replace(strength=base + observation.strength)
 
 

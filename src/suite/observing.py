@@ -185,7 +185,7 @@ class Observer:
             )
         elif callable(value):
             self._add(_builtin("callable", where), about, within, max(strength, TYPE_ONLY))
-        elif depth == 0:
+        if depth == 0:  # always, or a mutant whose result has another type would seem to fail it
             self._add(_is(where, "is not", nodes.NONE), about, within, TRIVIAL)
 
     def _contents(

@@ -153,9 +153,10 @@ def _names(names: Sequence[str], callee: Node) -> tuple[str, list[str]]:
     alike = takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False))
     shared = [column[0] for column in alike]
     called = snake_case(re.split("[.:]", str(callee.value))[-1]).strip("_")
-    rests = ["_".join(parts[len(shared) :]) for parts in words]
     while shared[2:] and shared[-1] in ("with", "for", "when", "of", "returns", "is", "on", "not"):
         shared.pop()
+    rests = ["_".join(parts[len(shared) :]) for parts in words]
+    rests = [re.sub("^(for|when|of)_", "", rest) for rest in rests]
     ids: list[str] = []
     for index, rest in enumerate(rests):
         # pytest would escape anything else in the node's name.

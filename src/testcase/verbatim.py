@@ -79,6 +79,13 @@ class _Filler(ast.NodeTransformer):
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return copy.deepcopy(self._holes.get(node.id, node))
 
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        self.generic_visit(node)
+        match node:
+            case ast.UnaryOp(ast.USub(), ast.UnaryOp(ast.USub(), ast.Constant() as number)):
+                return number
+        return node
+
     def visit_Global(self, node: ast.Global) -> ast.stmt:
         # Steps share one namespace, which in a written test is the function's.
         return ast.Nonlocal(node.names)

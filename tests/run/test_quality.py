@@ -81,6 +81,11 @@ GUARDED_PAIR = """
     def right(word: str) -> str:
         return "in" if zlib.crc32(word.encode()) == 1060382008 else "out"
 """
+SPEAKER = """
+    def announce(options) -> None:
+        if options.loud:
+            str(options.loud)
+"""
 
 
 def tool(project, *arguments):
@@ -185,6 +190,13 @@ def test_a_model_may_rename_and_comment_but_not_change_code(project):
     assert "def test_the_answer_is_42():\n    # It is constant.\n" in outcome.suite
     assert "import os" not in outcome.suite
     assert outcome.report["llm"]["requests"] == 1
+
+
+def test_no_check_repeats_what_the_test_has_set(project):
+    project.write("speaker.py", SPEAKER)
+    suite = project.generate("speaker").suite
+    assert "loud=" in suite
+    assert "assert options.loud" not in suite
 
 
 def test_unrelated_calls_of_a_seed_become_separate_tests(project):
