@@ -28,6 +28,7 @@ from .tracebacks import Traceback
 MESSAGE_SECONDS = 3.0
 INNER_SHARE = 0.35  # for the crashing module alone, when the traceback begins in another
 MAX_LITERALS = 60
+_ONLY_THIS_ERROR = "Only the reported error fails this test, since a fix may reject the input."
 _VALUE = re.compile(r"""(?P<quote>['"`])(?P<text>[^'"`\n]{1,80})(?P=quote)|(?<![\w.])-?\d{1,9}\b""")
 
 
@@ -117,7 +118,7 @@ def _attempt(
         for aim, draft in sorted(quest.draft(aims).items()):
             action = re.split("_raises|_rejects", draft.name)[0]
             name = f"{action}_does_not_raise_{snake_case(exception)}"
-            draft = draft._replace(name=name, raises=None, message=None)
+            draft = draft._replace(name=name, is_bug=True, comment=_ONLY_THIS_ERROR)
             if verification.failing([draft], exception):
                 text = render_file(target.module, [draft], preamble=quest.target.preamble).text
                 return Reproduction(file, text, len(crash.frames), aim == exact, None, [draft.case])

@@ -90,6 +90,7 @@ def encode_draft(draft: Draft) -> Any:
         "absent": list(draft.absent),
         "fallback": list(map(encode_node, draft.fallback)),
         "skipped": draft.skipped,
+        "is_bug": draft.is_bug,
     }
 
 
@@ -111,6 +112,7 @@ def decode_draft(data: Any) -> Draft:
         absent=tuple(_typed(name, _TEXT) for name in _typed(data["absent"], (list,))),
         fallback=tuple(_decode_node(c, _EXPRESSIONS, 0) for c in _typed(data["fallback"], (list,))),
         skipped=_typed(data["skipped"], _TEXT),
+        is_bug=_typed(data["is_bug"], (bool,)),
     )
 
 

@@ -42,3 +42,4 @@ class Draft(NamedTuple):
     fallback: tuple[Node, ...] = ()  # weaker checks, in case none of the others holds in pytest
     comment: str = ""  # one line that explains the test
     skipped: str = ""  # why pytest must not run it
+    is_bug: bool = False  # the test fails on `raises`, and passes however else the step ends

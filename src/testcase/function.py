@@ -203,6 +203,12 @@ class _Function:
         if draft.raises is None:
             return statements
         arguments = writer.source(draft.raises)
+        if draft.is_bug:
+            handlers = f"except {arguments}: raise\nexcept (Exception, SystemExit): pass"
+            attempt = ast.parse(f"try: pass\n{handlers}").body[0]
+            assert isinstance(attempt, ast.Try)
+            attempt.body = statements[start:] or attempt.body
+            return [*statements[:start], *writer.take(), attempt]
         if match or draft.message:
             arguments += f", match={writer.source(match or n.const(pattern(draft.message or '')))}"
         raises = f"{writer.imports.name('pytest:raises')}({arguments})"

@@ -44,13 +44,13 @@ def reproduce(project, report, *arguments):
     return project.command("reproduce", "report.txt", "--max-executions", "30000", *arguments)
 
 
-def fails_until_fixed(project):
+def fails_until_fixed(project, fix=("(count - 48)", "count")):
     def run():
         command = [sys.executable, "-B", "-m", "pytest", "tests/generated"]
         return subprocess.run(command, cwd=project.root, capture_output=True).returncode
 
     before = run()
-    project.write("shop/prices.py", PRICES.replace("(count - 48)", "count"))
+    project.write("shop/prices.py", PRICES.replace(*fix))
     return (before, run()) == (1, 0)
 
 
@@ -60,6 +60,8 @@ def test_another_machines_traceback_is_reproduced_through_both_modules(project):
     assert "through the project's 2 frames, with the same message" in outcome.stdout
     assert "total(" in outcome.stdout
     assert fails_until_fixed(project)
+    project.write("shop/prices.py", PRICES)
+    assert fails_until_fixed(project, ("return cents // (count - 48)", "raise ValueError(count)"))
 
 
 def test_a_crash_that_cannot_happen_says_how_close_it_came(project):
