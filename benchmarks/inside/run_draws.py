@@ -96,7 +96,12 @@ def draws(path: Path, module: ModuleType, name: str, lines: range) -> dict[str, 
         accepted += 1
         return result
 
-    setattr(module, name, counted)
+    # The peer may import it from a package that exports it.
+    homes = [
+        each for each in sys.modules.values() if getattr(each, "__dict__", {}).get(name) is function
+    ]
+    for home in homes:
+        setattr(home, name, counted)
     tests = load_tests(path)[1]
     invalid = [test for test in tests[1:] if test.__name__.endswith("raises_only_its_own_errors")]
     shares = [
@@ -112,7 +117,8 @@ def draws(path: Path, module: ModuleType, name: str, lines: range) -> dict[str, 
         with contextlib.suppress(Exception):  # st.nothing(), where the peer cannot guess a type
             test()
     meter.stop()
-    setattr(module, name, function)
+    for home in homes:
+        setattr(home, name, function)
     stats = [each for line, each in meter.branch_stats(module).items() if line in lines]
     return {
         "coverage": 100 * sum(taken for _, taken in stats) / sum(total for total, _ in stats),
