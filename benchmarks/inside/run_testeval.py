@@ -100,7 +100,9 @@ def main(budget, how="search", *server):
         by_path = [alone(model, function, wish) for wish in wishes]
     else:
         overall, by_line = for_lines(options, function, lines)
-        by_path = for_paths(options, function, paths) if paths else []
+        found = iter(for_paths(options, function, list(filter(None, paths))) if any(paths) else ())
+        # A few of the data set's paths are empty, and every run follows those.
+        by_path = [next(found) if path else "".join(overall[:1]) for path in paths]
     Path("tests.json").write_text(json.dumps([overall, by_line, by_path]))
 
 

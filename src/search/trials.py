@@ -265,11 +265,13 @@ class Trials:
         self._refuels += 1
         fuel, self.fuel = self.fuel, MAX_FUEL
         run = self.execute(case)
-        if run.writable:
+        # One that crashes further on is kept too: every call may have that much to do first.
+        has_ended = run.writable or run.verdict == outcome.CRASHED
+        if has_ended:
             self.cost += MAX_FUEL // CALLS_PER_UNIT // 10
             self.consider(case, run)
         self.fuel = fuel
-        return run.writable
+        return has_ended
 
     def _note_finding(self, case: Node, run: Run) -> None:
         key = (type(run.error), self._crashes.line_of(run))

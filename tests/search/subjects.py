@@ -268,3 +268,15 @@ COUNTER = """
             return -len(_seen)
         return 1
 """
+
+# Every call does more work than a first tank of fuel allows, and most inputs then crash.
+PREAMBLE = """
+    def lookup(queries: list[list[int]]) -> int:
+        total = 0
+        for number in range(4000):
+            total += number
+        (first, second, third), *_ = queries
+        if first == second + third + 7:
+            return total
+        return 0
+"""
