@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..events import Observer
 from ..finishing import Brief
 from ..options import RunOptions, UsageError
-from ..search.link import Finding
+from ..search.link import DIFFERENCE, Discovery, Finding
 from ..subject.evidence import definitions
 from ..subject.locate import Target
 from ..subject.references import is_private
@@ -18,6 +18,7 @@ from .quest import Quest
 
 # After one difference, others get this long, or as long again as the first took.
 FURTHER_SECONDS = 1.5
+UNDESCRIBED = "This could not be shrunk or described in time. A larger --budget may help."
 
 
 class Comparison(NamedTuple):
@@ -53,8 +54,19 @@ def compare(
         if aims:
             quest.search(aims, is_done)
         found = [each for aim in sorted(aims) for each in quest.archive.discoveries({aim})]
-        differences = quest.finish(Brief(found)).findings if found else []
+        differences = _described(quest, found) if found else []
         new = {goal.scope for goal in goals} | set(quest.loaded.names)
         new |= {scope for scope, _ in definitions(ast.parse(quest.loaded.source))}
     is_public = (s for s in old - new if "<" not in s and not any(map(is_private, s.split("."))))
     return Comparison(differences, sorted(is_public), quest.executions, quest.archive.coverage)
+
+
+def _described(quest: Quest, found: list[Discovery]) -> list[Finding]:
+    """A difference is dropped only if it did not repeat, never for lack of time."""
+    finished = quest.finish(Brief(found))
+    by_function = {each.exception: each for each in finished.findings}
+    for discovery in () if finished.is_whole else found:
+        goal = quest.loaded.goals.items[discovery.goals[0]]
+        raw = Finding(discovery.case, goal.scope, UNDESCRIBED, goal.line, DIFFERENCE)
+        by_function.setdefault(goal.scope, raw)
+    return list(by_function.values())

@@ -156,11 +156,13 @@ class ComparingExecutor(Executor):
             self._hangs += 1
             if min(before.verdict, after.verdict) == outcome.REFUSED:
                 return False
-        old, new, again, new_again = (
-            self._behaviour(case, MAX_FUEL, is_old)[1] for is_old in (True, False, True, False)
-        )
-        if old == new or (old, new) != (again, new_again):
+        old, new = (self._behaviour(case, MAX_FUEL, is_old)[1] for is_old in (True, False))
+        if old == new:
             return False
+        for seen, is_old, earlier in ((old, True, before), (new, False, after)):
+            hung_twice = ENDLESS in seen and earlier.starved  # and a third time would be slow
+            if not hung_twice and seen != self._behaviour(case, MAX_FUEL, is_old)[1]:
+                return False
         self.latest = old, new
         return True
 

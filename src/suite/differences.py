@@ -27,7 +27,7 @@ def differences(drafter: Drafter, found: list[Discovery], deadline: float) -> It
 
         until = monotonic() + (deadline - monotonic()) / (len(found) - index)
         case = drafter.shrink(discovery.case, holds, until)
-        if drafter.run(case).mask & wanted or holds(case):
+        if drafter.run(case, fuel=FUEL).mask & wanted or drafter.run(case).mask & wanted:
             old, new = executor.latest
             aspects = [each for each in {**old, **new} if old.get(each) != new.get(each)]
             sides = (_said(side, aspects) for side in (old, new))

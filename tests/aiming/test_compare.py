@@ -52,6 +52,22 @@ def test_a_change_is_shown_with_a_shrunk_input(project, before, after, shown):
     assert project.files() == ["old.py", "shop.py"]
 
 
+def test_a_difference_is_reported_though_shrinking_it_kills_the_worker(project):
+    source = """
+        import ctypes
+
+        def size(n: int) -> int:
+            if 0 <= n <= 3:
+                ctypes.string_at(0)
+            return 1
+    """
+    project.write("old.py", source)
+    project.write("shop.py", source.replace("return 1", "return 2"))
+    outcome = project.command("compare", "old.py", "shop.py", "--max-executions", "10")
+    assert outcome.status == 1, outcome.stdout
+    assert "size differs" in outcome.stdout and "could not be shrunk" in outcome.stdout
+
+
 def test_a_refactoring_shows_nothing(project):
     new = OLD.replace("_count", "_size").replace("cents >= 5000", "not cents < 5_000")
     outcome = compare(project, new)
