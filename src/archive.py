@@ -66,7 +66,11 @@ class Archive:
 
     @property
     def coverage(self) -> float:
-        return 100 * self.count / len(self._counted) if self._counted else 100
+        return self.coverage_with(frozenset())
+
+    def coverage_with(self, others: Set[int]) -> float:
+        covered = self._counted & (self.covered | others)
+        return 100 * len(covered) / len(self._counted) if self._counted else 100
 
 
 def _size(finding: Finding) -> int:

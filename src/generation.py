@@ -61,6 +61,7 @@ class Generation:
         self._shared = shared
         self._archive = Archive(loaded.goals, loaded.covered_at_import)
         self._seeder: Seeder | None = None
+        self._covered_before: set[int] = set()  # by the project's own tests
         self._status = Status(self._module, events.SEARCHING, schedule.left)
         schedule.expect(mutation=options.mutation, explaining=options.explain)
 
@@ -82,6 +83,8 @@ class Generation:
                 previous = rerun(old_text, shown(file), verification, self._show_verifying)
             start_from = None if options.fresh else old_text
             plan = prepare(self._pool.target, loaded, self._shared, previous, start_from)
+            if plan.before:
+                self._covered_before = gaps.goals_reached(loaded.goals, plan.before)
 
             store = Store(options.state_folder, self._module, loaded.source, observer.warning)
             stored, self._archive.on_add = store.open(), store.add
@@ -240,7 +243,7 @@ class Generation:
         verification.warm_up(self._schedule.share)
         progress, searched = supervisor.progress, monotonic() - supervisor.began
         self._status = self._status._replace(
-            coverage=self._archive.coverage,
+            coverage=self._archive.coverage_with(self._covered_before),
             executions=progress.executions,
             search_seconds=searched,
             plateaus=progress.plateaus,

@@ -8,8 +8,10 @@ from functools import cached_property
 
 from ..sandbox import outcome
 from ..sandbox.outcome import Run, frames_of
+from ..subject import hints
 from ..subject.catalogue import Catalogue
 from ..subject.evidence import definitions
+from ..subject.hints import Hint
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from .link import CRASH, HANG, Finding
@@ -26,6 +28,11 @@ _PROTOCOL_ERRORS = {
 # Any instance of these is a sound value. Other libraries' objects can be in states that types hide.
 _VALUE_MODULES = ("builtins", "collections", "datetime", "decimal", "fractions", "pathlib", "uuid")
 MAX_HANGING_NUMBER = 100  # a larger input may simply take long
+
+
+def _takes_function(hint: Hint) -> bool:
+    members = hint.args if hint.kind == hints.UNION else (hint,)
+    return any(each and each.kind == hints.FUNCTION for each in members)
 
 
 class Crashes:
@@ -57,7 +64,14 @@ class Crashes:
         path = catalogue.subject.path
         entry = next(n for frame, n in frames_of(run.error) if frame.f_code.co_filename == path)
         view = View(case, catalogue)
-        homes = {p.value.partition(":")[0] for p in nodes.walk(case) if p.kind == nodes.REF}
+        references = [part.value for part in nodes.walk(case) if part.kind == nodes.REF]
+        homes = {each.partition(":")[0] for each in references}
+        # A mixin is not meant to stand alone, and nothing checks what a function passed in returns.
+        if any(each.endswith("Mixin") for each in references) or any(
+            site.hint and site.node.kind == nodes.REF and _takes_function(site.hint)
+            for site in view.sites
+        ):
+            return False
         return (
             catalogue.is_annotated(entry)
             and all(site.hint and conforms(site.node, site.hint) for site in view.sites)

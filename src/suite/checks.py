@@ -22,6 +22,7 @@ MAX_CHECKS = {
     observing.RETURNED: 6, observing.CHANGED: 4, observing.PRINTED: 1, observing.WARNED: 1,
     observing.WRITTEN: 2, observing.CALLED: 2,
 }  # fmt: skip
+MAX_REPEATED_NODES = 6  # a value this small fits on its line, and is clearer than a name
 # Strengths below those that an observation has by itself, each with room for these to be added.
 UNCHANGED = observing.TRIVIAL + 1
 FOREGONE = 2 * UNCHANGED
@@ -109,6 +110,21 @@ class Checker:
                 warnings.simplefilter("always")
             run = self._executor.run(case, mode, fuel, thorough=thorough, inspect=inspect)
         return run, seen, message
+
+
+def said_once(checks: list[Node]) -> tuple[Node, ...]:
+    """A long value that two variables hold is spelled out for the first only."""
+    holders: dict[str, Node] = {}
+
+    def shortened(check: Node) -> Node:
+        if check.value != "==" or check.children[0].kind != nodes.VAR:
+            return check
+        variable, value = check.children
+        is_long = sum(1 for _ in nodes.walk(value)) > MAX_REPEATED_NODES
+        first = holders.setdefault(repr(value), variable) if is_long else variable
+        return check if first == variable else nodes.with_children(check, (variable, first))
+
+    return tuple(map(shortened, checks))
 
 
 def _as_unchanged(observation: Observation, case: Node, purpose: Purpose) -> Observation:

@@ -20,7 +20,7 @@ from ..testcase import nodes
 from ..testcase.draft import Draft
 from ..testcase.nodes import Node
 from . import plausible, settling
-from .checks import Checker, Purpose
+from .checks import Checker, Purpose, said_once
 from .naming import action_of, names_for
 from .observing import RETURNED, Observation, Observer
 from .ordering import called
@@ -148,7 +148,7 @@ class Drafter:
         drafts: dict[str, Draft] = {}
         for test in tests:
             siblings = [other for other in tests if actions[other] == actions[test]]
-            checks = tuple(observation.check for observation in test.checks)
+            checks = said_once([observation.check for observation in test.checks])
             case = settling.without_idle_names(test.draft.case, test.named, checks)
             draft = test.draft._replace(case=case, checks=checks, fallback=_fallback(test))
             names = names_for(draft, actions[test], self._reasons(test, siblings))

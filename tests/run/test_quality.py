@@ -40,6 +40,10 @@ FAULTY = '''
 
     def encoded(text: str, encoding: str) -> bytes:
         return text.encode(encoding)
+
+    class GreeterMixin:
+        def greet(self) -> str:
+            return "hello " + self.name
 '''
 CLIENT = """
     class Client:
@@ -207,3 +211,11 @@ def test_unrelated_calls_of_a_seed_become_separate_tests(project):
     (left,), (right,) = ([test for test in tests if word in test] for word in ("swordf", "marlin"))
     assert "right(" not in left
     assert "left(" not in right
+
+
+def test_a_long_value_is_spelled_out_once(project):
+    body = "options.update(width=2, char='-', wrap=0, compact=False)\n    return options"
+    project.write("settings.py", f"def complete(options: dict):\n    {body}")
+    suite = project.generate("settings").suite
+    assert suite.count('"compact"') == 1
+    assert "assert options == result" in suite
