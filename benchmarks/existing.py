@@ -13,7 +13,7 @@ from .markdown import table
 from .tools import COVSEARCH_GRACE, read_json
 
 # Each needs nothing but pytest, keeps its suite in tests/, and has a package of its own name.
-PROJECTS = ("sqlparse==0.5.3", "boltons==25.0.0")
+PROJECTS = ("sqlparse==0.5.3", "pyasn1==0.6.1")
 ENVIRONMENT = "codetiming"  # any that has the scorers and neither project
 
 

@@ -26,8 +26,8 @@ def public_functions(source: Path) -> int:
 
 def build(bench: Bench, project: str, seconds: float) -> tuple[list[dict[str, Any]], list[str]]:
     """What the outside tools say of each task, and why functions were left out."""
-    sources = {s: environments.source(bench, s) for s in subjects.corpus() if s.project == project}
-    counts = {subject.module: public_functions(source) for subject, source in sources.items()}
+    own = (subject for subject in subjects.corpus() if subject.project == project)
+    counts = {s.module: public_functions(environments.source(bench, s)) for s in own}
     if not (modules := [module for module, count in counts.items() if count]):
         return [], []
     folder, python = (
