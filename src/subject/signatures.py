@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 import re
 import sys
+import textwrap
 from collections.abc import Iterator
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -126,15 +128,52 @@ def read_signature(
 def constructor_signature(cls: type, annotations: Annotations) -> Signature:
     """Follows `__init__(self, *args, **kwargs)` up to the base that names its parameters."""
     own = read_signature(cls, annotations)
+    found = (vars(base).get("__init__") for base in cls.__mro__)
+    initialisers = [each for each in found if type(each) is FunctionType]
     if own.positional or not own.rest:
-        return own
-    for base in cls.__mro__:
-        initialiser = vars(base).get("__init__")
-        if type(initialiser) is FunctionType:
-            inherited = read_signature(initialiser, annotations, bound=True)
-            if inherited.positional or not inherited.rest:
-                return inherited._replace(options=own.options)
+        return _with_forwarded(own, initialisers, annotations)
+    for index, initialiser in enumerate(initialisers):
+        inherited = read_signature(initialiser, annotations, bound=True)
+        if inherited.positional or not inherited.rest:
+            inherited = _with_forwarded(inherited, initialisers[index:], annotations)
+            return inherited._replace(options=own.options)
     return own
+
+
+def _with_forwarded(
+    own: Signature, initialisers: list[FunctionType], annotations: Annotations
+) -> Signature:
+    """Adds, as keywords, what a base requires and `super().__init__(**kwargs)` must pass on."""
+    call = own.options and initialisers[1:] and _forwarding(initialisers[0], own.options.name)
+    if not call:
+        return own
+    base = read_signature(initialisers[1], annotations, bound=True)
+    base = _with_forwarded(base, initialisers[1:], annotations)
+    passes_self = not isinstance(getattr(call.func, "value", None), ast.Call)
+    left = base.positional[max(len(call.args) - passes_self, base.positional_only) :]
+    given = {keyword.arg for keyword in call.keywords}
+    required = (
+        each
+        for each in (*left, *base.keyword_only)
+        if each.default is NO_DEFAULT and each.name not in given and not own.named(each.name)
+    )
+    return own._replace(keyword_only=(*own.keyword_only, *required))
+
+
+def _forwarding(initialiser: FunctionType, options: str) -> ast.Call | None:
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(initialiser)))
+    except Exception:  # generated, or from a file that has since changed
+        return None
+    for call in ast.walk(tree):
+        if (
+            isinstance(call, ast.Call)
+            and getattr(call.func, "attr", None) == "__init__"
+            and any(not k.arg and getattr(k.value, "id", None) == options for k in call.keywords)
+            and not any(isinstance(argument, ast.Starred) for argument in call.args)
+        ):
+            return call
+    return None
 
 
 def _inspect(thing: Any) -> inspect.Signature | None:

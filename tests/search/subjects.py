@@ -280,3 +280,18 @@ PREAMBLE = """
             return total
         return 0
 """
+FORWARDED = """
+    class Stream:
+        def __init__(self, kind: str, message: str, headers: bool = True):
+            self.kind, self.message = kind, message
+
+    class Chunked(Stream):
+        def __init__(self, size: int = 2, **kwargs):
+            super().__init__("chunked", **kwargs)
+            self.size = size
+
+    class Pretty(Chunked):
+        def __init__(self, indent: int, **kwargs):
+            Chunked.__init__(self, size=4, **kwargs)
+            self.first = " " * indent + self.message[: self.size]
+"""

@@ -38,7 +38,7 @@ def test_an_ability_covers_what_the_rest_cannot(project, ability, source, option
 @pytest.mark.parametrize(
     "name",
     """DATES JSON CSV INI URL ARGPARSE SYNTAX NUMPY PANDAS PYDANTIC ATTRS FILES SEQUENCE CURVE
-    LOOP PREAMBLE""".split(),
+    LOOP PREAMBLE FORWARDED""".split(),
 )
 def test_real_values_are_enough(project, name):
     outcome = run(project, getattr(subjects, name), *REAL)
