@@ -28,6 +28,7 @@ from .schedule import Schedule
 from .seeding import Seeding
 from .sites import View
 from .trials import Trials
+from .type_guards import TypeGuards
 
 EXCHANGE_EVERY = 250  # executions
 EXCHANGE_SECONDS = 0.25  # when tests are slow
@@ -102,6 +103,7 @@ class Island:
         self.trials.before_execution = self._before_execution
         self._values = self.trials.values
         self._seeding = Seeding(catalogue, self.trials, self.population, settings.highest_rung)
+        self._type_guards = TypeGuards(self._goals, self.trials, self.population)
         priors = {n: w for n, w in _PRIORS.items() if _SWITCHES.get(n) not in settings.without}
         if not any(objective.is_crash for objective in executor.objectives.values()):
             del priors["spoil"]
@@ -255,10 +257,12 @@ class Island:
         if self._stage < len(STAGES):
             _, _, stall, share = STAGES[self._stage]
             if trials.pace.spent > min(self._last_gain + stall, self._stage_began + share):
+                self._probe_type_guards()
                 self._stage += 1
                 self._enter_stage()
         complete = not self._aimed & ~population.covered
         if not complete and trials.discoveries.at_plateau():
+            self._probe_type_guards()
             self._link.plateau(self._aims(self._model_has_turns))
             self._exchange()
         if not complete and trials.pace.spent > self._next_frontier:
@@ -270,6 +274,10 @@ class Island:
             raise _Stop(links.ALL_COVERED)
         if not self._model_has_turns and trials.discoveries.saturated(len(population.current)):
             raise _Stop(links.SATURATED)
+
+    def _probe_type_guards(self) -> None:
+        self._inherit(None)
+        self._type_guards.probe()
 
     def _choose_goal(self) -> int:
         """The goal that has had least effort since it last came closer, of a few."""

@@ -224,6 +224,12 @@ class Trials:
         population.keep(individual, [g for g in preferring if population.closest[g] >= 0], fitness)
         return individual
 
+    def archive_as_last_resort(self, case: Node, run: Run) -> None:
+        """For the goals that it is first to cover, without joining the population."""
+        rank = self.ranking.rank(case, complains=True)
+        individual = Individual(case, run, rank, self.origin, self.cost, self.fuel)
+        self._confirm(individual, run.mask & ~self._population.covered & self._population.wanted)
+
     def _confirm(self, individual: Individual, new: int) -> None:
         """State that no snapshot holds may have helped, so a fresh fork has the last word."""
         # A cache may hide from this process what a fresh one is refused, until that is patched.

@@ -98,11 +98,19 @@ class _Cutter:
             a for a in statement.names if (a.asname or a.name).partition(".")[0] in wanted
         ]
         home = _home(module, statement) if isinstance(statement, ast.ImportFrom) else None
-        if home is None:
+        if home is None or any(_is_submodule(home, alias.name) for alias in kept.names):
             yield ast.unparse(kept)
             return
         yield from self.needed(home, {alias.name for alias in kept.names})
         yield from (f"{alias.asname} = {alias.name}" for alias in kept.names if alias.asname)
+
+
+def _is_submodule(package: Module, name: str) -> bool:
+    if package.path is None or package.path.name != "__init__.py":
+        return False
+    if name in names_bound(parse(package.source)):
+        return False
+    return package.path.with_name(f"{name}.py").is_file() or package.path.with_name(name).is_dir()
 
 
 def _changes(statement: ast.stmt) -> set[str]:

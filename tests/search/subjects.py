@@ -295,3 +295,19 @@ FORWARDED = """
             Chunked.__init__(self, size=4, **kwargs)
             self.first = " " * indent + self.message[: self.size]
 """
+TYPE_GUARDS = """
+    def is_text(value) -> bool:
+        return isinstance(value, str)
+
+    def reverse(text: str) -> str:
+        if not is_text(text):
+            raise ValueError("not text")
+        if not text:
+            return "empty"
+        return text[::-1]
+
+    def double(count: int) -> int:
+        if count is None:
+            return 0
+        return 2 * count
+"""

@@ -52,6 +52,14 @@ def test_a_patched_call_has_its_results_and_errors_searched(project):
     assert "side_effect=FileNotFoundError" in outcome.suite
 
 
+def test_an_annotation_is_defied_only_where_the_code_checks_the_type(project):
+    outcome = run(project, subjects.TYPE_GUARDS, *REAL)
+    assert outcome.module["coverage"] == 100
+    assert 'reverse("")' in outcome.suite
+    assert "reverse(1)" in outcome.suite
+    assert "double(None)" in outcome.suite
+
+
 def test_an_abstract_class_gets_a_subclass(project):
     outcome = run(project, subjects.ABSTRACT)
     assert outcome.module["coverage"] == 100
