@@ -91,11 +91,11 @@ def main() -> None:
     add("what", choices=["compare", "repair"])
     add("data", type=Path, help="TestEval's leetcode-py-all.jsonl")
     add("--count", type=int, help="programs (200 for compare, 100 for repair)")
-    add("--budget", type=float, help="seconds for each (5 for compare, 10 for repair)")
+    add("--budget", type=float, help="seconds for each (5 for compare, 20 for repair)")
     add("--alarms-every", type=int, default=1, metavar="N", help="reformat every Nth program (1)")
     add("--parallel", type=int, default=2)
     args, bench = parse(options)
-    measure, count, budget = (compare, 200, 5) if args.what == "compare" else (repair, 100, 10)
+    measure, count, budget = (compare, 200, 5) if args.what == "compare" else (repair, 100, 20)
     environments.ensure(bench, [environments.COSMIC_RAY])
     records = list(map(json.loads, args.data.read_text().splitlines()))[: args.count or count]
     jobs = [

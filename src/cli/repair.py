@@ -159,7 +159,7 @@ def _show_effects(
                 patched = target._replace(source=best.source)
                 found = compare(other, patched, options, Observer(), Event(), monotonic() + seconds)
                 which = "that patch" if index else "the present code"
-                for difference in found.differences:
+                for difference in found.differences[: 1 if index else None]:
                     remarks.notice("\n".join([f"Against {which} (old):", *describe(difference)]))
                 if index and not found.differences:
                     remarks.notice("No input was found that tells the two apart.")

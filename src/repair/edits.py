@@ -22,6 +22,7 @@ _SYMBOLS: dict[type, str] = {
 _FAMILIES = (
     ("<", "<=", ">", ">=", "==", "!="), ("is", "is not"), ("in", "not in"), ("and", "or"),
     ("+", "-", "*", "//", "/", "%", "**"), ("&", "|", "^", "<<", ">>"),
+    ("^", "**"), ("is", "=="), ("is not", "!="), ("&", "and"), ("|", "or"),
 )  # fmt: skip
 _TWINS = (
     ("min", "max"), ("any", "all"), ("int", "float"), ("append", "extend"), ("upper", "lower"),
@@ -105,6 +106,8 @@ class _Editor:
             yield from self._put(node, "constant", *map(repr, others))
         elif isinstance(node, ast.UnaryOp):
             yield from self._put(node, "condition", self._text(node.operand))
+            if not isinstance(node.op, ast.USub):
+                yield from self._put(node, "condition", f"-{self._text(node.operand)}")
         elif isinstance(node, ast.Name | ast.Attribute):
             owner, dot, _ = text.rpartition(".")
             yield from self._put(
@@ -139,7 +142,7 @@ class _Editor:
         for left, operator, right in zip(operands, operators, operands[1:], strict=False):
             symbol = _SYMBOLS.get(type(operator), "@")
             start = self._source.find(symbol, self._span(left)[1], self._span(right)[0])
-            others = next((family for family in _FAMILIES if symbol in family), ())
+            others = [each for family in _FAMILIES if symbol in family for each in family]
             if start >= 0:
                 yield from (
                     Edit(start, start + len(symbol), each, node.lineno, "operator")

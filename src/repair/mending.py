@@ -6,7 +6,6 @@ import ast
 import difflib
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import groupby
 from time import monotonic
 from typing import NamedTuple
 
@@ -21,16 +20,16 @@ from .edits import KINDS, Edit, edits_at, lines_in
 from .oracle import Oracle, Result, all_pass
 from .splicing import spliced
 from .suspicion import suspicious_lines
-from .watching import TIME_LIMIT
+from .watching import TIME_LIMIT, limit_after
 
 TEST_SECONDS = 5.0  # for each test of the file as it is
-# An edit that makes a test this much slower has made it endless.
-SLOWDOWN, LEAST_TEST_SECONDS = 5, 0.15
+FIRST_HANG_SHARE = 0.2  # of the time; with a short budget, a test gets less than that
 SCREENING_TESTS = 8  # the failing ones first; an edit that passes them gets the whole suite
 BATCH = 100  # edits for each start of pytest
 EDITS_SHARE = 0.5  # of the time, when a model is waiting for its turn
-KIND_COST = 0.04  # of suspicion: how far down the lines an edit of the next kind is put
-MAX_PATCHES = 5
+KIND_COST = 0.08  # of suspicion: how far down the lines an edit of the next kind is put
+RAISING_BONUS = 0.2  # of suspicion, for a line at which a failing test crashed
+MAX_PATCHES = 3  # the best, and rivals to tell it from
 MODEL = "model"
 
 
@@ -63,10 +62,12 @@ class Mending:
             observer,
             deadline,
         )
-        self.results = oracle.run(source, TEST_SECONDS, deadline, watched=True)
+        seconds = min(TEST_SECONDS, FIRST_HANG_SHARE * (deadline - monotonic()))
+        seconds = seconds if oracle.swaps_code else TEST_SECONDS  # which a record's outcome means
+        self.results = oracle.run(source, seconds, deadline, watched=True)
         self.suspects = suspicious_lines(self.results)
         finished = [each.seconds for each in self.results if each.outcome != TIME_LIMIT]
-        self._seconds = min(TEST_SECONDS, LEAST_TEST_SECONDS + SLOWDOWN * max(finished, default=0))
+        self._seconds = min(TEST_SECONDS, limit_after(max(finished, default=0)))
         self.tried = 0
 
     def patches(self, helped: Help) -> list[Patch]:
@@ -81,26 +82,30 @@ class Mending:
         found: list[Patch] = []
         inside = self._lines_in_functions()
         lines = dict.fromkeys(self._constants(inside), min(self.suspects.values(), default=0))
-        lines |= self.suspects
+        raising = {each.raised_at for each in self.results if not each.passed}
+        lines |= {n: score + RAISING_BONUS * (n in raising) for n, score in self.suspects.items()}
         edits = edits_at(self._source, lines)
         edits.sort(key=lambda edit: KIND_COST * KINDS.index(edit.kind) - lines.get(edit.line, 0))
         ordered = sorted(self.results, key=lambda each: (each.passed, each.seconds))
         tests = [each.name for each in ordered[:SCREENING_TESTS]]
-        for _, group in groupby(enumerate(edits), lambda pair: pair[0] // BATCH):
-            batch = [edit for _, edit in group]
-            if found or monotonic() > deadline:
-                break
+        while edits and monotonic() < deadline:
+            batch, edits = edits[:BATCH], edits[BATCH:]
             self.tried += len(batch)
             quick = [e for e in batch if e.line in inside or not self._oracle.swaps_code]
             hopeful = self._oracle.screen(self._source, quick, tests, self._seconds, deadline)
-            for edit in (*hopeful, *(edit for edit in batch if edit not in quick)):
-                if len(found) < MAX_PATCHES and self._passes(edit, deadline):
+            hopeful += [edit for edit in batch if edit not in quick]
+            hopeful.sort(key=lambda edit: KINDS.index(edit.kind))
+            for edit in hopeful:
+                is_better = all(KINDS.index(edit.kind) < KINDS.index(each.kind) for each in found)
+                if (is_better or len(found) < MAX_PATCHES) and self._passes(edit, deadline):
                     found.append(
                         self._patch(edit.applied(self._source), edit.kind, lines.get(edit.line, 0))
                     )
-        return sorted(
-            found, key=lambda patch: (patch.size, KINDS.index(patch.kind), -patch.suspicion)
-        )
+            if found:  # only a likelier kind of edit is still worth the time
+                likeliest = min(KINDS.index(each.kind) for each in found)
+                edits = [edit for edit in edits if KINDS.index(edit.kind) < likeliest]
+        found.sort(key=lambda patch: (patch.size, KINDS.index(patch.kind), -patch.suspicion))
+        return found[:MAX_PATCHES]
 
     def by_model(self, helped: Help) -> list[Patch]:
         is_program, results = not self._oracle.swaps_code, self.results
@@ -123,7 +128,7 @@ class Mending:
     def _passes(self, edit: Edit, deadline: float) -> bool:
         source = edit.applied(self._source)
         return monotonic() < deadline and self._is_whole(
-            self._oracle.run(source, self._seconds, self._deadline)
+            self._oracle.run(source, self._seconds, self._deadline, until_failure=True)
         )
 
     def _is_whole(self, results: Sequence[Result]) -> bool:

@@ -25,6 +25,7 @@ class Result(NamedTuple):
     lines: Sequence[int] = ()
     detail: str = ""
     seconds: float = 0.0
+    raised_at: int = 0
 
     @property
     def passed(self) -> bool:
@@ -61,15 +62,23 @@ class Oracle:
             self._process = None
 
     def run(
-        self, source: str, seconds: float, deadline: float, watched: bool = False
+        self,
+        source: str,
+        seconds: float,
+        deadline: float,
+        watched: bool = False,
+        until_failure: bool = False,
     ) -> list[Result]:
         """`seconds` are for each test. One that never reports, as after a crash, has failed."""
         results: dict[str, Result] = {}
-        for message in self._ask("run", deadline, source=source, seconds=seconds, watched=watched):
+        order = {"source": source, "watched": watched, "until_failure": until_failure}
+        for message in self._ask("run", deadline, seconds=seconds, **order):
             if message["kind"] == "collected":
                 results |= {name: Result(name, RUNTIME_ERROR) for name in message["names"]}
             elif message["kind"] == "result":
-                results[message["name"]] = Result(*(message[name] for name in Result._fields))
+                results[message["name"]] = Result(
+                    **{k: v for k, v in message.items() if k in Result._fields}
+                )
         cases = self._setting["cases"] or ()
         lost = [Result(str(n), RUNTIME_ERROR) for n in range(len(results), len(cases))]
         self.output = self._process.output() if self._process and not results else ""

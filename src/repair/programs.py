@@ -46,7 +46,9 @@ def run(guard: Guard, setting: Message, order: Message, channel: Channel) -> Non
 
     if order["kind"] == "run":
         for number in range(len(cases)):
-            channel.forward(result(order["source"], number, order["watched"]))
+            channel.forward(found := result(order["source"], number, order["watched"]))
+            if order["until_failure"] and found["outcome"] != watching.PASSED:
+                break
         return
     for index, (start, end, text) in enumerate(order["edits"]):
         source = order["source"][:start] + text + order["source"][end:]
@@ -88,6 +90,7 @@ def _run_one(
         lines=sorted(watch.lines),
         detail=detail,
         seconds=monotonic() - began,
+        raised_at=watch.raised_at,
     )
 
 

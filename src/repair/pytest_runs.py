@@ -26,7 +26,7 @@ from ..sandbox.guard import Guard
 from ..subject.databases import empty_databases
 from ..suite.verifier import PYTEST_ARGUMENTS
 from . import watching
-from .watching import Watch
+from .watching import Patience, Watch
 
 MAX_DETAIL = 1500  # the end of a failure's report
 
@@ -44,6 +44,7 @@ def run(guard: Guard, setting: Message, order: Message, channel: Channel) -> Non
     plugin = _Plugin(guard, path, order, channel)
     plugin.importing.enter_context(empty_databases())
     options = [f"--basetemp={setting['scratch']}/pytest", "--tb=short"]
+    options += ["--assert=plain"] * (not order.get("watched"))
     pytest.main([*PYTEST_ARGUMENTS, *options, *setting["tests"]], plugins=[plugin])
 
 
@@ -51,6 +52,7 @@ class _Plugin:
     def __init__(self, guard: Guard, path: str, order: Message, channel: Channel) -> None:
         self.importing = ExitStack()
         self._guard, self._path, self._order, self._channel = guard, path, order, channel
+        self._patience = Patience(order["seconds"])
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
@@ -58,19 +60,26 @@ class _Plugin:
             outcome = (
                 watching.COMPILATION_ERROR if "SyntaxError" in detail else watching.RUNTIME_ERROR
             )
-            result = {"outcome": outcome, "lines": [], "detail": detail, "seconds": 0}
+            result = {"outcome": outcome, "lines": [], "detail": detail}
             self._channel.send("result", name=report.nodeid, **result)
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self.importing.close()
         order, items = self._order, {item.nodeid: item for item in session.items}
+        for item in () if order.get("watched") else session.items:
+            item.repr_failure = _briefly  # type: ignore[method-assign]
         if order["kind"] == "run":
             self._channel.send("collected", names=list(items))
             for item, following in zip(session.items, [*session.items[1:], None], strict=False):
-                self._channel.send("result", name=item.nodeid, **self._result(item, following))
+                result = self._result(item, following)
+                self._patience.note(result["outcome"], result["seconds"])
+                self._channel.send("result", name=item.nodeid, **result)
+                if order["until_failure"] and result["outcome"] != watching.PASSED:
+                    break
             return True
         chosen = [items[name] for name in order["tests"] if name in items]
         functions = self._functions()
+        gc.freeze()  # or each fork's first collection would copy all of pytest's memory
         for index, (start, end, text) in enumerate(order["edits"]):
             source = order["source"][:start] + text + order["source"][end:]
             fork = Fork(self._guard, self._channel).run(
@@ -86,7 +95,7 @@ class _Plugin:
     def _result(self, item: pytest.Item, following: pytest.Item | None) -> Message:
         watch = Watch(self._path)
         signal.signal(signal.SIGALRM, lambda *_: pytest.fail(watching.TIME_LIMIT))
-        signal.setitimer(signal.ITIMER_REAL, self._order["seconds"])
+        signal.setitimer(signal.ITIMER_REAL, self._patience.seconds)
         self._guard.take_refusals()
         with watch.tracing() if self._order.get("watched") else nullcontext():
             reports = runtestprotocol(item, log=False, nextitem=following)
@@ -101,6 +110,7 @@ class _Plugin:
             "lines": sorted(watch.lines),
             "detail": detail,
             "seconds": seconds,
+            "raised_at": watch.raised_at if failed else 0,
         }
 
     def _functions(self) -> list[tuple[FunctionType, int]]:
@@ -127,6 +137,11 @@ class _Plugin:
                 function.__code__ = codes[place]
             if all(self._result(item, None)["outcome"] == watching.PASSED for item in items):
                 channel.send("passes")
+
+
+def _briefly(excinfo: Any, *_: Any, **__: Any) -> str:
+    """pytest's own account of a failure takes many times as long as a small test."""
+    return str(excinfo.exconly())
 
 
 def _codes_in(code: CodeType) -> Iterator[CodeType]:

@@ -12,11 +12,32 @@ from typing import Any
 PASSED, WRONG, RUNTIME_ERROR = "passed", "wrong answer", "runtime error"
 COMPILATION_ERROR, TIME_LIMIT, MEMORY_LIMIT = "compilation error", "time limit", "memory limit"
 MAX_VARIABLES = 10
+# An edit that makes a test this much slower has made it endless.
+SLOWDOWN, LEAST_TEST_SECONDS = 5, 0.15
+
+
+class Patience:
+    """Halves the time limit at each hang, since one endless loop often hangs most of a suite."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._slowest = 0.0
+
+    def note(self, outcome: str, seconds: float) -> None:
+        if outcome == TIME_LIMIT:
+            self.seconds = min(self.seconds, max(self.seconds / 2, limit_after(self._slowest)))
+        else:
+            self._slowest = max(self._slowest, seconds)
+
+
+def limit_after(seconds: float) -> float:
+    return LEAST_TEST_SECONDS + SLOWDOWN * seconds
 
 
 class Watch:
     def __init__(self, path: str) -> None:
         self.lines: set[int] = set()
+        self.raised_at = 0  # the innermost line of the error that the run ended in
         self.variables: dict[str, Any] = {}  # of the file's frame that ran last
         self._path = path
         self._has_raised = False
@@ -34,9 +55,10 @@ class Watch:
     def _trace(self, frame: FrameType, event: str, _: Any) -> Any:
         if event == "line":
             self.lines.add(frame.f_lineno)
-            self._has_raised = False
+            self._has_raised, self.raised_at = False, 0
         elif not self._has_raised:  # the innermost frame of an error says most
             self._has_raised = event == "exception"
+            self.raised_at = frame.f_lineno * self._has_raised
             self.variables = {"line": frame.f_lineno, **frame.f_locals}
         return self._trace
 

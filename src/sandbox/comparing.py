@@ -124,20 +124,22 @@ class ComparingExecutor(Executor):
         if mode != PLAIN or inspect or not case.children or _answers_by_line(case):
             return super().run(case, mode, fuel, thorough=thorough, inspect=inspect)
         run, new = self._behaviour(case, fuel, is_old=False)
-        goal = self._goal_of(case, run)
+        goal = self._goal_of(case, run, run.step)
         if goal is None or run.refusals or (run.starved and self._hangs >= MAX_HANGS):
             return run
         before, old = self._behaviour(case, fuel, is_old=True)
         if old != new and self._is_real(case, before, run):
+            if before.step < run.step:  # the old version did not get as far
+                goal = self._goal_of(case, run, before.step) or goal
             run.mask |= 1 << 8 * goal
             run.distances.pop(goal, None)
             run.verdict, run.starved = outcome.RAISED if run.error else outcome.RETURNED, False
         return run
 
-    def _goal_of(self, case: Node, run: Run) -> int | None:
-        """That of the function which the last step calls, or else of any that ran."""
+    def _goal_of(self, case: Node, run: Run, index: int) -> int | None:
+        """That of the function which the step calls, or else of any that ran."""
         entered = [goal for goal in self.objectives if run.distances.get(goal, 3) < 3]
-        step = case.children[run.step]
+        step = case.children[index]
         names = {last_name(p.value) for p in nodes.walk(step) if p.kind in (nodes.REF, nodes.ATTR)}
         called = (g for g in entered if last_name(self.objectives[g].goal.scope) in names)
         return next(called, entered[0] if entered else None)

@@ -9,6 +9,7 @@ from covsearch.repair.edits import edits_at
 from covsearch.repair.oracle import Result
 from covsearch.repair.splicing import spliced
 from covsearch.repair.suspicion import suspicious_lines
+from covsearch.repair.watching import PASSED, TIME_LIMIT, Patience
 from llm_seed.loopback import Server, says
 
 STATS = """
@@ -147,6 +148,15 @@ def test_records_get_outcomes_and_scores(project):
     }
     assert "Skipped 1 record in Go" in outcome.stderr
     assert "line 7, is passed over" in outcome.stderr
+
+
+def test_each_hang_halves_the_time_limit_but_leaves_room_for_slow_tests():
+    patience, limits = Patience(5), []
+    patience.note(PASSED, 0.2)
+    for _ in range(4):
+        patience.note(TIME_LIMIT, patience.seconds)
+        limits.append(patience.seconds)
+    assert limits == [2.5, 1.25, 1.15, 1.15]
 
 
 def test_ochiai():
