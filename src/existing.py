@@ -24,7 +24,8 @@ from .testcase.parser import parse_tests
 
 BUDGET_SHARE = 0.35  # tests that have not begun by then are passed over
 GRACE_SHARE = 0.15  # for the last test, and for the analysis
-MAX_FILES_PARSED = 4  # for one module; parsing comes out of its budget
+MAX_FILES_PARSED = 4  # for one module
+PARSING_SHARE = 0.08  # a long test file takes a second or more
 MAX_CAUSE_CHARACTERS = 200
 _USAGE_ERRORS = (3, 4)  # of pytest's exit statuses
 
@@ -39,16 +40,18 @@ class Existing:
         """None if the tests never imported the module."""
         return self.figures.get(os.path.realpath(loaded.path))
 
-    def cases_for(self, module: str, loaded: Loaded) -> list[Node]:
+    def cases_for(self, module: str, loaded: Loaded, seconds: float) -> list[Node]:
+        """`seconds` are those of the module, a share of which may go on reading tests."""
+        deadline = monotonic() + PARSING_SHARE * seconds
         cases = list(self.calls.get(os.path.realpath(loaded.path), ()))
         name = module.rpartition(".")[2]
         imports = re.compile(rf"^\s*(from|import) .*\b{re.escape(name)}\b", re.MULTILINE)
         room = MAX_FILES_PARSED
         for path in sorted(self.test_files, key=lambda path: name not in os.path.basename(path)):
             with suppress(OSError, SyntaxError, UnicodeError), tokenize.open(path) as file:
-                if room and imports.search(text := file.read()):
+                if room and monotonic() < deadline and imports.search(text := file.read()):
                     room -= 1
-                    cases += parse_tests(text, module, loaded.names).cases
+                    cases += parse_tests(text, module, loaded.names, deadline=deadline).cases
         return cases
 
 

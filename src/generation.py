@@ -82,7 +82,9 @@ class Generation:
             if old_text and not options.update:
                 previous = rerun(old_text, shown(file), verification, self._show_verifying)
             start_from = None if options.fresh else old_text
-            plan = prepare(self._pool.target, loaded, self._shared, previous, start_from)
+            plan = prepare(
+                self._pool.target, loaded, self._shared, previous, start_from, self._schedule.share
+            )
             if plan.before:
                 self._covered_before = gaps.goals_reached(loaded.goals, plan.before)
 

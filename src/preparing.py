@@ -24,13 +24,16 @@ class Preparation:
 
 
 def prepare(
-    target: Target, loaded: Loaded, shared: Shared, previous: Verified | None, old_text: str | None
+    target: Target,
+    loaded: Loaded,
+    shared: Shared,
+    previous: Verified | None,
+    old_text: str | None,
+    seconds: float,
 ) -> Preparation:
     """`old_text` is a file to start from, and `previous` its run, if it is to be kept."""
     goals, aims, starts = loaded.goals, None, shared.unfinished.pop(target.module, [])
     before = shared.existing.figures_for(loaded) if shared.existing else None
-    if shared.existing:
-        starts += shared.existing.cases_for(target.module, loaded)
     if old_text:
         starts += parse_tests(old_text, target.module, loaded.names).cases
     changed = None
@@ -47,4 +50,6 @@ def prepare(
             aims |= gaps.goals_reached(goals, previous.figures)
         if before:
             aims &= gaps.goals_missed(goals, before)
+    if shared.existing and aims != set():
+        starts += shared.existing.cases_for(target.module, loaded, seconds)
     return Preparation(None if aims is None else frozenset(aims), starts, before, changed)

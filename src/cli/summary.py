@@ -73,7 +73,7 @@ def module_line(result: ModuleResult) -> str:
     parts = [_percent(result.coverage), counted(result.suite.tests, "test")]
     parts += [f"mutation score {result.score.percent:.0f}%"] if result.score else []
     parts += [counted(len(result.findings), "finding")] if result.findings else []
-    where = "nothing to add" if result.file is None else shown(result.file)
+    where = "found nothing to add" if result.file is None else shown(result.file)
     where += " (unchanged)" * (result.file is not None and not result.changed)
     return f"{result.module}: {', '.join(parts)}; {where}"
 

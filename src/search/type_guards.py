@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..instrument.goals import Goal, ids_of
 from ..sandbox import outcome
@@ -19,7 +19,7 @@ _TYPE_TEST = re.compile(r"\b(isinstance|type|callable|hasattr|_*is_\w+)\(|\bis (
 
 
 class TypeGuards:
-    def __init__(self, goals: list[Goal], trials: Trials, population: Population) -> None:
+    def __init__(self, goals: Sequence[Goal], trials: Trials, population: Population) -> None:
         self._goals, self._trials, self._population = goals, trials, population
         self._tried: set[tuple[frozenset[str], str]] = set()
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+import math
 import re
 import threading
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from time import monotonic
 from typing import NamedTuple
 
 from . import nodes as n
@@ -35,7 +37,9 @@ class Parsed(NamedTuple):
     error: str  # why there are no cases
 
 
-def parse_tests(text: str, module: str, names: Collection[str], *, header: str = "") -> Parsed:
+def parse_tests(
+    text: str, module: str, names: Collection[str], *, header: str = "", deadline: float = math.inf
+) -> Parsed:
     """`names` are the module's globals; `header` is a `def` line that the text may continue."""
     result = Parsed([], [], [], "")
     text = text[:MAX_CHARACTERS]
@@ -44,7 +48,7 @@ def parse_tests(text: str, module: str, names: Collection[str], *, header: str =
         body: list[ast.stmt] = []
         try:
             body = [s for block in blocks for s in statements(block, header)]
-            _read([s for s in body if not is_printed_helper(s)], module, names, result)
+            _read([s for s in body if not is_printed_helper(s)], module, names, result, deadline)
             if result.expectations and ends_unclosed(blocks[-1]):
                 result.expectations.pop()  # perhaps only the start of the value that was meant
             error = "" if result.cases else _complaint(blocks, body)
@@ -70,7 +74,9 @@ def _quietly() -> Iterator[None]:
         yield
 
 
-def _read(body: Sequence[ast.stmt], module: str, names: Collection[str], result: Parsed) -> None:
+def _read(
+    body: Sequence[ast.stmt], module: str, names: Collection[str], result: Parsed, deadline: float
+) -> None:
     seen: set[object] = set()
     for count, test in enumerate(flat_tests(body, names)):
         for case, expectations in read_test(test, Scope(module, names, guessing=True)):
@@ -78,7 +84,7 @@ def _read(body: Sequence[ast.stmt], module: str, names: Collection[str], result:
                 seen.add(key)
                 result.expectations.extend((len(result.cases), *item) for item in expectations)
                 result.cases.append(case)
-        if max(count, len(seen)) >= MAX_CASES:
+        if max(count, len(seen)) >= MAX_CASES or monotonic() > deadline:
             return
 
 

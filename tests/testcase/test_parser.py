@@ -179,3 +179,9 @@ def test_any_text_gives_printable_cases_or_a_reason(text):
 def test_degenerate_text_is_survived(text):
     parsed = parse(text)
     assert parsed.cases or parsed.error
+
+
+def test_reading_stops_at_its_deadline_with_the_first_test():
+    text = "from shop import f\n" + "".join(f"def test_{n}():\n    f({n})\n" for n in range(5))
+    assert len(parse_tests(text, "shop", {"f"}).cases) == 5
+    assert len(parse_tests(text, "shop", {"f"}, deadline=0).cases) == 1
