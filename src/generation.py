@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from .seed_feed import SeedFeed
 
 MAX_DROPPED_SHARE = 0.1  # by verification; beyond it, the mutation score would be another suite's
+FEWEST_TIMED = 1000  # executions; the first are traced, and so are slower than the rest
 
 
 class Generation:
@@ -255,7 +256,9 @@ class Generation:
         if self._interrupt.is_set():
             return INTERRUPTED
         tests = self._archive.size
-        self._schedule.note_pace(self._archive.seconds)
+        # A test's own time leaves out the putting back of shared state, which can take far longer.
+        mean = searched * self._options.jobs / max(progress.executions, FEWEST_TIMED)
+        self._schedule.note_pace(max(self._archive.seconds, tests * mean))
         self._schedule.note_idle(searched - supervisor.last_gain)
         is_over = self._schedule.search_is_over(searched, tests, verification.reserve(tests))
         return BUDGET_SPENT if is_over else None

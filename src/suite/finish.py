@@ -46,23 +46,26 @@ class Finish:
         self._catalogue, self._link = catalogue, link
         self._tests: list[Test] = []
         self._seconds: dict[int, float] = {}
+        self._checking_seconds = 0.0
 
     def draft(
         self, choices: list[Choice], deadline: float, separately: bool
     ) -> Iterator[tuple[int, Draft]]:
         """Yields each as it is made, with its discovery, in case a later test ends the process."""
-        drafter = self.drafter
-        reserve = sum(map(self._time_to_check, choices))
-        if monotonic() + reserve > deadline:  # some may not get their turn
-            choices = sorted(choices, key=lambda c: self._time_to_check(c) / c.required.bit_count())
-        for done, choice in enumerate(choices):
-            if monotonic() > deadline:
-                break
-            self._link.starting(choice.candidate.number)
-            share = (deadline - monotonic() - reserve) / (len(choices) - done)
-            reserve -= self._time_to_check(choice)
+        drafter, waiting = self.drafter, list(choices)
+        expected = SECONDS_TO_CHECK
+        while waiting and monotonic() < deadline:
+            # Shrinking gets only what checking will leave, going by how long it has taken so far.
+            slowness = max(1, self._checking_seconds / expected)
+            reserve = slowness * sum(map(self._time_to_check, waiting))
+            share = (deadline - monotonic() - reserve) / len(waiting)
+            if share < 0:  # some may not get their turn
+                waiting.sort(key=lambda c: self._time_to_check(c) / c.required.bit_count())
             # Most tests need less than their share, so a slow one may borrow.
-            until = monotonic() + share * min(2, len(choices) - done)
+            until = monotonic() + share * min(2, len(waiting))
+            choice = waiting.pop(0)
+            expected += self._time_to_check(choice)
+            self._link.starting(choice.candidate.number)
             case, rung = choice.candidate.discovery.case, choice.candidate.discovery.rung
             for test in self._tests_from(case, choice.required, rung, until, separately):
                 if twin := next((t for t in self._tests if _is_same(t, test)), None):
@@ -78,16 +81,24 @@ class Finish:
         drafter = self.drafter
 
         def shrink(part: Node, goals: int) -> Node:
+            if monotonic() > until:
+                return part
             return drafter.shrink(part, drafter.keeping_goals(part, goals), until)
+
+        def describe(part: Node, goals: int) -> Test | None:
+            began = monotonic()
+            test = drafter.describe(part, goals, rung)
+            self._checking_seconds += monotonic() - began
+            return test
 
         shrunk = shrink(case, required)
         parts = [] if whole or monotonic() > until else split(drafter, shrunk, required)
         if parts and parts != [(shrunk, required)]:
-            tests = [drafter.describe(shrink(*part), part[1], rung) for part in parts]
+            tests = [describe(shrink(*part), part[1]) for part in parts]
             if all(tests):
                 return list(filter(None, tests))
         # What shrinking took away may have been all that there was to check.
-        test = drafter.describe(shrunk, required, rung) or drafter.describe(case, required, rung)
+        test = describe(shrunk, required) or (shrunk != case and describe(case, required))
         return [test] if test else []
 
     def suite(self) -> list[Draft]:
