@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from contextlib import suppress
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from threading import Thread
@@ -28,10 +29,15 @@ class Sample(NamedTuple):
     files: int
 
 
-def sample(root: int, folder: Path) -> Sample:
-    """Of the supervisor, which is the first process that is not the jail's own."""
+@cache  # process ids wrap around in a long run, so a later look could find a worker first
+def supervisor(root: int) -> Path:
+    """The first process that is not the jail's own."""
     processes = (Path(f"/proc/{pid}") for pid in (root, *descendants(root)))
-    process = next(p for p in processes if (p / "comm").read_text().strip() not in JAIL)
+    return next(p for p in processes if (p / "comm").read_text().strip() not in JAIL)
+
+
+def sample(root: int, folder: Path) -> Sample:
+    process = supervisor(root)
     peak = int((process / "status").read_text().split("VmHWM:")[1].split()[0]) >> 10
     ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:13]  # user and system
     seconds = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")

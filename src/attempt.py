@@ -36,6 +36,7 @@ class Job(NamedTuple):
     target: Target
     seconds: float
     began: float | None = None  # if earlier than the job itself
+    slack: float = 0.0  # how much longer it could take without delaying the end of the run
 
 
 class Interrupted(Exception):
@@ -70,7 +71,8 @@ def attempt(
             is_changed = shared.changes is None or os.path.realpath(loaded.path) in shared.changes
             if not (is_changed and in_shard(target.module, options.shard)):
                 return []  # only its import could show that it is one module, and which file
-            _introduce(target, loaded, options, observer)
+            _introduce(target, loaded, options, shared, observer)
+            schedule.allow_for_import(loaded.import_seconds, job.slack)
             return Generation(pool, loaded, options, schedule, observer, interrupt, shared).run(
                 began
             )
@@ -87,13 +89,16 @@ def attempt(
             return Failed(target.module, reason, MISSED)
 
 
-def _introduce(target: Target, loaded: Loaded, options: RunOptions, observer: Observer) -> None:
+def _introduce(
+    target: Target, loaded: Loaded, options: RunOptions, shared: Shared, observer: Observer
+) -> None:
     observer.notice(f"Sandbox: {', '.join(loaded.layers)}.")
     if not options.model.enabled:
         observer.notice("No model is in use. To ask one when the search stalls, add --model NAME.")
     if not loaded.kernel_enforced:
         observer.warning("The kernel offers no sandbox here, so C code is not confined.")
-    if loaded.refusals:
+    if loaded.refusals and loaded.refusals[0] not in shared.refusals:
+        shared.refusals.add(loaded.refusals[0])
         observer.warning(
             f"Importing {target.module} was refused `{loaded.refusals[0]}`. "
             "Outside the sandbox, importing it will do that."

@@ -16,6 +16,7 @@ from .pool import POLL_SECONDS
 from .projects.choosing import changed_lines, chosen
 from .projects.lanes import Lanes, LocalLanes, Pending
 from .projects.preamble import preamble_for
+from .schedule import LEAST_SHARE
 from .shared import Shared
 from .subject.locate import Target, parse_target
 from .suite.output import test_file_stem, why_unwritable
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
 
 __all__ = ["MISSED", "UNLOADABLE", "generate"]
 
-# With less, starting processes would take most of a module's time. So some modules go unreached.
-LEAST_SECONDS = 6.0
 LAST_CALL_SECONDS = 3.0  # no module is begun with less left than this
 FIRST_TURN_SHARE = 0.7  # of an equal share, where that is more than FIRST_TURN_SECONDS
 FIRST_TURN_SECONDS = 20.0
@@ -207,9 +206,8 @@ class _Run:
             update=options.update and not turn.is_second,
         )
         began, self._has_begun = None if self._has_begun else self._began, True
-        return Job(
-            options, self._python, turn.target, min(max(seconds, LEAST_SECONDS), left), began
-        )
+        seconds = min(max(seconds, LEAST_SHARE), left)
+        return Job(options, self._python, turn.target, seconds, began, max(left - seconds, 0))
 
     def _note(self, turn: _Turn, outcome: ModuleResult | Failed | list[Target]) -> None:
         key = (turn.target.module, turn.target.only)

@@ -21,6 +21,9 @@ VERIFICATION_GROWTH = 1.3  # the hunt for mutants adds tests, and checks that ma
 WRITING_SECONDS = 0.25  # the files, the summary and the exit
 IMPORT_SHARE = 0.6  # a slower import leaves no time to search and verify
 IMPORT_SECONDS = (4.0, 60.0)  # under the first, a busy machine would look like a hang
+# With less, starting processes would take most of a module's time. So some modules go unreached.
+LEAST_SHARE = 6.0
+IMPORTS_PER_MODULE = 5  # a worker's and two verifiers', on a core that they share
 MIN_SEARCH_SECONDS = 0.3  # even a spent budget gets a suite worth having
 
 
@@ -30,6 +33,11 @@ class Schedule:
         self.share = max(0.0, deadline - monotonic())
         self._archive_seconds = 0.0
         self._for_mutants = self._for_explaining = self._idle = 0.0
+
+    def allow_for_import(self, seconds: float, slack: float) -> None:
+        """A module that is slow to import would spend all of a small share on starting."""
+        extra = _clamp(LEAST_SHARE + IMPORTS_PER_MODULE * seconds - self.share, 0, slack)
+        self.deadline, self.share = self.deadline + extra, self.share + extra
 
     def expect(self, *, mutation: bool, explaining: bool) -> None:
         self._for_mutants = mutation * min(MUTATION_SHARE * self.share, MAX_MUTATION_SECONDS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import sys
+import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -101,7 +102,8 @@ def sample(
     (target,) = parse_target(path, str(options.project))
     deadline = began + options.budget
     with Quest(options, target, observer, interrupt, deadline) as quest:
-        stem = f"{output.test_file_stem(target.module)}_bug_report"
+        digest = zlib.crc32(report.encode(errors="replace"))  # so each report keeps its own file
+        stem = f"{output.test_file_stem(target.module)}_report_{digest:08x}"
         file = output.choose(options.output_folder, stem, set(), options.project).path
         verification = quest.verification(file)
         outline = Outline(quest.loaded.source)
@@ -173,7 +175,11 @@ def _tests_in(reply: str, module: str, names: Collection[str]) -> Iterator[str]:
         lines += [f"import {module}"] * (top in free and top not in names)
         lines += [f"from {module} import {n}" for n in free if n in names and n not in _LIBRARY]
         imports = [s for s in setup if isinstance(s, ast.Import | ast.ImportFrom)]
-        head = "\n".join([*lines, *map(ast.unparse, imports)])
+        read = verbatim.names_read(tree) | {"*", "annotations"}
+        used = (
+            s for s in imports if any((a.asname or a.name).split(".")[0] in read for a in s.names)
+        )
+        head = "\n".join([*lines, *map(ast.unparse, used)])
         others = [ast.unparse(each) for each in (*setup, test) if each not in imports]
         yield "\n\n\n".join(filter(None, [head, *others])) + "\n"
 

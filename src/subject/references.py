@@ -93,6 +93,8 @@ def _by_own_name(thing: Any) -> str | None:
     if not (isinstance(module, str) and isinstance(name, str)) or "<" in name:
         return None
     parts = module.split(".")
+    if parts[0] == __name__.partition(".")[0]:  # our own, such as a spy's class
+        return None
     homes = [module]
     if any(part.startswith("_") for part in parts):
         homes = [*(".".join(parts[:n]) for n in range(1, len(parts))), module.lstrip("_"), module]

@@ -7,9 +7,11 @@ from itertools import count
 from time import monotonic
 from typing import Any, NamedTuple
 
+from ..sandbox.boot import PRIVATE_NAME
 from ..sandbox.channel import Message
 from ..testcase import nodes
 from ..testcase.draft import Draft
+from ..testcase.nodes import REF, walk
 from ..testcase.testfile import RenderedFile, render_file
 from .verifiers import POLL_SECONDS, REQUIRED, VARIANTS, Failure, Run, Verifier, Verifiers
 
@@ -85,7 +87,7 @@ class Verification:
     def verify(self, drafts: list[Draft], deadline: float, tick: Callable[[], None]) -> Verified:
         self._tick = tick
         offered = len(drafts)
-        drafts = self._printable(drafts)
+        drafts = self._printable([each for each in drafts if not _needs_engine(each)])
         last_resort = [import_test(self._module)]
         reason = "every test failed"
         for wave in count():
@@ -270,6 +272,12 @@ class Verification:
             return None
         self._dropped_checks += len(doomed)
         return draft._replace(checks=checks, message=message)
+
+
+def _needs_engine(draft: Draft) -> bool:
+    """A verifier can import covsearch's own modules, but the user's pytest cannot."""
+    parts = (part for node in (draft.case, *draft.checks) for part in walk(node))
+    return any(part.kind == REF and part.value.startswith(f"{PRIVATE_NAME}.") for part in parts)
 
 
 def _run_seconds(tests: int) -> float:

@@ -219,3 +219,20 @@ def test_a_long_value_is_spelled_out_once(project):
     suite = project.generate("settings").suite
     assert suite.count('"compact"') == 1
     assert "assert options == result" in suite
+
+
+def test_no_test_imports_covsearch(project):
+    source = """
+        def text(value):
+            if type(value) is str:
+                return value
+            if type(value) is bytes:
+                return value.decode()
+            if not isinstance(value, str):
+                raise TypeError("not text")
+            return value + "?"
+    """
+    project.write("texts.py", source)
+    outcome = project.generate("texts")
+    assert "_covsearch" not in outcome.suite
+    assert tool(project, "pytest", outcome.module["file"]).returncode == 0
