@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -142,10 +143,11 @@ class Verifiers:
         return runs
 
     def _start(self, variant: Variant) -> Verifier:
+        path = f"/absent-{variant.hash_seed}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
         process = Process(
             *(self._python, "suite.verifier", self._project),
             hash_seed=variant.hash_seed,
-            environment={"TZ": variant.time_zone} if variant.time_zone else None,
+            environment={"TZ": variant.time_zone, "PATH": path} if variant.time_zone else None,
         )
         order = {**self._order, **variant._asdict()}
         process.channel.post("start", scratch=process.scratch, bare=self.bare, **order)

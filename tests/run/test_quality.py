@@ -1,5 +1,6 @@
 """What makes a written file worth merging: it notices faults, reads well, and stays put."""
 
+import os
 import subprocess
 import sys
 
@@ -168,6 +169,13 @@ def test_a_result_that_depends_on_the_clock_keeps_a_weaker_check(project):
     assert outcome.module["coverage"] == 100
     assert "day" not in outcome.suite
     assert "assert isinstance(result, str)" in outcome.suite
+
+
+def test_this_machines_search_path_is_not_asserted(project):
+    project.write("tools.py", "import os\ndef first():\n    return os.get_exec_path()[0]")
+    suite = project.generate("tools", "--mocks", "never").suite
+    assert "first()" in suite
+    assert os.get_exec_path()[0] not in suite
 
 
 def test_an_absent_optional_import_is_stood_in_for(project):
