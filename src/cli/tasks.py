@@ -70,7 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="of the random choices (default: 0)")
     add("--max-executions", type=positive, metavar="N", help="stop each search after N test cases")
     add_common_arguments(parser)
-    add_model_arguments(parser)
+    add_model_arguments(parser, seeding=False)
 
 
 def run(namespace: argparse.Namespace, began: float) -> int:

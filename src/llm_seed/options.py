@@ -48,20 +48,18 @@ class ModelOptions:
         return self.model is not None or self.replay is not None
 
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+def add_model_arguments(parser: argparse.ArgumentParser, *, seeding: bool = True) -> None:
+    """Without `seeding`, only those that mean something outside a search."""
     group = parser.add_argument_group(
         "language model", "Source code leaves this machine only when --model is given."
     )
     add = group.add_argument
-    add("--model", metavar="NAME", help="the model to ask when the search stalls")
+    add("--model", metavar="NAME", help="the model to ask" + " when the search stalls" * seeding)
     add(
         "--base-url",
         metavar="URL",
         help="an OpenAI-compatible server (default: $OPENAI_BASE_URL, else OpenAI)",
     )
-    add("--plan-model", metavar="NAME", help="another model there, to explain and plan")
-    add("--record", type=Path, metavar="FILE", help="append each reply and its outcome, as JSONL")
-    add("--replay", type=Path, metavar="FILE", help="use recorded replies instead of a server")
     add(
         "--context-tokens",
         type=_at_least(MIN_CONTEXT_TOKENS),
@@ -87,6 +85,11 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"requests in flight at once (default: {ModelOptions.llm_jobs})",
     )
+    if not seeding:
+        return
+    add("--plan-model", metavar="NAME", help="another model there, to explain and plan")
+    add("--record", type=Path, metavar="FILE", help="append each reply and its outcome, as JSONL")
+    add("--replay", type=Path, metavar="FILE", help="use recorded replies instead of a server")
     add(
         "--no-llm-cache",
         dest="llm_cache",

@@ -123,6 +123,10 @@ class Mending:
                     results = self._oracle.run(source, TEST_SECONDS, self._deadline, watched=True)
                     if self._is_whole(results):
                         return [self._patch(source, MODEL)]
+                    failing = sum(not each.passed for each in results)
+                    self._observer.notice(f"The model's patch fails {failing} of the tests.")
+                else:
+                    self._observer.notice("The model's reply changes no function of the file.")
         return []
 
     def _passes(self, edit: Edit, deadline: float) -> bool:
