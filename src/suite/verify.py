@@ -55,8 +55,10 @@ class Verification:
         self._bare_because = ""
 
     def render(self, drafts: Sequence[Draft], *, parametrize: bool = True) -> RenderedFile:
-        preamble = self._verifiers.preamble
-        return render_file(self._module, drafts, parametrize=parametrize, preamble=preamble)
+        preamble, is_local = self._verifiers.preamble, self._verifiers.is_local
+        return render_file(
+            self._module, drafts, parametrize=parametrize, preamble=preamble, is_local=is_local
+        )
 
     def warm_up(self, budget: float) -> None:
         """Call this often during the search."""

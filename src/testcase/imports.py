@@ -120,24 +120,24 @@ class Imports:
             self._plain.add((module, alias))
         return name
 
-    def lines(self) -> list[str]:
+    def lines(self, is_local: bool = True) -> list[str]:
         """Sorted as isort does: the standard library, other libraries, the project."""
         sections: list[list[str]] = [[], [], [], []]
         for module, alias in sorted(self._plain, key=lambda item: (_natural(item[0]), item)):
-            sections[self._section(module)].append(f"import {_aliased(module, alias)}")
+            sections[self._section(module, is_local)].append(f"import {_aliased(module, alias)}")
         statements: dict[tuple[str, str], list[str]] = {}
         for module, name, alias in sorted(self._members, key=_member_order):
             statements.setdefault((module, alias), []).append(_aliased(name, alias))
         for (module, _), names in statements.items():
             statement = wrap([f"from {module} import ", parentheses_if_broken(commas(names))])
-            sections[self._section(module)] += statement
+            sections[self._section(module, is_local)] += statement
         sections[-1] = format_statements("\n".join(self._loaded))
         return [line for section in sections if section for line in ("", *section)][1:]
 
-    def _section(self, module: str) -> int:
+    def _section(self, module: str, is_local: bool) -> int:
         if self._is_standard(module):
             return 0
-        return 2 if module.partition(".")[0] == self._project else 1
+        return 2 if is_local and module.partition(".")[0] == self._project else 1
 
 
 def _aliased(name: str, alias: str) -> str:

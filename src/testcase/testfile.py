@@ -6,9 +6,11 @@ import ast
 import builtins
 import re
 from collections.abc import Collection, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from .draft import Draft
+from .exemptions import exemptions
 from .expressions import Helpers, Writer
 from .fixtures import fixture_blocks
 from .function import function_lines, imports_for, mark_raw
@@ -45,10 +47,12 @@ def render_file(
     parametrize: bool = True,
     shadowed: Collection[str] = (),
     preamble: str = "",
+    is_local: bool = True,
 ) -> RenderedFile:
     """`shadowed` are modules known to be hidden by a same-named attribute of their package.
 
-    `preamble` must run before the module is imported.
+    `preamble` must run before the module is imported. isort gives the module's package a section
+    of its own only if it `is_local`, and not merely installed.
     """
     drafts = [draft._replace(name=_test_name(draft.name)) for draft in drafts]
     imports = imports_for(module, drafts, shadowed)
@@ -72,8 +76,12 @@ def render_file(
 
     setups = tests.fixtures()
     text = ['"""Tests for ' + escaped(module, '"') + '."""']
-    text += opening(preamble, imports.lines())
-    for definition in (*map(format_statements, helpers.sources()), *fixtures, *setups):
+    definitions = (*map(format_statements, helpers.sources()), *fixtures, *setups)
+    code = [*chain(*definitions), *(line for block in tests.blocks for line, _ in block)]
+    if comment := exemptions("\n".join(code)):
+        text += ["", *comment]
+    text += opening(preamble, imports.lines(is_local))
+    for definition in definitions:
         text += ["", "", *definition]
     origins = {}
     for block in tests.blocks:

@@ -178,6 +178,19 @@ def test_this_machines_search_path_is_not_asserted(project):
     assert os.get_exec_path()[0] not in suite
 
 
+def test_ruff_is_content_with_an_installed_package_and_deliberate_oddities(project):
+    source = """
+        class Record:
+            def __setattr__(self, name, value):
+                raise Exception
+    """
+    project.write("libs/records.py", source)
+    outcome = project.generate("records", PYTHONPATH=str(project.root / "libs"))
+    assert "pytest.raises(Exception)" in outcome.suite
+    checked = tool(project, "ruff", "check", "--isolated", "--no-cache", outcome.module["file"])
+    assert checked.returncode == 0, checked.stdout
+
+
 def test_an_absent_optional_import_is_stood_in_for(project):
     source = """
         try:
