@@ -81,7 +81,12 @@ def repair(bench: Bench, record: dict[str, Any], budget: float, _: bool) -> dict
             patched = not program.covsearch(
                 "repair", budget, "repair", "program.py", "--tests", "seen", "--apply"
             )
-            return {"patched": patched, "fixed": patched and program.passes("unseen")}
+            now, before = (program.folder / "program.py").read_text(), program.source
+            return {
+                "patched": patched,
+                "fixed": patched and program.passes("unseen"),
+                "restored": ast.dump(ast.parse(now)) == ast.dump(ast.parse(before)),
+            }
     return {}
 
 
