@@ -85,7 +85,9 @@ def render_file(
         text += ["", "", *definition]
     origins = {}
     for block in tests.blocks:
-        text += ["", ""]
+        # isort wants one blank line between the imports and a comment that stands alone.
+        follows_imports = block is tests.blocks[0] and not definitions
+        text += [""] if follows_imports and block[0][0] == COLLABORATOR_COMMENT else ["", ""]
         for line, origin in block:
             text.append(line)
             if origin:

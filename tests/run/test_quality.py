@@ -191,6 +191,16 @@ def test_ruff_is_content_with_an_installed_package_and_deliberate_oddities(proje
     assert checked.returncode == 0, checked.stdout
 
 
+def test_ruff_is_content_when_every_test_patches_a_collaborator(project):
+    project.write("base.py", "def fetch():\n    return None.absent")
+    project.write("user.py", "from base import fetch\ndef load():\n    return [fetch()]")
+    outcome = project.generate("user")
+    assert "\n\n# The tests below" in outcome.suite
+    for check in (["check"], ["format", "--check"]):
+        checked = tool(project, "ruff", *check, "--isolated", "--no-cache", outcome.module["file"])
+        assert checked.returncode == 0, checked.stdout
+
+
 def test_an_absent_optional_import_is_stood_in_for(project):
     source = """
         try:
