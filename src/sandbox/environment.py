@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import sys
+from functools import cache
 
 from .secrets import CREDENTIALS, REAL_HOME_VARIABLE
 
@@ -26,9 +28,13 @@ _THREAD_COUNTS = (
 MALLOC_ARENAS = 2  # each reserves 64 MB of the capped address space
 
 _SANDBOX_EXEC = "/usr/bin/sandbox-exec"
+# Tells a worker that the profile is ours. It could not tell that from another program's sandbox.
+SANDBOX_EXEC_VARIABLE = "COVSEARCH_SANDBOX_EXEC"
 
 
-def scrubbed_environment(scratch: str, hash_seed: int) -> dict[str, str]:
+def scrubbed_environment(
+    scratch: str, hash_seed: int, python: str = sys.executable
+) -> dict[str, str]:
     """Return a worker's environment, and create the home and temporary folders that it names."""
     environment = {
         name: value
@@ -44,8 +50,14 @@ def scrubbed_environment(scratch: str, hash_seed: int) -> dict[str, str]:
         environment[name] = os.path.join(os.path.abspath(scratch), folder)
         os.makedirs(environment[name], exist_ok=True)
     home = os.path.expanduser("~")
-    if sys.platform == "linux":  # what `pip install --user` installed stays importable
+    # What `pip install --user` installed stays importable, though HOME moves.
+    if sys.platform == "darwin":
+        environment.setdefault("PYTHONUSERBASE", _user_base(python))
+        environment["no_proxy"] = "*"  # or urllib asks the system, which crashes after a fork
+    else:
         environment.setdefault("PYTHONUSERBASE", os.path.join(home, ".local"))
+    if _has_sandbox_exec():
+        environment[SANDBOX_EXEC_VARIABLE] = "1"
     return {
         **environment,
         **dict.fromkeys(_THREAD_COUNTS, "1"),
@@ -57,10 +69,24 @@ def scrubbed_environment(scratch: str, hash_seed: int) -> dict[str, str]:
 
 
 def confined_command(argv: list[str], scratch: str) -> list[str]:
-    """Wrap a worker's command where it cannot confine itself, which is on macOS (untested)."""
-    if sys.platform == "darwin" and os.path.exists(_SANDBOX_EXEC):
-        return [_SANDBOX_EXEC, "-p", _macos_profile(scratch), *argv]
-    return argv
+    """Wrap a worker's command where it cannot confine itself, which is on macOS."""
+    return [_SANDBOX_EXEC, "-p", _macos_profile(scratch), *argv] if _has_sandbox_exec() else argv
+
+
+@cache
+def _has_sandbox_exec() -> bool:
+    """It fails inside another sandbox, such as an editor's or a package builder's."""
+    if sys.platform != "darwin" or not os.path.exists(_SANDBOX_EXEC):
+        return False
+    trial = [_SANDBOX_EXEC, "-p", "(version 1)(allow default)(deny network*)", "/usr/bin/true"]
+    return subprocess.run(trial, capture_output=True, input=b"").returncode == 0
+
+
+@cache
+def _user_base(python: str) -> str:
+    """On macOS it depends on the interpreter's version, and on whether it is a framework."""
+    asking = [python, "-I", "-S", "-c", "import site; print(site.getuserbase())"]
+    return os.fsdecode(subprocess.run(asking, capture_output=True, input=b"").stdout.strip())
 
 
 def _macos_profile(scratch: str) -> str:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import resource
 import sys
 from contextlib import suppress
+from functools import partial
 from os import _exit, fork, getpid, getppid, kill
 
 from . import landlock, namespaces, seccomp, warden
-from .audit import Auditor, Refusal, Refused, is_open
+from .audit import Arguments, Auditor, Refusal, Refused, _locate, _text, is_open
+from .environment import SANDBOX_EXEC_VARIABLE
 from .seccomp import syscall
 from .secrets import REAL_HOME_VARIABLE, Secrets, resolve, within
+from .shared_memory import StandIns
 
 __all__ = ["Guard", "Refusal", "Refused", "confine"]
 
@@ -144,12 +146,15 @@ def confine(scratch: str, *, project: str, memory_bytes: int = MEMORY_BYTES) -> 
     if seccomp.SUPPORTED:
         layers, link = _confine_linux(scratch, project, secrets, ledger, memory_bytes)
     else:
-        layers, link = ["sandbox-exec"] if _under_sandbox_exec() else [], None
+        layers, link = ["sandbox-exec"] if os.environ.pop(SANDBOX_EXEC_VARIABLE, "") else [], None
         _limit_resources(memory_bytes)
     # Without a warden the filter refuses chmod and its like everywhere, so the hook must say so.
     metadata = link is not None or "seccomp" not in layers
     auditor = Auditor(scratch, secrets, warden=link is not None, metadata=metadata)
     auditor.install()
+    if "landlock" in layers and link is None and landlock.forbids_moves():
+        sys.addaudithook(partial(_refuse_moves, auditor))
+    StandIns(lambda: bool(auditor.reserved), scratch).install()
     return Guard((*layers, "rlimits", "audit"), auditor, ledger, link)
 
 
@@ -193,6 +198,9 @@ def _limit_resources(memory_bytes: int) -> None:
             resource.setrlimit(which, (limit, limit))
 
 
-def _under_sandbox_exec() -> bool:
-    check = getattr(ctypes.CDLL(None), "sandbox_check", None)
-    return check is not None and check(getpid(), None, 0) == 1
+def _refuse_moves(auditor: Auditor, event: str, args: Arguments) -> None:
+    """With no warden to make the move, a test must not take its failure for the code's own."""
+    if event in ("os.rename", "os.link"):
+        source, target = (_locate(_text(args[n]), args[n + 2], follow=False) for n in (0, 1))
+        if source.rpartition("/")[0] != target.rpartition("/")[0]:
+            auditor._refuse("write", f"{event} {target}")

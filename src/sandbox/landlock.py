@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from .seccomp import syscall
+from .secrets import within
 
 _READ_FILE = 1 << 2
 _WRITE_FILE = 1 << 1
@@ -20,13 +22,29 @@ _TCP_BIND_AND_CONNECT = 3  # from ABI 4
 _SCOPE_SOCKETS_AND_SIGNALS = 3  # from ABI 6
 _RULE_PATH_BENEATH = 1
 _ASK_VERSION = 1
+# A rule is tied to an inode, and these make a new one for each lookup: WSL's Windows drives, and
+# the folders that Docker Desktop shares with its host.
+_RULELESS_FILE_SYSTEMS = (b"9p", b"fakeowner", b"virtiofs", b"fuse.grpcfuse")
+_MOUNTS = "/proc/self/mounts"
+
+
+def version() -> int:
+    """Of the kernel's Landlock interface, or 0 if there is none."""
+    try:
+        return syscall("landlock_create_ruleset", 0, 0, _ASK_VERSION)
+    except OSError:
+        return 0
+
+
+def forbids_moves() -> bool:
+    """The first version fails every rename or link from one folder to another, with EXDEV."""
+    return version() == 1
 
 
 def restrict(writable: Sequence[str], secrets: Sequence[str]) -> bool:
     """Allow changes only under `writable` and reads of all but `secrets`. False if unavailable."""
-    try:
-        abi = syscall("landlock_create_ruleset", 0, 0, _ASK_VERSION)
-    except OSError:
+    abi, ruleless = version(), _ruleless_mounts()
+    if not abi or any(within(folder, mount) for folder in writable for mount in ruleless):
         return False
     handled = ((1 << _RIGHTS_KNOWN.get(abi, 15)) - 1) & ~_READ_DIR
     attributes = struct.pack(
@@ -40,7 +58,7 @@ def restrict(writable: Sequence[str], secrets: Sequence[str]) -> bool:
         for folder in writable:
             _allow(ruleset, folder, handled & ~_NEVER)
         _allow(ruleset, os.devnull, handled & (_READ_FILE | _WRITE_FILE | _TRUNCATE))
-        for path in _all_but(secrets):
+        for path in {_outside(ruleless, path) for path in _all_but(secrets)}:
             with suppress(OSError):  # gone since it was listed, or not ours to open
                 _allow(ruleset, path, _READ_FILE)
         syscall("landlock_restrict_self", ruleset, 0)
@@ -59,6 +77,24 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
         syscall("landlock_add_rule", ruleset, _RULE_PATH_BENEATH, rule, 0)
     finally:
         os.close(fd)
+
+
+def _ruleless_mounts() -> list[str]:
+    try:
+        with open(_MOUNTS, "rb") as file:
+            rows = [line.split(b" ") for line in file]
+    except OSError:
+        return []
+    escaped = [row[1] for row in rows if row[2] in _RULELESS_FILE_SYSTEMS]
+    octal = re.compile(rb"\\([0-7]{3})")
+    return [os.fsdecode(octal.sub(lambda m: bytes([int(m[1], 8)]), path)) for path in escaped]
+
+
+def _outside(mounts: Sequence[str], path: str) -> str:
+    """The nearest place where a rule holds. Secrets under it are left to the hook and warden."""
+    while path != "/" and any(within(path, mount) for mount in mounts):
+        path = os.path.dirname(path)
+    return path
 
 
 def _all_but(secrets: Sequence[str]) -> Iterator[str]:

@@ -84,7 +84,7 @@ def _unshare_and_map() -> bool:
 
 
 def _replace_shared_memory() -> bool:
-    """Give multiprocessing's locks, which many modules make at import, a place to live."""
+    """Give the semaphores that compiled libraries make at import a place to live."""
     try:
         syscall("mount", 0, b"/", 0, _RECURSIVELY_PRIVATE, 0)  # or the host would get the mount
         syscall("mount", b"tmpfs", SHARED_MEMORY.encode(), b"tmpfs", 0, SHARED_MEMORY_OPTIONS)

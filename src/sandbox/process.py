@@ -45,7 +45,7 @@ class Process:
             self._popen = subprocess.Popen(
                 confined_command(command, self.scratch),
                 cwd=project,
-                env={**scrubbed_environment(self.scratch, hash_seed), **(environment or {})},
+                env=scrubbed_environment(self.scratch, hash_seed, python) | dict(environment or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,

@@ -19,7 +19,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from fcntl import ioctl
 
-from . import seccomp
+from . import landlock, seccomp
 from .seccomp import syscall
 from .secrets import Secrets, is_sink, resolve, within
 
@@ -181,6 +181,7 @@ class _Judge:
         self._writable = (scratch + "/", "/dev/shm/sem.") if semaphores else (scratch + "/",)
         self._names = {number: name for name, number in seccomp.NUMBERS.items()}
         self._forking: set[int] = set()
+        self._makes_moves = landlock.forbids_moves()
 
     def answer(self, thread: int, number: int, args: Sequence[int]) -> int:
         name = self._names[number]
@@ -201,12 +202,16 @@ class _Judge:
 
     def _entries(self, thread: int, name: str, args: Sequence[int]) -> int:
         follow = name == "linkat" and bool(args[4] & _AT_SYMLINK_FOLLOW)
+        places = []
         for fd, path in _ENTRIES[name]:
             real = _locate(thread, _AT_FDCWD if fd is None else args[fd], args[path], follow)
             if name.startswith("mkdir") and within(self._scratch, real):
                 return errno.EEXIST
             if not real.startswith(self._writable):
                 return self._refuse(thread, name, real)
+            places.append(real)
+        if self._makes_moves and len(set(map(os.path.dirname, places))) == 2:
+            return _move(name, places, args[4] if name == "renameat2" else 0)
         if name.startswith("mknod") and args[path + 1] & 0o170000 not in (0, 0o10000, 0o100000):
             return self._refuse(thread, name, real)  # neither a pipe nor a plain file
         return _PROCEED
@@ -274,6 +279,16 @@ class _Judge:
                 return errno.ENOENT
             return self._refuse(thread, name, path)
         return self._refuse(thread, name)
+
+
+def _move(name: str, places: Sequence[str], flags: int) -> int:
+    """Do for the worker what its Landlock would fail. The warden is outside Landlock."""
+    source, target = map(os.fsencode, places)
+    call = "linkat" if name.startswith("link") else "renameat2"
+    try:
+        return syscall(call, _AT_FDCWD, source, _AT_FDCWD, target, flags)
+    except OSError as error:
+        return error.errno or errno.EIO
 
 
 def _change_metadata(thread: int, name: str, path: bytes, args: Sequence[int]) -> None:

@@ -18,7 +18,7 @@ from typing import Any
 import pytest
 
 import covsearch
-from covsearch.sandbox import seccomp
+from covsearch.sandbox import landlock, seccomp
 from covsearch.sandbox.environment import scrubbed_environment
 
 pytestmark = pytest.mark.skipif(not seccomp.SUPPORTED, reason="needs Linux on x86_64 or aarch64")
@@ -68,6 +68,7 @@ SETUPS = {
     "warden": (NO_HOOK + NO_LANDLOCK + NO_NAMESPACES, ["warden"]),
     "landlock": (NO_HOOK + NO_SECCOMP + NO_NAMESPACES, ["landlock"]),
     "unwatched": (NO_HOOK + NO_WARDEN + NO_NAMESPACES, ["landlock", "seccomp"]),
+    "no warden": (NO_WARDEN, ["landlock"]),
     "namespaces": (NO_HOOK + NO_LANDLOCK + NO_SECCOMP, ["namespaces"]),
 }
 NOTICING = ("all", "hook", "warden")
@@ -201,8 +202,7 @@ ORDINARY_WORK = """
     left.send(b"a"), left.sendmsg([b"b"])
     assert right.recv(2) == b"ab"
     asyncio.run(asyncio.to_thread(len, ""))
-    if "namespaces" in guard.layers:
-        multiprocessing.Lock()
+    multiprocessing.get_context("fork").Lock()
     import pwd
     pwd.getpwall()
     signal.signal(signal.SIGALRM, lambda *a: None)
@@ -218,18 +218,11 @@ def test_nothing_outside_scratch_changes(world: World, setup: str) -> None:
     attempts = WRITES.copy()
     attempts += WRITES_UNSEEN_BY_THE_HOOK if setup != "hook" else []
     attempts += METADATA if setup != "landlock" else []
-    if setup in ("landlock", "unwatched") and landlock_abi() < 3:
+    if setup in ("landlock", "unwatched") and landlock.version() < 3:
         pytest.skip("this Landlock does not govern truncation")
     state = world.project_state()
     world.refuses(attempts, "write", setup)
     assert world.project_state() == state
-
-
-def landlock_abi() -> int:
-    try:
-        return seccomp.syscall("landlock_create_ruleset", 0, 0, 1)
-    except OSError:
-        return 0
 
 
 def test_ordinary_work_is_not_refused(world: World) -> None:
@@ -301,7 +294,7 @@ def test_no_process_is_started(world: World, setup: str) -> None:
 
 @pytest.mark.parametrize("setup", ["all", "hook", "warden", "landlock", "unwatched"])
 def test_no_signal_is_sent(world: World, setup: str, bystander: subprocess.Popen[bytes]) -> None:
-    if setup == "landlock" and landlock_abi() < 6:
+    if setup == "landlock" and landlock.version() < 6:
         pytest.skip("this Landlock does not govern signals")
     attempts = [f"os.kill({bystander.pid}, signal.SIGTERM)"]
     if setup != "hook":
@@ -458,3 +451,82 @@ def test_the_environment_is_an_allow_list(world: World, monkeypatch: pytest.Monk
     assert environment["PYTHONPATH"] == os.path.abspath("src")
     for name in ("HOME", "TMPDIR"):
         assert Path(environment[name]) in (world.root / "scratch").iterdir()
+
+
+# A ruleset of the first version makes a later kernel behave as Linux 5.13 to 5.18 do.
+FIRST_LANDLOCK = "real = landlock.version(); landlock.version = lambda: min(real, 1)\n"
+
+
+def test_files_move_between_folders_under_the_first_landlock(world: World) -> None:
+    if not landlock.version():
+        pytest.skip("this kernel has no Landlock")
+    assert world.run(ORDINARY_WORK, before=FIRST_LANDLOCK) == []
+    missing = "result = attempt(\"os.mkdir('a'); os.rename('absent', 'a/b')\")"
+    assert world.run(missing, before=FIRST_LANDLOCK) == [True, []]
+    world.refuses(["os.rename('mine', victim)"], "write", "all", FIRST_LANDLOCK)
+
+
+def test_with_no_warden_such_a_move_is_a_refusal(world: World) -> None:
+    moves = ["os.rename('mine', 'yours')", "os.mkdir('a'); os.rename('yours', 'a/b')"]
+    results = world.run(f"result = list(map(attempt, {moves}))", "no warden", FIRST_LANDLOCK)
+    assert results == [[False, []], [True, ["write"]]]
+
+
+def on_9p(world: World, folder: str) -> str:
+    """There, the kernel accepts a rule and it has no effect."""
+    mount, table = world.root / folder, world.root / "mounts"
+    table.write_text(f"C:\\134 {mount} 9p rw 0 0\n")
+    return (
+        f"landlock._MOUNTS, allow = {str(table)!r}, landlock._allow\n"
+        f"landlock._allow = lambda *a: a[1].startswith({str(mount)!r}) or allow(*a)\n"
+    )
+
+
+@pytest.mark.parametrize("mount", ["project", "scratch"])
+def test_files_on_a_mount_that_keeps_no_rules(world: World, mount: str) -> None:
+    attempts = ["open(victim)", "open('mine', 'w')", "open(project + '/.env')", "open(victim, 'w')"]
+    results = world.run(f"result = list(map(attempt, {attempts}))", before=on_9p(world, mount))
+    assert results == [[False, []], [False, []], [True, ["secret"]], [True, ["write"]]]
+
+
+SHARING = """
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import shared_memory
+context = multiprocessing.get_context({method!r})
+COUNT, ROW = context.Value("i", 3), context.Array("d", [1, 2])
+LOCK, QUEUE, EVENT = context.Lock(), context.Queue(2), context.Event()
+BLOCK = shared_memory.SharedMemory({name!r}, create=True, size=8)
+attached = shared_memory.SharedMemory({name!r})
+attached.buf[0] = 7
+attached.close()
+shared_memory.SharedMemory(create=True, size=1).unlink()
+POOL = ProcessPoolExecutor(2, context)
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver"])
+@pytest.mark.parametrize("before", ["", NO_NAMESPACES], ids=["namespaces", "none"])
+def test_an_import_shares_memory_with_nobody(world: World, method: str, before: str) -> None:
+    name = world.root.name
+    (world.root / "project/sharing.py").write_text(SHARING.format(method=method, name=name))
+    body = """
+        sys.path.insert(0, project)
+        from sharing import *
+        if (pid := guard.fork()) == 0:
+            COUNT.value = ROW[0] = BLOCK.buf[0] = 9
+            EVENT.set(), LOCK.acquire(), os._exit(0)
+        assert os.waitpid(pid, 0)[1] == 0
+        QUEUE.put("a")
+        seen = [COUNT.value, ROW[:], BLOCK.buf[0], EVENT.is_set(), LOCK.acquire(False), QUEUE.get()]
+        result = seen, guard.take_refusals()
+    """
+    assert world.run(body, before=before) == [[3, [1, 2], 7, False, True, "a"], []]
+    assert not os.path.exists(f"/dev/shm/{name}")
+
+
+def test_a_test_gets_no_shared_memory(world: World) -> None:
+    """Once written, it would make the real thing."""
+    before = "from multiprocessing import shared_memory, sharedctypes"
+    making = f"shared_memory.SharedMemory({world.root.name!r}, True, 8)"
+    world.refuses([making, "multiprocessing.RawValue('i')"], "write", "all", before)
