@@ -4,7 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
+
+from ..testcase.recovery import ends_unclosed
+from .boxes import unboxed
+
+MAX_STATEMENT_LINES = 16  # Python shortens a longer one, marks and all
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _FRAMES = (
@@ -38,7 +44,7 @@ class Traceback(NamedTuple):
 def tracebacks_in(text: str) -> list[Traceback]:
     """In the order of the text, so a chain ends with the exception that was seen."""
     text = _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
-    found = list(_read(text.split("\n")))
+    found = list(_read(list(unboxed(text.split("\n")))))
     if not found and "\\n" in text:  # one line of a JSON log
         plain = re.sub(r'\\(["n\\])', lambda m: "\n" if m[1] == "n" else m[1], text)
         ending = re.compile(r'"\s*[,}].*')
@@ -51,7 +57,10 @@ def _read(lines: list[str]) -> Iterator[Traceback]:
     prefix = re.compile("")
     marked = ""  # pytest shows a frame's code before its place, and its error before the last
     error: re.Match[str] | None = None
-    for raw in [*lines, ""]:
+    resume = 0
+    for number, raw in enumerate([*lines, ""]):
+        if number < resume:
+            continue
         located = next(filter(None, (pattern.search(raw) for pattern in _FRAMES)), None)
         line = prefix.sub("", raw, count=1).strip()
         if located:
@@ -84,6 +93,28 @@ def _read(lines: list[str]) -> Iterator[Traceback]:
             frames, prefix = [], re.compile("")
         elif frames and not frames[-1].code and frames[-1].function and line.strip("^~ "):
             frames[-1] = frames[-1]._replace(code=line)
+            near = lines[number - 1 : number + MAX_STATEMENT_LINES]
+            resume = number + _statement_length([prefix.sub("", each, count=1) for each in near])
+
+
+def _statement_length(lines: list[str]) -> int:
+    """In lines, given its frame's line and what follows. From 3.13, Python shows them all."""
+    place, *following = lines
+    shown = list(takewhile(lambda line: not any(p.search(line) for p in _FRAMES), following))
+    indented = list(takewhile(lambda line: _depth(line) > _depth(place) or not line.strip(), shown))
+    if indented:
+        return len(indented)
+    # The indentation was lost, so the statement goes as far as its brackets, if they close at all.
+    shown = list(takewhile(lambda line: not _TELLING.match(line.strip()), shown))
+    for length in range(1, len(shown) + 1):
+        statement = "\n ".join(line.strip() for line in shown[:length])
+        if not (ends_unclosed(statement) or statement.endswith("\\")):
+            return length
+    return 1
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _exception(raw: str, line: str, has_code: bool) -> re.Match[str] | None:

@@ -1,7 +1,9 @@
+import io
 import json
 import random
 
 import pytest
+from rich.console import Console
 
 from covsearch.aiming.tracebacks import Frame, Traceback, tracebacks_in
 
@@ -99,3 +101,56 @@ def test_shuffled_fragments_give_only_whole_tracebacks():
     for _ in range(500):
         text = "\n".join(line[rng.randrange(4) :] for line in rng.choices(lines, k=12))
         assert all(each.frames and each.exception for each in tracebacks_in(text))
+
+
+# As Python 3.13 shows a statement of several lines.
+STATEMENT = """Traceback (most recent call last):
+  File "/srv/app/shop/cart.py", line 12, in total
+    return price(
+           ~~~~~^
+        item,
+        ^^^^^
+        LIMIT
+        ^^^^^
+    )
+    ^
+  File "/srv/app/shop/prices.py", line 3, in price
+    raise OutOfStock(
+    ...<2 lines>...
+        Reason.SOLD
+    )
+shop.OutOfStock
+"""
+
+
+@pytest.mark.parametrize("pasted", [str, str.strip, "web_1  | {}".format])
+def test_no_line_of_a_statement_is_taken_for_the_exception(pasted):
+    (found,) = tracebacks_in("\n".join(map(pasted, STATEMENT.splitlines())))
+    assert [frame.code for frame in found.frames] == ["return price(", "raise OutOfStock("]
+    assert found.exception == "OutOfStock"
+
+
+@pytest.mark.parametrize("ending", ["OutOfStock", "ValueError: 1) is missing"])
+def test_older_pythons_leave_the_statement_open(ending):
+    (found,) = tracebacks_in(f'File "a.py", line 3, in price\nreturn look_up(\n{ending}\nThanks')
+    assert found.exception == ending.partition(":")[0]
+
+
+@pytest.mark.parametrize("width", [50, 100])
+@pytest.mark.parametrize("show_locals", [False, True])
+def test_richs_boxes(tmp_path, width, show_locals):
+    path = tmp_path / "prices.py"
+    source = "def total(item):\n    return price(item)\n\ndef price(item):\n    return {}[item]\n"
+    path.write_text(source)
+    exec(compile(source, str(path), "exec"), names := {})
+    console = Console(file=io.StringIO(), width=width)
+    try:
+        names["total"]("kiwi")
+    except KeyError:
+        console.print_exception(show_locals=show_locals)
+    (found,) = tracebacks_in(console.file.getvalue())
+    assert (found.exception, found.message) == ("KeyError", "'kiwi'")
+    assert found.frames[1:] == [
+        Frame(str(path), 2, "total", "return price(item)"),
+        Frame(str(path), 5, "price", "return {}[item]"),
+    ]
