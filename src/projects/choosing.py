@@ -6,8 +6,9 @@ import os
 import re
 import subprocess
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from itertools import islice
 from pathlib import Path
 
 from ..options import RunOptions, UsageError
@@ -15,6 +16,11 @@ from ..subject.locate import Target
 
 Changes = dict[str, frozenset[int] | None]  # by real path; None for a file that is new
 
+# The same hunks, whatever the user's settings and attributes say.
+_DIFF = (
+    *("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--text", "--relative"),
+    *("--find-renames", "--inter-hunk-context=0"),
+)
 _HUNK = re.compile(rb"^@@ \S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
@@ -48,18 +54,20 @@ def _is_excluded(target: Target, options: RunOptions) -> bool:
 def changed_lines(project: Path, revision: str) -> Changes:
     """What the working tree has changed since it left the revision."""
     base = git(project, "merge-base", "--end-of-options", revision, "HEAD").decode().strip()
-    diff = ("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--no-renames", "--relative")
 
-    def paths(*arguments: str) -> list[str]:
-        listed = git(project, *arguments, "-z", "--", "*.py").split(b"\0")
-        return [os.fsdecode(name) for name in listed if name]
+    def listed(*arguments: str) -> Iterator[str]:
+        return map(os.fsdecode, git(project, *arguments, "-z", "--", "*.py").split(b"\0")[:-1])
 
     changes: Changes = {}
-    for name in paths(*diff, "--name-only", "--diff-filter=d", base):
-        hunks = _HUNK.findall(git(project, *diff, "-U0", base, "--", f":(literal){name}"))
+    for status in (fields := listed(*_DIFF, "--name-status", "--diff-filter=d", base)):
+        names = list(islice(fields, 2 if status.startswith("R") else 1))  # the old, then the new
+        exactly = [f":(literal){name}" for name in names]
+        hunks = _HUNK.findall(git(project, *_DIFF, "-U0", base, "--", *exactly))
         spans = [range(int(start), int(start) + int(count or 1)) for start, count in hunks]
-        changes[os.path.realpath(project / name)] = frozenset(n for span in spans for n in span)
-    for name in paths("ls-files", "--others", "--exclude-standard"):
+        if hunks or status == "A":
+            lines = frozenset(n for span in spans for n in span)
+            changes[os.path.realpath(project / names[-1])] = lines
+    for name in listed("ls-files", "--others", "--exclude-standard"):
         changes[os.path.realpath(project / name)] = None
     return changes
 
@@ -67,8 +75,9 @@ def changed_lines(project: Path, revision: str) -> Changes:
 def git(project: Path, *arguments: str) -> bytes:
     # A repository's own settings could otherwise make git start a program.
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
+    environment = {**os.environ, "GIT_DIFF_OPTS": ""}  # which would override -U
     try:
-        done = subprocess.run(command, cwd=project, capture_output=True, stdin=subprocess.DEVNULL)
+        done = subprocess.run(command, cwd=project, env=environment, capture_output=True, input=b"")
     except OSError as error:
         raise UsageError(f"Cannot run git: {error.strerror}.\nInstall it.") from None
     if done.returncode:

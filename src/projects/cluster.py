@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import tempfile
 import time
 from dataclasses import replace
@@ -46,7 +47,7 @@ class ClusterLanes:
         try:
             self._client = Client(options.scheduler, timeout=CONNECT_SECONDS)  # type: ignore[no-untyped-call]
             self._client.wait_for_workers(1, timeout=CONNECT_SECONDS)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, asyncio.TimeoutError) as error:  # no OSError on 3.10
             raise UsageError(
                 f"There is no Dask scheduler with a worker at {options.scheduler}: {error}.\n"
                 "Start `dask scheduler`, and `dask worker` in the project's root."

@@ -6,9 +6,13 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import Mock
 
+import pytest
 from distributed import Client
 
+from covsearch.options import RunOptions, UsageError
+from covsearch.projects.cluster import ClusterLanes
 from support import GRADES
 
 DASK = Path(sys.executable).with_name("dask")
@@ -49,3 +53,13 @@ def test_a_lost_workers_modules_are_redone(project, tmp_path):
     ]
     assert len(list(project.root.glob("tests/generated/*.py"))) == 3
     assert len(list(project.root.glob(".covsearch/archive/*.jsonl"))) == 3
+
+
+def test_a_scheduler_with_no_worker_is_reported_on_python_3_10(monkeypatch):
+    """There, the error that Dask raises is not the built-in TimeoutError."""
+    late = type("TimeoutError", (Exception,), {})
+    client = Mock(**{"wait_for_workers.side_effect": late("Only 0/1 workers arrived")})
+    monkeypatch.setattr("asyncio.TimeoutError", late)
+    monkeypatch.setattr("distributed.Client", Mock(return_value=client))
+    with pytest.raises(UsageError, match="no Dask scheduler with a worker"):
+        ClusterLanes(RunOptions(()), None, None, 0)
