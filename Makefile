@@ -6,7 +6,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 RUNTIME := $(VENV)/.runtime-installed
 DEV := $(VENV)/.dev-installed
 
-.PHONY: demo demo-llm test lint format bench bench-testeval install clean
+PYTHONS ?= python3.10 python3.11 python3.12 python3.13 python3.14
+
+.PHONY: demo demo-llm test oldest pythons lint format bench bench-testeval install clean
 
 demo: $(RUNTIME)
 	cd examples && $(BIN)/covsearch parcels.quotes --python $(BIN)/python \
@@ -18,6 +20,20 @@ demo-llm: $(RUNTIME)
 
 test: $(DEV)
 	$(BIN)/python -m pytest -n auto $(ARGS)
+
+oldest: $(RUNTIME)
+	$(BIN)/python tests/oldest.py
+
+# Each of PYTHONS is a name on PATH or a path. One that is missing fails the target.
+pythons:
+	@failed=; for python in $(PYTHONS); do \
+		if ! version=$$($$python -c 'import platform; print(platform.python_version())'); then \
+			failed="$$failed $$python (missing)"; \
+		elif ! $(MAKE) --no-print-directory oldest PYTHON=$$python VENV=build/python-$$version; then \
+			failed="$$failed $$python"; \
+		fi; \
+	done; \
+	test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 lint: $(DEV)
 	$(BIN)/ruff check .

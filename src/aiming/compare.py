@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import ast
 from threading import Event
 from time import monotonic
 from typing import NamedTuple
 
 from ..events import Observer
 from ..finishing import Brief
-from ..options import RunOptions, UsageError
+from ..options import RunOptions, UsageError, find_python
 from ..search.link import DIFFERENCE, Discovery, Finding
 from ..subject.evidence import definitions
 from ..subject.locate import Target
 from ..subject.references import is_private
+from ..subject.syntax import parse
 from .quest import Quest
 
 # After one difference, others get this long, or as long again as the first took.
@@ -36,8 +36,9 @@ def compare(
     interrupt: Event,
     deadline: float,
 ) -> Comparison:
+    python = find_python(options.python, options.project)
     try:
-        old = {scope for scope, _ in definitions(ast.parse(old_source))}
+        old = {scope for scope, _ in definitions(parse(old_source, python))}
     except (SyntaxError, ValueError) as error:
         raise UsageError(f"The old version has a syntax error: {error}.") from None
     began = monotonic()
@@ -56,7 +57,7 @@ def compare(
         found = [each for aim in sorted(aims) for each in quest.archive.discoveries({aim})]
         differences = _described(quest, found) if found else []
         new = {goal.scope for goal in goals} | set(quest.loaded.names)
-        new |= {scope for scope, _ in definitions(ast.parse(quest.loaded.source))}
+        new |= {scope for scope, _ in definitions(parse(quest.loaded.source, python))}
     is_public = (s for s in old - new if "<" not in s and not any(map(is_private, s.split("."))))
     return Comparison(differences, sorted(is_public), quest.executions, quest.archive.coverage)
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ..subject.evidence import definitions
 from ..subject.locate import source_files
+from ..subject.syntax import parse
 from .tracebacks import Frame
 
 # A frame from there is a library's, unless the project's own package is installed there too.
@@ -27,7 +28,8 @@ class Located(NamedTuple):
 class Sources:
     """The project's modules, by file name."""
 
-    def __init__(self, folders: Sequence[str]) -> None:
+    def __init__(self, folders: Sequence[str], python: str | None = None) -> None:
+        self._python = python
         self.files = [os.path.realpath(file) for each in folders for file, _ in source_files(each)]
         self._parsed: dict[str, tuple[list[str], ast.Module]] = {}
 
@@ -36,7 +38,7 @@ class Sources:
             self._parsed[path] = [], ast.Module([], [])
             with suppress(OSError, SyntaxError, ValueError), tokenize.open(path) as file:
                 text = file.read()
-                self._parsed[path] = text.split("\n"), ast.parse(text)
+                self._parsed[path] = text.split("\n"), parse(text, self._python)
         return self._parsed[path]
 
     def locate(self, frame: Frame) -> Located | None:

@@ -1,4 +1,4 @@
-"""Check the interpreter, the sandbox and the model's server. None of your code is run or sent."""
+"""Try a tiny generation, and the model's server. None of your code is run or sent."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
 
+from ..api import generate
+from ..api_types import Error, Event
 from ..events import Observer
 from ..llm_seed.client import Client
 from ..llm_seed.faults import Fault
@@ -23,7 +25,10 @@ from .text import say
 
 OK, WARNING, FAILED = "ok", "warning", "failed"
 PROBE_MODULE = "covsearch_doctor_probe"
+PROBE_SOURCE = "def double(number: int) -> int:\n    return 2 * number\n"
+PROBE_EXECUTIONS = 50  # the first call covers it
 PROBE_PROMPT = "Reply with the word OK."
+GENERATION_SHARE = 0.5  # of the budget at most, so that the model has its turn
 PROBE_TOKENS = 16  # the least that some servers accept
 
 
@@ -51,9 +56,9 @@ def run(namespace: argparse.Namespace, began: float) -> int:
 
 
 def _worker(python: str, deadline: float) -> Iterator[Check]:
-    """Start a real worker on an empty module, as a run would."""
+    """Start a real worker on a tiny module, as a run would."""
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, f"{PROBE_MODULE}.py").touch()
+        Path(folder, f"{PROBE_MODULE}.py").write_text(PROBE_SOURCE)
         with closing(Pool(python, folder, Target(PROBE_MODULE, (folder,)), Observer())) as pool:
             limit = deadline - monotonic()
             if hello := pool.start().channel.receive(limit):
@@ -63,12 +68,36 @@ def _worker(python: str, deadline: float) -> Iterator[Check]:
             except (LoadError, EngineError) as error:
                 yield Check("Sandbox", FAILED, " ".join(str(error).strip().splitlines()[-2:]))
                 return
-    assert not isinstance(loaded, list)
-    layers = ", ".join(loaded.layers)
-    if loaded.kernel_enforced:
-        yield Check("Sandbox", OK, layers)
-    else:
-        yield Check("Sandbox", WARNING, f"{layers}. The kernel offers none, so C code is free.")
+        assert not isinstance(loaded, list)
+        layers = ", ".join(loaded.layers)
+        if loaded.kernel_enforced:
+            yield Check("Sandbox", OK, layers)
+        else:
+            yield Check("Sandbox", WARNING, f"{layers}. The kernel offers none, so C code is free.")
+        yield _generation(python, folder, GENERATION_SHARE * (deadline - monotonic()))
+
+
+def _generation(python: str, folder: str, seconds: float) -> Check:
+    """Only a whole run shows that this interpreter's pytest, coverage.py and plugins will do."""
+    events: list[Event] = []
+    try:
+        result = generate(
+            PROBE_MODULE,
+            project=folder,
+            python=python,
+            budget=seconds,
+            jobs=1,
+            max_executions=PROBE_EXECUTIONS,
+            on_event=events.append,
+        )
+    except Error as error:
+        return Check("Generation", FAILED, " ".join(str(error).split()))
+    said = " ".join(
+        word for each in events if each.kind == "warning" for word in each.message.split()
+    )
+    if not (result.suites[0].tests and result.coverage == 100):
+        return Check("Generation", FAILED, f"no test of a one-line function was verified. {said}")
+    return Check("Generation", WARNING if said else OK, said or "wrote and verified a test")
 
 
 def _models(options: ModelOptions, deadline: float) -> Iterator[Check]:

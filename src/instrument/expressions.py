@@ -234,7 +234,9 @@ class Expressions(ast.NodeTransformer):
                 self._after = decision.ends_true
             loop.ifs = filters
         if isinstance(node, ast.DictComp):
-            node.key, node.value = self.value(node.key), self.value(node.value)
+            node.key = self.value(node.key)
+            if node.value is not None:  # `{**each for each in many}`, from Python 3.15
+                node.value = self.value(node.value)
         else:
             node.elt = self.value(node.elt)
         self._after = outer

@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterator
 from itertools import accumulate, combinations
 from typing import Any, NamedTuple
 
+from ..subject.syntax import parse
+
 # The kinds, the likeliest first. A later kind is also likelier to pass tests by accident.
 KINDS = ("operator", "constant", "condition", "off-by-one", "swap", "name", "guard", "statement")
 MAX_NAMES = 12  # that are tried in the place of one
@@ -50,8 +52,8 @@ def lines_in(source: str) -> list[str]:
     return [line for line in _LINE.findall(source) if line]
 
 
-def edits_at(source: str, lines: Collection[int]) -> list[Edit]:
-    editor = _Editor(source)
+def edits_at(source: str, lines: Collection[int], python: str | None = None) -> list[Edit]:
+    editor = _Editor(source, python)
     found = (edit for edit in editor.edits(editor.tree, editor.tree, lines))
     return list(
         {edit[:3]: edit for edit in found if source[edit.start : edit.end] != edit.text}.values()
@@ -59,8 +61,8 @@ def edits_at(source: str, lines: Collection[int]) -> list[Edit]:
 
 
 class _Editor:
-    def __init__(self, source: str) -> None:
-        self.tree = ast.parse(source)
+    def __init__(self, source: str, python: str | None) -> None:
+        self.tree = parse(source, python)
         self._source, self._lines = source, lines_in(source)
         self._starts = [0, *accumulate(map(len, self._lines))]
 

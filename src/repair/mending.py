@@ -14,7 +14,7 @@ from ..llm_seed.client import Client
 from ..llm_seed.faults import Fault
 from ..llm_seed.options import ModelOptions
 from ..subject.evidence import definitions
-from ..testcase.recovery import parsed
+from ..subject.syntax import parsed
 from .conversation import Conversation, failures_text, stages
 from .edits import KINDS, Edit, edits_at, lines_in
 from .oracle import Oracle, Result, all_pass
@@ -52,6 +52,11 @@ def diff_lines(old: str, new: str, name: str = "") -> Iterator[str]:
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 
+def _lines_in_functions(tree: ast.Module) -> set[int]:
+    functions = (function for _, function in definitions(tree))
+    return {n for f in functions for n in range(f.body[0].lineno, (f.end_lineno or 0) + 1)}
+
+
 class Mending:
     """Making one runs the tests as they are."""
 
@@ -77,14 +82,14 @@ class Mending:
         return found or (self.by_model(helped) if helped.model.model else [])
 
     def by_edits(self, deadline: float) -> list[Patch]:
-        if not parsed(self._source):
+        if not (tree := parsed(self._source, self._oracle.python)):
             return []
         found: list[Patch] = []
-        inside = self._lines_in_functions()
-        lines = dict.fromkeys(self._constants(inside), min(self.suspects.values(), default=0))
+        inside = _lines_in_functions(tree)
+        lines = dict.fromkeys(self._constants(tree, inside), min(self.suspects.values(), default=0))
         raising = {each.raised_at for each in self.results if not each.passed}
         lines |= {n: score + RAISING_BONUS * (n in raising) for n, score in self.suspects.items()}
-        edits = edits_at(self._source, lines)
+        edits = edits_at(self._source, lines, self._oracle.python)
         edits.sort(key=lambda edit: KIND_COST * KINDS.index(edit.kind) - lines.get(edit.line, 0))
         ordered = sorted(self.results, key=lambda each: (each.passed, each.seconds))
         tests = [each.name for each in ordered[:SCREENING_TESTS]]
@@ -117,7 +122,7 @@ class Mending:
                 except Fault as fault:
                     self._observer.warning(f"The model gave no patch: {fault}.")
                     break
-                source = spliced(self._source, reply, is_program=is_program)
+                source = spliced(self._source, reply, self._oracle.python, is_program=is_program)
                 if source is not None and source != self._source:
                     self.tried += 1
                     results = self._oracle.run(source, TEST_SECONDS, self._deadline, watched=True)
@@ -143,13 +148,9 @@ class Mending:
         size = sum(line[0] in "+-" for line in list(diff_lines(self._source, source))[2:])
         return Patch(source, kind, size, suspicion)
 
-    def _lines_in_functions(self) -> set[int]:
-        functions = (function for _, function in definitions(ast.parse(self._source)))
-        return {n for f in functions for n in range(f.body[0].lineno, (f.end_lineno or 0) + 1)}
-
-    def _constants(self, inside: set[int]) -> Iterator[int]:
+    def _constants(self, tree: ast.Module, inside: set[int]) -> Iterator[int]:
         """Lines that run at import, which no test's coverage shows, and that suspects rely on."""
-        tree, lines = ast.parse(self._source), lines_in(self._source)
+        lines = lines_in(self._source)
         text = "".join(lines[line - 1] for line in self.suspects if 0 < line <= len(lines))
         for node in ast.walk(tree):
             targets = getattr(node, "targets", None) or [getattr(node, "target", None)]

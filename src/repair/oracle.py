@@ -49,6 +49,7 @@ class Oracle:
         tests: Sequence[str] = (),
         cases: Sequence[dict[str, Any]] | None = None,
     ) -> None:
+        self.python = python
         self.swaps_code = cases is None  # so `screen` does not see edits outside functions
         self._start = partial(Process, python, "repair.lab", project, hash_seed=0)
         self._setting = {"project": project, "path": os.path.realpath(path), "roots": roots}

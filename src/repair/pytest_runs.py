@@ -53,6 +53,11 @@ class _Plugin:
         self.importing = ExitStack()
         self._guard, self._path, self._order, self._channel = guard, path, order, channel
         self._patience = Patience(order["seconds"])
+        self._subtests: list[pytest.TestReport] = []
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Only subtests are reported here, and nowhere else."""
+        self._subtests.append(report)
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
@@ -97,10 +102,11 @@ class _Plugin:
         signal.signal(signal.SIGALRM, lambda *_: pytest.fail(watching.TIME_LIMIT))
         signal.setitimer(signal.ITIMER_REAL, self._patience.seconds)
         self._guard.take_refusals()
+        self._subtests.clear()
         with watch.tracing() if self._order.get("watched") else nullcontext():
             reports = runtestprotocol(item, log=False, nextitem=following)
         signal.setitimer(signal.ITIMER_REAL, 0)
-        failed = next((report for report in reports if report.failed), None)
+        failed = next((report for report in (*self._subtests, *reports) if report.failed), None)
         outcome = watching.PASSED if failed is None else watching.WRONG
         detail = f"{failed.longreprtext[-MAX_DETAIL:]}\n{watch.values()}" if failed else ""
         outcome = watching.TIME_LIMIT if f"Failed: {watching.TIME_LIMIT}" in detail else outcome

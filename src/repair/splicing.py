@@ -7,33 +7,38 @@ import textwrap
 
 from ..llm_seed.client import without_thinking
 from ..subject.evidence import definitions
-from ..testcase.recovery import code_blocks, parsed
+from ..subject.syntax import parsed
+from ..testcase.recovery import code_blocks
 from ..testcase.verbatim import first_line
 from .edits import lines_in
 
 
-def spliced(source: str, reply: str, *, is_program: bool = False) -> str | None:
+def spliced(
+    source: str, reply: str, python: str | None = None, *, is_program: bool = False
+) -> str | None:
     """Functions replace their namesakes. A program, or an unparsable file, is replaced whole."""
     blocks = [
         textwrap.dedent(block).strip("\n") + "\n" for block in code_blocks(without_thinking(reply))
     ]
     ending = "\r\n" if "\r\n" in source else "\n"
+    own = parsed(source, python)
     for block in reversed(blocks):  # an explanation may quote the old code first
-        tree = parsed(block)
+        tree = parsed(block, python)
         if not (tree and tree.body):
             continue
         is_whole = not all(
             isinstance(s, ast.FunctionDef | ast.Import | ast.ImportFrom) for s in tree.body
         )
-        if not parsed(source) or (is_program and is_whole):
+        if own is None or (is_program and is_whole):
             return block.replace("\n", ending)
-        if (changed := _with_functions(source, block, tree, ending)) is not None:
+        if (changed := _with_functions(source, own, block, tree, ending)) is not None:
             return changed
     return None
 
 
-def _with_functions(source: str, block: str, tree: ast.Module, ending: str) -> str | None:
-    own = ast.parse(source)
+def _with_functions(
+    source: str, own: ast.Module, block: str, tree: ast.Module, ending: str
+) -> str | None:
     known = {scope: node for scope, node in definitions(own) if "<" not in scope}
     lines, new_lines = lines_in(source), lines_in(block)
     changes: dict[tuple[int, int], str] = {}

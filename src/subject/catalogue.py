@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from . import evidence, signatures
 from .evidence import Facts
-from .hints import Annotations
+from .hints import Annotations, own_annotations
 from .loaded import Subject
 from .project import Project
 from .references import is_name, is_private, is_standard, lookup, reference_to, resolve
@@ -248,9 +248,7 @@ def _members_of(cls: type) -> frozenset[str]:
     names: set[str] = set()
     for base in cls.__mro__[:-1]:
         members = vars(base)
-        names.update(members)
-        if isinstance(annotated := members.get("__annotations__"), dict):
-            names.update(annotated)
+        names.update(members, own_annotations(base))
         if type(initialiser := members.get("__init__")) is FunctionType:
             names.update(initialiser.__code__.co_names)
     return frozenset(names)

@@ -8,6 +8,7 @@ import enum
 import sys
 import types
 import typing
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..testcase.nodes import Node
@@ -63,7 +64,7 @@ class Annotations:
             self._fields[cls] = {
                 name: self.hint(annotation, base.__module__)
                 for base in reversed(cls.__mro__)
-                for name, annotation in _own_annotations(base).items()
+                for name, annotation in own_annotations(base).items()
             }
         return self._fields[cls]
 
@@ -72,6 +73,8 @@ class Annotations:
             return self.hint(part, module, depth + 1)
 
         if isinstance(annotation, typing.ForwardRef):
+            if sys.version_info >= (3, 14):  # its text may stand for objects that only it holds
+                return inner(annotation.evaluate(globals=self._namespace(module)))
             annotation = annotation.__forward_arg__
         if isinstance(annotation, str):
             return inner(eval(annotation, self._namespace(module)))
@@ -130,11 +133,15 @@ def class_hint(cls: Any, first: Hint | None = None, second: Hint | None = None) 
     return Hint(INSTANCE, cls)
 
 
-def _own_annotations(cls: type) -> dict[str, Any]:
-    try:
-        found = cls.__annotations__ if sys.version_info >= (3, 14) else vars(cls)["__annotations__"]
-    except Exception:
-        return {}
+def own_annotations(cls: type) -> dict[str, Any]:
+    found = vars(cls).get("__annotations__")
+    if sys.version_info >= (3, 14) and found is None:
+        import annotationlib as lazy
+
+        # Not get_annotations(), whose cache in the class would count as a test's doing.
+        with suppress(Exception):
+            annotate = lazy.get_annotate_from_class_namespace(vars(cls))
+            found = lazy.call_annotate_function(annotate, lazy.Format.FORWARDREF, owner=cls)
     return found if isinstance(found, dict) else {}
 
 

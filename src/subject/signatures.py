@@ -178,6 +178,10 @@ def _forwarding(initialiser: FunctionType, options: str) -> ast.Call | None:
 
 def _inspect(thing: Any) -> inspect.Signature | None:
     try:
+        if sys.version_info >= (3, 14):  # annotations are evaluated now, and may name anything
+            from annotationlib import Format
+
+            return inspect.signature(thing, annotation_format=Format.FORWARDREF)
         return inspect.signature(thing)
     except Exception:
         return None

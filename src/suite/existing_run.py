@@ -62,7 +62,8 @@ def _run(order: Message, supervisor: Channel) -> None:
         supervisor.send("file", path=path, figures=figures, cases=cases)
     sys.stdout.flush()
     sys.stderr.flush()
-    results = {"outcomes": plugin.outcomes, "files": list(plugin.files), "failed": plugin.failed}
+    outcomes = Counter(plugin.outcomes.values())
+    results = {"outcomes": outcomes, "files": list(plugin.files), "failed": plugin.failed}
     supervisor.send("done", status=int(status), **results)
 
 
@@ -84,7 +85,7 @@ def _plugin(pytest: Any, profile: Any, seconds: float) -> Any:
 
     class Plugin:
         def __init__(self) -> None:
-            self.outcomes: Counter[str] = Counter()
+            self.outcomes: dict[str, str] = {}  # by test
             self.files: dict[str, None] = {}
             self.failed: dict[str, list[str]] = {}
             self.importing = ExitStack()
@@ -95,17 +96,18 @@ def _plugin(pytest: Any, profile: Any, seconds: float) -> Any:
         def pytest_exception_interact(self, node: Any) -> None:
             is_test = isinstance(node, pytest.Item)
             self.failed.setdefault(str(node.path), []).append(node.name if is_test else "")
-            self.outcomes["failed"] += 1
+            self.outcomes[node.nodeid] = "failed"
 
         def pytest_runtest_logreport(self, report: Any) -> None:
-            if report.when == "call" and not report.failed:
-                self.outcomes[report.outcome] += 1
+            # Each subtest has a report, and the last, the test's own, may pass though they failed.
+            if report.when == "call" and self.outcomes.get(report.nodeid) != "failed":
+                self.outcomes[report.nodeid] = report.outcome
 
         def pytest_runtest_protocol(self, item: Any) -> bool | None:
             if monotonic() < deadline:
                 self.files[str(item.path)] = None
                 return None
-            self.outcomes["not run"] += 1
+            self.outcomes[item.nodeid] = "not run"
             return True
 
         def _watched(self) -> Generator[None, Any, None]:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import typing
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
 from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 
 _PYTEST = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
@@ -16,8 +18,12 @@ _FOR_PYTHON_3_10 = ("exceptiongroup", "tomli", "typing_extensions")
 _TYPING_OF_3_11 = ("Never", "Self")
 _HYPOTHESIS = ("hypothesis", "_hypothesis_globals", "sortedcontainers", "attr", "attrs")
 _LENDABLE = (*_PYTEST, *_FOR_PYTHON_3_10, *_HYPOTHESIS, "coverage")
-# Older ones lack hooks that verification uses.
-_OLDEST = {"pytest": 7, "coverage": 6, "hypothesis": 6}
+# Of a project's own copies. Older ones lack what verification uses, or predate its Python.
+OLDEST = {
+    "pytest": (7, 3, 2) if sys.version_info >= (3, 12) else (7, 0, 0),
+    "coverage": (7, 6, 0),
+    "hypothesis": (6, 0, 0),
+}
 
 
 def lendable() -> dict[str, str]:
@@ -59,7 +65,16 @@ def borrow(tool: str, folders: dict[str, str]) -> None:
         try:
             __import__(tool)
         except Exception as error:
-            raise ImportError(f"install {tool} for {sys.executable}: {error}") from error
+            cause = _misfit(tool, folders) or error
+            raise ImportError(f"install {tool} for {sys.executable}: {cause}") from error
+
+
+def _misfit(tool: str, folders: dict[str, str]) -> str | None:
+    """Hypothesis has a compiled part. So has coverage.py, but it manages without."""
+    for part in Path(folders[tool], tool).glob("*.so") if tool in folders else ():
+        if "." + part.name.partition(".")[2] not in EXTENSION_SUFFIXES:
+            return f"{tool}/{part.name} is compiled for another version of Python"
+    return None
 
 
 @contextmanager
@@ -83,6 +98,7 @@ def _backports(folders: dict[str, str]) -> Iterator[None]:
 
 def _imports(tool: str) -> bool:
     try:
-        return int(__import__(tool).__version__.partition(".")[0]) >= _OLDEST[tool]
+        numbers = re.findall(r"\d+", __import__(tool).__version__)
+        return (*map(int, numbers), 0, 0) >= OLDEST[tool]
     except Exception:
         return False

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 import warnings
-from contextlib import suppress
 from typing import Any
 
 RUNGS = (1, 2, 3, 4, 5)
+CORE_OPTION_SINCE = (7, 9)
 
 
 class Meter:
@@ -20,8 +20,7 @@ class Meter:
         self._coverage = coverage.Coverage(
             data_file=None, branch=True, config_file=False, include=[re.sub(r"[\[\]*]", "?", path)]
         )
-        # Its newest core cannot tell the rungs apart. Older versions have no such option.
-        with suppress(coverage.CoverageException):
+        if coverage.version_info >= CORE_OPTION_SINCE:  # its newest core cannot tell rungs apart
             self._coverage.set_option("run:core", "ctrace")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -18,7 +18,7 @@ PYTEST_ARGUMENTS = (
     # These write to the project, reorder tests, or reseed `random` and so hide what varies.
     *("-p", "no:cacheprovider", "-p", "no:randomly", "-p", "no:random_order"),
     *("-o", "required_plugins=", "-o", "strict_config=false"),
-    *("-W", "ignore::pytest.PytestConfigWarning"),
+    *("-W", "ignore::pytest.PytestConfigWarning", "-p", f"{__package__}.import_mode"),
 )
 
 

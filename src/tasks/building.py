@@ -6,7 +6,7 @@ import ast
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from random import Random
 from time import monotonic
@@ -14,17 +14,21 @@ from typing import Any, NamedTuple
 
 from .. import api
 from ..api_types import Error
-from ..instrument.goals import BRANCH
+from ..events import Observer
+from ..instrument.goals import BRANCH, Goals
 from ..instrument.rewrite import goals_of
 from ..llm_seed.client import Client, without_thinking
 from ..llm_seed.faults import Fault
 from ..llm_seed.options import ModelOptions
 from ..llm_seed.prompts import user
+from ..pool import Pool
 from ..repair.edits import edits_at
 from ..repair.oracle import Result, all_pass
-from ..testcase.recovery import code_blocks, parsed
+from ..subject.locate import Target
+from ..subject.syntax import parsed
+from ..testcase.recovery import code_blocks
 from ..testcase.verbatim import names_bound, names_read
-from .checking import EMPTY_BODY, MODULE, checker, with_body
+from .checking import EMPTY_BODY, MODULE, SUITE_SECONDS, checker, with_body
 from .slicing import Module, Unusable, cut, function_in, parse
 
 VERSION = 1
@@ -74,7 +78,8 @@ class Settings(NamedTuple):
 def functions_of(module: Module, only: str | None) -> Iterator[Candidate]:
     """The public ones outside classes, unless one is named."""
     kinds = (ast.FunctionDef, ast.AsyncFunctionDef)
-    names = (s.name for s in parse(module.source).body if isinstance(s, kinds) and s.name[0] != "_")
+    body = parse(module.source, module.python).body
+    names = (s.name for s in body if isinstance(s, kinds) and s.name[0] != "_")
     return (
         Candidate(f"{module.name}:{n}", module, n)
         for n in ([only] if only else dict.fromkeys(names))
@@ -84,7 +89,7 @@ def functions_of(module: Module, only: str | None) -> Iterator[Candidate]:
 def build(candidate: Candidate, settings: Settings, seconds: float) -> dict[str, Any]:
     """Raises Unusable."""
     deadline, name = monotonic() + seconds, candidate.name
-    source = cut(candidate.module, name)
+    source = cut(candidate.module._replace(python=settings.python), name)
     with closing(Client(settings.model, deadline)) as client:
 
         def ask(prompt: str) -> str:
@@ -97,18 +102,16 @@ def build(candidate: Candidate, settings: Settings, seconds: float) -> dict[str,
 
         rounds = settings.model.max_rounds if settings.model.model else 0
         source, tests, coverage = _tested(candidate, source, settings, ask, rounds, deadline)
-        instruction = ast.get_docstring(function_in(source, name))
+        instruction = ast.get_docstring(function_in(source, name, settings.python))
         if not instruction and settings.model.model:
             instruction = ask(_DESCRIBE.format(source=source, name=name)).strip()
-    masked = with_body(source, name, EMPTY_BODY)
+    masked = with_body(source, name, EMPTY_BODY, settings.python)
     with checker(tests, settings.python) as check:
         if not all_pass(check(source)):
             raise Unusable("its tests do not pass steadily")
         if all_pass(check(masked)):
             raise Unusable("an empty body passes its tests")
-        bugs = (
-            list(_bugs(source, name, check, Random(settings.seed))) if settings.plant_bugs else []
-        )
+        bugs = list(_bugs(source, name, check, settings)) if settings.plant_bugs else []
     return {
         "version": VERSION,
         "task_id": candidate.id,
@@ -131,11 +134,11 @@ def _tested(
     deadline: float,
 ) -> tuple[str, str, dict[str, Any]]:
     name = candidate.name
-    original = ast.dump(function_in(source, name))
+    original = ast.dump(function_in(source, name, settings.python))
     for left in reversed(range(rounds + 1)):
-        _refuse_banned(source, settings.banned)
+        _refuse_banned(source, settings)
         try:
-            _require_alone(source, candidate.module.name)
+            _require_alone(source, candidate.module.name, settings.python)
             return source, *_suite(
                 source, name, settings, deadline - monotonic() - CHECKING_SECONDS
             )
@@ -145,22 +148,23 @@ def _tested(
             mended = (
                 code_blocks(ask(_MEND.format(problem=problem, source=source, name=name)))[0] + "\n"
             )
-            if parsed(mended) and original in map(ast.dump, ast.walk(ast.parse(mended))):
+            tree = parsed(mended, settings.python)
+            if tree and original in map(ast.dump, ast.walk(tree)):
                 source = mended
     raise AssertionError("the last round returns or raises")
 
 
-def _refuse_banned(source: str, banned: Sequence[str]) -> None:
-    parts = ast.walk(ast.parse(source))
+def _refuse_banned(source: str, settings: Settings) -> None:
+    parts = ast.walk(parse(source, settings.python))
     imports = " ".join(ast.unparse(p) for p in parts if isinstance(p, ast.Import | ast.ImportFrom))
     if found := _NETWORK.search(imports):
         raise Unusable(f"it needs the network ({found[0]})")
-    if word := next((word for word in banned if word.lower() in source.lower()), None):
+    if word := next((word for word in settings.banned if word.lower() in source.lower()), None):
         raise Unusable(f"it holds the banned word {word}")
 
 
-def _require_alone(source: str, module: str) -> None:
-    tree, package = ast.parse(source), module.partition(".")[0]
+def _require_alone(source: str, module: str, python: str) -> None:
+    tree, package = parse(source, python), module.partition(".")[0]
     for part in ast.walk(tree):
         if isinstance(part, ast.Import | ast.ImportFrom):
             homes = (
@@ -195,11 +199,10 @@ def _suite(
             raise Unusable(f"it does not run: {str(error).splitlines()[0]}") from None
         file, report = result.suites[0].file, result.report["modules"][0]
         tests = file.read_text(encoding="utf-8").partition("\n")[2] if file else ""
-    function = function_in(source, name)
+        goals = _goals(source, folder, settings.python)
+    function = function_in(source, name, settings.python)
     inside = range(function.body[0].lineno, (function.end_lineno or 0) + 1)
-    branches = sum(
-        g.kind == BRANCH and g.counted and g.line in inside for g in goals_of(source).items
-    )
+    branches = sum(g.kind == BRANCH and g.counted and g.line in inside for g in goals.items)
     missed = sum(start in inside for start, _ in report["missing_branches"])
     score = report["mutation"] and report["mutation"]["score"]
     share = 100 * max(branches - missed, 0) / branches if branches else 100.0
@@ -210,15 +213,27 @@ def _suite(
     }
 
 
+def _goals(source: str, folder: str, python: str) -> Goals:
+    with suppress(SyntaxError):
+        return goals_of(source)
+    # Only the project's own Python can compile it.
+    with closing(Pool(python, folder, Target(MODULE, (folder,)), Observer())) as pool:
+        pool.start()
+        loaded = pool.load(SUITE_SECONDS, lambda: None)
+    assert not isinstance(loaded, list)
+    return loaded.goals
+
+
 def _bugs(
-    source: str, name: str, check: Callable[[str], list[Result]], rng: Random
+    source: str, name: str, check: Callable[[str], list[Result]], settings: Settings
 ) -> Iterator[dict[str, Any]]:
     """At most one of each kind, and only those that the tests catch."""
-    function = function_in(source, name)
-    edits = edits_at(source, range(function.body[0].lineno, (function.end_lineno or 0) + 1))
-    rng.shuffle(edits)
+    function = function_in(source, name, settings.python)
+    inside = range(function.body[0].lineno, (function.end_lineno or 0) + 1)
+    edits = edits_at(source, inside, settings.python)
+    Random(settings.seed).shuffle(edits)
     for kind, category in _CATEGORIES.items():
         for edit in [each for each in edits if each.kind == kind][:MAX_BUG_TRIES]:
-            if parsed(code := edit.applied(source)) and not all_pass(check(code)):
+            if parsed(code := edit.applied(source), settings.python) and not all_pass(check(code)):
                 yield {"category": category, "kind": kind, "line": edit.line, "code": code}
                 break

@@ -31,9 +31,9 @@ def checker(tests: str, python: str) -> Iterator[Callable[[str], list[Result]]]:
             yield lambda source: oracle.run(source, TEST_SECONDS, monotonic() + SUITE_SECONDS)
 
 
-def with_body(source: str, name: str, body: str) -> str:
+def with_body(source: str, name: str, body: str, python: str | None = None) -> str:
     """The function's body replaced, apart from its docstring."""
-    function, lines = function_in(source, name), lines_in(source)
+    function, lines = function_in(source, name, python), lines_in(source)
     first = function.body[0]
     has_docstring = isinstance(getattr(getattr(first, "value", None), "value", None), str)
     if has_docstring and type(first).__name__ == "Expr":

@@ -35,13 +35,13 @@ class Task(NamedTuple):
     tests: str
 
 
-def task_of(data: dict[str, Any]) -> Task:
+def task_of(data: dict[str, Any], python: str | None = None) -> Task:
     if data.get("version", VERSION) > VERSION:
         raise ValueError("it is from a newer covsearch")
     fields = ("func_name", "instruction", "prompt", "tests")
     task = Task(str(data["task_id"]), *(text_field(data, name) for name in fields))
     try:
-        function_in(task.prompt, task.name)
+        function_in(task.prompt, task.name, python)
     except Unusable as error:
         raise ValueError(error) from None
     return task
@@ -67,13 +67,13 @@ def ask_for(task: Task, model: str, client: Client) -> str:
 def verdicts(task: Task, solutions: Sequence[str], python: str) -> list[bool]:
     """A solution is the function, a file that holds it, or just its body."""
     with checker(task.tests, python) as check:
-        return [all_pass(check(_completed(task, solution))) for solution in solutions]
+        return [all_pass(check(_completed(task, solution, python))) for solution in solutions]
 
 
-def _completed(task: Task, solution: str) -> str:
+def _completed(task: Task, solution: str, python: str) -> str:
     defines = f"def {task.name.rpartition('.')[2]}(" in solution
-    whole = spliced(task.prompt, solution) if defines else None
-    return whole or with_body(task.prompt, task.name, code_blocks(solution)[0])
+    whole = spliced(task.prompt, solution, python) if defines else None
+    return whole or with_body(task.prompt, task.name, code_blocks(solution)[0], python)
 
 
 def pass_at(k: int, passed: Sequence[bool]) -> float:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..repair.edits import lines_in
+from ..subject import syntax
 from ..testcase.verbatim import first_line, names_bound, names_read
 
 MAX_LINES = 400  # of a task; with more, it is about its context and not about the function
@@ -24,26 +25,29 @@ class Module(NamedTuple):
     name: str
     source: str
     path: Path | None = None  # without one, its imports cannot be followed
+    python: str | None = None  # the project's, for syntax that is newer than ours
 
 
-def read_module(name: str, path: Path) -> Module:
+def read_module(name: str, path: Path, python: str | None = None) -> Module:
     try:
         with tokenize.open(path) as file:
-            return Module(name, file.read(), path)
+            return Module(name, file.read(), path, python)
     except (OSError, SyntaxError, UnicodeError) as error:
         raise Unusable(f"{path.name} cannot be read: {error}") from None
 
 
-def parse(source: str) -> ast.Module:
+def parse(source: str, python: str | None) -> ast.Module:
     try:
-        return ast.parse(source)
+        return syntax.parse(source, python)
     except (SyntaxError, ValueError, RecursionError) as error:
         raise Unusable(f"it is not Python: {error}") from None
 
 
-def function_in(source: str, name: str) -> ast.FunctionDef | ast.AsyncFunctionDef:
+def function_in(
+    source: str, name: str, python: str | None
+) -> ast.FunctionDef | ast.AsyncFunctionDef:
     """`name` may be `Class.method`."""
-    found: ast.AST = parse(source)
+    found: ast.AST = parse(source, python)
     for part in name.split("."):
         members = [s for s in getattr(found, "body", ()) if getattr(s, "name", "") == part]
         found = members[-1] if members else ast.Pass()
@@ -54,7 +58,7 @@ def function_in(source: str, name: str) -> ast.FunctionDef | ast.AsyncFunctionDe
 
 def cut(module: Module, name: str) -> str:
     """Imports from the same project are replaced by what they import."""
-    function_in(module.source, name)
+    function_in(module.source, name, module.python)
     pieces = list(dict.fromkeys(_Cutter().needed(module, {name.partition(".")[0]})))
     imports = [text for text in pieces if text.startswith(("import ", "from "))]
     imports.sort(key=lambda text: "__future__" not in text)
@@ -71,7 +75,7 @@ class _Cutter:
 
     def needed(self, module: Module, names: set[str]) -> Iterator[str]:
         wanted = {name for name in names if (module.name, name) not in self._done}
-        body, lines = parse(module.source).body, lines_in(module.source)
+        body, lines = parse(module.source, module.python).body, lines_in(module.source)
         chosen: set[int] = set()
         while new := [n for n, s in enumerate(body) if n not in chosen and wanted & _changes(s)]:
             chosen.update(new)
@@ -108,7 +112,7 @@ class _Cutter:
 def _is_submodule(package: Module, name: str) -> bool:
     if package.path is None or package.path.name != "__init__.py":
         return False
-    if name in names_bound(parse(package.source)):
+    if name in names_bound(parse(package.source, package.python)):
         return False
     return package.path.with_name(f"{name}.py").is_file() or package.path.with_name(name).is_dir()
 
@@ -136,5 +140,5 @@ def _home(module: Module, statement: ast.ImportFrom) -> Module | None:
     place = module.path.parents[len(own) - 1].joinpath(*parts)
     for path in (place.with_suffix(".py"), place / "__init__.py") if parts[:1] == own[:1] else ():
         if path.is_file():
-            return read_module(".".join(parts), path)
+            return read_module(".".join(parts), path, module.python)
     return None

@@ -54,9 +54,10 @@ def test_a_silent_server_does_not_hold_up_the_suite(project, serve):
 def test_doctor(serve, capsys, response, status, words):
     before = os.listdir()
     assert main(["doctor", *asking(serve(response))]) == status
-    interpreter, sandbox, model = capsys.readouterr().out.splitlines()
+    interpreter, sandbox, generation, model = capsys.readouterr().out.splitlines()
     assert "Python 3." in interpreter
     assert sandbox.startswith("Sandbox")
+    assert generation.split()[:2] == ["Generation", "ok"]
     assert words in model
     assert os.listdir() == before
 
