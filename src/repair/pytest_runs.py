@@ -153,6 +153,7 @@ def _briefly(excinfo: Any, *_: Any, **__: Any) -> str:
 def _codes_in(code: CodeType) -> Iterator[CodeType]:
     """Those of `def` and `class` statements, which an edit neither adds nor moves."""
     for constant in code.co_consts:
-        if isinstance(constant, CodeType) and constant.co_name.isidentifier():
-            yield constant
-            yield from _codes_in(constant)
+        if isinstance(constant, CodeType):
+            if constant.co_name.isidentifier():
+                yield constant
+            yield from _codes_in(constant)  # type parameters put a nameless scope around one

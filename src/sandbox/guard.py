@@ -36,6 +36,7 @@ class Guard:
         auditor: Auditor,
         ledger: warden.Ledger,
         link: warden.Link | None,
+        stand_ins: StandIns,
     ) -> None:
         self.layers = layers
         self.kernel_enforced = (
@@ -47,6 +48,7 @@ class Guard:
         self._latest = ledger.latest
         self._seen = 0
         self._link = link
+        self._stand_ins = stand_ins
         self._resolved: dict[str, str] = {}
 
     @property
@@ -61,6 +63,7 @@ class Guard:
     def reserve_descriptors(self) -> set[int]:
         """Keep the subject off the descriptors that are open now, and any added to the result."""
         self._auditor.reserved = set(filter(is_open, range(MAX_DESCRIPTOR)))
+        self._stand_ins.begin_tests()
         return self._auditor.reserved
 
     def owns_descriptor(self, descriptor: int) -> bool:
@@ -68,6 +71,8 @@ class Guard:
 
     def take_refusals(self) -> list[Refusal]:
         """Return what this process was refused since the last call, swallowed or not."""
+        if self._stand_ins.has_state and self._stand_ins.undo():
+            self._refusals.append(Refusal("write", "a lasting change to shared memory", ()))
         latest = self._latest[0]
         if latest == self._seen and not self._refusals:
             return []
@@ -154,8 +159,9 @@ def confine(scratch: str, *, project: str, memory_bytes: int = MEMORY_BYTES) -> 
     auditor.install()
     if "landlock" in layers and link is None and landlock.forbids_moves():
         sys.addaudithook(partial(_refuse_moves, auditor))
-    StandIns(lambda: bool(auditor.reserved), scratch).install()
-    return Guard((*layers, "rlimits", "audit"), auditor, ledger, link)
+    stand_ins = StandIns(scratch)
+    stand_ins.install()
+    return Guard((*layers, "rlimits", "audit"), auditor, ledger, link, stand_ins)
 
 
 def _confine_linux(

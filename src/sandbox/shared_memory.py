@@ -16,10 +16,12 @@ from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from threading import Condition
 from types import FrameType, ModuleType, SimpleNamespace
+from weakref import WeakSet
 
 from .namespaces import SHARED_MEMORY
 
 _RECURSIVE_MUTEX = 0
+_LOCKS: WeakSet[SemLock] = WeakSet()
 
 
 class SemLock:
@@ -34,6 +36,7 @@ class SemLock:
         self.name = None if unlink else name
         self._value, self._held, self._holder = value, 0, 0
         self._changed = Condition()
+        _LOCKS.add(self)
 
     def acquire(self, block: bool = True, timeout: float | None = None) -> bool:
         with self._changed:
@@ -88,8 +91,11 @@ class _Block(mmap.mmap):
 class StandIns:
     """Changes each module as it is imported. Importing them here would hide a `secrets.py`."""
 
-    def __init__(self, runs_tests: Callable[[], bool], scratch: str) -> None:
-        self._runs_tests = runs_tests
+    def __init__(self, scratch: str) -> None:
+        self._runs_tests = False
+        self._saved_locks: list[tuple[SemLock, tuple[int, int, int]]] = []
+        self._saved_blocks: list[tuple[_Block, bytes]] = []
+        self.has_state = False
         self._scratch = scratch
         self._named: dict[str, int] = {}  # a descriptor of a file with the block's size
         self._blocks: dict[int, _Block] = {}  # by that file's inode
@@ -109,6 +115,22 @@ class StandIns:
             if name in sys.modules:
                 change(sys.modules[name])
         sys.meta_path.insert(0, self)
+
+    def begin_tests(self) -> None:
+        self._runs_tests = True
+        self._saved_locks = [(each, (each._value, each._held, each._holder)) for each in _LOCKS]
+        self._saved_blocks = [(each, each[:]) for each in self._blocks.values()]
+        self.has_state = bool(self._saved_locks or self._saved_blocks)
+
+    def undo(self) -> bool:
+        """Put back locks, events and named blocks, which no written test could. True if need be."""
+        locks = [(lock, saved) for lock, saved in self._saved_locks if lock._value != saved[0]]
+        for lock, state in locks:
+            lock._value, lock._held, lock._holder = state
+        blocks = [(block, saved) for block, saved in self._saved_blocks if block[:] != saved]
+        for block, content in blocks:
+            block[:] = content
+        return bool(locks or blocks)
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -130,7 +152,7 @@ class StandIns:
         while frame and frame.f_code.co_name != "<module>":
             frame = frame.f_back
         is_module = frame is not None and frame.f_globals.get("__name__") != "__main__"
-        return is_module and not self._runs_tests()
+        return is_module and not self._runs_tests
 
     def _refuse_tests(self, name: str) -> None:
         """A written test would get the real thing, so the audit hook is told what that does."""

@@ -67,6 +67,9 @@ def borrow(tool: str, folders: dict[str, str]) -> None:
         except Exception as error:
             cause = _misfit(tool, folders) or error
             raise ImportError(f"install {tool} for {sys.executable}: {cause}") from error
+        if not _imports(tool):  # PYTHONPATH can put an old one before ours, too
+            oldest = ".".join(map(str, OLDEST[tool]))
+            raise ImportError(f"install {tool} {oldest} or later for {sys.executable}")
 
 
 def _misfit(tool: str, folders: dict[str, str]) -> str | None:

@@ -16,9 +16,11 @@ import pytest
 from covsearch.aiming.frames import Sources
 from covsearch.aiming.tracebacks import Frame
 from covsearch.cli.main import main
+from covsearch.events import Observer
 from covsearch.existing import run_pytest
 from covsearch.options import RunOptions
 from covsearch.repair.edits import edits_at
+from covsearch.repair.mending import Mending
 from covsearch.repair.oracle import Oracle
 from covsearch.repair.splicing import spliced
 from covsearch.subject import syntax
@@ -70,6 +72,17 @@ def test_syntax_newer_than_ours_is_read(tmp_path):
     assert "type Scores" in spliced(GENERIC, "def best[T](scores, names):\n    return 1", python)
     with pytest.raises(SyntaxError, match="line 8"):
         syntax.parse(path.read_text() + "1 +\n", python)
+
+
+def test_a_generic_function_is_repaired(project):
+    wrong = project.write("scores.py", GENERIC.replace("< 2", "<= 2"))
+    test = "from scores import best\ndef test_two(): assert best([1, 2], {}) == 'many'"
+    tests, root = [str(project.write("test_scores.py", test))], str(project.root)
+    oracle = Oracle(python_of("3.12"), root, path=str(wrong), roots=[root], tests=tests)
+    with closing(oracle):
+        mending = Mending(wrong.read_text(), oracle, Observer(), monotonic() + PATIENCE)
+        patches = mending.by_edits(monotonic() + PATIENCE)
+    assert GENERIC.lstrip() in [patch.source for patch in patches]
 
 
 def test_versions_with_newer_syntax_are_compared(project):

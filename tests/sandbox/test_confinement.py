@@ -530,3 +530,17 @@ def test_a_test_gets_no_shared_memory(world: World) -> None:
     before = "from multiprocessing import shared_memory, sharedctypes"
     making = f"shared_memory.SharedMemory({world.root.name!r}, True, 8)"
     world.refuses([making, "multiprocessing.RawValue('i')"], "write", "all", before)
+
+
+def test_no_test_leaves_a_lock_held_or_an_event_set(world: World) -> None:
+    source = SHARING.format(method="fork", name=world.root.name)
+    (world.root / "project/sharing.py").write_text(source)
+    body = """
+        sys.path.insert(0, project)
+        from sharing import *
+        guard.reserve_descriptors()
+        for change in ("LOCK.acquire()", "EVENT.set()", "BLOCK.buf[0] = 1"):
+            assert attempt(change) == (False, ["write"]), change
+        result = attempt("with LOCK: assert BLOCK.buf[0] == 7 and not EVENT.is_set()")
+    """
+    assert world.run(body) == [False, []]
