@@ -97,6 +97,9 @@ def _introduce(
         observer.notice("No model is in use. To ask one when the search stalls, add --model NAME.")
     if not loaded.kernel_enforced:
         observer.warning("The kernel offers no sandbox here, so C code is not confined.")
+    if loaded.changes:
+        path = os.path.relpath(loaded.changes[-1], options.project)
+        observer.notice(f"The project writes to {path} when it is imported, also by its tests.")
     if loaded.refusals and loaded.refusals[0] not in shared.refusals:
         shared.refusals.add(loaded.refusals[0])
         observer.warning(

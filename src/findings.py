@@ -43,6 +43,5 @@ def _draft(finding: Finding) -> Draft:
         f"test_line_{finding.line}_{claim}",
         finding.case,
         (finding.check,) if finding.check else (),
-        uses_files=True,
         skipped="it never ends" if finding.kind == HANG else "",
     )

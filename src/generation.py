@@ -77,9 +77,15 @@ class Generation:
             verifiers.by_test = options.detailed
             stack.callback(verifiers.close)
             verification = Verification(
-                self._module, verifiers, loaded.import_seconds, observer.debug, observer.warning
+                self._module,
+                verifiers,
+                loaded.import_seconds,
+                loaded.isolation,
+                observer.debug,
+                observer.warning,
             )
             old_text, previous = previous_text(file), None
+            self._warn_if_unguarded()
             if old_text and not options.update:
                 previous = rerun(old_text, shown(file), verification, self._show_verifying)
             start_from = None if options.fresh else old_text
@@ -210,6 +216,20 @@ class Generation:
                 f"and the tests go to {shown(file)}."
             )
         return file, output.write_test_file(file, suite.text)
+
+    def _warn_if_unguarded(self) -> None:
+        file, avoided = self._destination()
+        for path in filter(output.is_unguarded, filter(None, (avoided, file))):
+            if path == avoided or not self._options.update:
+                remedy = (
+                    "Move your edits elsewhere and delete it"
+                    if path == avoided
+                    else "Run again with --update"
+                )
+                self._observer.warning(
+                    f"{shown(path)} comes from an older covsearch and has no guard, so its tests "
+                    f"can change real files and reach real servers. {remedy} to get one."
+                )
 
     def _destination(self) -> output.Destination:
         folder, project = self._options.output_folder, self._options.project

@@ -13,6 +13,7 @@ from .sandbox.channel import Message
 from .sandbox.forks import describe_exit
 from .sandbox.process import SHARED_MEMORY, Process
 from .subject.locate import LoadError, Target, decode_target
+from .testcase.isolation import Isolation
 
 SEARCH_HASH_SEED = 0  # fixed, so that a run can be repeated
 POLL_SECONDS = 0.05  # how soon Ctrl-C, a deadline or a model's reply is noticed
@@ -36,6 +37,8 @@ class Loaded(NamedTuple):
     refusals: list[str]
     layers: list[str]
     kernel_enforced: bool
+    changes: list[str]  # the paths that the import writes to outside the sandbox
+    isolation: Isolation
     objectives: Sequence[int] = ()  # their goals
 
 
@@ -88,6 +91,7 @@ class Pool:
             raise EngineError(message.get("traceback", message["kind"]))
         goals, covered = Goals.from_data(message["goals"]), int(message["covered"], 16)
         fields = {**message, "goals": goals, "covered_at_import": covered}
+        fields["isolation"] = Isolation.from_data(message["isolation"])
         return Loaded(*(fields[name] for name in Loaded._fields))
 
     def greeting(self, process: Process, limit: float, tick: Callable[[], object]) -> Message:

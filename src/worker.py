@@ -21,6 +21,7 @@ from .subject.load import import_root, load, members
 from .subject.loaded import Subject
 from .subject.locate import LoadError, decode_target, make_importable
 from .subject.project import Project
+from .subject.shadow import CHANGES
 from .suite.differences import differences
 from .suite.faults import findings_for
 from .suite.finish import Finish
@@ -64,8 +65,6 @@ def _start(supervisor: Channel, guard: Guard, order: Message) -> Worker | None:
     subject = load(target)
     import_seconds = monotonic() - began
     project = Project(subject)
-    refusals = [each.detail for each in guard.take_refusals() if _is_news(each, project)]
-    refusals += [f"sqlite3.connect {path}" for path in subject.databases]
     made = objectives_for(subject, target.objectives, project.has_file)
     made += differences_for(subject, target.rival) if target.rival is not None else []
     subject, objectives = with_objectives(subject, made)
@@ -79,6 +78,10 @@ def _start(supervisor: Channel, guard: Guard, order: Message) -> Worker | None:
     executor = Executor(*where) if target.rival is None else ComparingExecutor(*where, target.rival)
     executor.objectives = objectives
     guard.take_refusals()
+    refusals = [each.detail for each in executor.world.refused_at_import if _is_news(each, project)]
+    changes = [
+        e.what for e in subject.shelter.events if e.kind in CHANGES and project.has_file(e.file)
+    ]
     supervisor.send(
         "ready",
         path=subject.path,
@@ -89,6 +92,8 @@ def _start(supervisor: Channel, guard: Guard, order: Message) -> Worker | None:
         names=[name for name in getattr(subject.module, "__dict__", ()) if isinstance(name, str)],
         import_seconds=import_seconds,
         refusals=refusals,
+        changes=[path for path in changes if not path.startswith(order["scratch"])],
+        isolation=executor.world.isolation.to_data(),
         layers=guard.layers,
         objectives=list(objectives),
         kernel_enforced=guard.kernel_enforced,

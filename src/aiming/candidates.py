@@ -27,6 +27,7 @@ from ..subject.locate import parse_target
 from ..suite import output
 from ..suite.verify import Verification
 from ..testcase import verbatim
+from ..testcase.guard import protected, tests_only
 from ..testcase.recovery import code_blocks, statements
 from .frames import Sources
 from .quest import Quest
@@ -113,9 +114,11 @@ def sample(
         prompt = _PROMPT.format(module=target.module, code=code, report=report[:REPORT_CHARACTERS])
         replies = _ask(prompt, count, options, observer, began + ASKING_SHARE * options.budget)
         names = quest.loaded.names
-        opening = quest.target.preamble and f"{quest.target.preamble}\n\n"
+        setting = target.module, quest.target.preamble, quest.loaded.isolation
         tests = Counter(
-            opening + text for reply in replies for text in _tests_in(reply, target.module, names)
+            protected(text, *setting)
+            for reply in replies
+            for text in _tests_in(reply, target.module, names)
         )
         counts = Counter({"written": tests.total()})
         failing: list[Candidate] = []
@@ -213,7 +216,7 @@ def _ranked(candidates: list[Candidate], report: str) -> list[Candidate]:
 
     def agreement(candidate: Candidate) -> tuple[bool, float]:
         exception = candidate.failure.partition(":")[0]
-        parts = ast.walk(ast.parse(candidate.text))
+        parts = ast.walk(ast.parse(tests_only(candidate.text)))
         values = [str(p.value) for p in parts if isinstance(p, ast.Constant)]
         quoted = sum(value in words or (len(value) > 1 and value in report) for value in values)
         return exception in words, round(quoted / len(values), 1) if values else 0.0

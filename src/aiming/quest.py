@@ -86,7 +86,11 @@ class Quest(ExitStack):
             self.callback(verifiers.close)
             said = (self._observer.debug, self._observer.warning)
             self._verification = Verification(
-                self.target.module, verifiers, self.loaded.import_seconds, *said
+                self.target.module,
+                verifiers,
+                self.loaded.import_seconds,
+                self.loaded.isolation,
+                *said,
             )
             self._verification.warm_up(0)
         return self._verification

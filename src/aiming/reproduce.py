@@ -19,7 +19,6 @@ from ..testcase.literals import as_name, snake_case
 from ..testcase.nodes import Node
 from ..testcase.parser import parse_tests
 from ..testcase.recovery import code_blocks
-from ..testcase.testfile import render_file
 from .frames import Located, Sources
 from .quest import Miss, Quest
 from .tracebacks import Traceback
@@ -120,7 +119,7 @@ def _attempt(
             name = f"{action}_does_not_raise_{snake_case(exception)}"
             draft = draft._replace(name=name, is_bug=True, comment=_ONLY_THIS_ERROR)
             if verification.failing([draft], exception):
-                text = render_file(target.module, [draft], preamble=quest.target.preamble).text
+                text = verification.render([draft]).text
                 return Reproduction(file, text, len(crash.frames), aim == exact, None, [draft.case])
         return Reproduction(None, miss=quest.miss([loose]))
 

@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..options import RunOptions, UsageError
+from ..sandbox.stand_ins import SECRET_NAME
 from ..testcase.layout import format_statements
 from ..testcase.literals import is_name, quoted
 
 DJANGO_VARIABLE = "DJANGO_SETTINGS_MODULE"
 PLACEHOLDER = "not-a-real-secret"
-_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/@\s]*:[^/@\s]*@")
 _DJANGO_DEFAULT = re.compile(rf"""{DJANGO_VARIABLE}["']\s*(?:,|\]\s*=)\s*["']([\w.]+)["']""")
 
@@ -42,7 +42,7 @@ def _variable(text: str, warn: Callable[[str], None]) -> tuple[str, str]:
     if name not in os.environ:
         raise UsageError(f"--env {name}: it is not set.\nSet it, or write {name}=VALUE.")
     value = os.environ[name]
-    safe = PLACEHOLDER if _SECRET.search(name) else _LOGIN_IN_URL.sub("", value)
+    safe = PLACEHOLDER if SECRET_NAME.search(name) else _LOGIN_IN_URL.sub("", value)
     if safe != value:
         warn(f"{name} may be a secret, and would appear in the tests, so it is set to {safe}.")
     return name, safe

@@ -23,7 +23,7 @@ from _pytest.runner import runtestprotocol
 from ..sandbox.channel import Channel, Message
 from ..sandbox.forks import Fork
 from ..sandbox.guard import Guard
-from ..subject.databases import empty_databases
+from ..subject.shelter import sheltered
 from ..suite.verifier import PYTEST_ARGUMENTS
 from . import watching
 from .watching import Patience, Watch
@@ -42,7 +42,7 @@ def run(guard: Guard, setting: Message, order: Message, channel: Channel) -> Non
     SourceFileLoader.get_code = get_code  # type: ignore[assignment,method-assign]
     linecache.cache[path] = (len(source), None, source.splitlines(True), path)
     plugin = _Plugin(guard, path, order, channel)
-    plugin.importing.enter_context(empty_databases())
+    plugin.importing.enter_context(sheltered())
     options = [f"--basetemp={setting['scratch']}/pytest", "--tb=short"]
     options += ["--assert=plain"] * (not order.get("watched"))
     pytest.main([*PYTEST_ARGUMENTS, *options, *setting["tests"]], plugins=[plugin])

@@ -108,6 +108,7 @@ class Auditor:
             "os.symlink": self._symlink,
             "os.truncate": self._truncate,
             "resource.prlimit": self._prlimit,
+            "shutil.rmtree": self._rmtree,
             "socket.sendmsg": self._sendmsg,
             "sqlite3.connect": self._sqlite,
         }
@@ -209,6 +210,13 @@ class Auditor:
         path = _text(args[0])
         self._check_entry(event, path, args[1])
         self._touch(path, True)
+
+    def _rmtree(self, event: str, args: Arguments) -> None:
+        """Even of a folder that is not there: it may be tomorrow."""
+        dir_fd = args[1] if len(args) > 1 and args[1] is not None else -1
+        real = _locate(_text(args[0]), dir_fd, False)
+        if not within(real, self.folder):
+            self._refuse("write", f"{event} {real}")
 
     def _symlink(self, event: str, args: Arguments) -> None:
         self._remove(event, args[1:])  # only the new name matters: uses of it are checked later

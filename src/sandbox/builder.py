@@ -40,6 +40,7 @@ class Builder:
         self._is_protected = is_protected
         self.variables: dict[str, Any] = {}
         self.patching = False
+        self.pinned: frozenset[str] = frozenset()  # names whose value differs from test to test
         self._resolved: dict[str, Any] = {}
         self._makers: dict[str, Callable[[Node], Any]] = {
             nodes.LIST: self._list,
@@ -67,7 +68,8 @@ class Builder:
             return self._resolved[reference]
         except KeyError:
             found = resolve(reference)
-            if not self.patching:  # or a replacement would be remembered as the real thing
+            # Or a replacement would be remembered as the real thing.
+            if not self.patching and self.pinned.isdisjoint(re.split("[:.]", reference)):
                 self._resolved[reference] = found
             return found
 

@@ -12,11 +12,11 @@ from typing import Any
 
 from ..instrument.goals import BRANCH, LINE, Goal
 from ..instrument.mutants import with_fuel
-from ..subject.databases import empty_databases
 from ..subject.evidence import definitions
 from ..subject.loaded import Subject
 from ..subject.locate import LoadError
 from ..subject.references import last_name
+from ..subject.shelter import sheltered
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from . import outcome
@@ -110,6 +110,7 @@ class ComparingExecutor(Executor):
         self._old_state = Snapshot([self._old], lambda name: name == subject.name)
         self._new_builder = self._builder = _Recording(self._is_own_code)
         self._old_builder = _Recording(self._is_own_code)
+        self._new_builder.pinned = self._old_builder.pinned = self.world.isolation.keys
         self._hangs = 0
 
     def run(
@@ -227,7 +228,7 @@ def _twin(subject: Subject, source: str) -> ModuleType:
     sys.modules[subject.name] = twin
     subject.recorder.begin(sys.maxsize)
     try:
-        with empty_databases():
+        with sheltered():
             exec(with_fuel(ast.parse(source), subject.path), vars(twin))
     except BaseException as error:
         raise LoadError(f"The old version cannot be imported beside the new: {error!r}.") from error

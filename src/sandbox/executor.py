@@ -20,19 +20,18 @@ from ..subject.loaded import Subject
 from ..subject.project import Project
 from ..testcase import nodes
 from ..testcase.nodes import DRIVE, GIVENS, LET, Node
-from . import doubles, outcome
+from . import doubles, interception, outcome
 from .alarm import Alarm
 from .builder import Builder
+from .cutoff import Looks
 from .driving import AUTOMATIC, Driver
 from .guard import Guard, Refusal
-from .interception import CommandLine, Interception, prepare_process
+from .interception import CommandLine, Interception
 from .objectives import Objective
 from .outcome import Abandoned, Judge, Run
 from .state import Snapshot
 from .tracing import TracingBuilder
 from .world import World
-
-__all__ = ["Executor", "prepare_process"]
 
 FUEL = 3_000  # loop turns and calls: ample for most tests, and a runaway ends in a millisecond
 MAX_FUEL = 100_000  # for the few that need it; still a quick test once it is written
@@ -45,6 +44,12 @@ YOUNG_OBJECTS = 10_000  # between collections; the default would collect in near
 PLAIN, TRACED, DEEP, OBSERVED, GLANCED = range(5)
 
 
+def prepare_process() -> None:
+    """Call before the subject is imported, since it may bind what these replace by name."""
+    interception.prepare_process()
+    Looks.install()
+
+
 class Executor:
     def __init__(self, subject: Subject, guard: Guard, scratch: str) -> None:
         self.subject = subject
@@ -55,6 +60,7 @@ class Executor:
         project = Project(subject)
         self._builder = Builder(self._is_own_code)
         self._tracer = TracingBuilder(subject.path, project.has_file, self._is_own_code)
+        self._builder.pinned = self._tracer.pinned = self.world.isolation.keys
         self._driver = Driver()
         self._snapshot = Snapshot(project.modules, project.has_module)
         self._runs = 0
@@ -99,6 +105,8 @@ class Executor:
         streams = sys.stdout, sys.stderr, sys.stdin
         threads = thread_count()
         run.touched, run.acted_at = [], 0
+        if world.isolation.finalised:
+            guard.take_refusals()  # those of an earlier test's `__del__`
         world.open_streams()
         CommandLine.asked = False
         recorder.begin(fuel, mode != PLAIN)
@@ -126,7 +134,8 @@ class Executor:
         sys.stdout, sys.stderr, sys.stdin = streams
         self._runs += 1
         self._driver.tidy()
-        if run.touched:
+        world.cutoff.undo()
+        if run.touched or world.cutoff.opens_files:
             world.tidy(run.touched)
             if world.loaded_code(run.touched):
                 self._snapshot.accept_loading()
@@ -198,8 +207,10 @@ class Executor:
     def _judge(self, run: Run) -> None:
         run.refusals = self._take_refusals()
         world, error = self.world, run.error
-        if run.touched and (path := world.foreign_read(run.touched)):
+        if (run.touched or Looks.paths) and (path := world.foreign_read(run.touched)):
             run.refusals.append(Refusal("read", path, ()))
+        if path := world.cutoff.used_at_import():
+            run.refusals.append(Refusal("write", path, ()))
         if world.stdin.asked:
             world.stdin.asked = False
             run.refusals.append(Refusal(nodes.STDIN, "", ()))

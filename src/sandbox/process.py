@@ -14,6 +14,7 @@ from time import monotonic
 
 from .channel import Channel, out_of_reach
 from .environment import confined_command, scrubbed_environment
+from .stand_ins import prepare_stand_ins
 
 SHARED_MEMORY = "/dev/shm"
 MIN_FREE_BYTES = 32 << 20  # half of what a container gets by default
@@ -36,6 +37,7 @@ class Process:
     ) -> None:
         self.scratch = make_scratch(in_memory)
         self.started = monotonic()
+        prepare_stand_ins(self.scratch, project, int(hash_seed > 1))
         self._log = tempfile.TemporaryFile(dir=self.scratch)  # noqa: SIM115
         their_read, our_write, our_read, their_write = map(out_of_reach, (*os.pipe(), *os.pipe()))
         self.channel = Channel(our_read, our_write)

@@ -77,7 +77,7 @@ class Secrets:
     def __init__(self, scratch: str, project: str) -> None:
         self._scratch = scratch
         named = [f"{home}/{name}" for home in _homes(scratch) for name in CREDENTIALS]
-        found = [path for path in [*named, *_env_files(project)] if os.path.exists(path)]
+        found = [path for path in [*named, *env_files(project)] if os.path.exists(path)]
         # Those that exist now: the kernel can be told only about these.
         self.paths = sorted({p for p in map(resolve, found) if not within(p, scratch)})
         self._prefixes = tuple(path + "/" for path in self.paths)
@@ -117,7 +117,7 @@ def _homes(scratch: str) -> set[str]:
     return {home for home in homes if home.startswith("/") and not within(home, scratch)}
 
 
-def _env_files(project: str) -> list[str]:
+def env_files(project: str) -> list[str]:
     """Find the .env files in the project, shallowest first, and in the folders above it."""
     found = []
     above = project

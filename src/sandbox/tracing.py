@@ -8,9 +8,10 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from ..subject.references import is_standard
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from . import spies
@@ -50,6 +51,7 @@ _READERS = {
     ("pathlib._local", "stat"): "path",
     ("glob", "iglob"): "glob",
 }
+_ENVIRONMENT_READERS = ("os", "posixpath", "collections.abc")
 _READER_NAMES = frozenset(name for _, name in _READERS)
 _BUILTIN_READERS = {"fromisoformat": "iso", "reader": "csv"}
 _SEARCHES = frozenset({"match", "fullmatch", "search", "findall", "finditer", "sub", "split"})
@@ -61,8 +63,13 @@ _UNSTEADY = {
     **dict.fromkeys(("start_new_thread", "start_joinable_thread"), "threads"),
     **dict.fromkeys(("getpid", "getuid", "geteuid", "getgid", "gethostname"), "machine"),
     **dict.fromkeys(("uname", "getlogin", "cpu_count", "getpwuid", "getgrgid"), "machine"),
-    **dict.fromkeys(("stat", "lstat", "access", "getcwd", "chdir"), "files"),
 }
+
+
+def _is_for_the_project(frame: FrameType | None) -> bool:
+    while frame and (module := frame.f_globals.get("__name__")) in _ENVIRONMENT_READERS:
+        frame = frame.f_back
+    return not is_standard(str(module))
 
 
 class Request(NamedTuple):
@@ -87,6 +94,8 @@ class Trace:
         self.log: list[tuple[Any, ...]] = []  # the probes' own
         self.library_calls: list[LibraryCall] = []
         self.unsteady: set[str] = set()
+        self.codes: set[CodeType] = set()  # all that ran
+        self.variables: set[str] = set()  # of the environment, unless Python itself read them
         self.calls = 0  # a measure of cost that, unlike time, is the same in every run
 
     def origin(self, value: Any) -> Node | None:
@@ -194,10 +203,13 @@ class TracingBuilder(Builder):
         if event == "call":
             self.trace.calls += 1
             code = frame.f_code
+            self.trace.codes.add(code)
             if code.co_name == "get_event_loop":  # reached only when no loop is running
                 self.trace.unsteady.add("loop")
             elif code.co_name in _READER_NAMES:
                 reads = _READERS.get((frame.f_globals.get("__name__", ""), code.co_name))
+                if reads == "environment" and _is_for_the_project(frame):
+                    self.trace.variables.add(str(frame.f_locals.get("key"))[:])
                 if reads:
                     names = code.co_varnames[: code.co_argcount]
                     self._record(reads, [frame.f_locals.get(n) for n in names], None, frame)

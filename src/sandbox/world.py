@@ -14,14 +14,16 @@ from ..subject.references import resolve_owner
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from .builder import Builder
+from .cutoff import Cutoff, Looks
 from .folders import Folders, is_inside
 from .guard import Guard
+from .pinning import isolation_for
+from .places import Places
+from .secrets import within
 
 MAX_OUTPUT = 1 << 16  # more is never asserted, and a print loop must not fill the memory
 
 _MISSING = object()
-# Reading these says nothing about the machine that the test runs on.
-_NEUTRAL_PATHS = ("/dev/null", "/dev/urandom", "/usr/share/zoneinfo", "/usr/lib/ssl", "/etc/ssl")
 
 
 class NeedsInput(OSError):
@@ -64,13 +66,10 @@ class World:
         self._out, self._err = _stream(), _stream()
         self.stdin = _NoInput()
         self.printed = (b"", b"")
-        roots = [
-            subject.package_root,
-            sys.prefix,
-            sys.base_prefix,
-            *filter(os.path.isabs, sys.path),
-        ]
-        self._neutral = (*_NEUTRAL_PATHS, self._scratch, os.path.dirname(__file__), *roots)
+        self._places = Places(subject, self._scratch)
+        self.refused_at_import = guard.take_refusals()
+        self.isolation = isolation_for(subject, self._places, self.refused_at_import)
+        self.cutoff = Cutoff(self.isolation, subject.shelter, self._scratch)
 
     @property
     def folder(self) -> str:
@@ -82,7 +81,7 @@ class World:
 
     def lay_out(self, case: Node, builder: Builder) -> None:
         """Move to a folder that holds the files which the case gives, and nothing else."""
-        layout, contents = [], {}
+        layout, contents = [*self.cutoff.layout], self.cutoff.contents.copy()
         for kind, path, children in case.children:
             if kind not in nodes.GIVENS:
                 break
@@ -92,6 +91,8 @@ class World:
             if kind in (nodes.FILE, nodes.FOLDER):
                 layout.append((path, kind == nodes.FILE))
         self._folders.prepare(tuple(layout), contents)
+        if self.isolation.pins:
+            self.cutoff.apply(self.folder)
 
     def open_streams(self) -> None:
         sys.stdout, sys.stderr, sys.stdin = self._out, self._err, self.stdin
@@ -158,11 +159,13 @@ class World:
         self.printed = (b"", b"")
 
     def foreign_read(self, touched: list[tuple[str, bool]]) -> str | None:
-        """A file of this machine that the test read, and another machine might not have."""
-        for path, _ in touched:
-            if not is_inside(path):
-                whole = os.path.abspath(path)
-                if not whole.startswith(self._neutral) and os.path.exists(whole):
+        """A path that the test looked at, and at which another machine or day has other things."""
+        paths = [path for path, _ in touched] + Looks.paths
+        Looks.paths.clear()
+        for path in paths:
+            if not is_inside(path) and path[:1] not in ("", "~"):
+                whole = os.path.normpath(os.path.join(self.folder, path))
+                if not (within(whole, self.folder) or self._places.is_steady(whole)):
                     return whole
         return None
 
@@ -170,4 +173,4 @@ class World:
         return any(path.endswith((".py", ".pyc")) and path[0] == "/" for path, _ in touched)
 
     def tidy(self, touched: list[tuple[str, bool]]) -> None:
-        self._folders.tidy(any(is_write for _, is_write in touched))
+        self._folders.tidy(self.cutoff.opens_files or any(is_write for _, is_write in touched))

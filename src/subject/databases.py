@@ -1,60 +1,87 @@
-"""Lets a module that opens its SQLite file while it is imported be imported without it."""
+"""An import that opens an SQLite file gets an empty copy of it: the tables, and no rows."""
 
 from __future__ import annotations
 
 import os
+import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
 
-_USES = ("cursor", "execute", "executemany", "executescript", "commit")
+from .shadow import DELETED, Function, Shadow, replace
+
+_DESTRUCTIVE = re.compile(r"\s*(DROP\s+TABLE|DELETE)\b", re.IGNORECASE)
+_SCHEMA = "SELECT name, sql FROM sqlite_master WHERE sql NOT NULL AND name NOT LIKE 'sqlite_%'"
 
 
-@contextmanager
-def empty_databases() -> Iterator[list[str]]:
-    """Meanwhile each file is an empty database in memory. Yields the files that were asked for.
+class Database(NamedTuple):
+    connection: Any
+    path: str  # as the import named it
+    copy: str
+    options: dict[str, Any]
 
-    Afterwards, using such a connection tries the real file, which the sandbox refuses. So no
-    test that would use the real database is ever written.
-    """
-    opened: list[str] = []
-    try:
-        homes = [import_module("sqlite3"), sys.modules["sqlite3.dbapi2"]]
-    except ImportError:
-        yield opened
-        return
-    real, is_importing = homes[0].connect, True
 
-    def connect(database: Any, *arguments: Any, **options: Any) -> Any:
-        name = os.fsdecode(database)
-        is_file = name not in ("", ":memory:") and not name.startswith("file:")
-        path = os.path.abspath(name)
-        is_scratch = path.startswith(os.path.dirname(os.environ["TMPDIR"]) + os.sep)
-        if not (is_importing and is_file) or is_scratch:
-            return real(database, *arguments, **options)
-        opened.append(path)
-        base = options.get("factory", homes[0].Connection)
-        members = {use: guarded(getattr(base, use), path) for use in _USES}
-        return real(
-            ":memory:", *arguments, **{**options, "factory": type(base.__name__, (base,), members)}
-        )
+def divert_databases(
+    stack: ExitStack, shadow: Shadow, opened: list[Database], listener: Callable[[str, str], None]
+) -> None:
+    with suppress(ImportError):
+        homes = import_module("sqlite3"), sys.modules["sqlite3.dbapi2"]
 
-    def guarded(method: Callable[..., Any], path: str) -> Callable[..., Any]:
-        def use(*arguments: Any, **options: Any) -> Any:
-            if not is_importing:
-                real(path)
-            return method(*arguments, **options)
+        def connect(real: Function, /, database: Any, *rest: Any, **options: Any) -> Any:
+            name, _, query = os.fsdecode(database).partition("?")
+            name = unquote(name[len("file:") :]) if name.startswith("file:") else database
+            path = os.path.abspath(os.fsdecode(name))
+            is_file = name not in ("", ":memory:") and not re.search("mode=(ro|memory)", query)
+            if not is_file or not os.path.isdir(os.path.dirname(path)):
+                return real(database, *rest, **options)
+            schema = schema_of(path) if shadow.for_reading(path) == path else ""
+            copy = shadow.for_writing(path, os.O_CREAT | os.O_APPEND)
+            if schema and copy != path:
+                create_database(copy, schema)
+            connection = real(copy, *rest, **options)
 
-        return use
+            def watch(statement: str) -> None:
+                if _DESTRUCTIVE.match(statement):
+                    listener(DELETED, f"rows of {path}")
 
-    for home in homes:
-        vars(home)["connect"] = connect
-    try:
-        yield opened
-    finally:
-        is_importing = False
+            connection.set_trace_callback(watch)
+            opened.append(Database(connection, path, copy, options))
+            return connection
+
         for home in homes:
-            if home.connect is connect:
-                vars(home)["connect"] = real
+            stack.callback(replace(home, "connect", connect))
+
+
+def schema_of(path: str) -> str:
+    """The statements that make its tables, or nothing if it is no database."""
+    try:
+        with closing(_connect(f"file:{quote(path)}?mode=ro&immutable=1", uri=True)) as database:
+            return schema_in(database)
+    except Exception:
+        return ""
+
+
+def schema_in(connection: Any) -> str:
+    rows = [tuple(row) for row in _plain_cursor(connection).execute(_SCHEMA)]
+    # A virtual table makes its own helpers.
+    helpers = tuple(f"{name}_" for name, sql in rows if sql.upper().startswith("CREATE VIRTUAL"))
+    statements = (sql for name, sql in rows if not name.startswith(helpers))
+    return "; ".join(" ".join(re.sub(r"--.*", "", sql).split()) for sql in statements)
+
+
+def create_database(path: str, schema: str) -> None:
+    with closing(_connect(path)) as database:
+        database.executescript(f"PRAGMA synchronous = OFF; {schema}")
+
+
+def _plain_cursor(connection: Any) -> Any:
+    cursor = connection.cursor()
+    cursor.row_factory = None
+    return cursor
+
+
+def _connect(name: str, **options: Any) -> Any:
+    return import_module("sqlite3").Connection(name, **options)

@@ -14,9 +14,11 @@ from importlib.util import decode_source
 from types import CodeType, ModuleType
 
 from ..instrument.rewrite import instrument
-from .databases import empty_databases
 from .loaded import Subject
 from .locate import LoadError, Target, find_module, find_spec, folder_targets, source_files
+from .project import Project
+from .shadow import DELETED
+from .shelter import sheltered
 
 MAX_CAUSE_CHARACTERS = 200  # an error is one line
 MAX_SOURCE_BYTES = 4 << 20  # about 100,000 lines, whose probes alone would take minutes
@@ -98,7 +100,7 @@ def load(target: Target) -> Subject:
     finder = _Finder(name, target.source)
     sys.meta_path.insert(0, finder)
     try:
-        with empty_databases() as databases:
+        with sheltered() as shelter:
             exec(target.preamble, {})
             module = import_module(name)
     except LoadError:
@@ -116,10 +118,25 @@ def load(target: Target) -> Subject:
     for _ in range(depth - 1):
         package_root = os.path.dirname(package_root)
     covered = int.from_bytes(loader.recorder.hits, "little")
-    return Subject(
+    subject = Subject(
         *(name, module, loader.path, loader.source, loader.tree, package_root),
-        *(loader.goals, loader.recorder, covered, tuple(dict.fromkeys(databases))),
+        *(loader.goals, loader.recorder, covered, shelter),
     )
+    _refuse_deletion(subject)
+    return subject
+
+
+def _refuse_deletion(subject: Subject) -> None:
+    """Every run of the tests would do it for real, before their guard is up."""
+    is_ours = Project(subject).has_file
+    for kind, path, file, line in subject.shelter.events:
+        if kind == DELETED and is_ours(file):
+            what = _shown(path.replace(f"{subject.shelter.scratch}/home", "~"))
+            raise LoadError(
+                f"Importing {subject.name} deletes {what} ({_shown(file)}:{line}), "
+                "and so would every run of its tests.\n"
+                'Move that code into a function, or under `if __name__ == "__main__":`.'
+            )
 
 
 def import_root(subject: Subject) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..instrument.goals import Goals
 from ..instrument.recorder import Recorder
+from .shelter import Shelter
 
 
 class Subject(NamedTuple):
@@ -20,4 +21,4 @@ class Subject(NamedTuple):
     goals: Goals
     recorder: Recorder
     covered_at_import: int  # a mask
-    databases: tuple[str, ...] = ()  # files that its import would have opened
+    shelter: Shelter  # what its import did

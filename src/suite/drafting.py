@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from time import monotonic
@@ -11,13 +12,15 @@ from ..instrument import goals as kinds
 from ..instrument.goals import Goal, ids_of
 from ..sandbox import outcome
 from ..sandbox.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Executor
-from ..sandbox.folders import is_inside
 from ..sandbox.outcome import Run
+from ..sandbox.tracing import Trace
 from ..search.ranking import Rank, Ranking
 from ..search.sites import View, class_of
 from ..subject.catalogue import Catalogue
+from ..subject.mentions import names_of
 from ..testcase import nodes
 from ..testcase.draft import Draft
+from ..testcase.isolation import names_in
 from ..testcase.nodes import Node
 from . import plausible, settling
 from .checks import Checker, Purpose, said_once
@@ -129,8 +132,8 @@ class Drafter:
             raises=None if run.error is None else self._nameable(run.error),
             message=message,
             rung=min(rung, rank[2]),
-            uses_files="files" in run.trace.unsteady
-            or any(wrote or is_inside(path) for path, wrote in run.touched),
+            mentions=self._mentions(case, run.trace),
+            variables=self._variables(case, run.trace),
             restores=restores_for(run),
             absent=self._absent(case),
             parameters=self._parameters(source),
@@ -155,6 +158,18 @@ class Drafter:
             name = next(name for name in names if name not in drafts)
             drafts[name] = draft._replace(name=name)
         return list(drafts.values())
+
+    def _mentions(self, case: Node, trace: Trace) -> tuple[str, ...]:
+        pinned = self.executor.world.isolation.names
+        ours = (code for code in trace.codes if self.catalogue.project.has_file(code.co_filename))
+        return tuple(sorted(pinned & names_in(case).union(*map(names_of, ours))))
+
+    def _variables(self, case: Node, trace: Trace) -> tuple[str, ...]:
+        """Those that the case leaves as they are, and that the user's shell may have set."""
+        given = {part.value for part in case.children if part.kind == nodes.ENV}
+        settings = dict(self.executor.world.isolation.variables)
+        read = (name for name in trace.variables if name in settings or name not in os.environ)
+        return tuple(sorted(name for name in read if name.isidentifier() and name not in given))
 
     def _purpose(self, case: Node) -> Purpose:
         last, target = case.children[-1], called(self.catalogue, case)

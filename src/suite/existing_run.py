@@ -15,8 +15,8 @@ from typing import Any
 
 from ..sandbox.channel import Channel, Message
 from ..sandbox.guard import Guard
-from ..subject.databases import empty_databases
 from ..subject.locate import Target, decode_target, find_module, make_importable
+from ..subject.shelter import sheltered
 from ..testcase.codec import encode_node
 from .capture import Capture
 from .lending import borrow
@@ -51,7 +51,7 @@ def _run(order: Message, supervisor: Channel) -> None:
     options = [f"--basetemp={order['scratch']}/pytest", "--continue-on-collection-errors"]
     if places:
         meter.start()
-    plugin.importing.enter_context(empty_databases())
+    plugin.importing.enter_context(sheltered())
     exec(targets[0].preamble, {})
     status = pytest.main([*PYTEST_ARGUMENTS, *options, *ignored, *order["paths"]], plugins=[plugin])
     if places:

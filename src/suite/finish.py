@@ -103,7 +103,10 @@ class Finish:
 
     def suite(self) -> list[Draft]:
         drafts = self.drafter.drafts(self._tests)
-        return in_source_order(self._catalogue, drafts) or [_import_test(self._catalogue)]
+        return in_source_order(self._catalogue, drafts) or [self._import_test()]
+
+    def _import_test(self) -> Draft:
+        return _import_test(self._catalogue, self.drafter.executor.world.isolation.unsteady)
 
     def strengthen(self, lines: Collection[int] | None, deadline: float) -> Iterator[Score]:
         """Yields whenever `suite` is worth taking again. Only `lines` get mutants, if given."""
@@ -156,7 +159,7 @@ def _is_same(one: Test, other: Test) -> bool:
     return one.source == other.source and repr(one.source) == repr(other.source)
 
 
-def _import_test(catalogue: Catalogue) -> Draft:
+def _import_test(catalogue: Catalogue, unsteady: Collection[str]) -> Draft:
     """With nothing to call, what the module defines is what there is to check."""
     subject = catalogue.subject
     module = nodes.let("module", nodes.ref(subject.name))
@@ -166,6 +169,7 @@ def _import_test(catalogue: Catalogue) -> Draft:
             spelled = literal(value)
             if (
                 spelled
+                and name not in unsteady
                 and spelled.kind != nodes.REF
                 and "/" not in repr(spelled)
                 and len(repr(spelled)) < 900
@@ -179,4 +183,4 @@ def _import_test(catalogue: Catalogue) -> Draft:
         "==",
         (nodes.attr(nodes.var("module"), "__name__"), nodes.const(subject.name)),
     )
-    return Draft("test_module_defines", nodes.case([module]), (*checks, named))
+    return Draft("test_module_defines", nodes.case([module]), (*checks, named), mentions=())

@@ -300,6 +300,8 @@ class Observer:
         written = [
             path.removeprefix(f"{self._world.folder}/") for path, wrote in run.touched if wrote
         ]
+        given = dict(self._world.cutoff.layout)  # these are there whatever the code does
+        written = [path for path in written if path not in given]
         for path in list(dict.fromkeys(filter(is_inside, written)))[:MAX_PARTS]:
             place = call(ref("pathlib", "Path"), const(path))
             check = call(nodes.attr(place, "is_dir" if os.path.isdir(path) else "exists"))

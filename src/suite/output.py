@@ -12,6 +12,8 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from ..testcase.guard import has_guard
+
 DIGEST_CHARACTERS = 12  # it detects edits, and need not resist forgery
 _MARKER = "# Written by covsearch ({}). Once edited, this file is never overwritten.\n"
 _MARKER_PATTERN = re.compile(rb"# Written by covsearch \(([0-9a-f]+)\)")
@@ -38,6 +40,12 @@ def is_ours(path: Path) -> bool:
     content = _read(path)
     marker = _MARKER_PATTERN.match(content)
     return marker is not None and content == _restamped(content) and not path.is_symlink()
+
+
+def is_unguarded(path: Path) -> bool:
+    """Whether covsearch wrote it, edited since or not, before its files had a guard."""
+    content = _read(path)
+    return bool(_MARKER_PATTERN.search(content)) and not has_guard(content.decode(errors="replace"))
 
 
 def choose_for(module: str, folder: Path, owners: dict[Path, str], project: Path) -> Destination:

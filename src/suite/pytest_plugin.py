@@ -12,6 +12,7 @@ import os
 import random
 import sys
 from collections.abc import Generator
+from contextlib import ExitStack
 from importlib import import_module
 from os import _exit
 from pathlib import Path
@@ -25,7 +26,7 @@ import pytest
 from ..sandbox.channel import Channel, Message
 from ..sandbox.forks import Fork
 from ..sandbox.guard import Guard
-from ..subject.databases import empty_databases
+from ..subject.shelter import sheltered
 from .measure import Meter
 
 TEST_SECONDS = 2.5  # ten times what the search allows, for coverage.py and a busy machine
@@ -37,7 +38,9 @@ _SOFT_FAILURE = "_covsearch_check_failed"
 def run(
     arguments: list[str], supervisor: Channel, guard: Guard, meter: Meter | None, order: Message
 ) -> None:
-    pytest.main(arguments, plugins=[_Plugin(supervisor, guard, meter, order)])
+    plugin = _Plugin(supervisor, guard, meter, order)
+    plugin.importing.enter_context(sheltered())  # from now, since conftest.py may import anything
+    pytest.main(arguments, plugins=[plugin])
 
 
 class _UnwrittenFile(pytest.Module):
@@ -57,6 +60,7 @@ class _Plugin:
         self._copy = os.path.join(order["scratch"], os.path.basename(order["file"]))
         self._job: Message | None = None
         self._placed = False
+        self.importing = ExitStack()
         self._failures: list[dict[str, Any]] = []
 
     @pytest.hookimpl(tryfirst=True)
@@ -80,7 +84,7 @@ class _Plugin:
             report.result[:] = [file]
 
     def import_test_file(self) -> ModuleType:
-        with empty_databases():
+        with self.importing:
             exec(self._order["preamble"], {})
             import_module(self._order["module"])
         if self._meter:

@@ -11,12 +11,13 @@ from ..sandbox.boot import PRIVATE_NAME
 from ..sandbox.channel import Message
 from ..testcase import nodes
 from ..testcase.draft import Draft
+from ..testcase.isolation import Isolation
 from ..testcase.nodes import REF, walk
 from ..testcase.testfile import RenderedFile, render_file
 from .verifiers import POLL_SECONDS, REQUIRED, VARIANTS, Failure, Run, Verifier, Verifiers
 
 # What a run costs a warm verifier.
-RUN_SECONDS, RUN_SECONDS_PER_TEST = 0.08, 0.002
+RUN_SECONDS, RUN_SECONDS_PER_TEST = 0.08, 0.004
 PYTEST_START_SECONDS = 0.6
 EXPECTED_WAVES = 2  # one finds what varies, and the next passes
 CHEAP_SHARE = 0.03  # of the budget: the most that each optional verifier may cost
@@ -42,12 +43,14 @@ class Verification:
         module: str,
         verifiers: Verifiers,
         import_seconds: float,
+        isolation: Isolation,
         debug: Callable[[str], None],
         warn: Callable[[str], None],
     ) -> None:
         self._module = module
         self._verifiers = verifiers
         self._start_seconds = PYTEST_START_SECONDS + import_seconds
+        self._isolation = isolation
         self._debug = debug
         self._warn = warn
         self._tick: Callable[[], None] = lambda: None
@@ -57,7 +60,12 @@ class Verification:
     def render(self, drafts: Sequence[Draft], *, parametrize: bool = True) -> RenderedFile:
         preamble, is_local = self._verifiers.preamble, self._verifiers.is_local
         return render_file(
-            self._module, drafts, parametrize=parametrize, preamble=preamble, is_local=is_local
+            self._module,
+            drafts,
+            parametrize=parametrize,
+            preamble=preamble,
+            is_local=is_local,
+            isolation=self._isolation,
         )
 
     def warm_up(self, budget: float) -> None:
@@ -304,4 +312,4 @@ def _blames_project(runs: list[Run]) -> str | None:
 def import_test(module: str) -> Draft:
     name = nodes.attr(nodes.ref(module), "__name__")
     check = nodes.Node(nodes.OPERATOR, "==", (name, nodes.const(module)))
-    return Draft("test_module_imports", nodes.case(()), (check,))
+    return Draft("test_module_imports", nodes.case(()), (check,), mentions=())

@@ -80,7 +80,8 @@ def encode_draft(draft: Draft) -> Any:
         "raises": draft.raises and encode_node(draft.raises),
         "message": _encode_value(draft.message),
         "rung": draft.rung,
-        "uses_files": draft.uses_files,
+        "mentions": None if draft.mentions is None else list(draft.mentions),
+        "variables": list(draft.variables),
         "restores": [
             [how, owner and encode_node(owner), _encode_value(name)]
             for how, owner, name in draft.restores
@@ -103,17 +104,22 @@ def decode_draft(data: Any) -> Draft:
         raises=_optional_expression(data["raises"]),
         message=_typed(_decode_value(data["message"]), _TEXT + _NOTHING),
         rung=_typed(data["rung"], (int,)),
-        uses_files=_typed(data["uses_files"], (bool,)),
+        mentions=None if data["mentions"] is None else _names(data["mentions"]),
+        variables=_names(data["variables"]),
         restores=tuple(map(_decode_restore, _typed(data["restores"], (list,)))),
         parameters=tuple(
             _typed(_decode_value(name), _TEXT) for name in _typed(data["parameters"], (list,))
         ),
         comment=_typed(_decode_value(data["comment"]), _TEXT),
-        absent=tuple(_typed(name, _TEXT) for name in _typed(data["absent"], (list,))),
+        absent=_names(data["absent"]),
         fallback=tuple(_decode_node(c, _EXPRESSIONS, 0) for c in _typed(data["fallback"], (list,))),
         skipped=_typed(data["skipped"], _TEXT),
         is_bug=_typed(data["is_bug"], (bool,)),
     )
+
+
+def _names(data: object) -> tuple[str, ...]:
+    return tuple(_typed(name, _TEXT) for name in _typed(data, (list,)))
 
 
 def _decode_restore(data: Any) -> Restore:

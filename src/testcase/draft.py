@@ -35,7 +35,8 @@ class Draft(NamedTuple):
     raises: Node | None = None  # the exception class that the last step raises
     message: str | None = None  # plain text that the exception's message contains
     rung: int = 1
-    uses_files: bool = False  # needs an empty working, home and temporary folder
+    mentions: tuple[str, ...] | None = None  # the pinned names that its code uses, if known
+    variables: tuple[str, ...] = ()  # those of the environment that its code reads
     restores: tuple[Restore, ...] = ()
     parameters: tuple[str, ...] = ()  # the positional ones of the last call, to name columns by
     absent: tuple[str, ...] = ()  # what is patched and does not otherwise exist

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from . import draft as kinds
 from . import nodes
-from . import nodes as n
 from .draft import Draft, Restore
 from .expressions import Helpers, Writer
 from .imports import Imports, dotted
@@ -19,9 +18,6 @@ _COPIES = {kinds.MUTATED: "copy:copy", kinds.MUTATED_DEEPLY: "copy:deepcopy"}
 
 def fixture_blocks(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> list[list[str]]:
     blocks = []
-    parts = {part.kind for draft in drafts for part in draft.case.children}
-    if parts & {n.FILE, n.FOLDER} or any(draft.uses_files for draft in drafts):
-        blocks.append(_scratch_folder(Writer(imports, helpers)))
     restores = list(dict.fromkeys(item for draft in drafts for item in draft.restores))
     if Restore(kinds.EVENT_LOOP) in restores:
         restores.remove(Restore(kinds.EVENT_LOOP))
@@ -31,21 +27,12 @@ def fixture_blocks(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) 
     return blocks
 
 
-def _scratch_folder(writer: Writer) -> list[str]:
-    writer.emit(f"{writer.fixture('monkeypatch')}.chdir({writer.fixture('tmp_path')})")
-    writer.emit("monkeypatch.setenv('HOME', str(tmp_path))")
-    writer.emit("monkeypatch.setenv('TMPDIR', str(tmp_path))")
-    writer.emit("monkeypatch.setattr('tempfile.tempdir', str(tmp_path))")
-    purpose = "Give each test an empty working, home and temporary folder."
-    return _fixture("scratch_folder", purpose, writer)
-
-
 def _event_loop(writer: Writer) -> list[str]:
     name = writer.imports.name
     writer.emit(f"loop = {name('asyncio:new_event_loop')}()")
     for line in ("{}(loop)", "yield", "{}(None)", "loop.close()"):
         writer.emit(line.format(name("asyncio:set_event_loop")))
-    return _fixture("current_event_loop", "Give each test an event loop of its own.", writer)
+    return autouse_fixture("current_event_loop", "Give each test an event loop of its own.", writer)
 
 
 def _pristine_state(restores: Sequence[Restore], writer: Writer) -> list[str]:
@@ -77,10 +64,12 @@ def _pristine_state(restores: Sequence[Restore], writer: Writer) -> list[str]:
             writer.emit(f"{writer.fixture('monkeypatch')}.setattr({place}, {value})")
     if any(item.how == kinds.ENVIRONMENT for item in restores):
         writer.emit(f"with {writer.mock('patch.dict')}({writer.imports.name('os:environ')}): yield")
-    return _fixture("pristine_state", "Keep what one test changes from reaching the next.", writer)
+    return autouse_fixture(
+        "pristine_state", "Keep what one test changes from reaching the next.", writer
+    )
 
 
-def _fixture(name: str, purpose: str, writer: Writer) -> list[str]:
+def autouse_fixture(name: str, purpose: str, writer: Writer) -> list[str]:
     decorator = f"@{writer.imports.name('pytest:fixture')}(autouse=True)"
     parameters = ", ".join(sorted(writer.fixtures, reverse=True))
     header = format_statements(f"{decorator}\ndef {writer.imports.claim(name)}({parameters}): pass")

@@ -13,6 +13,7 @@ from . import verbatim
 from .draft import Draft
 from .expressions import Helpers, Writer
 from .imports import FIXTURES, Imports
+from .isolation import Pin
 from .layout import Layout, Line, format_statements
 from .literals import as_name, is_name, quoted, snake_case
 from .nodes import Node
@@ -25,9 +26,12 @@ _COMMENT_WIDTH = LINE_WIDTH - len(f"{INDENT}# ")
 _REGEX_SYNTAX = re.compile(r"[.^$*+?{}\[\]\\|()]")
 
 
-def imports_for(module: str, drafts: Sequence[Draft], shadowed: Collection[str] = ()) -> Imports:
+def imports_for(
+    module: str, drafts: Sequence[Draft], shadowed: Collection[str] = (), pins: Sequence[Pin] = ()
+) -> Imports:
     reserved: set[str] = set()
     rebound = [(item.owner, item.name) for draft in drafts for item in draft.restores]
+    rebound += [(pin.owner, str(pin.key)) for pin in pins]
     live = set()
     hidden = set(shadowed)
     for draft in drafts:
@@ -55,9 +59,13 @@ def function_lines(
     parameters: Sequence[str] = (),
     match: Node | None = None,
     standalone: bool = False,
+    folders: Sequence[str] = (),
 ) -> list[Line]:
-    """`match` stands in for the draft's message; a `standalone` test has no autouse fixtures."""
-    return _Function(draft, imports, helpers, parameters).lines(match, standalone)
+    """`match` stands in for the draft's message; a `standalone` test has no autouse fixtures.
+
+    `folders` are those that the test's folder starts with.
+    """
+    return _Function(draft, imports, helpers, parameters, folders).lines(match, standalone)
 
 
 def pattern(message: str) -> str:
@@ -88,7 +96,12 @@ def _variables(roots: Iterable[Node]) -> set[str]:
 
 class _Function:
     def __init__(
-        self, draft: Draft, imports: Imports, helpers: Helpers, parameters: Sequence[str]
+        self,
+        draft: Draft,
+        imports: Imports,
+        helpers: Helpers,
+        parameters: Sequence[str],
+        folders: Sequence[str],
     ) -> None:
         self._draft = draft
         self._parameters = parameters
@@ -101,7 +114,7 @@ class _Function:
         self._read = self._in_text | _variables([*parts, *draft.checks, draft.raises or n.NONE])
         self._writer = Writer(imports, helpers, own | fixed, {*fixed, *parameters})
         self._marks: dict[ast.stmt, int] = {}
-        self._folders = {PurePosixPath()}
+        self._folders = {PurePosixPath(), *map(PurePosixPath, folders)}
         self._bound: set[str] = set()
 
     def lines(self, match: Node | None, standalone: bool) -> list[Line]:

@@ -16,6 +16,7 @@ from . import nodes as n
 from .conversion import Converter, Inexpressible, is_literal
 from .discovery import flat_tests
 from .drives import is_printed_helper
+from .guard import is_protection
 from .nodes import Node
 from .reader import read_test
 from .recovery import code_blocks, ends_unclosed, parsed, statements
@@ -48,7 +49,13 @@ def parse_tests(
         body: list[ast.stmt] = []
         try:
             body = [s for block in blocks for s in statements(block, header)]
-            _read([s for s in body if not is_printed_helper(s)], module, names, result, deadline)
+            _read(
+                [s for s in body if not (is_printed_helper(s) or is_protection(s))],
+                module,
+                names,
+                result,
+                deadline,
+            )
             if result.expectations and ends_unclosed(blocks[-1]):
                 result.expectations.pop()  # perhaps only the start of the value that was meant
             error = "" if result.cases else _complaint(blocks, body)

@@ -14,7 +14,9 @@ from .exemptions import exemptions
 from .expressions import Helpers, Writer
 from .fixtures import fixture_blocks
 from .function import function_lines, imports_for, mark_raw
+from .guard import protected_preamble, protecting_blocks
 from .imports import FIXTURES, Imports
+from .isolation import Isolation
 from .layout import Line, format_statements
 from .layout_expressions import expression
 from .literals import as_name, escaped, quoted, unused
@@ -48,20 +50,24 @@ def render_file(
     shadowed: Collection[str] = (),
     preamble: str = "",
     is_local: bool = True,
+    isolation: Isolation | None = None,
 ) -> RenderedFile:
     """`shadowed` are modules known to be hidden by a same-named attribute of their package.
 
     `preamble` must run before the module is imported. isort gives the module's package a section
-    of its own only if it `is_local`, and not merely installed.
+    of its own only if it `is_local`, and not merely installed. Without `isolation` the text has no
+    guard, and is only for reading.
     """
     drafts = [draft._replace(name=_test_name(draft.name)) for draft in drafts]
-    imports = imports_for(module, drafts, shadowed)
+    needed = (isolation or Isolation()).needed_by(drafts)
+    imports = imports_for(module, drafts, shadowed, needed.pins)
     helpers = Helpers(imports)
-    fixtures = fixture_blocks(drafts, imports, helpers)
+    fixtures = protecting_blocks(needed, imports) if isolation else []
+    fixtures += fixture_blocks(drafts, imports, helpers)
     # A first pass settles the imports, which the variables then keep clear of.
     for draft in drafts:
         function_lines(draft, imports, helpers)
-    tests = _Tests(drafts, imports, helpers, share_setups=parametrize)
+    tests = _Tests(drafts, imports, helpers, needed.folders, share_setups=parametrize)
     for mocked in (False, True):
         chosen = [
             i for i, draft in enumerate(drafts) if (draft.rung >= COLLABORATOR_RUNG) == mocked
@@ -80,7 +86,7 @@ def render_file(
     code = [*chain(*definitions), *(line for block in tests.blocks for line, _ in block)]
     if comment := exemptions("\n".join(code)):
         text += ["", *comment]
-    text += opening(preamble, imports.lines(is_local))
+    text += opening(protected_preamble(preamble, module, needed), imports.lines(is_local))
     for definition in definitions:
         text += ["", "", *definition]
     origins = {}
@@ -110,7 +116,13 @@ def _test_name(name: str) -> str:
 
 class _Tests:
     def __init__(
-        self, drafts: Sequence[Draft], imports: Imports, helpers: Helpers, *, share_setups: bool
+        self,
+        drafts: Sequence[Draft],
+        imports: Imports,
+        helpers: Helpers,
+        folders: Sequence[str],
+        *,
+        share_setups: bool,
     ) -> None:
         taken = _NOT_COLUMNS | imports.taken
         self._setups = shared_setups(drafts, taken) if share_setups else {}
@@ -121,6 +133,7 @@ class _Tests:
         self._drafts = drafts
         self._imports = imports
         self._helpers = helpers
+        self._folders = folders
 
     def add(self, group: Sequence[int]) -> None:
         drafts = [self._drafts[index] for index in group]
@@ -149,6 +162,7 @@ class _Tests:
             self._helpers,
             parameters=[*fixtures, *(table.columns if table else ())],
             match=table.match if table else None,
+            folders=self._folders,
         )
         self.blocks.append(block + [(text, (group[0], mark)) for text, mark in lines])
 

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from ...subject.locate import Target
 from ...testcase import nodes
 from ...testcase.expressions import Helpers, Writer
+from ...testcase.guard import protected_preamble, protecting_blocks
 from ...testcase.imports import Imports
+from ...testcase.isolation import Isolation
 from ...testcase.layout import Layout
 from ...testcase.literals import snake_case, unused
 from ...testcase.nodes import Node
@@ -40,11 +42,19 @@ class _Imports(Imports):
 
 
 class _File:
-    def __init__(self, target: Target, reserved: Collection[str]) -> None:
+    def __init__(
+        self, target: Target, reserved: Collection[str], isolation: Isolation | None = None
+    ) -> None:
+        """A file of tests has an `isolation`."""
         reserved = {"st", DRAW, RESULT, BEFORE, ARGUMENTS, *reserved}
-        self.imports = _Imports(target.module, reserved=reserved)
+        pins = isolation.pins if isolation else ()
+        live = {f"{pin.owner.value}{pin.key}" for pin in pins}
+        self.imports = _Imports(target.module, reserved=reserved, live=live)
         self._preamble = target.preamble
         self.blocks: list[str] = []
+        if isolation:
+            self._preamble = protected_preamble(target.preamble, target.module, isolation)
+            self.blocks += map("\n".join, protecting_blocks(isolation, self.imports))
 
     def source(self, node: Node) -> str:
         fixed = [part.value for part in nodes.walk(node) if part.kind == nodes.VAR]
@@ -81,13 +91,18 @@ class _File:
 
 
 def render(
-    target: Target, plans: Sequence[Plan], home: str, relative: bool, dropped: Collection[str] = ()
+    target: Target,
+    isolation: Isolation,
+    plans: Sequence[Plan],
+    home: str,
+    relative: bool,
+    dropped: Collection[str] = (),
 ) -> Files:
     """`home` is the name of the strategies' module. Tests named in `dropped` are left out."""
     stems = _stems(plans)
     variables = {variable for plan in plans for variable in plan.variables}
     library = _File(target, variables)
-    tests = _Tests(target, variables, home, relative, dropped)
+    tests = _Tests(_File(target, variables, isolation), home, relative, dropped)
     names: dict[str, list[str]] = {}
     for plan in plans:
         stem = stems[plan.name]
@@ -104,9 +119,9 @@ def render(
     return Files(strategies, tests.text(f"Properties of {target.module}."), names, tests.owners)
 
 
-def render_counterexamples(target: Target, plans: Sequence[Plan]) -> str:
+def render_counterexamples(target: Target, isolation: Isolation, plans: Sequence[Plan]) -> str:
     """A failing test for each."""
-    file = _File(target, {variable for plan in plans for variable in plan.variables})
+    file = _File(target, {variable for plan in plans for variable in plan.variables}, isolation)
     stems = _stems(plans)
     for plan in plans:
         for claim, row in plan.counterexamples:
@@ -166,14 +181,13 @@ def _define(file: _File, plan: Plan, domain: Domain, stem: str, what: str) -> li
 class _Tests:
     def __init__(
         self,
-        target: Target,
-        variables: set[str],
+        file: _File,
         home: str,
         relative: bool,
         dropped: Collection[str],
     ) -> None:
         self.owners: dict[str, tuple[str, bool]] = {}
-        self._file = _File(target, variables)
+        self._file = file
         self._home = home
         self._relative = relative
         self._dropped = dropped

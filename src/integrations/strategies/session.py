@@ -91,7 +91,15 @@ class Session:
 
         self._enter(events.VERIFYING)
         places = choose_places(self._module, self._options, taken)
-        vetting = Vetting(self._target, made, places, verifier, narrow, self._observer.debug)
+        vetting = Vetting(
+            self._target,
+            self._loaded.isolation,
+            made,
+            places,
+            verifier,
+            narrow,
+            self._observer.debug,
+        )
         files = vetting.run(self._options.seed, lambda: self._schedule.left, self._tick)
         self._notes.update(vetting.notes)
         return self._write(names, vetting, files, places, taken)
@@ -255,5 +263,7 @@ class Session:
         output.make_state_folder(options.state_folder)
         stem = f"{output.test_file_stem(self._module)}_counterexamples"
         path = output.choose(options.state_folder / "findings", stem, set(), options.project).path
-        output.write_test_file(path, render_counterexamples(self._target, made))
+        output.write_test_file(
+            path, render_counterexamples(self._target, self._loaded.isolation, made)
+        )
         return path

@@ -12,8 +12,8 @@ from typing import Any
 from ...sandbox.channel import Channel, Message
 from ...sandbox.forks import Fork
 from ...sandbox.guard import Guard
-from ...subject.databases import empty_databases
 from ...subject.locate import decode_target, make_importable
+from ...subject.shelter import sheltered
 from ...suite.lending import borrow
 
 TEST_SECONDS = 20.0  # a hundred draws take well under one, so this is a hang
@@ -22,7 +22,7 @@ MAX_REASON_CHARACTERS = 300
 
 def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = os.path.join(order["scratch"], "hypothesis")
+    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = os.path.join(order["scratch"], ".hypothesis")
     try:
         borrow("pytest", order["lendable"])
         borrow("hypothesis", order["lendable"])
@@ -32,7 +32,7 @@ def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
     supervisor.send("equipped")
     target = decode_target(order["target"])
     make_importable(target)
-    with empty_databases():
+    with sheltered():
         exec(target.preamble, {})
         import_module(target.module)
     os.chdir(order["scratch"])

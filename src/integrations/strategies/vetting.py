@@ -8,6 +8,7 @@ from contextlib import suppress
 from time import monotonic
 
 from ...subject.locate import Target
+from ...testcase.isolation import Isolation
 from .files import Files, render
 from .placing import Places
 from .plan import Plan
@@ -26,6 +27,7 @@ class Vetting:
     def __init__(
         self,
         target: Target,
+        isolation: Isolation,
         plans: dict[str, Plan],
         places: Places,
         verifier: Verifier,
@@ -35,7 +37,7 @@ class Vetting:
         """`narrow` makes a more cautious plan for a callable."""
         self.plans = plans
         self.notes: dict[str, str] = {}
-        self._target = target
+        self._target, self._isolation = target, isolation
         self._places = places
         self._verifier = verifier
         self._narrow = narrow
@@ -70,7 +72,14 @@ class Vetting:
 
     def _render(self) -> Files:
         places, plans = self._places, list(self.plans.values())
-        return render(self._target, plans, places.strategies.stem, places.relative, self._dropped)
+        return render(
+            self._target,
+            self._isolation,
+            plans,
+            places.strategies.stem,
+            places.relative,
+            self._dropped,
+        )
 
     def _round(self, seed: int, watch: Callable[[], None]) -> bool:
         files, places = self._render(), self._places

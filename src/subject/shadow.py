@@ -1,0 +1,210 @@
+"""While user code is imported, what it writes goes to a copy of the path inside scratch."""
+
+from __future__ import annotations
+
+import builtins
+import errno
+import io
+import os
+import pathlib
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack
+from os import fsdecode, makedirs, stat
+from os.path import abspath, dirname
+from typing import IO, Any
+
+SHADOW = "shadow"  # the folder in scratch that holds the copies, each under its whole real path
+VARIABLES = "variables.json"  # beside it: stand-ins for the environment
+
+_NEVER_COPIED = ("/dev/", "/proc/", "/sys/")
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
+_MODES = {"w": os.O_TRUNC, "a": os.O_APPEND, "x": os.O_EXCL, "+": os.O_RDWR}
+_CAPABILITIES = ("supports_dir_fd", "supports_fd", "supports_follow_symlinks")
+
+Function = Callable[..., Any]
+
+# What an import did, as told to `Shadow`'s listener.
+READ, MADE, WROTE, OVERWROTE, DELETED = "read", "made", "wrote", "overwrote", "deleted"
+CHANGES = (MADE, WROTE, OVERWROTE)
+
+
+class _Replacement:
+    """Not a function, which a class that holds it would turn into a method."""
+
+    def __init__(self, real: Function, instead: Function) -> None:
+        self.__name__ = self.__qualname__ = real.__name__
+        self.__module__, self.__wrapped__ = real.__module__, real
+        self.instead: Function | None = instead
+
+    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        if self.instead is None:
+            return self.__wrapped__(*arguments, **options)
+        return self.instead(self.__wrapped__, *arguments, **options)
+
+    def __deepcopy__(self, memo: object) -> _Replacement:
+        return self
+
+
+def replace(home: object, name: str, instead: Function) -> Callable[[], None]:
+    """`instead` gets the real function, then the arguments. Returns what undoes this."""
+    real = getattr(home, name)
+    replacement = _Replacement(real, instead)
+    accessor = getattr(pathlib, "_NormalAccessor", None)  # Python 3.10 keeps its own references
+    homes = [each for each in (home, accessor) if getattr(each, name, None) is real]
+    for each in homes:
+        setattr(each, name, replacement)
+    for able in (getattr(os, capability) for capability in _CAPABILITIES):
+        able.update([replacement] * (real in able))
+
+    def undo() -> None:
+        replacement.instead = None  # the code may have bound it by name
+        for each in homes:
+            if getattr(each, name) is replacement:
+                setattr(each, name, real)
+
+    return undo
+
+
+class Shadow:
+    def __init__(self, scratch: str, listener: Callable[[str, str], None]) -> None:
+        self.root = f"{scratch}/{SHADOW}"
+        self.handles: list[IO[Any]] = []  # opened for writing
+        self._scratch = scratch
+        self._listener = listener
+        self._own: set[str] = set()  # what did not exist before the import
+
+    def install(self, stack: ExitStack) -> None:
+        replacements: dict[str, Function] = {
+            **dict.fromkeys(("stat", "lstat", "access", "listdir", "scandir"), self._look),
+            **dict.fromkeys(("chmod", "utime"), self._retouch),
+            **dict.fromkeys(("remove", "unlink", "rmdir"), self._delete),
+            **dict.fromkeys(("rename", "replace"), self._rename),
+            "mkdir": self._mkdir,
+            "open": self._open_descriptor,
+        }
+        for name, instead in replacements.items():
+            stack.callback(replace(os, name, _for_paths(instead)))
+        for home in (builtins, io):
+            stack.callback(replace(home, "open", _for_paths(self._open)))
+        stack.callback(replace(shutil, "rmtree", _for_paths(self._delete)))
+
+    def for_reading(self, path: str) -> str:
+        copy = self._copy_of(path)
+        if copy is None or not _exists(copy) or (_is_folder(copy) and _exists(path)):
+            return path
+        return copy
+
+    def for_writing(self, path: str, flags: int) -> str:
+        existed = _exists(self.for_reading(path))
+        if not (existed or flags & os.O_CREAT) or _is_folder(self.for_reading(path)):
+            return self.for_reading(path)  # which fails as it should, or is a file with no name
+        if not _exists(self.for_reading(dirname(path))):
+            raise _error(errno.ENOENT, path)
+        if existed and flags & os.O_EXCL:
+            raise _error(errno.EEXIST, path)
+        self._own.update([path] * (not existed))
+        self._listener(OVERWROTE if flags & os.O_TRUNC else WROTE, path)
+        if (copy := self._copy_of(path)) is None:
+            return path
+        makedirs(dirname(copy), exist_ok=True)
+        if existed and not _exists(copy) and not flags & (os.O_TRUNC | os.O_APPEND):
+            with io.FileIO(path) as real, io.FileIO(copy, "w") as made:
+                shutil.copyfileobj(real, made)
+        return copy
+
+    def _copy_of(self, path: str) -> str | None:
+        is_copied = not f"{path}/".startswith((f"{self._scratch}/", *_NEVER_COPIED))
+        return self.root + path if is_copied else None
+
+    def _look(self, real: Function, given: Any, /, *rest: Any, **options: Any) -> Any:
+        self._listener(READ, path := _whole(given))
+        seen = self.for_reading(path)
+        return real(given if seen == path else seen, *rest, **options)
+
+    def _open(self, real: Function, given: Any, /, mode: str = "r", *rest: Any, **more: Any) -> Any:
+        flags = sum(flag for letter, flag in _MODES.items() if letter in mode)
+        if not flags or more.get("opener"):
+            return self._look(real, given, mode, *rest, **more)
+        path = _whole(given)
+        place = self.for_writing(path, flags | os.O_CREAT * ("r" not in mode))
+        handle = real(given if place == path else place, mode, *rest, **more)
+        self.handles += [handle] * place.startswith(self._scratch)
+        return handle
+
+    def _open_descriptor(
+        self, real: Function, given: Any, /, flags: int, *rest: Any, **options: Any
+    ) -> Any:
+        if not flags & _WRITING:
+            return self._look(real, given, flags, *rest, **options)
+        return real(self.for_writing(_whole(given), flags), flags, *rest, **options)
+
+    def _mkdir(self, real: Function, given: Any, /, *rest: Any, **options: Any) -> Any:
+        path = _whole(given)
+        if path.startswith(f"{self.root}/"):
+            return real(given, *rest, **options)
+        if _exists(self.for_reading(path)):
+            self._listener(MADE, path)  # on another day it will have to
+            raise _error(errno.EEXIST, path)
+        if not _exists(self.for_reading(dirname(path))):
+            raise _error(errno.ENOENT, path)
+        self._own.add(path)
+        self._listener(MADE, path)
+        copy = self._copy_of(path)
+        return makedirs(copy) if copy else real(given, *rest, **options)
+
+    def _retouch(self, real: Function, given: Any, /, *rest: Any, **options: Any) -> Any:
+        seen = self.for_reading(_whole(given))
+        if seen.startswith(self._scratch) or not _exists(seen):
+            return real(seen, *rest, **options)
+        return None
+
+    def _delete(self, real: Function, given: Any, /, *rest: Any, **options: Any) -> Any:
+        path = _whole(given)
+        if path not in self._own and not path.startswith(f"{self.root}/"):
+            self._listener(DELETED, path)
+        return real(self.for_reading(path), *rest, **options)
+
+    def _rename(self, real: Function, given: Any, /, dst: Any, **options: Any) -> Any:
+        source, target = _whole(given), _whole(dst)
+        if source not in self._own:
+            self._listener(DELETED, source)
+            return real(given, dst, **options)
+        return real(self.for_reading(source), self.for_writing(target, os.O_CREAT | os.O_TRUNC))
+
+
+def _for_paths(instead: Function) -> Function:
+    """Descriptors, and names relative to them, are left to the sandbox."""
+
+    def choose(real: Function, /, *arguments: Any, **options: Any) -> Any:
+        if not arguments and "file" in options:
+            arguments = (options.pop("file"),)
+        is_path = arguments and isinstance(arguments[0], str | bytes | os.PathLike) and arguments[0]
+        if not is_path or any("dir_fd" in key and fd is not None for key, fd in options.items()):
+            return real(*arguments, **options)
+        return instead(real, *arguments, **options)
+
+    return choose
+
+
+def _whole(path: Any) -> str:
+    return abspath(fsdecode(path))
+
+
+def _mode(path: str) -> int:
+    try:
+        return stat(path).st_mode
+    except (OSError, ValueError):
+        return 0
+
+
+def _exists(path: str) -> bool:
+    return bool(_mode(path))
+
+
+def _is_folder(path: str) -> bool:
+    return _mode(path) & 0o170000 == 0o40000
+
+
+def _error(number: int, path: str) -> OSError:
+    return OSError(number, os.strerror(number), path)

@@ -1,0 +1,111 @@
+"""What cuts a module's tests off from the real world. Workers apply it, and files print it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from . import nodes
+from .codec import decode_node, encode_node
+from .draft import Draft
+from .nodes import Node
+
+TEST_FOLDER = nodes.var("tmp_path")
+ALWAYS = ""  # as a name: every test needs it
+
+
+class Pin(NamedTuple):
+    """A value that the import took from the world, and what it is during a test."""
+
+    name: str  # the identifier by which code gets at it
+    owner: Node
+    key: str | int
+    value: Node  # may hold TEST_FOLDER
+    is_item: bool = False
+    is_connection: bool = False  # must be closed afterwards
+
+    @property
+    def place(self) -> Node:
+        if self.is_item:
+            return Node(nodes.OPERATOR, "[]", (self.owner, nodes.const(self.key)))
+        return nodes.attr(self.owner, str(self.key))
+
+
+class Entry(NamedTuple):
+    """A folder, or with a schema an empty SQLite database, that a test's folder starts with."""
+
+    name: str
+    path: str
+    schema: str | None = None
+
+
+class Isolation(NamedTuple):
+    pins: tuple[Pin, ...] = ()
+    entries: tuple[Entry, ...] = ()
+    variables: tuple[tuple[str, str | None], ...] = ()  # of the environment; None unsets one
+    finalised: tuple[Node, ...] = ()  # the project's classes that have a `__del__`
+    overwrites: bool = False  # the import does, to some file
+    unsteady: tuple[str, ...] = ()  # the module's globals that depend on the world, pinned or not
+
+    def needed_by(self, drafts: Sequence[Draft]) -> Isolation:
+        """Only the parts that the code which these tests run can get at."""
+        read = {name for draft in drafts for name in draft.variables}
+        given = dict(self.variables)
+        unset = tuple((name, None) for name in sorted(read - given.keys()))
+        if any(draft.mentions is None for draft in drafts):
+            return self._replace(variables=self.variables + unset)
+        names = {ALWAYS, *(name for draft in drafts for name in draft.mentions or ())}
+        for pin in reversed(self.pins):  # a cursor needs the connection that came before it
+            names |= names_in(pin.value) if pin.name in names else set()
+        return self._replace(
+            pins=tuple(pin for pin in self.pins if pin.name in names),
+            entries=tuple(entry for entry in self.entries if entry.name in names),
+            variables=tuple(pair for pair in self.variables if pair[0] in read) + unset,
+            finalised=tuple(cls for cls in self.finalised if names_in(cls) & names),
+        )
+
+    @property
+    def names(self) -> set[str]:
+        """All that `needed_by` asks about."""
+        classes = (name for cls in self.finalised for name in names_in(cls))
+        return {*(pin.name for pin in self.pins), *(entry.name for entry in self.entries), *classes}
+
+    @property
+    def keys(self) -> frozenset[str]:
+        return frozenset(str(pin.key) for pin in self.pins)
+
+    @property
+    def folders(self) -> list[str]:
+        """Parents first."""
+        paths = [e.path if e.schema is None else e.path.rpartition("/")[0] for e in self.entries]
+        parts = [path.split("/") for path in paths if path]
+        return sorted({"/".join(each[: end + 1]) for each in parts for end in range(len(each))})
+
+    def to_data(self) -> dict[str, Any]:
+        pins = [
+            (*p[:1], encode_node(p.owner), p.key, encode_node(p.value), *p[4:]) for p in self.pins
+        ]
+        return {**self._asdict(), "pins": pins, "finalised": [*map(encode_node, self.finalised)]}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Isolation:
+        return cls(
+            tuple(
+                Pin(name, decode_node(owner), key, decode_node(value), *flags)
+                for name, owner, key, value, *flags in data["pins"]
+            ),
+            tuple(Entry(*entry) for entry in data["entries"]),
+            tuple((name, value) for name, value in data["variables"]),
+            tuple(map(decode_node, data["finalised"])),
+            data["overwrites"],
+            tuple(data["unsteady"]),
+        )
+
+
+def names_in(node: Node) -> set[str]:
+    named = (p for p in nodes.walk(node) if p.kind in (nodes.REF, nodes.PATCH, nodes.ATTR))
+    return {name for part in named for name in part.value.rpartition(":")[2].split(".") if name}
+
+
+def in_test_folder(path: str) -> Node:
+    return Node(nodes.OPERATOR, "/", (TEST_FOLDER, nodes.const(path))) if path else TEST_FOLDER
