@@ -34,7 +34,7 @@ class Folders:
         self._guard = guard
         self._scratch = scratch
         self._kept: dict[Layout, _Folder] = {}
-        self._made = 0
+        self._made = self._pid = 0
         self._reserved: set[int] = set()
         self._layout: Layout = ()
         self._current = _Folder(scratch)
@@ -45,7 +45,7 @@ class Folders:
 
     def start(self) -> None:
         """A fork leaves its parent's folders to its parent."""
-        self._kept = {}
+        self._kept, self._pid = {}, getpid()  # asked now, or a trace would blame the subject
         self._reserved = self._guard.reserve_descriptors()
         self.prepare((), {})
 
@@ -80,7 +80,7 @@ class Folders:
         if len(self._kept) >= MAX_FOLDERS:
             self._discard(next(other for other in self._kept if other))
         self._made += 1
-        folder = _Folder(f"{self._scratch}/work-{getpid()}-{self._made}")
+        folder = _Folder(f"{self._scratch}/work-{self._pid}-{self._made}")
         self._guard.restrict(None)
         os.mkdir(folder.path)
         self._move_to(folder)

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import PurePath
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 from warnings import WarningMessage
@@ -19,6 +20,7 @@ from ..sandbox.world import World
 from ..subject.catalogue import GETTER, Catalogue
 from ..subject.references import is_name, is_private, literal
 from ..testcase import nodes
+from ..testcase.isolation import TEST_FOLDER, with_test_folder
 from ..testcase.nodes import Node, call, const, ref
 
 MAX_DEPTH = 3  # of attributes and items below a result; the last mostly serves to kill mutants
@@ -123,6 +125,7 @@ class Observer:
         node = literal(value, self._catalogue.subject.module)
         if node is None:
             return None
+        node = with_test_folder(node, self._world.folder)
         parts = list(nodes.walk(node))
         for part in parts:
             if isinstance(part.value, (str, bytes)) and self._incidental.search(repr(part.value)):
@@ -152,7 +155,7 @@ class Observer:
         elif spelled := self._spelled(value):
             by_identity = (
                 value is None or type(value) is bool or spelled.kind in (nodes.VAR, nodes.REF)
-            )
+            ) and spelled != TEST_FOLDER
             if spelled.kind == nodes.REF and callable(value) and not isinstance(value, type):
                 by_identity = False
             trivial = value is None and about == RETURNED
@@ -217,7 +220,7 @@ class Observer:
             return
         if isinstance(value, (list, tuple, set, frozenset, dict, str, bytes)):
             self._members(where, value, about, depth, within, strength)
-        if type(value).__module__ == "builtins":
+        if type(value).__module__ == "builtins" or isinstance(value, PurePath):
             return
         shown = 0
         for name, member in self._attributes(value):

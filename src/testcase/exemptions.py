@@ -6,7 +6,7 @@ import re
 
 _RULES = {
     # These exercise `__getattr__`, `__setattr__` and comparison methods.
-    "B009": r"\bgetattr\((?!threading)",
+    "B009": r"\bgetattr\(",
     "B010": r"(?<!\.)\bsetattr\(",
     "PLR0124": r"\b(\w+) (==|!=|<=?|>=?) \1\b(?![.(\[])",
     # The code under test raises nothing more specific.

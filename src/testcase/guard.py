@@ -43,11 +43,15 @@ _IS_HARMFUL = Template(rf'''def $is_harmful(event, args, folder):
     free = rf"({{ours}}|/dev/null|.*/(__pycache__|\.hypothesis))(/|$$)|.*/\.coverage[^/]*$$"
     return any(not $re.match(free, $os.path.realpath(name)) for name in names)''')
 
-# A hook cannot be removed, so all files share one, which asks the thread whether it is guarded.
+# The hook asks each thread whether it is guarded, which leaves the owner's threads alone.
 _GUARD_FIXTURE = Template(f'''@$pytest.fixture(autouse=True)
 def $guard(tmp_path, monkeypatch):
     """{_GUARD}"""
     refused, threads, start = [], [], $threading.Thread.start
+    if not hasattr($sys, "guarded"):  # a hook cannot be removed, so all files share one
+        vars($sys)["guarded"] = local = $threading.local()
+        $sys.addaudithook(lambda *seen: hasattr(local, "watch") and local.watch(*seen))
+    this_thread = vars($sys)["guarded"]
 
     def watch(event, args):
         if $is_harmful(event, args, tmp_path):
@@ -55,22 +59,18 @@ def $guard(tmp_path, monkeypatch):
             $pytest.fail(refused[-1])
 
     def start_watched(thread):
+        run = thread.run
+        thread.run = lambda: vars(this_thread).update(watch=watch) or run()
         threads.append(thread)
-        thread.watch = watch
         start(thread)
 
-    def hook(event, args):
-        getattr($threading.current_thread(), "watch", lambda *_: None)(event, args)
-
-    if vars($sys).setdefault("guard_hook", hook) is hook:  # once, as a hook stays
-        $sys.addaudithook(hook)
+    monkeypatch.setattr(this_thread, "watch", watch, raising=False)
     monkeypatch.setattr("threading.Thread.start", start_watched)
     monkeypatch.setattr("multiprocessing.Process.start", lambda _: watch("os.fork", ()))
     # Nothing that the test leaves behind may act later.
     monkeypatch.setattr("atexit.register", lambda handler, /, *_, **__: handler)
     monkeypatch.setattr("weakref.finalize._registry", {{}})
     monkeypatch.setattr("weakref.finalize._registered_with_atexit", True)
-    monkeypatch.setattr($threading.current_thread(), "watch", watch, raising=False)
     $gc.freeze()
     yield
     for thread in threads:
@@ -123,7 +123,7 @@ $imports''')
 
 
 def protecting_blocks(isolation: Isolation, imports: Imports) -> list[list[str]]:
-    """The definitions that a file needs, each as its lines."""
+    """The definitions that a file needs, each as its lines. They go last: the tests matter more."""
     helpers = Helpers(imports)
     modules = ("gc", "os", "pytest", "re", "sys", "threading")
     names = {module: imports.name(f"{module}:") for module in modules}
@@ -133,7 +133,7 @@ def protecting_blocks(isolation: Isolation, imports: Imports) -> list[list[str]]
         classes = Writer(imports, helpers).source(nodes.listing(isolation.finalised, nodes.TUPLE))
         listed = format_statements(f"finalised = {classes}", 1)
         disarming = "\n" + "\n".join(listed) + _DISARMING.substitute(names)
-    texts = _IS_HARMFUL.substitute(names), _GUARD_FIXTURE.substitute(names, disarming=disarming)
+    texts = _GUARD_FIXTURE.substitute(names, disarming=disarming), _IS_HARMFUL.substitute(names)
     return [_isolated(isolation, Writer(imports, helpers)), *(text.split("\n") for text in texts)]
 
 

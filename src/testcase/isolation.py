@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from os.path import normpath
 from typing import Any, NamedTuple
 
 from . import nodes
@@ -109,3 +110,15 @@ def names_in(node: Node) -> set[str]:
 
 def in_test_folder(path: str) -> Node:
     return Node(nodes.OPERATOR, "/", (TEST_FOLDER, nodes.const(path))) if path else TEST_FOLDER
+
+
+def with_test_folder(literal: Node, folder: str) -> Node:
+    """The literal with each path inside `folder` spelled from `tmp_path`."""
+    is_path = literal.children[:1] == (nodes.ref("pathlib", "Path"),)
+    text = literal.children[1].value if is_path else literal.value
+    if type(text) is str and f"{text}/".startswith(f"{folder}/") and normpath(text) == text:
+        path = in_test_folder(text[len(folder) + 1 :])
+        return path if is_path else nodes.call(nodes.ref("builtins", "str"), path)
+    if not literal.children:
+        return literal
+    return nodes.with_children(literal, (with_test_folder(c, folder) for c in literal.children))

@@ -62,8 +62,8 @@ def render_file(
     needed = (isolation or Isolation()).needed_by(drafts)
     imports = imports_for(module, drafts, shadowed, needed.pins)
     helpers = Helpers(imports)
-    fixtures = protecting_blocks(needed, imports) if isolation else []
-    fixtures += fixture_blocks(drafts, imports, helpers)
+    protection = protecting_blocks(needed, imports) if isolation else []
+    fixtures = fixture_blocks(drafts, imports, helpers)
     # A first pass settles the imports, which the variables then keep clear of.
     for draft in drafts:
         function_lines(draft, imports, helpers)
@@ -98,6 +98,8 @@ def render_file(
             text.append(line)
             if origin:
                 origins[len(text)] = origin
+    for definition in protection:
+        text += ["", "", *definition]
     return RenderedFile("\n".join(text) + "\n", tests.names, origins)
 
 

@@ -52,9 +52,10 @@ class _File:
         self.imports = _Imports(target.module, reserved=reserved, live=live)
         self._preamble = target.preamble
         self.blocks: list[str] = []
+        self._protection: list[list[str]] = []
         if isolation:
             self._preamble = protected_preamble(target.preamble, target.module, isolation)
-            self.blocks += map("\n".join, protecting_blocks(isolation, self.imports))
+            self._protection = protecting_blocks(isolation, self.imports)
 
     def source(self, node: Node) -> str:
         fixed = [part.value for part in nodes.walk(node) if part.kind == nodes.VAR]
@@ -83,7 +84,7 @@ class _File:
         imports = [*self.imports.lines(), *(["", *last_import] if last_import else [])]
         text = "\n".join([f'"""{summary}"""', *opening(self._preamble, imports)])
         was_definition = False
-        for block in self.blocks:
+        for block in (*self.blocks, *map("\n".join, self._protection)):
             is_definition = "\ndef " in f"\n{block}"
             text += ("\n\n\n" if is_definition or was_definition else "\n\n") + block
             was_definition = is_definition
