@@ -97,6 +97,18 @@ class Project:
         report = json.loads(self._report.read_text()) if self._report.exists() else {}
         return Outcome(process.returncode, stdout, stderr, report)
 
+    def pytest(self, *arguments: str, **variables: str) -> subprocess.CompletedProcess[str]:
+        """Run tests as the project's owner would, with no sandbox."""
+        return subprocess.run(
+            [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", *arguments],
+            cwd=self.root,
+            env={**os.environ, "TMPDIR": str(self.temporary), "COLUMNS": "200", **variables},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+
     def run(self, *arguments: object, **options: Any) -> Outcome:
         return self.finish(self.start(*arguments, **options))
 

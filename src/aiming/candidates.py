@@ -27,7 +27,7 @@ from ..subject.locate import parse_target
 from ..suite import output
 from ..suite.verify import Verification
 from ..testcase import verbatim
-from ..testcase.guard import protected, tests_only
+from ..testcase.guard import protected, without_protection
 from ..testcase.recovery import code_blocks, statements
 from .frames import Sources
 from .quest import Quest
@@ -216,7 +216,7 @@ def _ranked(candidates: list[Candidate], report: str) -> list[Candidate]:
 
     def agreement(candidate: Candidate) -> tuple[bool, float]:
         exception = candidate.failure.partition(":")[0]
-        parts = ast.walk(ast.parse(tests_only(candidate.text)))
+        parts = ast.walk(ast.parse(without_protection(candidate.text)))
         values = [str(p.value) for p in parts if isinstance(p, ast.Constant)]
         quoted = sum(value in words or (len(value) > 1 and value in report) for value in values)
         return exception in words, round(quoted / len(values), 1) if values else 0.0

@@ -12,7 +12,7 @@ from ..generation import shown
 from ..options import UsageError
 from ..run import MISSED
 from ..subject.locate import parse_target
-from ..testcase.guard import tests_only
+from ..testcase.guard import without_protection
 from ..testcase.printer import case_source
 from .arguments import add_search_arguments, search_options
 from .main import INTERRUPTED
@@ -42,7 +42,7 @@ def run(namespace: argparse.Namespace, began: float) -> int:
         outcome = reach(options, target, place, namespace.via, display, interrupt, began)
         if outcome.file:
             display.say(f"Reached {place}. Wrote {shown(outcome.file)}:\n", "bold green")
-            display.say(tests_only(outcome.text).rstrip("\n"))
+            display.say(without_protection(outcome.text).rstrip("\n"))
             return 0
         display.say(f"Did not reach {place} in {counted(outcome.executions, 'test case')}.", "bold")
         for line in describe_miss(outcome.miss):

@@ -14,7 +14,7 @@ from ..generation import shown
 from ..options import RunOptions, UsageError
 from ..records import decoded
 from ..run import MISSED
-from ..testcase.guard import tests_only
+from ..testcase.guard import without_protection
 from .arguments import add_search_arguments, existing_path, positive, search_options
 from .display import Display
 from .main import INTERRUPTED
@@ -88,7 +88,7 @@ def _from_traceback(
         "bold green",
     )
     display.say(f"Wrote {shown(found.file)}, which fails until the bug is fixed:\n")
-    display.say(tests_only(found.text).rstrip("\n"))
+    display.say(without_protection(found.text).rstrip("\n"))
     return True
 
 
@@ -112,7 +112,7 @@ def _from_prose(
     )
     for rank, candidate in enumerate(found.ranked[:SHOWN], 1):
         display.say(f"\n{rank}. {candidate.failure} ({candidate.alike} alike)\n", "bold")
-        display.say(tests_only(candidate.text).rstrip("\n"))
+        display.say(without_protection(candidate.text).rstrip("\n"))
     if found.file:
         display.say(
             f"\nWrote the first to {shown(found.file)}. Read it before you run it.", "green"

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from errno import EACCES
 from fcntl import fcntl
 from os import O_CREAT, O_RDWR, O_TRUNC, O_WRONLY, fspath, fstat, getcwd, getpid
+from socket import gaierror
+from subprocess import CalledProcessError
 from sys import _getframe
 from types import FrameType
 from typing import Any, NamedTuple, NoReturn
@@ -66,6 +68,18 @@ Arguments = tuple[Any, ...]
 
 class Refused(PermissionError):
     """Raised in place of an action that confinement does not allow."""
+
+
+# An import that manages without a server or a program catches one of these other classes.
+class _NoServer(Refused, ConnectionRefusedError, gaierror):
+    pass
+
+
+class _NoProgram(Refused, FileNotFoundError, CalledProcessError):
+    returncode, cmd, output, stderr = 1, "", "", ""
+
+
+_ERRORS: dict[str, type[Refused]] = {"network": _NoServer, "process": _NoProgram}
 
 
 class Refusal(NamedTuple):
@@ -127,7 +141,7 @@ class Auditor:
         detail = detail[:MAX_DETAIL]
         if len(self.refusals) < MAX_REFUSALS:
             self.refusals.append(Refusal(kind, detail, _frames()))
-        raise Refused(EACCES, f"covsearch refused {detail}")
+        raise _ERRORS.get(kind, Refused)(EACCES, f"covsearch refused {detail}")
 
     def _touch(self, path: str, is_write: bool) -> None:
         if len(self.touched) < MAX_TOUCHED:

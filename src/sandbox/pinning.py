@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import atexit
 import io
 import logging
@@ -11,8 +10,10 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import _lru_cache_wrapper, partial
+from inspect import signature
 from pathlib import PurePath
+from socket import socket
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from ..subject.loaded import Subject
 from ..subject.mentions import Mentions
 from ..subject.project import Project
 from ..subject.references import is_name, literal, reference_to
-from ..subject.shelter import VARIABLE
+from ..subject.shelter import EXIT_HANDLER, VARIABLE
 from ..subject.taint import Taint
 from ..testcase import nodes
 from ..testcase.isolation import ALWAYS, Entry, Isolation, Pin, in_test_folder
@@ -73,7 +74,7 @@ def isolation_for(subject: Subject, places: Places, refusals: Sequence[Refusal])
 
 class _Finder:
     def __init__(self, subject: Subject, places: Places, refusals: Sequence[Refusal]) -> None:
-        self._subject, self._places = subject, places
+        self._subject, self._places, self._refusals = subject, places, refusals
         self._project = project = Project(subject)
         self._events = [event for event in subject.shelter.events if project.has_file(event.file)]
         self._settings = subject.shelter.settings
@@ -102,6 +103,7 @@ class _Finder:
             tuple(self._settings.items()),
             tuple(dict.fromkeys(self._finalised)),
             any(event.kind == shadow.OVERWROTE for event in self._events),
+            tuple(dict.fromkeys(e.what for e in self._events if e.kind == EXIT_HANDLER)),
             tuple(sorted(self._taint.names.get(self._subject.path, ()))),
         )
 
@@ -162,7 +164,7 @@ class _Finder:
             return
         if issubclass(kind, type):
             self._class(place, value)
-        elif kind in (FunctionType, staticmethod, classmethod) or "__wrapped__" in _fields(value):
+        elif kind in (FunctionType, staticmethod, classmethod, _lru_cache_wrapper):
             self._function(place, value)
         elif issubclass(kind, dict):
             members = list(dict.items(value)) if dict.__len__(value) <= MAX_MEMBERS else []
@@ -229,8 +231,10 @@ class _Finder:
 
     def _resource(self, place: _Place, value: Any) -> Node | None:
         """For something that is open, or that acts later."""
-        if value is atexit.register:
+        if _fields(value).get("__wrapped__") is atexit.register:
             return nodes.stub(nodes.NONE)
+        if issubclass(type(value), socket) and value.fileno() >= 0:  # outside, it may be connected
+            return nodes.NONE
         if id(value) in self._replaced:
             return self._replaced[id(value)]
         if any(value is handle for handle in self._subject.shelter.shadow.handles):
@@ -263,15 +267,24 @@ class _Finder:
         return Entry(ALWAYS, self._places.in_test_folder(database.path), schema)
 
     def _fallback(self, place: _Place, value: object) -> Node | None:
-        """Outside the sandbox the `try` that bound it may succeed, and bind a live client."""
-        attempted = self._taint.attempted.get(place.file, {})
-        if place.depth > 1 or place.name not in attempted:
+        """Outside the sandbox the statement that bound it may succeed, and bind a live client."""
+        is_caught = self._taint.attempted.get(place.file, {}).get(place.name)
+        if is_caught is None:
             return None
-        made, maker = attempted[place.name], reference_to(type(value))
-        is_simple = isinstance(made, ast.Call) and not (made.args or made.keywords)
-        if maker and is_simple and self._project.has_module(type(value).__module__):
-            return call(Node(nodes.REF, maker))
-        return nodes.NONE
+        if not self._project.has_module(str(type(value).__module__)):
+            return nodes.NONE if is_caught else None
+        maker = reference_to(type(value))
+        if maker and not self._was_refused_in(type(value)):
+            with suppress(TypeError, ValueError):
+                signature(type(value)).bind()
+                return call(Node(nodes.REF, maker))
+        return None
+
+    def _was_refused_in(self, cls: type) -> bool:
+        """Then it is the client itself and no substitute, and its attributes are what varies."""
+        codes = (getattr(m, "__code__", None) for base in cls.__mro__ for m in vars(base).values())
+        running = {(frame[0], frame[2]) for each in self._refusals for frame in each.frames}
+        return any((code.co_filename, code.co_name) in running for code in codes if code)
 
     def _spelled(self, place: _Place, value: Any, depth: int = 0) -> tuple[Node | None, bool]:
         """An expression for the value in a test, and whether the value itself calls for one."""

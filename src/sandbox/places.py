@@ -24,8 +24,7 @@ MAX_REMEMBERED = 5000  # paths; forgetting them keeps memory flat
 
 class Places:
     def __init__(self, subject: Subject, scratch: str) -> None:
-        """Make it while the working folder is still the project's."""
-        self._project = os.getcwd()
+        self._project = subject.shelter.project
         self._scratch = scratch
         self._package = subject.package_root
         on_path = [entry for entry in sys.path if os.path.isabs(entry)]

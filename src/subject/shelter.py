@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import os
 import sys
@@ -13,9 +14,9 @@ from typing import NamedTuple
 
 from .databases import Database, divert_databases
 from .references import is_standard
-from .shadow import READ, VARIABLES, Shadow
+from .shadow import READ, VARIABLES, Function, Shadow, replace
 
-VARIABLE = "variable"  # the kind of an event, beside those of `shadow`
+VARIABLE, EXIT_HANDLER = "variable", "exit handler"  # kinds of event, beside those of `shadow`
 MAX_EVENTS = 20_000  # an import that walks a large tree must not fill the memory
 
 # They read the environment on the project's behalf.
@@ -28,7 +29,7 @@ _LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 class Event(NamedTuple):
     kind: str
-    what: str  # a path, or the name of a variable
+    what: str  # a path, or the name of a variable or a module
     file: str  # with `line`: the innermost statement outside any function that led to it
     line: int
 
@@ -38,6 +39,7 @@ class Shelter:
 
     def __init__(self, scratch: str) -> None:
         self.scratch = scratch
+        self.project = os.getcwd()  # before the import can change it
         self.events: dict[Event, None] = {}
         self.databases: list[Database] = []
         self.shadow = Shadow(scratch, self.note)
@@ -63,6 +65,12 @@ class Shelter:
             frame = frame.f_back
         if frame and self.is_open and len(self.events) < MAX_EVENTS:
             self.events[Event(kind, what, frame.f_code.co_filename, frame.f_lineno)] = None
+
+    def register(self, real: Function, /, *arguments: object, **options: object) -> object:
+        caller = sys._getframe(2)
+        module = str(caller.f_globals.get("__name__"))
+        self.events[Event(EXIT_HANDLER, module, caller.f_code.co_filename, caller.f_lineno)] = None
+        return real(*arguments, **options)
 
     def supply(self, names: list[str] | None) -> None:
         """Set those of the user's variables that the project's code cannot do without."""
@@ -92,6 +100,7 @@ def sheltered() -> Iterator[Shelter]:
         shelter.shadow.install(stack)
         divert_databases(stack, shelter.shadow, shelter.databases, shelter.note)
         _watch_environment(stack, shelter)
+        stack.callback(replace(atexit, "register", shelter.register))
         yield shelter
 
 

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from importlib.util import decode_source
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_ASSIGNMENTS = (ast.Assign, ast.AnnAssign)
 
 
 class Taint:
@@ -15,7 +16,8 @@ class Taint:
 
     def __init__(self) -> None:
         self.names: dict[str, set[str]] = {}  # by file; those of class bodies too
-        self.attempted: dict[str, dict[str, ast.expr | None]] = {}  # bound in a `try` that failed
+        # Those bound where something was refused, and whether the statement caught the error.
+        self.attempted: dict[str, dict[str, bool]] = {}
         self._everywhere: set[str] = set()
 
     def follow(self, file: str, lines: Collection[int], refused: Collection[int]) -> None:
@@ -38,7 +40,7 @@ class _Module:
         refused: Collection[int],
         elsewhere: Collection[str],
         names: set[str],
-        attempted: dict[str, ast.expr | None],
+        attempted: dict[str, bool],
     ) -> None:
         self._functions = {each.name: each for each in body if isinstance(each, _FUNCTIONS)}
         self._lines, self._refused = lines, refused
@@ -59,12 +61,23 @@ class _Module:
             elif isinstance(statement, ast.If) and not self._depends(statement.test):
                 self.block([*statement.body, *statement.orelse])
             elif self._depends(statement):
-                bound = dict(_bindings(statement, self._functions))
+                bound = set(_bindings(statement, self._functions))
+                if _spans(statement, self._refused):
+                    bound |= self._receivers(statement)
+                    self._attempted.update(
+                        dict.fromkeys(bound, not isinstance(statement, _ASSIGNMENTS))
+                    )
                 self._names.update(bound)
-                if isinstance(statement, ast.Try) and _spans(statement, self._refused):
-                    self._attempted.update(bound)
             elif isinstance(statement, ast.Try):
                 self.block(statement.body)  # for its imports
+
+    def _receivers(self, statement: ast.stmt) -> set[str]:
+        """Such as `client`, where `client.connect()` was refused."""
+        calls = (p.value for p in ast.walk(statement) if isinstance(p, ast.Expr))
+        methods = (c.func for c in calls if isinstance(c, ast.Call) and _spans(c, self._refused))
+        owners = (method.value for method in methods if isinstance(method, ast.Attribute))
+        is_caught = isinstance(statement, ast.Try | ast.With)
+        return {owner.id for owner in owners if isinstance(owner, ast.Name) and is_caught}
 
     def _depends(self, tree: ast.AST) -> bool:
         parts = list(ast.walk(tree))
@@ -85,24 +98,18 @@ def _spans(tree: ast.AST, lines: Collection[int]) -> bool:
     return any(first <= line <= last for line in lines)
 
 
-def _bindings(
-    tree: ast.AST, functions: Mapping[str, ast.AST]
-) -> Iterator[tuple[str, ast.expr | None]]:
-    """Each name that the statement binds or changes, and where it is plain, to what."""
+def _bindings(tree: ast.AST, functions: Mapping[str, ast.AST]) -> Iterator[str]:
+    """Each name that the statement binds or changes."""
     match tree:
-        case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value):
-            yield name, value
         case ast.Name(name, ast.Store()) | ast.Attribute(_, name, ast.Store()):
-            yield name, None
+            yield name
+        case ast.Name(name) if name in functions:
+            declared = (p for p in ast.walk(functions[name]) if isinstance(p, ast.Global))
+            yield from (each for statement in declared for each in statement.names)
         case ast.Subscript(changed, _, ast.Store()) | ast.Expr(
             ast.Call(ast.Attribute(changed, "update" | "append" | "extend" | "add" | "setdefault"))
         ):
-            yield str(getattr(changed, "attr", None) or getattr(changed, "id", "")), None
+            yield str(getattr(changed, "attr", None) or getattr(changed, "id", ""))
     for child in ast.iter_child_nodes(tree):
-        if isinstance(child, ast.Name) and child.id in functions:
-            declared = (p for p in ast.walk(functions[child.id]) if isinstance(p, ast.Global))
-            yield from ((name, None) for statement in declared for name in statement.names)
         if not isinstance(child, (*_FUNCTIONS, ast.ClassDef, ast.Lambda)):
-            is_target = isinstance(tree, ast.Assign | ast.AnnAssign) and type(child) is ast.Name
-            if not is_target or len(getattr(tree, "targets", ())) > 1:
-                yield from _bindings(child, functions)
+            yield from _bindings(child, functions)

@@ -23,7 +23,9 @@ from .wrapping import INDENT
 _GUARD = "Fail a test that connects, starts a process or changes a file elsewhere."
 _HARMFUL = "Whether an audit event acts on anything but what is in the folder."
 _ISOLATED = "Give each test its own folders and settings in place of the real ones."
+_DROPPING = "The exit handlers that the import sets would act on real files."
 _KEEPING = "Importing the module overwrites files. Put the real ones back afterwards."
+_KEEP, _DROP = "keeping_files()", "mock.patch('atexit.register', register)"
 
 # Tools that watch a test keep their data in .coverage, .hypothesis and __pycache__.
 _IS_HARMFUL = Template(rf'''def $is_harmful(event, args, folder):
@@ -38,6 +40,8 @@ _IS_HARMFUL = Template(rf'''def $is_harmful(event, args, folder):
         paths = args[:1]
     elif event in ("os.link", "os.rename", "os.symlink"):
         paths = args[event == "os.symlink" : 2]
+    elif event == "os.remove" and $os.path.isdir(f"/proc/self/fd/{{args[1]}}"):
+        paths = [f"/proc/self/fd/{{args[1]}}/{{args[0]}}"]
     names = [$os.fsdecode(p).removeprefix("file:") for p in paths if type(p) is not int]
     ours = $re.escape($os.path.realpath(folder))
     free = rf"({{ours}}|/dev/null|.*/(__pycache__|\.hypothesis))(/|$$)|.*/\.coverage[^/]*$$"
@@ -66,7 +70,8 @@ def $guard(tmp_path, monkeypatch):
 
     monkeypatch.setattr(this_thread, "watch", watch, raising=False)
     monkeypatch.setattr("threading.Thread.start", start_watched)
-    monkeypatch.setattr("multiprocessing.Process.start", lambda _: watch("os.fork", ()))
+    start_process = "multiprocessing.process.BaseProcess.start"  # it raises no event
+    monkeypatch.setattr(start_process, lambda child: watch("os.fork", (child,)))
     # Nothing that the test leaves behind may act later.
     monkeypatch.setattr("atexit.register", lambda handler, /, *_, **__: handler)
     monkeypatch.setattr("weakref.finalize._registry", {{}})
@@ -90,13 +95,7 @@ _DISARMING = Template("""
             object.__setattr__(thing, "__class__", type("Spent", (type(thing),), idle))""")
 
 # The real file is moved aside, so that a handle which the import keeps never leads to it.
-_KEEPING_IMPORT = Template(f'''import contextlib
-import importlib
-import os
-import sys
-
-
-@contextlib.contextmanager
+_KEEPING_FILES = f'''@contextlib.contextmanager
 def keeping_files():
     """{_KEEPING}"""
     kept, importing = set(), True
@@ -115,11 +114,13 @@ def keeping_files():
     finally:
         importing = False
         for path in kept:
-            os.replace(f"{{path}}.kept", path)
+            os.replace(f"{{path}}.kept", path)'''
 
-
-with keeping_files():
-$imports''')
+_DROPPING_HANDLERS = Template(f'''def register(handler, /, *args, real=atexit.register, **options):
+    """{_DROPPING}"""
+    if sys._getframe(1).f_globals["__name__"] in $modules:
+        return handler
+    return real(handler, *args, **options)''')
 
 
 def protecting_blocks(isolation: Isolation, imports: Imports) -> list[list[str]]:
@@ -139,10 +140,22 @@ def protecting_blocks(isolation: Isolation, imports: Imports) -> list[list[str]]
 
 def protected_preamble(preamble: str, module: str, isolation: Isolation) -> str:
     """The statements that come before a file's imports."""
-    if not isolation.overwrites:
+    modules, definitions, managers = {"importlib", "sys"}, [], []
+    if isolation.overwrites:
+        modules |= {"contextlib", "os"}
+        definitions.append(_KEEPING_FILES)
+        managers.append(_KEEP)
+    if isolation.exiting:
+        modules.add("atexit")
+        listed = f"{{{', '.join(map(quoted, isolation.exiting))}}}"
+        definitions.append(_DROPPING_HANDLERS.substitute(modules=listed))
+        managers.append(_DROP.replace("'", '"'))
+    if not managers:
         return preamble
-    imports = f"{preamble}\nimportlib.import_module({quoted(module)})".strip()
-    return _KEEPING_IMPORT.substitute(imports=indent(imports, INDENT))
+    imports = [f"import {name}" for name in sorted(modules)]
+    imports += ["from unittest import mock"] * bool(isolation.exiting)
+    body = indent(f"{preamble}\nimportlib.import_module({quoted(module)})".strip(), INDENT)
+    return "\n\n\n".join(["\n".join(imports), *definitions, f"with {', '.join(managers)}:\n{body}"])
 
 
 def protected(text: str, module: str, preamble: str, isolation: Isolation) -> str:
@@ -162,12 +175,12 @@ def has_guard(text: str) -> bool:
 
 def is_protection(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.With):
-        return ast.unparse(statement.items[0]) == "keeping_files()"
-    purposes = (_GUARD, _HARMFUL, _ISOLATED, _KEEPING)
+        return ast.unparse(statement.items[0]) in (_KEEP, _DROP)
+    purposes = (_GUARD, _HARMFUL, _ISOLATED, _KEEPING, _DROPPING)
     return isinstance(statement, ast.FunctionDef) and ast.get_docstring(statement) in purposes
 
 
-def tests_only(text: str) -> str:
+def without_protection(text: str) -> str:
     """A file for someone who only wants to see what it tests."""
     lines, kept = text.split("\n"), ast.parse(text).body
     for statement in reversed(list(filter(is_protection, kept))):

@@ -46,6 +46,7 @@ class Isolation(NamedTuple):
     variables: tuple[tuple[str, str | None], ...] = ()  # of the environment; None unsets one
     finalised: tuple[Node, ...] = ()  # the project's classes that have a `__del__`
     overwrites: bool = False  # the import does, to some file
+    exiting: tuple[str, ...] = ()  # the modules that register an exit handler as they load
     unsteady: tuple[str, ...] = ()  # the module's globals that depend on the world, pinned or not
 
     def needed_by(self, drafts: Sequence[Draft]) -> Isolation:
@@ -99,6 +100,7 @@ class Isolation(NamedTuple):
             tuple((name, value) for name, value in data["variables"]),
             tuple(map(decode_node, data["finalised"])),
             data["overwrites"],
+            tuple(data["exiting"]),
             tuple(data["unsteady"]),
         )
 

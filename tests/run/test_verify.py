@@ -12,6 +12,7 @@ from covsearch.suite.verifiers import VARIANTS, Verifiers
 from covsearch.suite.verify import Verification
 from covsearch.testcase import nodes
 from covsearch.testcase.draft import Draft
+from covsearch.testcase.isolation import Isolation
 from support import PATIENCE
 
 SUBJECT = """
@@ -29,7 +30,7 @@ SUBJECT = """
     def fail(): raise ValueError("hash seed " + seed())
     def warn(): warnings.warn("old", DeprecationWarning); return 1
     def litter():
-        try: open("litter", "w")
+        try: open(os.path.join(os.path.dirname(__file__), "litter"), "w")
         except OSError: return 1
 """
 
@@ -56,7 +57,9 @@ def verify(project):
         verify.warnings = []
         with closing(Verifiers(sys.executable, root, target, str(path), file, PATIENCE)) as crew:
             crew.grow(len(VARIANTS))
-            verification = Verification("subject", crew, 0, print, verify.warnings.append)
+            verification = Verification(
+                "subject", crew, 0, Isolation(), print, verify.warnings.append
+            )
             verified = verification.verify(list(drafts), time.monotonic() + PATIENCE, lambda: None)
         assert project.files() == before
         return verified

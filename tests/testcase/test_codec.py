@@ -37,7 +37,8 @@ def test_draft_comes_back():
         n.ref("builtins", "ValueError"),
         "no",
         5,
-        True,
+        ("CACHE",),
+        ("ZONE",),
         (Restore(MUTATED, n.ref("shop"), "CACHE"), Restore(ENVIRONMENT)),
     )
     assert decode_draft(through_json(encode_draft(draft))) == draft

@@ -10,6 +10,7 @@ import pytest
 from covsearch.testcase import draft as d
 from covsearch.testcase import nodes as n
 from covsearch.testcase.draft import Draft, Restore
+from covsearch.testcase.isolation import Isolation
 from covsearch.testcase.nodes import Node, attr, call, const, keyword, let, var
 from covsearch.testcase.testfile import render_file
 
@@ -147,7 +148,9 @@ def run(tmp_path):
     (package / "tool.py").write_text("VALUE = 2\ndef tool(): return 3")
     (package / "import.py").write_text("VALUE = 1")
     (package / "pricing.py").write_text(SOURCE)
-    (tmp_path / "test_it.py").write_text(render_file(MODULE, DRAFTS).text, encoding="utf-8")
+    (tmp_path / "test_it.py").write_text(
+        render_file(MODULE, DRAFTS, isolation=Isolation()).text, encoding="utf-8"
+    )
 
     def run(*arguments):
         done = subprocess.run(
