@@ -56,7 +56,7 @@ REFUSED = {
 ALLOWED = {
     "own_files": "os.makedirs('a/b'); Path('a/b/c').write_text(''); shutil.rmtree('a')",
     "home_and_temporary": "(Path.home() / 'x').touch(); tempfile.TemporaryDirectory().cleanup()",
-    "reading": "FILE.read_text(); open(os.devnull, 'w').close(); sqlite3.connect(':memory:').close()",
+    "reading": "FILE.read_text(); open(os.devnull, 'w'); sqlite3.connect(':memory:')",
     "exit_handler": "atexit.register(FILE.unlink)",
     "finaliser": "HELD.append(Plain()); weakref.finalize(HELD[-1], FILE.unlink)",
     "survivor": "HELD.append(Cleaner())",
