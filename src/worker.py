@@ -15,6 +15,7 @@ from .sandbox.executor import Executor, prepare_process
 from .sandbox.forks import Fork
 from .sandbox.guard import Guard, Refusal
 from .sandbox.objectives import objectives_for, with_objectives
+from .sandbox.readings import pinning
 from .search.island import Island
 from .subject.catalogue import Catalogue
 from .subject.load import import_root, load, members
@@ -61,6 +62,7 @@ def _start(supervisor: Channel, guard: Guard, order: Message) -> Worker | None:
     if modules := members(target, order["project"]):
         supervisor.send("package", members=modules)
         return None
+    pinning.install(target.module)
     began = monotonic()
     subject = load(target)
     import_seconds = monotonic() - began

@@ -17,7 +17,7 @@ SLACK = 0.15
 
 class Alarm:
     def __init__(self) -> None:
-        self.rang = False
+        self.rang = self.was_replaced = False
         self._handler = self._ring
         self._timeout = self._good_until = self._waited = 0.0
 
@@ -35,6 +35,7 @@ class Alarm:
     def stop(self) -> None:
         Interception.active = False
         if getsignal(SIGALRM) is not self._handler:  # the subject has a timeout of its own
+            self.was_replaced = True
             setitimer(ITIMER_REAL, 0)
             self.install()
 

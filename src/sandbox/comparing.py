@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import random
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -173,7 +172,6 @@ class ComparingExecutor(Executor):
         seen: Behaviour = {}
         builder = self._builder = self._old_builder if is_old else self._new_builder
         builder.passed = ()
-        random.seed(0)
 
         def look(run: Run) -> None:
             with suppress(Exception):  # a `__repr__` or a property of the subject's

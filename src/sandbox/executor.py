@@ -18,8 +18,9 @@ from ..instrument.recorder import OutOfFuel
 from ..subject.evidence import defined_in
 from ..subject.loaded import Subject
 from ..subject.project import Project
-from ..testcase import nodes
+from ..testcase import nodes, pins
 from ..testcase.nodes import DRIVE, GIVENS, LET, Node
+from ..testcase.process_state import SIGNAL
 from . import doubles, interception, outcome
 from .alarm import Alarm
 from .builder import Builder
@@ -27,8 +28,11 @@ from .cutoff import Looks
 from .driving import AUTOMATIC, Driver
 from .guard import Guard, Refusal
 from .interception import CommandLine, Interception
+from .leftovers import generators, leftovers
 from .objectives import Objective
 from .outcome import Abandoned, Judge, Run
+from .process_state import ProcessState, setting
+from .readings import pinning
 from .state import Snapshot
 from .tracing import TracingBuilder
 from .world import World
@@ -63,6 +67,10 @@ class Executor:
         self._builder.pinned = self._tracer.pinned = self.world.isolation.keys
         self._driver = Driver()
         self._snapshot = Snapshot(project.modules, project.has_module)
+        pinning.finish_import(generators(project))
+        self.leftovers = leftovers(project, pinning.at_import)
+        # No test sets its clock to before a time that the import has kept.
+        self.earliest = pins.MOMENT if any(each.is_time for each in self.leftovers) else ""
         self._runs = 0
         self._alarm = Alarm()
         self._judge_error = Judge(subject.path, project.has_file, doubles.__file__)
@@ -80,6 +88,7 @@ class Executor:
         warnings.simplefilter("ignore")
         sys.unraisablehook = lambda report: None
         threading.excepthook = lambda report: None
+        self._process = ProcessState(self.subject.source)
         self._guard.take_refusals()
 
     def covered_by(self, case: Node) -> int:
@@ -109,6 +118,7 @@ class Executor:
             guard.take_refusals()  # those of an earlier test's `__del__`
         world.open_streams()
         CommandLine.asked = False
+        run.looks = pinning.begin()
         recorder.begin(fuel, mode != PLAIN)
         began = monotonic()
         if mode:
@@ -132,6 +142,7 @@ class Executor:
         if inspect is not None:
             self._guarded(inspect, run)
         sys.stdout, sys.stderr, sys.stdin = streams
+        pinning.end()
         self._runs += 1
         self._driver.tidy()
         world.cutoff.undo()
@@ -140,6 +151,10 @@ class Executor:
             if world.loaded_code(run.touched):
                 self._snapshot.accept_loading()
         run.changed = self._snapshot.restore(thorough or not self._runs % THOROUGH_EVERY)
+        run.changed += self._process.restore(thorough)
+        if self._alarm.was_replaced:
+            self._alarm.was_replaced = False
+            run.changed.append(setting(f"{SIGNAL}SIGALRM"))
         return run
 
     def _is_own_code(self, owner: Any, name: str) -> bool:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .guard import Refusal
+    from .readings import Look
     from .tracing import Trace
 
 RETURNED = 0
@@ -42,6 +43,7 @@ class Run:
         "distances",
         "drives",
         "error",
+        "looks",
         "mask",
         "refusals",
         "results",
@@ -72,6 +74,7 @@ class Run:
     starved: bool
     timed_out: bool
     seconds: float
+    looks: set[Look]  # at the clock, randomness and the process
     changed: list[Any]  # the shared state that had to be put back
 
     @property

@@ -67,9 +67,8 @@ class Snapshot:
                 self._hot.append(watched)
         for module in modules[1:]:
             self._namespace(module, nodes.ref(module.__name__), 0)
-        if logging := sys.modules.get("logging"):
-            root = nodes.ref("logging", "root")
-            self._watch(logging.root.handlers, Place(root, "handlers", draft.MUTATED))
+        for name in ("meta_path", "path_hooks"):
+            self._watch(getattr(sys, name), Place(nodes.ref("sys"), name, draft.MUTATED))
         self._live = [watched.live for watched in self._hot]
         self._saved = [watched.saved for watched in self._hot]
         self._modules = len(sys.modules)
@@ -85,6 +84,8 @@ class Snapshot:
         for cache, place in self._caches if thorough else self._own_caches:
             if cache.cache_info().currsize:
                 cache.cache_clear()
+                if thorough and not any(cache is other for other, _ in self._own_caches):
+                    self._own_caches.append((cache, place))
                 if place.owner is not None:
                     changes.append(Restore(draft.CACHED, place.owner, place.name))
         if not thorough and _equal(self._live, self._saved):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -17,6 +18,8 @@ from ..testcase.nodes import Node
 from . import spies
 from .builder import Builder
 from .doubles import make_standin
+from .process_state import SETTERS
+from .readings import pinning
 
 # Enough to see every distinct use; a loop only repeats them.
 MAX_REQUESTS = 400
@@ -58,12 +61,16 @@ _SEARCHES = frozenset({"match", "fullmatch", "search", "findall", "finditer", "s
 # Built-in functions whose results differ from one run or machine to the next.
 _UNSTEADY = {
     **dict.fromkeys(("time", "time_ns", "monotonic", "perf_counter", "now", "utcnow"), "clock"),
-    **dict.fromkeys(("today", "localtime", "mktime", "fromtimestamp", "process_time"), "clock"),
+    **dict.fromkeys(("today", "process_time"), "clock"),
+    **dict.fromkeys(("mktime", "fromtimestamp", "astimezone", "timestamp"), "zone"),
     **dict.fromkeys(("random", "getrandbits", "urandom"), "random"),
     **dict.fromkeys(("start_new_thread", "start_joinable_thread"), "threads"),
     **dict.fromkeys(("getpid", "getuid", "geteuid", "getgid", "gethostname"), "machine"),
     **dict.fromkeys(("uname", "getlogin", "cpu_count", "getpwuid", "getgrgid"), "machine"),
 }
+_UNCONCERNED = ("logging", "importlib", f"{__package__}.readings", f"{__package__}.audit")
+_SETTER_NAMES = frozenset(setter.rpartition(".")[2] for setter in SETTERS)
+_SANDBOX = os.path.dirname(__file__)
 
 
 def _is_for_the_project(frame: FrameType | None) -> bool:
@@ -96,7 +103,13 @@ class Trace:
         self.unsteady: set[str] = set()
         self.codes: set[CodeType] = set()  # all that ran
         self.variables: set[str] = set()  # of the environment, unless Python itself read them
+        self.settings: set[str] = set()  # of the whole process, whose setters were called
         self.calls = 0  # a measure of cost that, unlike time, is the same in every run
+
+    def names(self) -> set[str]:
+        """Every global and attribute that the code which ran mentions."""
+        own = (code for code in self.codes if not code.co_filename.startswith(_SANDBOX))
+        return {name for code in own for name in code.co_names}
 
     def origin(self, value: Any) -> Node | None:
         found = self.origins.get(id(value))
@@ -204,6 +217,8 @@ class TracingBuilder(Builder):
             self.trace.calls += 1
             code = frame.f_code
             self.trace.codes.add(code)
+            if code.co_name in _SETTER_NAMES:
+                self._note_setter(frame.f_globals.get("__name__"), code.co_name, frame.f_back)
             if code.co_name == "get_event_loop":  # reached only when no loop is running
                 self.trace.unsteady.add("loop")
             elif code.co_name in _READER_NAMES:
@@ -219,10 +234,17 @@ class TracingBuilder(Builder):
                 if type(pattern := function.__self__) is re.Pattern:
                     self._record("regex", list(frame.f_locals.values()), pattern, frame)
             elif name in _UNSTEADY:
-                if not frame.f_globals.get("__name__", "").startswith(("logging", "importlib")):
-                    self.trace.unsteady.add(_UNSTEADY[name])
+                if not frame.f_globals.get("__name__", "").startswith(_UNCONCERNED):
+                    if not pinning.controls(function.__self__):
+                        self.trace.unsteady.add(_UNSTEADY[name])
+            elif name in _SETTER_NAMES:
+                self._note_setter(function.__module__, name, frame)
             elif name in _BUILTIN_READERS:
                 self._record(_BUILTIN_READERS[name], list(frame.f_locals.values()), None, frame)
+
+    def _note_setter(self, module: object, name: str, caller: FrameType | None) -> None:
+        if caller and not caller.f_code.co_filename.startswith(_SANDBOX):
+            self.trace.settings.update(filter(None, [SETTERS.get(f"{module}.{name}")]))
 
     def _record(self, reads: str, values: list[Any], pattern: Any, frame: FrameType) -> None:
         calls = self.trace.library_calls

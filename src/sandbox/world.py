@@ -6,6 +6,7 @@ import builtins
 import io
 import os
 import sys
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -19,6 +20,7 @@ from .folders import Folders, is_inside
 from .guard import Guard
 from .pinning import isolation_for
 from .places import Places
+from .readings import pinning
 from .secrets import within
 
 MAX_OUTPUT = 1 << 16  # more is never asserted, and a print loop must not fill the memory
@@ -39,6 +41,9 @@ class _NoInput(io.TextIOBase):
 
     readline = read  # type: ignore[assignment]
 
+    def isatty(self) -> bool:
+        return pinning.note_terminal("stdin")
+
     @property
     def buffer(self) -> _NoInput:
         return self
@@ -52,8 +57,10 @@ class _Capture(io.BytesIO):
         """The next test needs it too."""
 
 
-def _stream() -> io.TextIOWrapper[_Capture]:
-    return io.TextIOWrapper(_Capture(), encoding="utf-8", newline="", write_through=True)
+def _stream(name: str) -> io.TextIOWrapper[_Capture]:
+    stream = io.TextIOWrapper(_Capture(), encoding="utf-8", newline="", write_through=True)
+    vars(stream)["isatty"] = partial(pinning.note_terminal, name)
+    return stream
 
 
 class World:
@@ -63,7 +70,7 @@ class World:
         self._folders = Folders(guard, self._scratch)
         self._undo: list[tuple[Any, str, Any]] = []
         self._owners: dict[str, tuple[Any, str]] = {}
-        self._out, self._err = _stream(), _stream()
+        self._out, self._err = _stream("stdout"), _stream("stderr")
         self.stdin = _NoInput()
         self.printed = (b"", b"")
         self._places = Places(subject, self._scratch)
@@ -101,6 +108,8 @@ class World:
         kind, name, children = given
         if kind in (nodes.FILE, nodes.FOLDER):
             return
+        if kind == nodes.PIN:
+            return pinning.give(name, children[0].value)
         value = builder.build(children[0]) if children else None
         if kind == nodes.PATCH:
             self._patch(name, value)
@@ -155,7 +164,7 @@ class World:
                     stream.truncate()
                 return
         except (ValueError, AttributeError):  # detached by the test
-            self._out, self._err = _stream(), _stream()
+            self._out, self._err = _stream("stdout"), _stream("stderr")
         self.printed = (b"", b"")
 
     def foreign_read(self, touched: list[tuple[str, bool]]) -> str | None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..instrument.goals import Goal
 from ..sandbox.outcome import Run, frames_of, is_engine, places_of
+from ..sandbox.readings import is_numeric
 from ..subject.catalogue import Catalogue
 from ..subject.evidence import Collaborator, Handler, defined_in
 from ..subject.references import is_standard, last_name, resolve
@@ -54,6 +55,8 @@ def _stub_for(editor: Editor, reference: str, result: Node | None = None, line: 
         original = resolve(reference)
     except Exception:
         original = None
+    if result is None and is_numeric(original):
+        result = const(editor.rng.choice((0, 1, values.scalar(int))))
     if result is None:
         hint = None if isinstance(original, type) else editor.catalogue.signature(reference).result
         result = values.for_slot(f"{name}()", hint) if hint else values.answer(name, line)

@@ -39,6 +39,11 @@ def _day(rng: Random) -> list[Node]:
     return [const(2021), const(rng.randint(1, 12)), const(rng.randint(1, 28))]
 
 
+def _moment(rng: Random) -> Node:
+    zone = [keyword("tzinfo", ref("datetime", "timezone.utc"))] * (rng.random() < 0.3)
+    return call(ref("datetime", "datetime"), *_day(rng), const(9), *zone)
+
+
 def _array(rng: Random) -> Node:
     numbers = rng.choice(((0, 1, 2, -3), (0.0, 0.5, -1.5, 2.0), (0,), (0.0,)))
 
@@ -112,7 +117,7 @@ _GENERICS = (("List", 1), ("Optional", 1), ("Set", 1), ("Dict", 2), ("Union", 2)
 # By the top-level package and the name of the class.
 _RECIPES: dict[str, Callable[[Random], Node]] = {
     "datetime.date": lambda rng: call(ref("datetime", "date"), *_day(rng)),
-    "datetime.datetime": lambda rng: call(ref("datetime", "datetime"), *_day(rng), const(9)),
+    "datetime.datetime": _moment,
     "datetime.time": lambda rng: call(ref("datetime", "time"), const(9), const(30)),
     "datetime.timedelta": lambda rng: call(
         ref("datetime", "timedelta"), keyword("seconds", const(rng.choice((0, 90, 90_000))))

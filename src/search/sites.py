@@ -159,7 +159,7 @@ class View:
             for index, child in enumerate(children):
                 if child.kind != REF:
                     self._value((*path, index), child, "", _own_type(child))
-        elif children:
+        elif children and kind != nodes.PIN:
             slot = last_name(name) if kind == nodes.PATCH else name or kind
             hint = _GIVEN_HINTS.get(kind)
             self._value((*path, 0), children[0], "content" if kind == nodes.FILE else slot, hint)

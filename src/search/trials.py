@@ -20,7 +20,7 @@ from ..subject.evidence import defined_in
 from ..subject.signatures import functions_behind
 from ..testcase import nodes
 from ..testcase.nodes import Node
-from . import comparisons, formats, steps, surroundings, usage
+from . import comparisons, formats, moments, steps, surroundings, usage
 from .crashes import Crashes
 from .discovery import Discoveries
 from .editor import Clue, Editor
@@ -204,7 +204,8 @@ class Trials:
             self._note_finding(case, run)
         if not (preferring or new_path or newly_reached or covers):
             return None
-        rank = self.ranking.rank(case, run.verdict == outcome.COMPLAINED)
+        is_loose = bool(run.looks) and any(look.place is None for look in run.looks)
+        rank = self.ranking.rank(case, run.verdict == outcome.COMPLAINED or is_loose)
         if rank[2] > self._settings.highest_rung:
             return None
         individual = Individual(case, run, rank, self.origin, self.cost, self.fuel)
@@ -332,6 +333,7 @@ class Trials:
                 found += formats.clues(editor)
             if "world" not in without:
                 found += surroundings.clues(editor, run, self._executor.world.folder)
+                found += moments.clues(editor, run, self._executor.earliest)
         except LOOKING_ERRORS:
             self.on_looking_error()
         return found

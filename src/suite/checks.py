@@ -5,18 +5,21 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from ..sandbox.executor import GLANCED, MAX_FUEL, OBSERVED, Executor
 from ..sandbox.outcome import Run
+from ..sandbox.readings import Variation
 from ..sandbox.tracing import Trace
 from ..testcase import nodes
 from ..testcase.nodes import Node
+from ..testcase.pins import PROCESS, SEED
 from . import observing
 from .observing import Observation, Observer
+from .steadying import steadied, varied
 
-CLOCK_SHIFT = 400 * 86_400 + 7 * 3600 + 1234.5  # another year, weekday, hour and second
+OTHER_TICK = 0.013
+OTHER_SEEDS = 3
 RANDOM_REPEATS = 12  # a coin that is tossed agrees with itself this often once in 2,000 tests
 MAX_CHECKS = {
     observing.RETURNED: 6, observing.CHANGED: 4, observing.PRINTED: 1, observing.WARNED: 1,
@@ -31,6 +34,7 @@ ECHO = UNRELATED + UNCHANGED  # it repeats what the test has set
 
 
 class Behaviour(NamedTuple):
+    case: Node  # with what it reads of the clock, randomness and the process pinned
     run: Run
     checks: list[Observation]
     spare: list[Observation]  # all that is steady, the checks included
@@ -55,10 +59,16 @@ class Checker:
         run, seen, message = self._observe(case, result, thorough=True)
         if not run.writable or run.trace is None:
             return None
-        unsteady = run.trace.unsteady
-        repeats = RANDOM_REPEATS if unsteady & {"random", "threads"} else 1
-        for _ in range(repeats):
-            with _clock_moved():
+        if (found := steadied(case, self._executor, run, self._beat)) is None:
+            return None
+        if found.case != case:
+            case = found.case
+            run, seen, message = self._observe(case, result, thorough=True)
+        assert run.trace is not None
+        repeats = RANDOM_REPEATS if "threads" in run.trace.unsteady else 1
+        # How often a clock is read depends on such things as the level of logging.
+        for variation in (*[Variation(tick=OTHER_TICK)] * repeats, *found.variations):
+            with varied(variation):
                 again, seen_again, other = self._observe(case, result)
             if type(again.error) is not type(run.error) or not again.writable:
                 return None
@@ -68,14 +78,31 @@ class Checker:
         steady = _steadiness(run)
         if run.error is not None:
             is_steady = message and steady(nodes.const(message))
-            return Behaviour(run, [], [], message if is_steady else None)
+            return Behaviour(case, run, [], [], message if is_steady else None)
         seen = [o for o in seen if steady(o.check)]
+        if any(look.group == SEED for look in run.looks):
+            seen = self._chance_last(case, result, seen)
         if len(case.children) > 1 and any(o.about != observing.RETURNED for o in seen):
             before = self._observe(nodes.with_children(case, case.children[:-1]), None)[1]
             unchanged = {o.key for o in before if o.about != observing.CALLED}
             seen = [_as_unchanged(o, case, purpose) if o.key in unchanged else o for o in seen]
         seen = [o._replace(strength=FOREGONE) if _is_foregone(o, purpose) else o for o in seen]
-        return Behaviour(run, _best(seen), seen, None)
+        return Behaviour(case, run, _best(seen), seen, None)
+
+    def _chance_last(
+        self, case: Node, result: str | None, seen: list[Observation]
+    ) -> list[Observation]:
+        """A value that only this seed gives also changes when the code draws in another way."""
+        keys = {observation.key for observation in seen}
+        for seed in range(1, OTHER_SEEDS + 1):
+            with varied(Variation(seed=seed)):
+                again, seen_again, _ = self.glance(case, result, MAX_FUEL)
+            if again.error is None:
+                keys &= {observation.key for observation in seen_again}
+        return [
+            o if o.key in keys else o._replace(strength=max(o.strength, observing.TYPE_ONLY))
+            for o in seen
+        ]
 
     def glance(
         self, case: Node, result: str | None, fuel: int
@@ -146,20 +173,12 @@ def _is_foregone(observation: Observation, purpose: Purpose) -> bool:
     return purpose.is_procedure and parts[0].kind == nodes.VAR and parts[-1] == nodes.NONE
 
 
-@contextmanager
-def _clock_moved() -> Iterator[None]:
-    real = time.time
-    time.time = lambda: real() + CLOCK_SHIFT
-    try:
-        yield
-    finally:
-        time.time = real
-
-
 def _steadiness(run: Run) -> Callable[[Node], bool]:
     """Rules out what a rerun here cannot show to vary: set order, dates, this machine."""
     assert run.trace is not None
     unsteady = run.trace.unsteady
+    if any(look.group == PROCESS and look.place is None for look in run.looks):
+        unsteady = unsteady | {"machine"}
     sets = list(_iterated_sets(run.trace))
     year = str(time.gmtime().tm_year)
 

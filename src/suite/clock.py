@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
 import datetime
-import gc
 import time
 from collections.abc import Callable
 from typing import Any
+
+from ..sandbox.readings import set_on_builtin
 
 
 class _Unbound:
@@ -50,6 +50,4 @@ def move_clock(seconds: int) -> None:
 
 
 def _set(owner: type, name: str, method: Callable[..., Any]) -> None:
-    # The real class is changed, because a subclass would differ in its type and its repr.
-    gc.get_referents(vars(owner))[0][name] = classmethod(method)
-    ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
+    set_on_builtin(owner, name, classmethod(method))

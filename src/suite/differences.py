@@ -11,6 +11,7 @@ from ..sandbox.executor import FUEL
 from ..search.link import DIFFERENCE, Discovery, Finding
 from ..testcase.nodes import Node
 from .drafting import Drafter
+from .steadying import for_finding
 
 MAX_SHOWN = 300  # characters of one value
 
@@ -32,6 +33,7 @@ def differences(drafter: Drafter, found: list[Discovery], deadline: float) -> It
             aspects = [each for each in {**old, **new} if old.get(each) != new.get(each)]
             sides = (_said(side, aspects) for side in (old, new))
             goal = executor.subject.goals.items[discovery.goals[0]]
+            case = for_finding(case, executor)
             yield Finding(
                 case, goal.scope, "old: {}\nnew: {}".format(*sides), goal.line, DIFFERENCE
             )

@@ -27,7 +27,7 @@ from .checks import Checker, Purpose, said_once
 from .naming import action_of, names_for
 from .observing import RETURNED, Observation, Observer
 from .ordering import called
-from .restoring import restores_for
+from .restoring import collected, restores_for
 from .shrinking import MAX_ATTEMPTS, Shrinker
 
 GUARD_LINES = 3  # a condition this close above a `raise` is taken for its cause
@@ -110,7 +110,8 @@ class Drafter:
     def describe(self, source: Node, required: int, rung: int) -> Test | None:
         """None if the case is unsteady, or leaves nothing to check."""
         case = settling.unshared(source)
-        run = self.run(case, OBSERVED)
+        self._beat()
+        first = run = self.executor.run(case, OBSERVED, MAX_FUEL, thorough=True)
         if not run.writable:
             return None
         source = case = nodes.with_children(case, case.children[: run.step + 1])
@@ -121,11 +122,12 @@ class Drafter:
         behaviour = self.checker.behaviour(case, result, self._purpose(source))
         if behaviour is None:
             return None
-        run, checks, spare, message = behaviour
+        case, run, checks, spare, message = behaviour
         if not (checks or run.error is not None) or run.step < len(case.children) - 1:
             return None
         assert run.trace is not None
         rank = self.ranking.rank(source, run.verdict == outcome.COMPLAINED)
+        mentioned = (p for root in (case, *(o.check for o in spare)) for p in nodes.walk(root))
         draft = Draft(
             name="test",
             case=case,
@@ -134,7 +136,7 @@ class Drafter:
             rung=min(rung, rank[2]),
             mentions=self._mentions(case, run.trace),
             variables=self._variables(case, run.trace),
-            restores=restores_for(run),
+            restores=restores_for(first, run) + collected(mentioned),
             absent=self._absent(case),
             parameters=self._parameters(source),
         )

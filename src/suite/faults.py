@@ -19,6 +19,7 @@ from ..testcase import nodes
 from ..testcase.nodes import Node
 from ..testcase.parser import parse_tests
 from .drafting import Drafter
+from .steadying import for_finding
 
 HANG_FUEL = 5 * MAX_FUEL  # turns of a loop, on small input, that count as never ending
 SECONDS_PER_FINDING = 0.1
@@ -59,6 +60,7 @@ def _shrunk(drafter: Drafter, finding: Finding) -> Finding | None:
     stack = "".join(StackSummary.extract(iter(frames)).format()).replace(root, "")
     message = outcome.describe(run.error)
     traceback = f"Traceback (most recent call last):\n{stack}{finding.exception}: {message}"
+    case = for_finding(case, drafter.executor)
     return finding._replace(case=case, message=message, traceback=traceback)
 
 

@@ -106,7 +106,9 @@ class Finish:
         return in_source_order(self._catalogue, drafts) or [self._import_test()]
 
     def _import_test(self) -> Draft:
-        return _import_test(self._catalogue, self.drafter.executor.world.isolation.unsteady)
+        executor = self.drafter.executor
+        kept = (each.name for each in executor.leftovers)
+        return _import_test(self._catalogue, {*executor.world.isolation.unsteady, *kept})
 
     def strengthen(self, lines: Collection[int] | None, deadline: float) -> Iterator[Score]:
         """Yields whenever `suite` is worth taking again. Only `lines` get mutants, if given."""

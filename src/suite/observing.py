@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import PurePath
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -167,6 +168,9 @@ class Observer:
             )
             if value is None or spelled.kind == nodes.VAR:
                 return
+        elif type(value) is datetime and value.tzinfo is not None:
+            text = call(nodes.attr(where, "isoformat"))
+            within = self._add(_is(text, "==", const(value.isoformat())), about, within, strength)
         elif type(value).__name__ == "ndarray" and (spelled := self._spelled(value.tolist())):
             within = self._add(
                 _is(call(nodes.attr(where, "tolist")), "==", spelled), about, within, strength

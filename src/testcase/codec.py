@@ -16,6 +16,7 @@ from . import draft as drafts
 from . import nodes as n
 from .draft import Draft, Restore
 from .nodes import Node
+from .pins import is_well_formed
 
 # Beyond any readable test, and within what `json` and Python's own parser can nest.
 MAX_DEPTH = 90
@@ -31,7 +32,7 @@ _EXPRESSIONS = n.SEQUENCES | {
 _PARTS = n.GIVENS | {n.LET, n.ASSIGN, n.DELETE, n.VERBATIM}
 _RESTORES = (
     *(drafts.REBOUND, drafts.ADDED, drafts.MUTATED, drafts.MUTATED_DEEPLY),
-    *(drafts.CACHED, drafts.ENVIRONMENT),
+    *(drafts.CACHED, drafts.COLLECTED, drafts.ENVIRONMENT),
 )
 
 
@@ -58,6 +59,7 @@ _SHAPES = {
     n.STUB: _Shape(_TEXT + _NOTHING, 0, _MANY, {n.ANSWER}),
     n.ANSWER: _Shape((int,), 1, 1, _EXPRESSIONS | {n.RAISES}),
     n.SUBCLASS: _Shape(_TEXT, 0, _MANY, {n.KEYWORD}),
+    n.PIN: _Shape(_TEXT, 1, _MANY, {n.CONST, n.PAIR}),
     n.LET: _Shape(_TEXT + _NOTHING, 1, 1),
     n.VERBATIM: _Shape(_TEXT, 0, _MANY),
     n.CASE: _Shape(_NOTHING, 0, _MANY, _PARTS),
@@ -124,7 +126,7 @@ def _names(data: object) -> tuple[str, ...]:
 
 def _decode_restore(data: Any) -> Restore:
     how, owner, name = _typed(data, (list,))
-    needs_no_owner = how in (drafts.ENVIRONMENT, drafts.EVENT_LOOP)
+    needs_no_owner = how in (drafts.ENVIRONMENT, drafts.EVENT_LOOP, drafts.SETTING)
     _require(needs_no_owner or (how in _RESTORES and owner is not None), "a restore")
     return Restore(how, _optional_expression(owner), _typed(_decode_value(name), _TEXT))
 
@@ -152,6 +154,8 @@ def _well_formed(node: Node) -> bool:
         return value is None or ":" in value[1:]
     if kind == n.OPERATOR:
         return value in n.OPERATORS and len(children) == (1 if value in n.UNARY_OPERATORS else 2)
+    if kind == n.PIN:
+        return is_well_formed(node)
     if kind == n.DRIVE:
         return value in n.DRIVES
     if kind == n.STUB:

@@ -14,6 +14,8 @@ MUTATED_DEEPLY = "mutated deeply"  # so are containers inside it
 CACHED = "cached"  # owner.name has a cache_clear()
 ENVIRONMENT = "environment"  # os.environ is written to; no owner or name
 EVENT_LOOP = "event loop"  # the thread's current one is used; no owner or name
+COLLECTED = "collected"  # owner.name is a class that pytest would run, were it imported by name
+SETTING = "setting"  # of the whole process; no owner, and the name is from process_state.py
 
 
 class Restore(NamedTuple):

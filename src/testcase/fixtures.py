@@ -8,9 +8,11 @@ from . import draft as kinds
 from . import nodes
 from .draft import Draft, Restore
 from .expressions import Helpers, Writer
-from .imports import Imports, dotted
+from .imports import Imports, dotted, with_modules
 from .layout import Layout, format_statements
 from .literals import quoted
+from .pins import pin_fixtures
+from .process_state import LOGGERS, MODULES, RESTORE_LOGGERS, TABLES, TIME_ZONE, undo_for
 from .wrapping import INDENT
 
 _COPIES = {kinds.MUTATED: "copy:copy", kinds.MUTATED_DEEPLY: "copy:deepcopy"}
@@ -19,12 +21,16 @@ _COPIES = {kinds.MUTATED: "copy:copy", kinds.MUTATED_DEEPLY: "copy:deepcopy"}
 def fixture_blocks(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> list[list[str]]:
     blocks = []
     restores = list(dict.fromkeys(item for draft in drafts for item in draft.restores))
+    restores = [item for item in restores if item.how != kinds.COLLECTED]
     if Restore(kinds.EVENT_LOOP) in restores:
         restores.remove(Restore(kinds.EVENT_LOOP))
         blocks.append(_event_loop(Writer(imports, helpers)))
+    if Restore(kinds.SETTING, None, LOGGERS) in restores:
+        restores.remove(Restore(kinds.SETTING, None, LOGGERS))
+        blocks.append(with_modules(RESTORE_LOGGERS, imports).split("\n"))
     if restores:
         blocks.append(_pristine_state(restores, Writer(imports, helpers)))
-    return blocks
+    return blocks + pin_fixtures(drafts, imports, helpers)
 
 
 def _event_loop(writer: Writer) -> list[str]:
@@ -62,11 +68,32 @@ def _pristine_state(restores: Sequence[Restore], writer: Writer) -> list[str]:
             if how in _COPIES:
                 value = f"{writer.imports.name(_COPIES[how])}({value})"
             writer.emit(f"{writer.fixture('monkeypatch')}.setattr({place}, {value})")
-    if any(item.how == kinds.ENVIRONMENT for item in restores):
-        writer.emit(f"with {writer.mock('patch.dict')}({writer.imports.name('os:environ')}): yield")
+    _afterwards(restores, writer)
     return autouse_fixture(
         "pristine_state", "Keep what one test changes from reaching the next.", writer
     )
+
+
+def _afterwards(restores: Sequence[Restore], writer: Writer) -> None:
+    """What monkeypatch cannot undo. Each line is undone before those above it."""
+    name = writer.imports.name
+    settings = [item.name for item in restores if item.how == kinds.SETTING]
+    settings.sort(key=lambda each: (each not in (TIME_ZONE, MODULES), each))
+    lines = [
+        f"undo.callback({with_modules(undo.rstrip(','), writer.imports)})"
+        for undo in filter(None, map(undo_for, settings))
+    ]
+    tables = [each for each in TABLES if each in settings]
+    tables += ["os:environ"] * (Restore(kinds.ENVIRONMENT) in restores)
+    lines += [f"undo.enter_context({writer.mock('patch.dict')}({name(each)}))" for each in tables]
+    lines += [
+        f"undo.callback({dotted(f'({writer.source(owner)})', [cache])}.cache_clear)"
+        for how, owner, cache in restores
+        if how == kinds.CACHED and owner is not None and owner.kind != nodes.CALL
+    ]
+    if lines:
+        body = "".join(f"\n {line}" for line in (*lines, "yield"))
+        writer.emit(f"with {name('contextlib:ExitStack')}() as undo:{body}")
 
 
 def autouse_fixture(name: str, purpose: str, writer: Writer) -> list[str]:

@@ -17,6 +17,7 @@ from .isolation import Pin
 from .layout import Layout, Line, format_statements
 from .literals import as_name, is_name, quoted, snake_case
 from .nodes import Node
+from .pins import write_pin
 from .wrapping import INDENT, LINE_WIDTH
 
 RAISES_LINE = -1
@@ -42,6 +43,8 @@ def imports_for(
                 rebound.append((children[0].children[0], children[0].value))
             elif kind == n.PATCH:
                 live.add(value)
+            elif kind == n.PIN:
+                live |= {pair.children[0].value for pair in children[1:]}
             elif kind == n.REF:
                 # A package that holds `tool.tool` tends to export the function over the module.
                 owner, _, path = value.partition(":")
@@ -123,7 +126,10 @@ class _Function:
         if standalone and any(given.kind in (n.FILE, n.FOLDER) for given in givens):
             writer.emit(f"{writer.fixture('monkeypatch')}.chdir(tmp_path)")
         for given in givens:
-            if given.kind != n.PATCH:
+            if given.kind == n.PIN:
+                if not standalone:
+                    write_pin(given, writer)
+            elif given.kind != n.PATCH:
                 self._given(given)
         patches = [self._patch(given) for given in givens if given.kind == n.PATCH]
         body = writer.take()

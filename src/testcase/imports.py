@@ -11,9 +11,11 @@ from .layout import format_statements
 from .literals import as_name, is_name, quoted, unused
 from .wrapping import commas, parentheses_if_broken, wrap
 
-FIXTURES = ("tmp_path", "monkeypatch", "capsys", "recwarn")
+FIXTURES = ("tmp_path", "monkeypatch", "capsys", "recwarn", "set_clock", "set_seed")
 # pytest would collect or call a module-level name like these.
-_SPECIAL = re.compile(r"test|Test|setup$|setup_|setUp|teardown|tearDown|pytest_|pytestmark$|__")
+_SPECIAL = re.compile(
+    r"test|Test|.*TestCase$|setup$|setup_|setUp|teardown|tearDown|pytest_|pytestmark$|__"
+)
 # Standard names that everybody imports bare.
 _BARE = frozenset({"types:SimpleNamespace", "pathlib:Path", "decimal:Decimal"})
 # The printer's own modules keep their usual names whatever the project calls its things.
@@ -138,6 +140,16 @@ class Imports:
         if self._is_standard(module):
             return 0
         return 2 if is_local and module.partition(".")[0] == self._project else 1
+
+
+def with_modules(code: str, imports: Imports) -> str:
+    """Our own code, with each module that it uses imported and spelled as the file knows it."""
+
+    def spelled(found: re.Match[str]) -> str:
+        is_module = found[0] in sys.stdlib_module_names or found[0] in ("pytest", "numpy")
+        return imports.name(f"{found[0]}:") if is_module else found[0]
+
+    return re.sub(r"(?<![\w.'\"])\w+(?=\.\w)", spelled, code)
 
 
 def _aliased(name: str, alias: str) -> str:

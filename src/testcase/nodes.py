@@ -46,6 +46,7 @@ ARGV = "argv"  # -; a list of strings
 FILE = "file"  # relative path; a string or bytes
 FOLDER = "folder"  # relative path
 PATCH = "patch"  # the REF value of what is replaced; its replacement, which may hold no VAR
+PIN = "pin"  # a group in pins.py; its setting, then PAIRs for the places that are replaced
 
 # Steps. Only the last may raise.
 LET = "let"  # the name to bind, or None; expression
@@ -55,7 +56,7 @@ VERBATIM = "verbatim"  # statements in which `placeholder(i)` stands for child i
 
 CASE = "case"  # -; givens, then steps
 
-GIVENS = frozenset({ENV, STDIN, ARGV, FILE, FOLDER, PATCH})
+GIVENS = frozenset({ENV, STDIN, ARGV, FILE, FOLDER, PATCH, PIN})
 SEQUENCES = frozenset({LIST, TUPLE, SET})
 ASYNC = "async"
 # Successive calls from one line take that line's answers in turn, and the last one repeats.

@@ -44,6 +44,12 @@ def runs(drafts: Sequence[Draft]) -> Iterator[range]:
 
 def tabulate(drafts: Sequence[Draft], taken: frozenset[str] = frozenset()) -> Table | None:
     """`taken` are names that no column may have."""
+    pins = [[part for part in draft.case.children if part.kind == n.PIN] for draft in drafts]
+    if any(each != pins[0] for each in pins):
+        return None
+    drafts = [
+        d._replace(case=n.case(p for p in d.case.children if p.kind != n.PIN)) for d in drafts
+    ]
     first = drafts[0]
     if not all(map(_is_plain_call, drafts)) or len({_outline(draft) for draft in drafts}) > 1:
         return None
@@ -70,7 +76,7 @@ def tabulate(drafts: Sequence[Draft], taken: frozenset[str] = frozenset()) -> Ta
         match = merger.merge([n.const(pattern(draft.message or "")) for draft in drafts], "message")
     name, ids = _names([draft.name for draft in drafts], steps[-1].children[0].children[0])
     checked = tuple(filter(None, checks))
-    draft = first._replace(name=name, case=n.case(steps), checks=checked, comment="")
+    draft = first._replace(name=name, case=n.case([*pins[0], *steps]), checks=checked, comment="")
     return Table(draft, merger.columns, ids, match)
 
 

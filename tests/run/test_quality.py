@@ -163,12 +163,12 @@ def test_each_test_gets_a_current_event_loop(project):
     assert (module["coverage"], module["verification"]["dropped_tests"]) == (100, 0)
 
 
-def test_a_result_that_depends_on_the_clock_keeps_a_weaker_check(project):
+def test_a_result_that_depends_on_the_clock_is_asserted_at_a_set_time(project):
     project.write("clock.py", CLOCK)
     outcome = project.generate("clock")
     assert outcome.module["coverage"] == 100
-    assert "day" not in outcome.suite
-    assert "assert isinstance(result, str)" in outcome.suite
+    assert 'set_clock("2024-06-12 10:30:00")' in outcome.suite
+    assert 'Wednesday 10"' in outcome.suite
 
 
 def test_this_machines_search_path_is_not_asserted(project):

@@ -1,0 +1,107 @@
+"""Pins what a case reads of the clock, randomness and the process, or finds that it cannot."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from ..sandbox.executor import MAX_FUEL, OBSERVED, Executor
+from ..sandbox.outcome import Run
+from ..sandbox.readings import Variation, pinning, seconds_at
+from ..testcase import nodes, pins
+from ..testcase.nodes import Node
+from ..testcase.pins import CLOCK, IMPORTED, PROCESS, SEED
+
+_DAY = 86_400
+_DAYS = 366
+# Every day of a leap year, in an order that soon shows each weekday, month and hour. Four years
+# hold 1,461 days, so the dates stay as the years run from 2000 to 2096.
+OTHER_TIMES = [
+    seconds_at("2000-01-01 00:00:00")
+    + (n * 11 % 25 * 1461 + n * 151 % _DAYS) * _DAY
+    + (n * 7 % 24 * 3600 + n * 13 % 60 * 60 + n * 17 % 60)
+    for n in range(_DAYS)
+]
+FEWEST_TRIES = 24  # of those times, for a slow test
+CALLS_TO_SPEND = 40_000  # on trying one test at other times: some tens of milliseconds
+OBSERVED_TRIES = 14  # of those, the ones whose results are looked at too
+# Files keep real times, which move away from a pinned clock. The calendar repeats after this long.
+FILE_AGE_SHIFT = -7 * 1461 * _DAY
+_FILE_TIMES = frozenset(
+    f"{start}{kind}time{end}" for start in ("st_", "get") for kind in "acm" for end in ("", "_ns")
+)
+
+
+class Steadied(NamedTuple):
+    case: Node
+    variations: Sequence[Variation]  # under each of which a check must hold
+
+
+@contextmanager
+def varied(variation: Variation) -> Iterator[None]:
+    pinning.variation = variation
+    try:
+        yield
+    finally:
+        pinning.variation = Variation()
+
+
+def pinned(case: Node, executor: Executor, run: Run, *, clock: bool = True) -> Node:
+    """The case with a given for each group that its observed run depended on."""
+    assert run.trace is not None
+    places: dict[str, list[tuple[Node, Node]]] = {}
+    for group, source, place in sorted(run.looks, key=repr):
+        if place is not None:
+            places.setdefault(group, []).append((place, nodes.const(source)))
+    if "zone" in run.trace.unsteady:
+        places.setdefault(CLOCK, [])
+    if executor.leftovers:
+        names = run.trace.names() | {
+            str(part.value).replace(":", ".").rpartition(".")[2] for part in nodes.walk(case)
+        }
+        names |= {code.co_name for code in run.trace.codes}
+        if used := [(each.place, each.value) for each in executor.leftovers if each.name in names]:
+            places[IMPORTED] = used
+    defaults = {CLOCK: pins.MOMENT, SEED: 0, PROCESS: None, IMPORTED: None}
+    givens = [
+        pins.pin(group, pins.setting_of(case, group, defaults[group]), places[group])
+        for group in pins.GROUPS
+        if group in places and (clock or group != CLOCK)
+    ]
+    return nodes.case([*givens, *(part for part in case.children if part.kind != nodes.PIN)])
+
+
+def steadied(case: Node, executor: Executor, run: Run, beat: Callable[[], None]) -> Steadied | None:
+    """None if what the case covers, or how it ends, depends on something that is not pinned."""
+    assert run.trace is not None
+    loose = {look.group for look in run.looks if look.place is None}
+    reads_clock = any(look.group == CLOCK for look in run.looks)
+    tries = OTHER_TIMES[: max(FEWEST_TRIES, CALLS_TO_SPEND // (run.trace.calls + 1))]
+    common = []
+    if reads_clock and run.trace.names() & _FILE_TIMES:
+        common.append(Variation(shift=FILE_AGE_SHIFT))
+    if SEED in loose or "random" in run.trace.unsteady:
+        common += [Variation(loose_is_real=True)] * len(tries)
+    elif PROCESS in loose:
+        common.append(Variation(loose_is_real=True))
+
+    def holds(candidate: Node, variation: Variation) -> bool:
+        beat()
+        with varied(variation):
+            again = executor.run(candidate, fuel=MAX_FUEL)
+        return again.mask == mask and type(again.error) is type(run.error)
+
+    mask = executor.run(case, fuel=MAX_FUEL).mask if common or loose else 0
+    # Where a loose reading is compared with a pinned one, it may do to pin neither.
+    for unpinned in (False, True) if CLOCK in loose else (False,):
+        times = [Variation(loose_at=at, unpinned=unpinned) for at in tries if CLOCK in loose]
+        candidate = pinned(case, executor, run, clock=not unpinned)
+        if all(holds(candidate, variation) for variation in (*common, *times)):
+            return Steadied(candidate, [*common[:OBSERVED_TRIES], *times[:OBSERVED_TRIES]])
+    return None
+
+
+def for_finding(case: Node, executor: Executor) -> Node:
+    """A finding's test must meet what its run met."""
+    return pinned(case, executor, executor.run(case, OBSERVED, MAX_FUEL))

@@ -1,0 +1,238 @@
+"""What differs between days, runs and machines, and the code with which a test holds it still.
+
+A PIN given names a group. Its children are the group's setting, then a PAIR for each place that
+the test replaces: the place, and the source that stood there. Workers run the replacements below
+as they are written here, so a test meets the values that the search met.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from . import nodes as n
+from .draft import Draft
+from .expressions import Helpers, Writer
+from .imports import Imports, with_modules
+from .layout import Layout
+from .literals import quoted
+from .nodes import Node
+from .wrapping import INDENT
+
+CLOCK = "clock"  # the setting is a time in UTC
+SEED = "seed"  # an integer
+PROCESS = "process"  # None
+IMPORTED = "imported"  # None; each PAIR holds the value that the import left in the place
+GROUPS = (IMPORTED, CLOCK, SEED, PROCESS)
+
+MOMENT = "2024-06-12 10:30:00"  # a working hour of a Wednesday, with no two fields alike
+TICK = 0.01  # seconds between readings, so that a wait ends and a duration is never zero
+
+DATETIME, DATE = "datetime:datetime", "datetime:date"
+# Generators that outlive a test, and how one is started afresh.
+GLOBAL_RANDOM = "random:"
+SEEDABLE, BIT_GENERATOR = "seed", "bit generator"
+
+PID, HOST = 4242424, "testhost"  # the id is above the kernel's limit, so no process has it
+
+_TIMERS = ("time", "monotonic", "perf_counter", "process_time", "thread_time")
+_AT = "read() if at is None else at"
+_USER = 4242  # nobody's, so that no file is this user's on one machine and not on another
+SOURCES = {
+    CLOCK: {
+        **{f"time:{name}": "read" for name in _TIMERS},
+        **{f"time:{name}_ns": "lambda: int(read() * 10**9)" for name in _TIMERS},
+        "time:clock_gettime": "lambda _: read()",
+        "time:clock_gettime_ns": "lambda _: int(read() * 10**9)",
+        **{
+            f"time:{name}": f"lambda at=None, real=time.{name}: real({_AT})"
+            for name in ("localtime", "gmtime", "ctime")
+        },
+        "time:asctime": "lambda at=None, real=time.asctime: real(at or time.gmtime(read()))",
+        "time:strftime": (
+            "lambda form, at=None, real=time.strftime: real(form, at or time.gmtime(read()))"
+        ),
+        "os:times": "lambda: os.times_result([read()] * 5)",
+        "resource:getrusage": "lambda _: resource.struct_rusage([read(), 0.0] + [1024] * 14)",
+    },
+    SEED: {
+        "os:urandom": "entropy.randbytes",
+        "os:getrandom": "lambda size, flags=0: entropy.randbytes(size)",
+        "random:_urandom": "entropy.randbytes",
+        "random:seed": "lambda a=None, real=random.seed: real(seed if a is None else a)",
+        "random:Random.seed": (
+            "lambda self, a=None, version=2, real=random.Random.seed: "
+            "real(self, entropy.random() if a is None else a, version)"
+        ),
+        "uuid:uuid1": "lambda *_, **__: uuid.UUID(bytes=entropy.randbytes(16), version=1)",
+    },
+    PROCESS: {
+        "os:getpid": f"lambda: {PID}",
+        "os:getppid": "lambda: 4242423",
+        "os:getpgrp": "lambda: 4242423",
+        **dict.fromkeys(("os:getpgid", "os:getsid"), "lambda pid: 4242423"),
+        "os:getpriority": "lambda which, who: 0",
+        **{f"os:get{name}": f"lambda: {_USER}" for name in ("uid", "euid", "gid", "egid")},
+        "os:getgroups": f"lambda: [{_USER}]",
+        "pwd:getpwuid": (
+            "lambda uid: pwd.struct_passwd(('tester', 'x', uid, uid, '', '/nonexistent', 'sh'))"
+        ),
+        "grp:getgrgid": "lambda gid: grp.struct_group(('testers', 'x', gid, []))",
+        **dict.fromkeys(("os:getlogin", "getpass:getuser"), "lambda: 'tester'"),
+        **dict.fromkeys(("socket:gethostname", "platform:node"), f"lambda: {HOST!r}"),
+        "os:uname": "lambda: os.uname_result(('Linux', 'testhost', '6.1.0', '#1', 'x86_64'))",
+        "uuid:getnode": "lambda: 0x020000000001",
+        **dict.fromkeys(("os:cpu_count", "os:process_cpu_count"), "lambda: 4"),
+        "os:sched_getaffinity": "lambda pid: {0, 1, 2, 3}",
+        "os:getloadavg": "lambda: (0.5, 0.5, 0.5)",
+        "os:isatty": "lambda descriptor: False",
+        "os:get_terminal_size": "lambda descriptor=1: os.terminal_size((80, 24))",
+        **{f"sys:{name}.isatty": "lambda: False" for name in ("stdin", "stdout", "stderr")},
+    },
+}
+_OTHER_SOURCES = {CLOCK: (DATETIME, DATE), SEED: (SEEDABLE, BIT_GENERATOR)}
+_FIXTURES = {CLOCK: "set_clock", SEED: "set_seed"}
+
+_STAND_IN = '''\
+class StandsIn(type):
+    """Makes, and recognises, instances of the class that it stands in for."""
+
+    def __call__(cls, *args, **kwargs):
+        return cls.__base__(*args, **kwargs)
+
+    def __instancecheck__(cls, value):
+        return isinstance(value, cls.__base__)'''
+_STOPPED = {
+    DATETIME: """
+        class StoppedDatetime(datetime.datetime, metaclass=StandsIn):
+            @classmethod
+            def now(cls, tz=None):
+                return cls.fromtimestamp(seconds, tz)
+
+            today = utcnow = now
+""",
+    DATE: """
+        class StoppedDate(datetime.date, metaclass=StandsIn):
+            @classmethod
+            def today(cls):
+                return cls.fromtimestamp(seconds)
+""",
+}
+_SET_CLOCK = '''\
+@pytest.fixture
+def set_clock():
+    """Start the clocks that the code reads at a given time, in UTC."""
+
+    def start(moment):
+        seconds = datetime.datetime.fromisoformat(moment).timestamp()
+{}
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "UTC")
+        time.tzset()
+        yield start
+    time.tzset()'''
+_SET_SEED = '''\
+@pytest.fixture
+def set_seed():
+    """Make the code's random choices the same in every run."""
+
+    def start(seed):
+{}
+
+    with pytest.MonkeyPatch.context() as patch:
+        yield start'''
+
+
+def pin(group: str, setting: object, places: Iterable[tuple[Node, Node]] = ()) -> Node:
+    return Node(n.PIN, group, (n.const(setting), *(n.pair(*place) for place in places)))
+
+
+def setting_of(case: Node, group: str, default: object) -> object:
+    found = (part.children[0].value for part in case.children if part[:2] == (n.PIN, group))
+    return next(found, default)
+
+
+def is_well_formed(given: Node) -> bool:
+    group, (setting, *pairs) = given.value, given.children
+    if group not in GROUPS or setting.kind != n.CONST or any(p.kind != n.PAIR for p in pairs):
+        return False
+    sources = {*SOURCES.get(group, ()), *_OTHER_SOURCES.get(group, ())}
+    return all(
+        (place.kind == n.REF or place[:2] == (n.OPERATOR, "[]"))
+        and (group == IMPORTED or source.value in sources)
+        for place, source in (pair.children for pair in pairs)
+    )
+
+
+def write_pin(given: Node, writer: Writer) -> None:
+    """The lines of one test."""
+    setting, *places = given.children
+    if given.value in _FIXTURES:
+        writer.emit(f"{writer.fixture(_FIXTURES[given.value])}({writer.source(setting)})")
+        return
+    for place, value in (pair.children for pair in places):
+        if given.value == IMPORTED:
+            text = writer.source(value)
+        else:
+            text = with_modules(SOURCES[PROCESS][value.value], writer.imports)
+        writer.emit(f"{writer.fixture('monkeypatch')}.{_replacing(place, text, writer)}")
+
+
+def pin_fixtures(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> list[list[str]]:
+    """One for each group, which replaces every place that any of the tests needs."""
+    places: dict[str, dict[Node, str]] = {}
+    for given in (part for draft in drafts for part in draft.case.children if part.kind == n.PIN):
+        found = places.setdefault(given.value, {})
+        found |= {pair.children[0]: pair.children[1].value for pair in given.children[1:]}
+    blocks = _clock(places[CLOCK], Writer(imports, helpers)) if CLOCK in places else []
+    blocks += [_seed(places[SEED], Writer(imports, helpers))] if SEED in places else []
+    return [block.split("\n") for block in blocks]
+
+
+def _clock(places: dict[Node, str], writer: Writer) -> list[str]:
+    imports = writer.imports
+    places = places or {n.ref("time", "time"): "time:time"}  # only the time zone matters
+    classes = [source for source in _STOPPED if source in places.values()]
+    meta = imports.claim("StandsIn") if classes else ""
+    body = [with_modules(_STOPPED[source], imports).replace("StandsIn", meta) for source in classes]
+    if set(places.values()) - _STOPPED.keys():
+        writer.emit(f"read = {imports.name('itertools:count')}(seconds, {TICK}).__next__")
+    for place, source in places.items():
+        is_class = source in _STOPPED
+        text = f"Stopped{source.partition(':')[2].title()}" if is_class else SOURCES[CLOCK][source]
+        writer.emit(f"patch.{_replacing(place, with_modules(text, imports), writer)}")
+    lines = "".join(body) + "\n" * bool(body) + _indented(writer, 2)
+    fixture = with_modules(_SET_CLOCK, imports).format(lines)
+    return [_STAND_IN.replace("StandsIn", meta), fixture] if classes else [fixture]
+
+
+def _seed(places: dict[Node, str], writer: Writer) -> str:
+    imports = writer.imports
+    if any("entropy" in SOURCES[SEED].get(source, "") for source in places.values()):
+        writer.emit(f"entropy = {imports.name('random:Random')}(seed)")
+    # Generators come first, since seeding them may go through what is replaced.
+    for place, source in sorted(places.items(), key=lambda item: item[1] in SOURCES[SEED]):
+        if source == SEEDABLE:
+            writer.emit(f"{writer.source(place)}.seed(seed)")
+        elif source == BIT_GENERATOR:
+            writer.emit(f"bits = {writer.source(place)}.bit_generator")
+            writer.emit("bits.state = type(bits)(seed).state")
+        else:
+            text = with_modules(SOURCES[SEED][source], imports)
+            writer.emit(f"patch.{_replacing(place, text, writer)}")
+    template = _SET_SEED
+    if not places.values() & SOURCES[SEED].keys():
+        template = template.partition("    with ")[0] + "    return start"
+    return with_modules(template, imports).format(_indented(writer, 2) or f"{INDENT * 2}pass")
+
+
+def _replacing(place: Node, text: str, writer: Writer) -> str:
+    if place.kind == n.OPERATOR:
+        return f"setitem({', '.join(map(writer.source, place.children))}, {text})"
+    module, _, path = place.value.partition(":")
+    owner, _, name = path.rpartition(".")
+    return f"setattr({writer.imports.name(f'{module}:{owner}')}, {quoted(name)}, {text})"
+
+
+def _indented(writer: Writer, depth: int) -> str:
+    return "\n".join(line.text for line in Layout().block(writer.take(), depth))
