@@ -41,9 +41,10 @@ def best[T](scores: Scores, names: dict[str, T]) -> str:
 
 def python_of(version):
     python = shutil.which(f"python{version}")
-    if not python or subprocess.run([python, "-V"], capture_output=True).returncode:
-        pytest.skip(f"Python {version} is not installed")
-    return python
+    asking = [python, "-c", "import sys; print(sys.executable)"]
+    variables = {**os.environ, "PYENV_VERSION": version}  # or pyenv's shim would refuse to run
+    found = python and subprocess.run(asking, env=variables, capture_output=True, text=True).stdout
+    return found.strip() if found else pytest.skip(f"Python {version} is not installed")
 
 
 def environment_of(folder, **modules):
