@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .events import LOADING, Observer, Status
 from .options import RunOptions
-from .pool import EngineError, Loaded, Pool
+from .pool import OUR_ERROR, EngineError, Loaded, Pool
 from .projects.choosing import in_shard
 from .schedule import Schedule
 from .shared import Shared
@@ -67,7 +67,7 @@ def attempt(
         try:
             loaded = pool.load(schedule.import_limit, tick)
             if isinstance(loaded, list):
-                return [member._replace(preamble=target.preamble) for member in loaded]
+                return loaded
             is_changed = shared.changes is None or os.path.realpath(loaded.path) in shared.changes
             if not (is_changed and in_shard(target.module, options.shard)):
                 return []  # only its import could show that it is one module, and which file
@@ -82,9 +82,10 @@ def attempt(
             return Failed(target.module, str(change), MISSED, is_always_fatal=True)
         except (EngineError, VerificationError) as error:
             observer.debug(str(error))
+            blame = f"{OUR_ERROR} " * isinstance(error, EngineError)
             reason = (
                 f"No suite for {target.module} could be made and verified: "
-                f"{str(error).strip().splitlines()[-1]}.\nCOVSEARCH_DEBUG=1 shows more."
+                f"{str(error).strip().splitlines()[-1]}.\n{blame}COVSEARCH_DEBUG=1 shows more."
             )
             return Failed(target.module, reason, MISSED)
 

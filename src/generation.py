@@ -53,7 +53,7 @@ class Generation:
         shared: Shared,
     ) -> None:
         self._pool = pool
-        self._module = pool.target.module
+        self._module, self._label = pool.target.module, pool.target.label
         self._loaded = loaded
         self._options = options
         self._schedule = schedule
@@ -95,7 +95,7 @@ class Generation:
             if plan.before:
                 self._covered_before = gaps.goals_reached(loaded.goals, plan.before)
 
-            store = Store(options.state_folder, self._module, loaded.source, observer.warning)
+            store = Store(options.state_folder, self._label, loaded.source, observer.warning)
             stored, self._archive.on_add = store.open(), store.add
             plan.starts[:0] = [] if options.fresh else stored
             supervisor = self._supervisor(stack, plan)
@@ -119,6 +119,7 @@ class Generation:
                 suite, finished.score = previous, None
             is_needed = previous or plan.aims is None or self._archive.discoveries(plan.aims)
             written, changed = self._write(suite) if is_needed else (None, False)
+            verifiers.print_for(options.project / options.state_folder.name / "findings")
             findings, findings_file = self._findings(finished.findings, verification)
         observer.debug(
             f"startup {supervisor.began - began:.2f} s (import {loaded.import_seconds:.2f} s), "
@@ -233,7 +234,7 @@ class Generation:
 
     def _destination(self) -> output.Destination:
         folder, project = self._options.output_folder, self._options.project
-        return output.choose_for(self._module, folder, self._shared.files, project)
+        return output.choose_for(self._module, folder, self._shared.files, project, self._label)
 
     def _supervisor(self, stack: ExitStack, plan: Preparation) -> Supervisor:
         from .instrument.dependence import controllers
@@ -309,7 +310,7 @@ class Generation:
         self, findings: list[Finding], verification: Verification
     ) -> tuple[list[Crash], Path | None]:
         try:
-            return keep_findings(self._module, findings, verification, self._options)
+            return keep_findings(self._label, findings, verification, self._options)
         except OSError as error:
             self._observer.warning(f"The faults that were found cannot be saved: {error}.")
             return [], None

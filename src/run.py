@@ -123,11 +123,11 @@ class _Run:
         options = self._options
 
         def has_suite(target: Target) -> bool:
-            return (options.output_folder / f"{test_file_stem(target.module)}.py").exists()
+            return (options.output_folder / f"{test_file_stem(target.label)}.py").exists()
 
         # What an earlier run did not reach comes first.
         for target in sorted(chosen(targets, options, self._shared.changes), key=has_suite):
-            key = (target.module, target.only)
+            key = (target.label, target.only)
             if key not in self._seen:
                 self._seen.add(key)
                 self._queue.append(_Turn(target, is_named))
@@ -169,11 +169,11 @@ class _Run:
             if self._interrupt.is_set():
                 self._queue.clear()
                 running = running if self._options.scheduler is None else []
-            busy = {turn.target.module for turn, _ in running}
+            busy = {turn.target.label for turn, _ in running}
             if (
                 self._queue
                 and len(running) < lanes.count
-                and self._queue[0].target.module not in busy
+                and self._queue[0].target.label not in busy
             ):
                 turn = self._queue.popleft()
                 if job := self._job(turn, lanes.count, len(running)):
@@ -210,7 +210,7 @@ class _Run:
         return Job(options, self._python, turn.target, seconds, began, max(left - seconds, 0))
 
     def _note(self, turn: _Turn, outcome: ModuleResult | Failed | list[Target]) -> None:
-        key = (turn.target.module, turn.target.only)
+        key = (turn.target.label, turn.target.only)
         if isinstance(outcome, list):
             self._seen.discard(key)  # its `__init__` has the same name
             self._has_begun = bool(self._results)

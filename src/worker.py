@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import sys
 from functools import partial
 from time import monotonic
 from traceback import format_exc
@@ -18,10 +19,12 @@ from .sandbox.objectives import objectives_for, with_objectives
 from .sandbox.readings import pinning
 from .search.island import Island
 from .subject.catalogue import Catalogue
-from .subject.load import import_root, load, members
+from .subject.import_errors import ImportFailure, watched
+from .subject.load import ImportsUnprobed, import_root, load, members
 from .subject.loaded import Subject
 from .subject.locate import LoadError, decode_target, make_importable
 from .subject.project import Project
+from .subject.route import as_installed, has_cycle, needed_folders
 from .subject.shadow import CHANGES
 from .suite.differences import differences
 from .suite.faults import findings_for
@@ -39,13 +42,19 @@ _PROBING_MODULES = ("/ctypes/util.py", "/uuid.py", "/platform.py")
 
 def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
     try:
+        log = os.dup(2)
         _silence_output()
-        worker = _start(supervisor, guard, order)
+        worker = _start(supervisor, guard, order, log)
         if worker:
             worker.run()
+    except ImportsUnprobed:
+        supervisor.send("imported")
     except LoadError as error:
         refusals = [refusal.detail for refusal in guard.take_refusals()]
-        supervisor.send("unloadable", reason=str(error), refusals=refusals, traceback=format_exc())
+        leads = vars(error) if isinstance(error, ImportFailure) else {}
+        supervisor.send(
+            "unloadable", reason=str(error), refusals=refusals, traceback=format_exc(), **leads
+        )
 
 
 def _silence_output() -> None:
@@ -55,16 +64,18 @@ def _silence_output() -> None:
     os.close(sink)
 
 
-def _start(supervisor: Channel, guard: Guard, order: Message) -> Worker | None:
-    target = decode_target(order["target"])
+def _start(supervisor: Channel, guard: Guard, order: Message, log: int) -> Worker | None:
+    own_path = sys.path[:]
+    target = as_installed(decode_target(order["target"]), order["project"])
     prepare_process()
     make_importable(target)
-    if modules := members(target, order["project"]):
+    if modules := members(target):
         supervisor.send("package", members=modules)
         return None
     pinning.install(target.module)
     began = monotonic()
-    subject = load(target)
+    with watched(log):
+        subject = load(target, order["with_probes"])
     import_seconds = monotonic() - began
     project = Project(subject)
     made = objectives_for(subject, target.objectives, project.has_file)
@@ -86,6 +97,10 @@ def _start(supervisor: Channel, guard: Guard, order: Message) -> Worker | None:
     ]
     supervisor.send(
         "ready",
+        module=target.module,
+        roots=target.roots,
+        needed=needed_folders(target, own_path),
+        has_cycle=has_cycle(target),
         path=subject.path,
         root=import_root(subject),
         source=subject.source,

@@ -90,10 +90,11 @@ def _one_file(
         raise UsageError(f"{path} is not Python source: {error}.") from None
     python, tests = (
         find_python(options.python, options.project),
-        list(map(os.path.abspath, namespace.tests)),
+        # pytest takes no path with brackets, and the project's own may have some.
+        [os.path.join(".", os.path.relpath(each)) for each in namespace.tests],
     )
     with closing(
-        Oracle(python, project, path=str(path), roots=target.roots, tests=tests)
+        Oracle(python, project, path=str(path), roots=(*target.roots, *target.members), tests=tests)
     ) as oracle:
         mending = Mending(source, oracle, remarks, began + MENDING_SHARE * options.budget)
         if not mending.results:

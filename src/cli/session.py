@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from threading import Event
 
 from ..options import RunOptions, UsageError
-from ..pool import EngineError
+from ..pool import OUR_ERROR, EngineError
 from ..suite.output import why_unwritable
 from .display import Display
 
@@ -32,7 +32,8 @@ def session(options: RunOptions | None = None) -> Iterator[tuple[Display, Event]
         except EngineError as error:
             display.debug(str(error))
             cause = str(error).strip().splitlines()[-1]
-            raise UsageError(f"A worker failed: {cause}.\nCOVSEARCH_DEBUG=1 shows more.") from error
+            advice = f"{OUR_ERROR} COVSEARCH_DEBUG=1 shows more."
+            raise UsageError(f"A worker failed: {cause}.\n{advice}") from error
 
 
 @contextmanager

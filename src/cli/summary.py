@@ -65,7 +65,7 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
             for line in finding.traceback.splitlines()[1:-1][-MAX_TRACEBACK_LINES:]:
                 yield f"    {line}", "dim"
     if result.file:
-        yield f"  Run: {_command(result.import_root, result.file)}", "dim"
+        yield f"  Run: {_command(result, result.file)}", "dim"
 
 
 def module_line(result: ModuleResult) -> str:
@@ -92,7 +92,7 @@ def run_summary(result: RunResult) -> Iterator[tuple[str, str]]:
             yield f"Findings, as failing tests: {folder}", "red"
         if last := next((module for module in result.modules if module.file), None):
             assert last.file is not None
-            yield f"Run: {_command(last.import_root, last.file.parent)}", "dim"
+            yield f"Run: {_command(last, last.file.parent)}", "dim"
     if result.modules and result.diff_coverage is not None:
         yield f"Changed lines covered: {_percent(result.diff_coverage)}", "bold"
 
@@ -125,7 +125,14 @@ def _some(items: list[str]) -> str:
     return ", ".join(items[:MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _command(root: Path, file: Path) -> str:
-    is_found = root == Path.cwd() or root.name in ("site-packages", "dist-packages")
+def _command(result: ModuleResult, tests: Path) -> str:
+    root = result.import_root
+    # A file from an earlier release may not find its module by itself.
+    is_found = result.changed or "sys.path" in result.suite.text or root == Path.cwd()
+    is_found |= root.name in ("site-packages", "dist-packages")
     prefix = "" if is_found else f"PYTHONPATH={shlex.quote(shown(root))} "
-    return f"{prefix}python -m pytest {shlex.quote(shown(file))}"
+    words = [shown(tests)]
+    if "[" in words[0]:  # pytest takes no such path, but can find the tests from above it
+        words = [words[0].partition("[")[0].rpartition("/")[0] or "."]
+        words += ["-k", tests.name] if tests.suffix == ".py" else []
+    return f"{prefix}python -m pytest {shlex.join(words)}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 from collections.abc import Collection, Sequence
 from time import monotonic
 
@@ -34,7 +35,9 @@ def check_together(
     targets = [target for target, _ in written.values()]
 
     def run(paths: Collection[str], measured: Sequence[Target], seconds: float) -> PytestRun:
-        return run_pytest(options, python, targets, sorted(paths), seconds, 1.0, measured=measured)
+        # pytest takes no path with brackets, and the project's own may have some.
+        paths = sorted(os.path.join(".", os.path.relpath(path, options.project)) for path in paths)
+        return run_pytest(options, python, targets, paths, seconds, 1.0, measured=measured)
 
     altered: set[str] = set()
     try:

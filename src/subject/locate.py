@@ -8,15 +8,18 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
+from pkgutil import extend_path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-# Not code that anyone wants tests for, and some of it acts as soon as it is imported.
-_SKIPPED_MODULES = frozenset({"__main__", "conftest", "setup", "noxfile", "manage", "tests"})
-_SKIPPED_FOLDERS = frozenset(
-    {"test", "tests", "build", "dist", "docs", "node_modules", "migrations", "alembic", "venv"}
+from .layout import (
+    SKIPPED_MODULES,
+    TEST_FOLDERS,
+    Layout,
+    is_package,
+    is_shared_package,
+    may_hold_code,
 )
-_SOURCE_FOLDER = "src"
 
 
 class LoadError(Exception):
@@ -32,6 +35,16 @@ class Target(NamedTuple):
     preamble: str = ""  # statements that come before the import
     source: str | None = None  # text that stands in for the file's
     rival: str | None = None  # the text of another version, to compare it with
+    declared: Sequence[str] = ()  # the folders that the project's pytest puts on sys.path
+    members: Sequence[str] = ()  # the rest of a monorepo, which goes last on sys.path
+    has_namesakes: bool = False  # whether names in its folder mean other modules elsewhere
+    alias: str = ""  # a name that is its own, where another module has the same one
+    needed: Sequence[str] = ()  # the folders that its tests must add to sys.path, once it is loaded
+
+    @property
+    def label(self) -> str:
+        """What its test file and its archive are named after."""
+        return self.alias or self.module
 
 
 def decode_target(data: Any) -> Target:
@@ -47,26 +60,34 @@ def parse_target(text: str, project: str) -> list[Target]:
         name, _, only = text.rpartition(":")
         if not _is_dotted(only):
             raise LoadError(f"{text} has no name after the colon.\nWrite module:function.")
-    path = os.path.abspath(os.path.join(project, name))
+    path, layout = os.path.abspath(os.path.join(project, name)), Layout(project)
     if os.path.isfile(path) and (name.endswith(".py") or not _is_dotted(name)):
-        return [_file_target(path, project)._replace(only=only)]
-    if _is_dotted(name) and not name.endswith(".py"):
-        return [Target(name, _usual_roots(project), only)]
+        return [_file_target(path, layout)._replace(only=only)]
+    is_name = _is_dotted(name) and not name.endswith(".py")
+    if is_name and (only or not _is_plain_folder(name, layout)):
+        return [Target(name, layout.roots, only, declared=layout.declared, members=layout.members)]
     if not os.path.isdir(path):
         raise LoadError(
             f"There is no file or folder {name}.\n"
             "Give a path, or a dotted module name such as shop.pricing."
         )
     if only:
-        return [_file_target(os.path.join(path, "__init__.py"), project)._replace(only=only)]
-    return folder_targets(path, project)
-
-
-def folder_targets(folder: str, project: str) -> list[Target]:
-    targets = [_file_target(file, project) for file, _ in source_files(folder)]
+        return [_file_target(os.path.join(path, "__init__.py"), layout)._replace(only=only)]
+    targets = [_file_target(file, layout, is_name) for file, _ in source_files(path)]
     if not targets:
-        raise LoadError(f"{folder} holds no Python modules.\nName a module, a file or a package.")
+        raise LoadError(f"{path} holds no Python modules.\nName a module, a file or a package.")
     return targets
+
+
+def _is_plain_folder(name: str, layout: Layout) -> bool:
+    """Whether a name such as `scripts` means just that folder, which is no package."""
+    folder = os.path.join(layout.project, name)
+    others = (os.path.join(root, name) for root in (*layout.roots, *layout.members))
+    return (
+        not (is_package(folder) or os.path.isfile(f"{folder}.py"))
+        and any(source_files(folder))
+        and not any(place != folder and is_package(place) for place in others)
+    )
 
 
 def source_files(
@@ -79,14 +100,13 @@ def source_files(
         return
     for entry in entries:
         stem, extension = os.path.splitext(entry.name)
-        if entry.is_dir(follow_symlinks=False):
-            marks = (os.path.join(entry.path, name) for name in ("pyvenv.cfg", "conda-meta"))
-            is_environment = any(map(os.path.exists, marks))
-            if entry.name.isidentifier() and not (entry.name in _SKIPPED_FOLDERS or is_environment):
+        if may_hold_code(entry):
+            is_data = is_package(folder) and not entry.name.isidentifier()
+            if not (is_data or entry.name in TEST_FOLDERS):
                 yield from source_files(entry.path, (*prefix, entry.name))
         elif extension == ".py" and stem.isidentifier() and entry.is_file():
             is_test = stem.startswith("test_") or stem.endswith("_test")
-            if not (is_test or stem in _SKIPPED_MODULES) and _has_substance(entry):
+            if not (is_test or stem in SKIPPED_MODULES) and _has_substance(entry):
                 yield entry.path, prefix if stem == "__init__" else (*prefix, stem)
 
 
@@ -103,73 +123,33 @@ def _is_dotted(name: str) -> bool:
     return all(part.isidentifier() for part in name.split("."))
 
 
-def _is_package(folder: str) -> bool:
-    return os.path.isfile(os.path.join(folder, "__init__.py"))
-
-
-def _usual_roots(project: str) -> tuple[str, ...]:
-    source = os.path.join(project, _SOURCE_FOLDER)
-    return (project, source) if os.path.isdir(source) else (project,)
-
-
-def _file_target(path: str, project: str) -> Target:
+def _file_target(path: str, layout: Layout, is_from_project: bool = False) -> Target:
     stem, extension = os.path.splitext(path)
     if extension != ".py" or not os.path.basename(stem).isidentifier():
         raise LoadError(
             f"{os.path.basename(path)} cannot be imported, so no test could use it.\n"
             "Give it a name that is a Python identifier followed by .py."
         )
-    root = _import_root(path, project)
-    parts = os.path.relpath(stem, root).split(os.sep)
-    if parts[-1] == "__init__" and len(parts) > 1:
-        parts.pop()
-    roots = dict.fromkeys((root, *_usual_roots(project)))
-    return Target(".".join(parts), tuple(roots), None, path)
+    root = layout.import_root(path, is_from_project)
+    module = module_name(path, root)
+    target = Target(module, tuple(dict.fromkeys((root, *layout.roots))), file=path)
+    members = tuple(member for member in layout.members if member != root)
+    target = target._replace(declared=layout.declared, members=members)
+    if root == layout.project or not layout.rivals(root, path):
+        return target._replace(has_namesakes=layout.would_shadow(root))
+    place = re.sub(r"[^\w/]+", "_", os.path.relpath(root, layout.project)).replace("/", ".")
+    return target._replace(has_namesakes=True, alias=f"{place}.{module}")
 
 
-def _import_root(path: str, project: str) -> str:
-    """The folder above the file's top-level package, which may be a namespace package."""
-    root = folder = os.path.dirname(path)
-    while _is_package(root) and os.path.basename(root).isidentifier():
-        root = os.path.dirname(root)
-    source = os.path.join(project, _SOURCE_FOLDER)
-    between = os.path.relpath(root, project).split(os.sep)
-    if not all(part.isidentifier() for part in between):
-        return root
-    if between[0] == _SOURCE_FOLDER and not _is_package(source):
-        return source
-    if _SOURCE_FOLDER in between[1:]:  # one of several projects in a repository
-        return os.path.join(project, *between[: between.index(_SOURCE_FOLDER, 1) + 1])
-    if root == folder and _imports_a_sibling(path):
-        return root  # a folder of scripts
-    if _is_package(os.path.join(project, between[0])) or root == folder:
-        return project
-    return project if _mentions(path, ".".join(between) + ".") else root
-
-
-def _import_lines(path: str) -> list[list[str]]:
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            lines = [line.replace(",", " ").split() for line in file]
-    except OSError:
-        return []
-    return [words for words in lines if len(words) > 1 and words[0] in ("import", "from")]
-
-
-def _imports_a_sibling(path: str) -> bool:
-    names = {words[1].partition(".")[0] for words in _import_lines(path)}
-    places = (os.path.join(os.path.dirname(path), name) for name in names - {""})
-    return any(os.path.isfile(place + ".py") or _is_package(place) for place in places)
-
-
-def _mentions(path: str, prefix: str) -> bool:
-    return any(words[1].startswith(prefix) for words in _import_lines(path))
+def module_name(path: str, root: str) -> str:
+    parts = os.path.relpath(path.removesuffix(".py"), root).split(os.sep)
+    return ".".join(parts[:-1] if parts[-1] == "__init__" and len(parts) > 1 else parts)
 
 
 def find_module(name: str) -> ModuleSpec | None:
     """Where `import name` would lead, without running its parent packages."""
     parts = name.split(".")
-    spec = find_spec(parts[0], None)
+    spec = _with_all_portions(find_spec(parts[0], None))
     for count in range(2, len(parts) + 1):
         if spec is None or spec.submodule_search_locations is None:
             return None
@@ -180,11 +160,18 @@ def find_module(name: str) -> ModuleSpec | None:
         try:
             child = ".".join(parts[:count])
             spec = PathFinder.find_spec(child, parent.__path__) or find_spec(child, parent.__path__)
-            if spec and spec.submodule_search_locations is not None:
-                spec.submodule_search_locations = list(spec.submodule_search_locations)
+            spec = _with_all_portions(spec)
         finally:
             if lent:
                 del sys.modules[parent.__name__]
+    return spec
+
+
+def _with_all_portions(spec: ModuleSpec | None) -> ModuleSpec | None:
+    if spec and spec.submodule_search_locations is not None:
+        folders = list(spec.submodule_search_locations)
+        is_shared = spec.origin and is_shared_package(os.path.dirname(spec.origin))
+        spec.submodule_search_locations = extend_path(folders, spec.name) if is_shared else folders
     return spec
 
 
@@ -199,7 +186,7 @@ def find_spec(name: str, path: Sequence[str] | None, skip: object = None) -> Mod
 
 def make_importable(target: Target) -> None:
     """Put the target's folders on the path, and forget any module that has its name."""
-    sys.path[:0] = target.roots
+    sys.path[:] = [*target.roots, *sys.path, *target.members]
     top = target.module.partition(".")[0]
     if top in sys.modules and top not in sys.builtin_module_names:
         for name in [name for name in sys.modules if name.partition(".")[0] == top]:

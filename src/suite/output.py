@@ -48,16 +48,22 @@ def is_unguarded(path: Path) -> bool:
     return bool(_MARKER_PATTERN.search(content)) and not has_guard(content.decode(errors="replace"))
 
 
-def choose_for(module: str, folder: Path, owners: dict[Path, str], project: Path) -> Destination:
-    """For a module's suite, and claim it: `a.b_c` and `a_b.c` would otherwise share a file."""
-    stem = test_file_stem(module)
+def choose_for(
+    module: str, folder: Path, owners: dict[Path, str], project: Path, label: str = ""
+) -> Destination:
+    """For a module's suite, and claim it: `a.b_c` and `a_b.c` would otherwise share a file.
+
+    `label` tells it from another module of the same name.
+    """
+    label = label or module
+    stem = test_file_stem(label)
     with _CLAIMING:
-        taken = {path for path, owner in owners.items() if owner != module and stem in path.name}
+        taken = {path for path, owner in owners.items() if owner != label and stem in path.name}
         while True:
             found = choose(folder, stem, taken, project)
             named = _SUBJECT.search(_read(found.path))
             if not named or named[1].decode() == module:
-                owners[found.path] = module
+                owners[found.path] = label
                 return found
             taken.add(found.path)
 

@@ -13,6 +13,7 @@ from ..sandbox.channel import Message, wait
 from ..sandbox.process import Process
 from ..subject.locate import Target
 from .lending import lendable
+from .opening import opening_for
 from .output import nearest_existing
 
 POLL_SECONDS = 0.05
@@ -75,23 +76,28 @@ class Verifiers:
         self.members: list[Verifier] = []
         self.bare = False  # without the project's conftest.py, settings and plugins
         self.by_test = False  # whether to measure which test runs each line, which is slower
-        self.preamble = target.preamble
         top = target.module.partition(".")[0]
         homes = (Path(project, source, top) for source in ("", "src"))  # as ruff looks for it
         self.is_local = any(home.is_dir() or home.with_suffix(".py").is_file() for home in homes)
         self._python = python
         self._project = project
+        self._target = target
+        self.print_for(file.parent)
         self._limit = limit + STARTUP_SECONDS
         self._order = {
             "project": project,
             "module": target.module,
-            "roots": target.roots,
+            "roots": [*target.roots, *target.needed],
             "preamble": target.preamble,
             "path": path,
             "file": str(file),
             "anchor": str(nearest_existing(file.parent)),
             "lendable": lendable(),
         }
+
+    def print_for(self, folder: Path) -> None:
+        """Make `preamble` what a file in this folder needs before its imports."""
+        self.preamble = opening_for(self._target, folder, self._project)
 
     def grow(self, count: int) -> None:
         for variant in VARIANTS[len(self.members) : count]:

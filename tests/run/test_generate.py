@@ -111,7 +111,7 @@ def test_a_package_gets_a_file_for_each_module(project):
     assert len({module["file"] for module in modules}) == 2
     assert outcome.report["coverage"] == 100
     assert [failure["module"] for failure in outcome.report["failures"]] == ["shop.broken"]
-    assert "PYTHONPATH=src" in outcome.stdout
+    assert "Run: python -m pytest tests/generated" in outcome.stdout
 
 
 def test_a_module_that_its_package_imports_is_instrumented(project):
