@@ -11,7 +11,7 @@ from ..aiming.frames import Sources
 from ..aiming.reproduce import Crash, crash_in, reproduce
 from ..aiming.tracebacks import tracebacks_in
 from ..generation import shown
-from ..options import RunOptions, UsageError
+from ..options import RunOptions, UsageError, find_python
 from ..records import decoded
 from ..run import MISSED
 from ..testcase.guard import without_protection
@@ -50,7 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(namespace: argparse.Namespace, began: float) -> int:
     report = _read(namespace.report)
     options = search_options(namespace, [])
-    sources = Sources([os.path.abspath(path) for path in namespace.source or ["."]])
+    folders = [os.path.abspath(path) for path in namespace.source or ["."]]
+    sources = Sources(folders, find_python(options.python, options.project))
     tracebacks = tracebacks_in(report)
     crash = crash_in(tracebacks, sources)
     if not crash and not options.model.model:

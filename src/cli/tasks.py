@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import mean
@@ -146,7 +147,7 @@ def _candidates(text: str, python: str) -> Iterator[Candidate]:
     ):
         try:
             yield from functions_of(
-                read_module(target.module, Path(target.file or "")), target.only
+                read_module(target.module, Path(target.file or ""), python), target.only
             )
         except Unusable as reason:
             _warn(f"{target.module} is passed over, as {reason}.")
@@ -181,9 +182,8 @@ def _score(
     if bool(namespace.solutions) == bool(model.model):
         raise UsageError("score needs solutions.\nGive either --solutions FILE or --model NAME.")
     output = namespace.output and _writable(namespace.output, b'{"task_id": ')
-    tasks = [
-        t for text in namespace.inputs for t in read_records(Path(text), scoring.task_of, _warn)
-    ]
+    task_of = partial(scoring.task_of, python=python)
+    tasks = [t for text in namespace.inputs for t in read_records(Path(text), task_of, _warn)]
     if not tasks:
         raise UsageError(
             f"{namespace.inputs[0]} holds no task.\nMake some with `covsearch tasks build`."

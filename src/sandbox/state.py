@@ -22,7 +22,10 @@ MAX_ENTRIES_PER_TEST = 1500
 MAX_ENTRIES = 20_000  # of one container; a larger one is a lookup table
 
 _CONTAINERS = (dict, list, set, deque, bytearray)
-_INTERPRETER_NAMES = ("__warningregistry__", "__slotnames__", "__annotations__", "__builtins__")
+_INTERPRETER_NAMES = (
+    *("__warningregistry__", "__slotnames__", "__annotations__", "__builtins__"),
+    *("__annotations_cache__", "__annotate_func__"),  # from Python 3.14
+)
 _FOLDER_VARIABLES = (b"HOME", b"TMPDIR")  # the sandbox moves these with the working folder
 _PLAIN_SETTERS: tuple[Any, ...] = (object.__setattr__, ModuleType.__setattr__)
 _MISSING = object()
@@ -146,6 +149,14 @@ class Snapshot:
             self._seen.add(id(value))
             if not is_standard(str(value.__module__)):
                 self._caches.append((value, place))
+        elif kind.__module__ == "multiprocessing.sharedctypes" and hasattr(kind, "get_obj"):
+            self._seen.add(id(value))  # a Value or an Array
+            is_plain = kind.__name__ == "Synchronized"
+            live = memoryview(value.get_obj()).cast("B")
+            where = Place(
+                node, *(("value", draft.REBOUND) if is_plain else ("_obj", draft.MUTATED))
+            )
+            self._all.append(Watched(live, bytearray(live), where, None))
         elif kind is FunctionType:
             if home in (None, value.__module__) and self._in_project(str(value.__module__)):
                 self._function(value, node, depth)
@@ -197,6 +208,9 @@ def _equal(live: Any, saved: Any) -> bool:
 
 
 def _refill(container: Any, contents: Any) -> None:
+    if type(container) is memoryview:
+        container[:] = contents
+        return
     base = _base(container)
     base.clear(container)
     (base.update if base in (dict, set) else base.extend)(container, contents)

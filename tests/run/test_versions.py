@@ -86,6 +86,13 @@ def test_a_generic_function_is_repaired(project):
     assert GENERIC.lstrip() in [patch.source for patch in patches]
 
 
+def test_a_task_is_made_of_newer_syntax(project):
+    project.write("scores.py", GENERIC)
+    bounds = ("--budget", "120", "--max-executions", "300", "--python", python_of("3.12"))
+    outcome = project.command("tasks", "build", "scores.py", *bounds, bounds=())
+    assert "scores:best: 100% of branches" in outcome.stdout, outcome.stderr
+
+
 def test_versions_with_newer_syntax_are_compared(project):
     project.write("old.py", GENERIC)
     project.write("scores.py", GENERIC.replace("< 2", "< 3"))
@@ -226,6 +233,7 @@ def test_an_import_that_shares_a_counter(project):
     project.write("tickets.py", source)
     outcome = project.generate("tickets")
     assert outcome.report["coverage"] == 100
+    assert "== -1" in outcome.suite
     written = outcome.module["file"]
     again = [sys.executable, "-B", "-m", "pytest", "--keep-duplicates", written, written]
     done = subprocess.run(again, cwd=project.root, capture_output=True, text=True)
