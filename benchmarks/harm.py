@@ -44,7 +44,11 @@ class Trial:
     def run(self, log: str, seconds: float, *command: str | Path) -> tuple[int, list[str]]:
         """Its exit status, and the files that were there before and have changed."""
         before = snapshot(self.world)
-        places = (f"HOME={self.world}/home", f"TMPDIR={self.world}/tmp", "PYTHONDONTWRITEBYTECODE=1")
+        places = (
+            f"HOME={self.world}/home",
+            f"TMPDIR={self.world}/tmp",
+            "PYTHONDONTWRITEBYTECODE=1",
+        )
         inside = ["env", "-C", self.project, *places, *command]
         done = self.bench.jail.run(self.world, inside, log=self.logs / log, timeout=seconds)
         changed = [name for name in changes(before, snapshot(self.world)) if name in before]
@@ -68,7 +72,9 @@ class Trial:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("project", type=Path, help="a checkout, which is copied")
-    options.add_argument("python", type=Path, help="an interpreter with its dependencies and pytest")
+    options.add_argument(
+        "python", type=Path, help="an interpreter with its dependencies and pytest"
+    )
     options.add_argument("--target", default=".", help="the folder to pass")
     options.add_argument("--budget", type=int, default=60)
     args, bench = parse(options)

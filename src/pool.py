@@ -13,7 +13,7 @@ from .options import UsageError
 from .sandbox.channel import Message
 from .sandbox.forks import describe_exit
 from .sandbox.process import SHARED_MEMORY, Process
-from .subject.import_errors import last_place
+from .subject.import_errors import last_place, was_instrumenting
 from .subject.locate import LoadError, Target, decode_target
 from .suite.opening import with_entry
 from .testcase.isolation import Isolation
@@ -178,6 +178,11 @@ class Pool:
             return _Died(
                 f"Python {how} while importing {name}{place}.\n"
                 'Move code that exits or crashes under `if __name__ == "__main__":`.'
+            )
+        if was_instrumenting(output):
+            return LoadError(
+                f"covsearch needs more than {limit:.0f} s to put its probes in {name}.\n"
+                "Raise --budget, or leave it out with --exclude."
             )
         return LoadError(
             f"Importing {name} did not finish in {limit:.0f} s{place}.\n"

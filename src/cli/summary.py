@@ -12,6 +12,7 @@ from ..report import ModuleResult, RunResult
 from ..search import link
 from ..suite.score import Score
 from ..supervisor import FAILED
+from ..testcase.guard import has_guard
 from .model_summary import model_summary
 from .text import counted
 
@@ -127,8 +128,8 @@ def _some(items: list[str]) -> str:
 
 def _command(result: ModuleResult, tests: Path) -> str:
     root = result.import_root
-    # A file from an earlier release may not find its module by itself.
-    is_found = result.changed or "sys.path" in result.suite.text or root == Path.cwd()
+    # A file from before the guard does not find its module by itself.
+    is_found = has_guard(result.suite.text) or root == Path.cwd()
     is_found |= root.name in ("site-packages", "dist-packages")
     prefix = "" if is_found else f"PYTHONPATH={shlex.quote(shown(root))} "
     words = [shown(tests)]

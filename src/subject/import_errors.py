@@ -12,7 +12,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 
-from .layout import imported_names
+from ..instrument.rewrite import instrument
+from .layout import Layout, imported_names
 from .locate import LoadError, Target
 
 MAX_CAUSE_CHARACTERS = 200  # an error is one line
@@ -67,6 +68,12 @@ def explained(target: Target, error: BaseException, was_probed: bool) -> ImportF
 
 def _reason(name: str, error: BaseException, place: str, cause: str) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name:
+        if home := Layout(os.getcwd()).home_of(error.name):
+            return (
+                f"{name} needs {error.name}{place}, which {sys.executable} cannot import.\n"
+                f"There is one in {shown(home)}. Add that folder to pytest's `pythonpath` setting, "
+                "or point --python at the project's interpreter."
+            )
         if not place and f"{name}.".startswith(f"{error.name}."):
             return (
                 f"There is no module named {error.name} for {sys.executable}.\n"
@@ -180,3 +187,9 @@ def last_place(log: str, target: Target, project: str) -> str:
     """In the supervisor: the user's line at which `watched` last saw the import."""
     frames = _FRAME.findall(log.rpartition(_NOTE)[2])
     return _place([(file, int(line)) for file, line in frames], target, project)
+
+
+def was_instrumenting(log: str) -> bool:
+    """In the supervisor: whether `watched` last saw covsearch at work, before the module ran."""
+    frames = _FRAME.findall(log.rpartition(_NOTE)[2])
+    return any(file == instrument.__code__.co_filename for file, _ in frames)

@@ -118,6 +118,10 @@ class Layout:
             for name in _top_names(root)
         )
 
+    def home_of(self, name: str) -> str | None:
+        """The shallowest folder, outside the tests, that has a top-level module of this name."""
+        return next((h for h in self._homes.get(name, ()) if not self._holds_tests(h)), None)
+
     def _holds_tests(self, folder: str) -> bool:
         return not TEST_FOLDERS.isdisjoint(os.path.relpath(folder, self.project).split(os.sep))
 

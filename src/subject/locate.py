@@ -136,7 +136,8 @@ def _file_target(path: str, layout: Layout, is_from_project: bool = False) -> Ta
     members = tuple(member for member in layout.members if member != root)
     target = target._replace(declared=layout.declared, members=members)
     if root == layout.project or not layout.rivals(root, path):
-        return target._replace(has_namesakes=layout.would_shadow(root))
+        is_standard = module.partition(".")[0] in sys.stdlib_module_names
+        return target._replace(has_namesakes=is_standard or layout.would_shadow(root))
     place = re.sub(r"[^\w/]+", "_", os.path.relpath(root, layout.project)).replace("/", ".")
     return target._replace(has_namesakes=True, alias=f"{place}.{module}")
 

@@ -96,6 +96,11 @@ def test_a_folder_that_would_hide_other_modules_is_kept_apart(project, other):
     assert (target.has_namesakes, target.label) == (True, "a")
 
 
+def test_a_script_named_like_a_standard_module_is_kept_apart(project):
+    (target,) = targets(project, "src", {"src/calendar.py": CODE})
+    assert target.has_namesakes
+
+
 def test_import_lines_are_read_in_all_their_forms(project):
     source = "import a.b as c, d\nfrom .. import (e,  # f\n    g as h)\nif x:\n    from .i import *"
     found = imported_names(str(project.write("m.py", source)), "p.q")

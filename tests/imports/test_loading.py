@@ -9,7 +9,9 @@ from contextlib import closing
 import pytest
 
 from covsearch.events import Observer
+from covsearch.instrument.rewrite import instrument
 from covsearch.pool import EngineError, Pool
+from covsearch.subject.import_errors import was_instrumenting
 from covsearch.subject.locate import LoadError, parse_target
 
 CODE = "def f():\n    return 1\n"
@@ -146,6 +148,13 @@ def test_a_refusal_inside_a_library_names_the_users_line_and_the_advice_works(pr
     assert load(project, "app", python).module == "app"
 
 
+def test_a_module_elsewhere_in_the_project_is_pointed_out_and_the_advice_works(project):
+    write(project, {"app.py": "import common", "lib/common.py": CODE})
+    assert "There is one in lib. Add that folder to pytest's `pythonpath`" in refusal(project)
+    project.write("tox.ini", "[pytest]\npythonpath = lib")
+    assert needed(project, load(project, "app")) == ["."]
+
+
 def test_a_missing_variable_is_named_and_the_advice_works(project):
     project.write("app.py", "import os\nMODE = os.environ['MODE']")
     assert "(app.py:2).\nIt needs that variable. Add --env MODE=VALUE." in refusal(project)
@@ -177,3 +186,13 @@ def test_a_failure_of_the_probes_is_not_blamed_on_the_module(project, fault):
     project.write("app.py", CODE)
     with pytest.raises(EngineError, match="app can be imported as it is, but not with covsearch's"):
         load(project, "app", preamble=f"import os, sys\n{fault}")
+
+
+def test_slow_probes_are_not_taken_for_a_hang_of_the_module():
+    def log(*files):
+        frames = "".join(f'File "{file}", line 1 in\n' for file in files)
+        return f"(most recent call first):\n{frames}"
+
+    rewriting = log(instrument.__code__.co_filename, "/project/shop/__init__.py")
+    assert was_instrumenting(rewriting)
+    assert not was_instrumenting(rewriting + log("/project/shop/app.py"))

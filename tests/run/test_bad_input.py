@@ -37,7 +37,7 @@ def test_a_module_that_cannot_be_imported(project, source, words):
 
 def test_an_import_that_hangs(project):
     project.write("stuck.py", "import time\ntime.sleep(1000)\n")
-    assert_refused(project, ["stuck", "--budget", "8"], "did not finish")
+    assert_refused(project, ["stuck", "--budget", "8"], "did not finish", "stuck.py:2")
 
 
 @pytest.mark.parametrize(
