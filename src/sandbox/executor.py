@@ -42,6 +42,7 @@ MAX_FUEL = 100_000  # for the few that need it; still a quick test once it is wr
 TIMEOUT = 0.25  # seconds; for what burns no fuel
 THREAD_GRACE = 0.02  # seconds for a test's threads to end
 THOROUGH_EVERY = 500  # tests between comparisons of the whole project's state
+EARLY_LOOKS = frozenset({20, 60, 150})
 YOUNG_OBJECTS = 10_000  # between collections; the default would collect in nearly every test
 
 # The last two leave values undisguised: OBSERVED is a deep trace, and GLANCED a shallow one.
@@ -150,8 +151,12 @@ class Executor:
             world.tidy(run.touched)
             if world.loaded_code(run.touched):
                 self._snapshot.accept_loading()
-        run.changed = self._snapshot.restore(thorough or not self._runs % THOROUGH_EVERY)
-        run.changed += self._process.restore(thorough)
+        settings = self._process.restore(thorough)
+        # What is shared is mostly changed from the start, so the first looks come sooner.
+        is_due = not self._runs % THOROUGH_EVERY or self._runs in EARLY_LOOKS
+        run.changed = self._snapshot.restore(thorough or is_due) + settings
+        if settings:
+            time.tzset()  # now that the environment is back
         if self._alarm.was_replaced:
             self._alarm.was_replaced = False
             run.changed.append(setting(f"{SIGNAL}SIGALRM"))

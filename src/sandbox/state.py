@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-from collections import deque
+from argparse import Namespace
+from collections import Counter, OrderedDict, UserDict, UserList, deque
 from collections.abc import Callable, Iterable
 from functools import _lru_cache_wrapper
-from types import FunctionType, ModuleType
+from types import CellType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from ..subject.references import is_name, is_standard
@@ -19,15 +20,18 @@ MAX_DEPTH = 5  # below a module's globals; registries are seldom nested deeper
 # Comparing costs about 10 ns an entry, so a test pays some 15 microseconds for this many.
 # The rest is compared now and then, and joins these once it is seen to change.
 MAX_ENTRIES_PER_TEST = 1500
+MAX_SLOTS_PER_TEST = 50  # each costs as much as ten entries
 MAX_ENTRIES = 20_000  # of one container; a larger one is a lookup table
 
-_CONTAINERS = (dict, list, set, deque, bytearray)
 _INTERPRETER_NAMES = (
     *("__warningregistry__", "__slotnames__", "__annotations__", "__builtins__"),
     *("__annotations_cache__", "__annotate_func__"),  # from Python 3.14
 )
+_CONTAINERS = (OrderedDict, Counter, dict, list, set, deque, bytearray)
+_HOLDERS = (SimpleNamespace, Namespace, UserDict, UserList)  # of the project's data
 _FOLDER_VARIABLES = (b"HOME", b"TMPDIR")  # the sandbox moves these with the working folder
 _PLAIN_SETTERS: tuple[Any, ...] = (object.__setattr__, ModuleType.__setattr__)
+_CONTENTS = vars(CellType)["cell_contents"]
 _MISSING = object()
 
 
@@ -44,6 +48,16 @@ class Watched(NamedTuple):
     saved: Any
     place: Place
     cls: type | None  # a class's namespace is read-only, and is restored through the class
+    holder: Place | None = None  # the container through which a test finds a nameless object
+
+
+class Slot(NamedTuple):
+    """A variable that is in no namespace: a closure's, or one of `__slots__`."""
+
+    descriptor: Any
+    holder: object
+    saved: object
+    place: Place
 
 
 class Snapshot:
@@ -55,9 +69,12 @@ class Snapshot:
         self._seen = {id(sys.modules), *(id(vars(module)) for module in loaded)}
         self._all: list[Watched] = []
         self._caches: list[tuple[Any, Place]] = []
+        self._packages: set[str] = set()  # whose objects a test finds only inside containers
+        self._accepted: list[Restore] = []
+        self._slots: list[Slot] = []
         self._namespace(modules[0], nodes.ref(modules[0].__name__), 0)
         self._own = len(self._all)
-        self._own_caches = self._caches[:]
+        self._own_caches, self._hot_slots = self._caches[:], self._slots[:MAX_SLOTS_PER_TEST]
         self._watch(vars(os.environ).get("_data", {}), Place(None, "", draft.ENVIRONMENT))
         self._environment = self._all[-1]
         self._watch(sys.path, Place(nodes.ref("sys"), "path", draft.MUTATED))
@@ -91,6 +108,13 @@ class Snapshot:
                     self._own_caches.append((cache, place))
                 if place.owner is not None:
                     changes.append(Restore(draft.CACHED, place.owner, place.name))
+        for slot in self._slots if thorough else self._hot_slots:
+            if _read(slot.descriptor, slot.holder) is not slot.saved:
+                slot.descriptor.__set__(slot.holder, slot.saved)
+                if slot.place.owner is not None:
+                    changes.append(Restore(draft.REBOUND, *slot.place[:2]))
+                if not any(slot is other for other in self._hot_slots):
+                    self._hot_slots.append(slot)
         if not thorough and _equal(self._live, self._saved):
             return changes
         for watched in self._all if thorough else self._hot:
@@ -100,7 +124,9 @@ class Snapshot:
                     self._hot.append(watched)
                     self._live.append(watched.live)
                     self._saved.append(watched.saved)
-        return changes
+        if thorough and any(change.how == draft.MUTATED_DEEPLY for change in changes):
+            changes += [Restore(draft.OBJECTS, None, name) for name in sorted(self._packages)]
+        return changes + self._accepted if thorough else changes
 
     def accept_process_state(self) -> None:
         """Take the environment, path and arguments as they now are for the state to return to."""
@@ -112,29 +138,52 @@ class Snapshot:
         self._modules = len(sys.modules)
         for watched in self._all[self._own + 1 :]:
             if not _equal(watched.live, watched.saved):
+                if watched.live is sys.path:  # the owner's tests must still get theirs back
+                    self._accepted = [Restore(draft.MUTATED, *watched.place[:2])]
                 _refill(watched.saved, watched.live)
+        for name, module in list(sys.modules.items()):
+            if type(module) is ModuleType and id(vars(module)) not in self._seen:
+                self._seen.add(id(vars(module)))
+                if self._in_project(name):
+                    self._namespace(module, nodes.ref(name), 0)
 
-    def _watch(self, live: Any, place: Place, cls: type | None = None) -> None:
+    def _slot(self, descriptor: Any, holder: object, place: Place, depth: int) -> None:
+        if (value := _read(descriptor, holder)) is not _MISSING:
+            if not callable(value):
+                self._slots.append(Slot(descriptor, holder, value, place))
+            self._visit(value, place, depth + 1)
+
+    def _watch(
+        self, live: Any, place: Place, cls: type | None = None, holder: Place | None = None
+    ) -> None:
         saved = dict(live) if cls or isinstance(live, dict) else _base(live)(live)
-        self._all.append(Watched(live, saved, place, cls))
+        self._all.append(Watched(live, saved, place, cls, holder))
 
-    def _namespace(self, thing: Any, node: Node | None, depth: int) -> None:
+    def _namespace(
+        self, thing: Any, node: Node | None, depth: int, holder: Place | None = None
+    ) -> None:
         if id(thing) in self._seen:
             return
         self._seen.add(id(thing))
+        is_plain = type(thing).__setattr__ in _PLAIN_SETTERS
+        for base in type(thing).__mro__:
+            for name, member in vars(base).items() if "__slots__" in vars(base) else ():
+                if type(member) is MemberDescriptorType:
+                    place = Place(node if is_plain else None, name, draft.MUTATED)
+                    self._slot(member, thing, place, depth)
         try:
             members = object.__getattribute__(thing, "__dict__")
         except AttributeError:
             return
         is_class = issubclass(type(thing), type)
-        if node and not is_class and type(thing).__setattr__ not in _PLAIN_SETTERS:
+        if node and not is_class and not is_plain:
             node = nodes.call(nodes.ref("builtins", "vars"), node)
-        self._watch(members, Place(node), thing if is_class else None)
+        self._watch(members, Place(node), thing if is_class else None, holder)
         home = thing.__name__ if type(thing) is ModuleType else None
         for name, value in list(members.items()):
             if name not in _INTERPRETER_NAMES and not (home and name.startswith("__")):
                 place = Place(node if is_name(name) else None, name, draft.MUTATED)
-                self._visit(value, place, depth + 1, home)
+                self._visit(value, holder or place, depth + 1, home)
 
     def _visit(self, value: Any, place: Place, depth: int, home: str | None = None) -> None:
         kind = type(value)
@@ -154,7 +203,7 @@ class Snapshot:
             is_plain = kind.__name__ == "Synchronized"
             live = memoryview(value.get_obj()).cast("B")
             where = Place(
-                node, *(("value", draft.REBOUND) if is_plain else ("_obj", draft.MUTATED))
+                node, *(("value", draft.REBOUND) if is_plain else ("_obj", draft.COPIED))
             )
             self._all.append(Watched(live, bytearray(live), where, None))
         elif kind is FunctionType:
@@ -169,10 +218,14 @@ class Snapshot:
             if base.__len__(value) <= MAX_ENTRIES and (kind is base or kind.__eq__ is base.__eq__):
                 if kind is not tuple:
                     self._watch(value, place)
-                for member in list(dict.values(value) if base is dict else base.__iter__(value)):
+                for member in list(
+                    dict.values(value) if issubclass(base, dict) else base.__iter__(value)
+                ):
                     self._visit(member, deeper, depth + 1)
-        elif self._in_project(str(kind.__module__)):
-            self._namespace(value, node, depth)
+        elif kind in _HOLDERS or self._in_project(str(kind.__module__)):
+            holder = deeper if place.owner and not node else None
+            self._packages.update([str(kind.__module__).partition(".")[0]] if holder else ())
+            self._namespace(value, node, depth, holder)
 
     def _function(self, function: FunctionType, node: Node | None, depth: int) -> None:
         self._seen.add(id(function))
@@ -180,11 +233,10 @@ class Snapshot:
             defaults = getattr(function, name) or ()
             for value in defaults.values() if isinstance(defaults, dict) else defaults:
                 self._visit(value, Place(node, name, draft.MUTATED_DEEPLY), depth + 1)
-        for cell in function.__closure__ or ():
-            try:
-                self._visit(cell.cell_contents, Place(None, "", draft.MUTATED), depth + 1)
-            except ValueError:
-                continue
+        for index, cell in enumerate(function.__closure__ or ()):
+            cells = node and _member(node, "__closure__")
+            owner = cells and Node(nodes.OPERATOR, "[]", (cells, nodes.const(index)))
+            self._slot(_CONTENTS, cell, Place(owner, "cell_contents", draft.MUTATED), depth)
         for name, value in list(vars(function).items()):
             self._visit(value, Place(node, name, draft.MUTATED), depth + 1)
 
@@ -192,8 +244,17 @@ class Snapshot:
 def _member(owner: Node, name: str) -> Node:
     if owner.kind == nodes.CALL:
         owner = owner.children[1]
+    if owner.kind != nodes.REF:
+        return nodes.attr(owner, name)
     separator = "" if owner.value.endswith(":") else "."
     return Node(nodes.REF, f"{owner.value}{separator}{name}")
+
+
+def _read(descriptor: Any, holder: object) -> object:
+    try:
+        return descriptor.__get__(holder)
+    except (AttributeError, ValueError):
+        return _MISSING
 
 
 def _base(container: Any) -> Any:
@@ -213,11 +274,11 @@ def _refill(container: Any, contents: Any) -> None:
         return
     base = _base(container)
     base.clear(container)
-    (base.update if base in (dict, set) else base.extend)(container, contents)
+    (base.update if issubclass(base, dict | set) else base.extend)(container, contents)
 
 
 def _put_back(watched: Watched) -> Iterable[Restore]:
-    live, saved, (owner, name, how), cls = watched
+    live, saved, (owner, name, how), cls, holder = watched
     if how:
         _refill(live, saved)
         return [Restore(how, owner, name)] if owner or how == draft.ENVIRONMENT else []
@@ -239,4 +300,6 @@ def _put_back(watched: Watched) -> Iterable[Restore]:
             changes.append(
                 Restore(draft.ADDED if before is _MISSING else draft.REBOUND, owner, key)
             )
+        elif holder is not None:
+            changes.append(Restore(holder.how, holder.owner, holder.name))
     return changes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -14,6 +15,9 @@ from .editor import Clue, Editor
 
 SEEDS = 100
 YEARS = range(1990, 2090)
+# In the names that a function calls, which may be the project's own helpers.
+_OF_CHANCE = re.compile("rand|choice|sample|shuffle|uniform|gauss|normal|uuid|token|chance|roll")
+_OF_TIME = re.compile("now|day|time|clock|monotonic|counter|usage|week|hour|year|elapsed|expire")
 _ORDERS = frozenset({"==", "!=", "<", "<=", ">", ">="})
 _SECOND, _DAY = datetime.timedelta(seconds=1), datetime.timedelta(days=1)
 _UNITS = (_SECOND, _SECOND, 60 * _SECOND, 3600 * _SECOND, _DAY, _DAY)
@@ -22,16 +26,21 @@ _TIMES = (datetime.timedelta, datetime.datetime, datetime.date, datetime.time)
 
 
 def clues(editor: Editor, run: Run, earliest: str) -> Iterator[Clue]:
+    """Only for conditions that may follow: most looks just label an object, and decide nothing."""
     groups = {look.group for look in run.looks if look.place is not None}
+    catalogue = editor.catalogue
     for what, line, goal, first, second in editor.trace.log if groups else ():
-        if goal >= 0 and pins.SEED in groups:
+        if goal < 0:
+            continue
+        callees = " ".join(catalogue.facts(catalogue.scope_at(line)).callees).lower()
+        if pins.SEED in groups and _OF_CHANCE.search(callees):
             yield Clue("seed", line, goal, partial(_reseed, editor))
-        if goal >= 0 and pins.CLOCK in groups:
+        is_time = isinstance(first, _TIMES)
+        if pins.CLOCK in groups and (is_time or _OF_TIME.search(callees)):
             compared = (first, second) if what in _ORDERS or what.endswith("in") else (None, None)
             move = partial(_move, editor, earliest, *compared)
             # Each guesses a direction and a unit, so it is given more than one turn.
-            turns = 4 if isinstance(first, _TIMES) else 2
-            yield from (Clue(f"clock {turn}", line, goal, move) for turn in range(turns))
+            yield from (Clue(f"clock {turn}", line, goal, move) for turn in range(2 + 2 * is_time))
 
 
 def _reseed(editor: Editor) -> Node | None:

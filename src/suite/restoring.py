@@ -8,20 +8,18 @@ from typing import Any
 
 from ..sandbox.outcome import Run
 from ..sandbox.process_state import setting
-from ..subject.references import SCALARS, resolve
 from ..testcase import draft, nodes
 from ..testcase.draft import Restore
 from ..testcase.nodes import Node
 from ..testcase.process_state import WARNINGS
 
-MAX_DEPTH = 6
 _GENERATORS = {"random": nodes.ref("random"), "numpy.random": nodes.ref("numpy", "random")}
 _NAMING = (nodes.REF, nodes.SUBCLASS, nodes.STANDIN)
 
 
 def restores_for(first: Run, run: Run) -> tuple[Restore, ...]:
     """The first run had the warning filters to itself, which the one that was checked had not."""
-    found = [_copyable(restore) for restore in run.changed if restore != setting(WARNINGS)]
+    found = [restore for restore in run.changed if restore != setting(WARNINGS)]
     found += [restore for restore in first.changed if restore.how == draft.SETTING]
     found += map(setting, sorted(run.trace.settings if run.trace else ()))
     places = {look.place for look in run.looks}
@@ -42,24 +40,3 @@ def collected(parts: Iterable[Node]) -> tuple[Restore, ...]:
         if unittest and issubclass(type(thing), type) and unittest.TestCase in thing.__mro__:
             found.append(Restore(draft.COLLECTED, nodes.ref(module), name))
     return tuple(found)
-
-
-def _copyable(restore: Restore) -> Restore:
-    """A deep copy of anything but plain data fails, or makes twins of objects that must be one."""
-    how, owner, name = restore
-    if how != draft.MUTATED_DEEPLY or owner is None:
-        return restore
-    try:
-        reference = owner.children[1] if owner.kind == nodes.CALL else owner
-        is_plain = _is_plain(getattr(resolve(reference.value), name), 0)
-    except Exception:
-        is_plain = False
-    return restore if is_plain else restore._replace(how=draft.MUTATED)
-
-
-def _is_plain(value: object, depth: int) -> bool:
-    if isinstance(value, dict):
-        value = list(dict.values(value))
-    if isinstance(value, list | tuple | set):
-        return depth < MAX_DEPTH and all(_is_plain(member, depth + 1) for member in value)
-    return type(value) in SCALARS or isinstance(value, type) or type(value) is type(_is_plain)

@@ -32,7 +32,7 @@ _EXPRESSIONS = n.SEQUENCES | {
 _PARTS = n.GIVENS | {n.LET, n.ASSIGN, n.DELETE, n.VERBATIM}
 _RESTORES = (
     *(drafts.REBOUND, drafts.ADDED, drafts.MUTATED, drafts.MUTATED_DEEPLY),
-    *(drafts.CACHED, drafts.COLLECTED, drafts.ENVIRONMENT),
+    *(drafts.CACHED, drafts.COPIED, drafts.COLLECTED, drafts.ENVIRONMENT),
 )
 
 
@@ -126,7 +126,7 @@ def _names(data: object) -> tuple[str, ...]:
 
 def _decode_restore(data: Any) -> Restore:
     how, owner, name = _typed(data, (list,))
-    needs_no_owner = how in (drafts.ENVIRONMENT, drafts.EVENT_LOOP, drafts.SETTING)
+    needs_no_owner = how in (drafts.ENVIRONMENT, drafts.EVENT_LOOP, drafts.SETTING, drafts.OBJECTS)
     _require(needs_no_owner or (how in _RESTORES and owner is not None), "a restore")
     return Restore(how, _optional_expression(owner), _typed(_decode_value(name), _TEXT))
 

@@ -11,11 +11,28 @@ from .expressions import Helpers, Writer
 from .imports import Imports, dotted, with_modules
 from .layout import Layout, format_statements
 from .literals import quoted
+from .nodes import Node
 from .pins import pin_fixtures
 from .process_state import LOGGERS, MODULES, RESTORE_LOGGERS, TABLES, TIME_ZONE, undo_for
 from .wrapping import INDENT
 
-_COPIES = {kinds.MUTATED: "copy:copy", kinds.MUTATED_DEEPLY: "copy:deepcopy"}
+KEPT_DEPTH = 5  # as deep as workers look for changes
+_MUTATIONS = (kinds.MUTATED, kinds.MUTATED_DEEPLY)
+# In place, not as a copy: other modules and objects may hold the same container.
+_KEEP = '''\
+def keep(undo, thing):
+    """Have `undo` put back what a container now holds."""
+    if isinstance(thing, (dict, set, list, bytearray, collections.deque)):
+        refill = thing.update if isinstance(thing, (dict, set)) else thing.extend
+        undo.callback(refill, dict(thing) if isinstance(thing, dict) else list(thing))
+        undo.callback(thing.clear)'''
+_KEEP_MEMBERS = """
+    if depth and isinstance(thing, (dict, list, tuple)):
+        for member in thing.values() if isinstance(thing, dict) else thing:
+            keep(undo, member, depth - 1)"""
+_KEEP_OBJECTS = """
+    elif depth and type(thing).__module__.partition(".")[0] in {{{}}}:
+        keep(undo, getattr(thing, "__dict__", None), depth - 1)"""
 
 
 def fixture_blocks(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> list[list[str]]:
@@ -28,8 +45,12 @@ def fixture_blocks(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) 
     if Restore(kinds.SETTING, None, LOGGERS) in restores:
         restores.remove(Restore(kinds.SETTING, None, LOGGERS))
         blocks.append(with_modules(RESTORE_LOGGERS, imports).split("\n"))
+    keep = ""
+    if any(item.how in _MUTATIONS for item in restores):
+        keep = imports.claim("keep")
+        blocks.append(_keeper(restores, keep, imports))
     if restores:
-        blocks.append(_pristine_state(restores, Writer(imports, helpers)))
+        blocks.append(_pristine_state(restores, Writer(imports, helpers), keep))
     return blocks + pin_fixtures(drafts, imports, helpers)
 
 
@@ -41,40 +62,48 @@ def _event_loop(writer: Writer) -> list[str]:
     return autouse_fixture("current_event_loop", "Give each test an event loop of its own.", writer)
 
 
-def _pristine_state(restores: Sequence[Restore], writer: Writer) -> list[str]:
-    # One line for each place: a deep copy also does for a copy, and a copy for a rebinding.
-    strength = [kinds.ADDED, kinds.MUTATED_DEEPLY, kinds.MUTATED, kinds.REBOUND]
+def _pristine_state(restores: Sequence[Restore], writer: Writer, keep: str) -> list[str]:
     for how, owner_node, name in restores:
-        stronger = strength[: strength.index(how)] if how in strength else []
-        if owner_node is None or any((s, owner_node, name) in restores for s in stronger):
+        if owner_node is None or (
+            how == kinds.REBOUND and (kinds.ADDED, owner_node, name) in restores
+        ):
             continue
-        owner = f"({writer.source(owner_node)})"
-        value, place = dotted(owner, [name]), f"{owner}, {quoted(name)}"
-        if owner_node.kind == nodes.CALL:  # vars(owner), where setattr would run the owner's code
-            value = f"{owner}[{quoted(name)}]"
-            if how in _COPIES:
-                value = f"{writer.imports.name(_COPIES[how])}({value})"
-            value = "None" if how == kinds.ADDED else value
-            writer.emit(f"{writer.fixture('monkeypatch')}.setitem({place}, {value})")
-            if how == kinds.ADDED:
-                writer.emit(f"monkeypatch.delitem({place})")
-        elif how == kinds.CACHED:
-            writer.emit(f"{value}.cache_clear()")
+        place = f"({writer.source(owner_node)}), {quoted(name)}"
+        # The owner is `vars(thing)` where setattr would run the thing's code.
+        what = "item" if owner_node.kind == nodes.CALL else "attr"
+        if how == kinds.CACHED:
+            writer.emit(f"{_value(owner_node, name, writer)}.cache_clear()")
         elif how == kinds.ADDED:
             # Setting it first is what makes monkeypatch remove it afterwards.
-            writer.emit(f"{writer.fixture('monkeypatch')}.setattr({place}, None, raising=False)")
-            writer.emit(f"monkeypatch.delattr({place})")
-        else:
-            if how in _COPIES:
-                value = f"{writer.imports.name(_COPIES[how])}({value})"
-            writer.emit(f"{writer.fixture('monkeypatch')}.setattr({place}, {value})")
-    _afterwards(restores, writer)
-    return autouse_fixture(
-        "pristine_state", "Keep what one test changes from reaching the next.", writer
-    )
+            lenient = ", raising=False" * (what == "attr")
+            writer.emit(f"{writer.fixture('monkeypatch')}.set{what}({place}, None{lenient})")
+            writer.emit(f"monkeypatch.del{what}({place})")
+        elif how in (kinds.REBOUND, kinds.COPIED):
+            value = _value(owner_node, name, writer)
+            if how == kinds.COPIED:
+                value = f"{writer.imports.name('copy:copy')}({value})"
+            writer.emit(f"{writer.fixture('monkeypatch')}.set{what}({place}, {value})")
+    _afterwards(restores, writer, keep)
+    purpose = "Keep what one test changes from reaching the next."
+    return autouse_fixture("pristine_state", purpose, writer)
 
 
-def _afterwards(restores: Sequence[Restore], writer: Writer) -> None:
+def _value(owner: Node, name: str, writer: Writer) -> str:
+    source = f"({writer.source(owner)})"
+    return f"{source}[{quoted(name)}]" if owner.kind == nodes.CALL else dotted(source, [name])
+
+
+def _keeper(restores: Sequence[Restore], name: str, imports: Imports) -> list[str]:
+    """The function that restores containers. It goes into the project's objects if need be."""
+    text = _KEEP
+    if any(item.how == kinds.MUTATED_DEEPLY for item in restores):
+        text = text.replace("(undo, thing)", f"(undo, thing, depth={KEPT_DEPTH})") + _KEEP_MEMBERS
+        if packages := sorted(item.name for item in restores if item.how == kinds.OBJECTS):
+            text += _KEEP_OBJECTS.format(", ".join(map(quoted, packages)))
+    return with_modules(text, imports).replace("keep(", f"{name}(").split("\n")
+
+
+def _afterwards(restores: Sequence[Restore], writer: Writer, keep: str) -> None:
     """What monkeypatch cannot undo. Each line is undone before those above it."""
     name = writer.imports.name
     settings = [item.name for item in restores if item.how == kinds.SETTING]
@@ -86,13 +115,13 @@ def _afterwards(restores: Sequence[Restore], writer: Writer) -> None:
     tables = [each for each in TABLES if each in settings]
     tables += ["os:environ"] * (Restore(kinds.ENVIRONMENT) in restores)
     lines += [f"undo.enter_context({writer.mock('patch.dict')}({name(each)}))" for each in tables]
-    lines += [
-        f"undo.callback({dotted(f'({writer.source(owner)})', [cache])}.cache_clear)"
-        for how, owner, cache in restores
-        if how == kinds.CACHED and owner is not None and owner.kind != nodes.CALL
-    ]
+    for how, owner, member in restores:
+        if owner is not None and how == kinds.CACHED:
+            lines.append(f"undo.callback({_value(owner, member, writer)}.cache_clear)")
+        elif owner is not None and how in _MUTATIONS:
+            lines.append(f"{keep}(undo, {_value(owner, member, writer)})")
     if lines:
-        body = "".join(f"\n {line}" for line in (*lines, "yield"))
+        body = "".join(f"\n {line}" for line in (*dict.fromkeys(lines), "yield"))
         writer.emit(f"with {name('contextlib:ExitStack')}() as undo:{body}")
 
 

@@ -283,6 +283,7 @@ SIBLING = """
 """
 OWNERS_TEST = """
     import csv, decimal, locale, logging, os, random, signal, socket, sys, time, warnings
+    import store
     from sibling import get_settings
 
     def state():
@@ -295,6 +296,8 @@ OWNERS_TEST = """
             sys.modules.get("colorsys"), sys.modules["csv"], sys.getrecursionlimit(),
             os.umask(0o022), socket.getdefaulttimeout(), random.getstate(), sys.excepthook,
             csv.list_dialects(), time.tzname, dict(get_settings()), warnings.filters[:],
+            dict(store.SHARED), dict(store.RECENT), store.loader.calls,
+            store.PLUGINS["csv"].loaded,
         ]
 
     os.umask(0o022)
@@ -302,6 +305,65 @@ OWNERS_TEST = """
 
     def test_all_is_as_it_was():
         assert state() == BEFORE
+        assert store.is_first("start")
+"""
+STORE = """
+    from collections import OrderedDict
+
+    SHARED = {}
+    RECENT = OrderedDict()
+
+    class Plugin:
+        def __init__(self):
+            self.loaded = False
+
+    class Loader:
+        __slots__ = ("cache", "calls")
+
+        def __init__(self):
+            self.cache, self.calls = SHARED, 0
+
+    def once():
+        seen, count = set(), 0
+
+        def is_first(key):
+            nonlocal count
+            count += 1
+            known = key in seen
+            seen.add(key)
+            return not known and count == 1
+
+        return is_first
+
+    loader, is_first, PLUGINS = Loader(), once(), {"csv": Plugin()}
+"""
+CACHES = """
+    import unittest
+
+    from store import PLUGINS, RECENT, SHARED, is_first, loader
+
+    def find(flag: bool) -> bool:
+        if "key" in SHARED or "key" in loader.cache or loader.calls or RECENT:
+            raise RuntimeError("found twice")
+        loader.cache["key"] = RECENT["key"] = loader.calls = 1
+        if flag:
+            return True
+        return False
+
+    def start(flag: bool) -> int:
+        if PLUGINS["csv"].loaded or not is_first("start"):
+            raise RuntimeError("started twice")
+        PLUGINS["csv"].loaded = True
+        if flag:
+            return 1
+        return 2
+
+    class Checks(unittest.TestCase):
+        def test_nothing_yet(self):
+            raise NotImplementedError
+
+        def port(self) -> int:
+            return 8080
 """
 
 
@@ -330,7 +392,7 @@ def test_every_clock_is_set_by_the_test_or_has_no_say(project):
 
 
 def test_rare_outcomes_and_facts_of_the_process_are_pinned(project):
-    outcome = generate(project, CHANCE + FACTS)
+    outcome = generate(project, CHANCE + FACTS, "--max-executions", 3000)
     assert outcome.module["coverage"] == 100
     assert '== "testhosttesthost"' in outcome.suite
     project.write("conftest.py", ANOTHER_MACHINE + ANOTHER_DRAW)
@@ -339,8 +401,10 @@ def test_rare_outcomes_and_facts_of_the_process_are_pinned(project):
 
 def test_the_owners_tests_find_the_process_as_it_was(project):
     project.write("sibling.py", SIBLING)
-    source = f"    from sibling import get_settings{SETTINGS}"
-    outcome = generate(project, source, "--max-executions", 300)
-    assert outcome.module["coverage"] == 100
+    project.write("store.py", STORE)
+    source = f"    from sibling import get_settings{SETTINGS}{CACHES}"
+    outcome = generate(project, source, "--max-executions", 1000)
+    lines = source.split("\n")
+    assert all("twice" in lines[line - 1] for line in outcome.module["missing_lines"])
     project.write("test_owner.py", OWNERS_TEST)
     assert_passes(project, "-p", "no:warnings", outcome.module["file"], "test_owner.py")
