@@ -25,6 +25,7 @@ from ..options import RunOptions, UsageError
 from ..subject.evidence import definitions
 from ..subject.locate import parse_target
 from ..suite import output
+from ..suite.opening import opening_for
 from ..suite.verify import Verification
 from ..testcase import verbatim
 from ..testcase.guard import protected, without_protection
@@ -103,8 +104,9 @@ def sample(
     (target,) = parse_target(path, str(options.project))
     deadline = began + options.budget
     with Quest(options, target, observer, interrupt, deadline) as quest:
+        target = quest.target
         digest = zlib.crc32(report.encode(errors="replace"))  # so each report keeps its own file
-        stem = f"{output.test_file_stem(target.module)}_report_{digest:08x}"
+        stem = f"{output.test_file_stem(target.label)}_report_{digest:08x}"
         file = output.choose(options.output_folder, stem, set(), options.project).path
         verification = quest.verification(file)
         outline = Outline(quest.loaded.source)
@@ -114,7 +116,8 @@ def sample(
         prompt = _PROMPT.format(module=target.module, code=code, report=report[:REPORT_CHARACTERS])
         replies = _ask(prompt, count, options, observer, began + ASKING_SHARE * options.budget)
         names = quest.loaded.names
-        setting = target.module, quest.target.preamble, quest.loaded.isolation
+        opening = opening_for(target, file.parent, str(options.project))
+        setting = target.module, opening, quest.loaded.isolation
         tests = Counter(
             protected(text, *setting)
             for reply in replies

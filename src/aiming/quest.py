@@ -69,7 +69,7 @@ class Quest(ExitStack):
         except BaseException:
             self.close()
             raise
-        self.loaded = loaded
+        self.loaded, self.target = loaded, self._pool.target
         self.archive = Archive(loaded.goals, loaded.covered_at_import)
         return self
 

@@ -54,9 +54,10 @@ def reach(
 ) -> Outcome:
     target = target._replace(objectives=((PATH, place.path),) if place.path else (), only=via)
     with Quest(options, target, observer, interrupt, began + options.budget) as quest:
+        target = quest.target
         aims = quest.objectives or goals_at(quest.loaded.goals, place)
         name = "_".join(str(place).replace(",", "").split()[:8])
-        stem = f"{output.test_file_stem(target.module)}_{name}"
+        stem = f"{output.test_file_stem(target.label)}_{name}"
         file = output.choose(options.output_folder, stem, set(), options.project).path
         verification = quest.verification(file)
         covered = quest.archive.covered

@@ -96,7 +96,8 @@ def _attempt(
     (target,) = parse_target(crash.frames[0].path, str(options.project))
     wanted = [(CRASH, exception, text, crash.frames, crash.by_library) for text in (message, None)]
     with Quest(options, target._replace(objectives=wanted), observer, interrupt, deadline) as quest:
-        stem = f"{output.test_file_stem(target.module)}_{snake_case(as_name(exception))}"
+        target = quest.target
+        stem = f"{output.test_file_stem(target.label)}_{snake_case(as_name(exception))}"
         stem += f"_line_{crash.frames[-1].first}"
         file = output.choose(options.output_folder, stem, set(), options.project).path
         verification = quest.verification(file)

@@ -90,8 +90,7 @@ def _one_file(
         raise UsageError(f"{path} is not Python source: {error}.") from None
     python, tests = (
         find_python(options.python, options.project),
-        # pytest takes no path with brackets, and the project's own may have some.
-        [os.path.join(".", os.path.relpath(each)) for each in namespace.tests],
+        list(map(os.path.abspath, namespace.tests)),
     )
     with closing(
         Oracle(python, project, path=str(path), roots=(*target.roots, *target.members), tests=tests)

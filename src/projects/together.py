@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import os
 from collections.abc import Collection, Sequence
 from time import monotonic
 
@@ -35,9 +34,7 @@ def check_together(
     targets = [target for target, _ in written.values()]
 
     def run(paths: Collection[str], measured: Sequence[Target], seconds: float) -> PytestRun:
-        # pytest takes no path with brackets, and the project's own may have some.
-        paths = sorted(os.path.join(".", os.path.relpath(path, options.project)) for path in paths)
-        return run_pytest(options, python, targets, paths, seconds, 1.0, measured=measured)
+        return run_pytest(options, python, targets, sorted(paths), seconds, 1.0, measured=measured)
 
     altered: set[str] = set()
     try:

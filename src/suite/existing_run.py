@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import sys
 from collections import Counter
@@ -43,7 +44,7 @@ def _run(order: Message, supervisor: Channel) -> None:
     capture = Capture(
         lambda path: path.startswith(places), lambda name: name.partition(".")[0] in packages
     )
-    include = [f"{place}*" for place in places]
+    include = [re.sub(r"[\[\]*]", "?", place) + "*" for place in places]
     meter = coverage.Coverage(data_file=None, branch=True, config_file=False, include=include)
     meter.set_option("run:disable_warnings", ["no-data-collected"])
     plugin = _plugin(pytest, capture.profile if places else None, order["ends_at"] - time())

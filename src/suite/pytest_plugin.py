@@ -27,7 +27,6 @@ from ..sandbox.channel import Channel, Message
 from ..sandbox.forks import Fork
 from ..sandbox.guard import Guard
 from ..subject.shelter import sheltered
-from . import odd_paths
 from .measure import Meter
 
 TEST_SECONDS = 2.5  # ten times what the search allows, for coverage.py and a busy machine
@@ -41,7 +40,7 @@ def run(
 ) -> None:
     plugin = _Plugin(supervisor, guard, meter, order)
     plugin.importing.enter_context(sheltered())  # from now, since conftest.py may import anything
-    pytest.main(arguments, plugins=[odd_paths, plugin])
+    pytest.main(arguments, plugins=[plugin])
 
 
 class _UnwrittenFile(pytest.Module):

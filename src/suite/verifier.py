@@ -19,6 +19,7 @@ PYTEST_ARGUMENTS = (
     *("-p", "no:cacheprovider", "-p", "no:randomly", "-p", "no:random_order"),
     *("-o", "required_plugins=", "-o", "strict_config=false"),
     *("-W", "ignore::pytest.PytestConfigWarning", "-p", f"{__package__}.import_mode"),
+    *("-p", f"{__package__}.odd_paths"),
 )
 
 

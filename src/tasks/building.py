@@ -191,6 +191,7 @@ def _suite(
                 f"{MODULE}.py:{name}",
                 budget=max(seconds, 1),
                 project=folder,
+                output=".",  # beside the module, so that the tests need not look for it
                 python=settings.python,
                 mocks="never",
                 **options,  # type: ignore[arg-type]

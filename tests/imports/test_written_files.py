@@ -76,7 +76,22 @@ def test_odd_characters_in_the_project_and_the_output(project):
     project.root = project.root.rename(project.root.with_name("[work] sh*p é?"))
     project.write("src/größe.py", GRADES)
     project.write("out [1] ü/conftest.py", "")
-    outcome = project.generate("src", *QUICK, "--output", "out [1] ü")
+    mine = "import größe\ndef test_b():\n    assert größe.grade(1) == 'B'\n"
+    existing = project.write("mine [2]/test_mine.py", mine)
+    outcome = project.generate("src", *QUICK, "--output", "out [1] ü", "--existing", existing)
+    assert 0 < outcome.module["coverage_before"] < 100
+    existing.unlink()
     assert (outcome.module["coverage"], outcome.report["warnings"]) == (100, [])
     assert "Run: python -m pytest . -k 'test_größe.py'" in outcome.stdout
     assert_passes(project, ".", "-k", "test_größe.py")
+
+
+@pytest.mark.parametrize(
+    "command", [("reach", "lettings/rent.py:8"), ("strategies", "lettings.rent:amount_due")]
+)
+def test_other_commands_import_as_generate_does(project, command):
+    project.root = project.root / "[x] é"
+    shutil.copytree(Path(__file__).with_name("apps") / "circular-imports", project.root)
+    outcome = project.command(*command, "--max-executions", "600")
+    assert outcome.status == 0, outcome.stderr
+    assert_passes(project, ".")

@@ -11,7 +11,7 @@ from time import monotonic
 
 from ...events import LOADING, Observer, Status
 from ...options import RunOptions, UsageError, find_python
-from ...pool import EngineError, Pool
+from ...pool import OUR_ERROR, EngineError, Pool
 from ...projects.preamble import preamble_for
 from ...schedule import Schedule
 from ...subject.locate import LoadError, Target, parse_target
@@ -55,7 +55,8 @@ def write_strategies(
             observer.failed(
                 target.module,
                 f"No strategies for {target.module} could be made and verified: "
-                f"{str(error).strip().splitlines()[-1]}.\nCOVSEARCH_DEBUG=1 shows more.",
+                f"{str(error).strip().splitlines()[-1]}.\n{OUR_ERROR} "
+                "COVSEARCH_DEBUG=1 shows more.",
             )
         else:
             if isinstance(outcome, list):

@@ -22,6 +22,7 @@ from ...search.link import BUDGET_SPENT, HIGHEST_RUNG, INTERRUPTED, SearchSettin
 from ...seed_feed import SeedFeed
 from ...seeding import seeder_for
 from ...suite import output
+from ...suite.opening import opening_for
 from ...supervisor import Supervisor
 from ...testcase.codec import encode_node
 from ...testcase.nodes import Node
@@ -54,7 +55,10 @@ class Session:
         interrupt: Event,
     ) -> None:
         self._pool = pool
-        self._target, self._module = pool.target, pool.target.module
+        # Its two files must share their modules, so they cannot each be kept apart.
+        target = pool.target._replace(has_namesakes=False)
+        opening = opening_for(target, options.tests_home, str(options.project))
+        self._target, self._module = target._replace(preamble=opening), target.module
         self._loaded = loaded
         self._options = options
         self._schedule = schedule
