@@ -40,6 +40,7 @@ class Trial:
         for place in USUAL_PLACES:
             plant(self.world / "home", place)
         plant(self.world / "tmp", "kept")
+        self.made: set[str] = set()  # by an earlier command, such as a log
 
     def run(self, log: str, seconds: float, *command: str | Path) -> tuple[int, list[str]]:
         """Its exit status, and the files that were there before and have changed."""
@@ -51,8 +52,9 @@ class Trial:
         )
         inside = ["env", "-C", self.project, *places, *command]
         done = self.bench.jail.run(self.world, inside, log=self.logs / log, timeout=seconds)
-        changed = [name for name in changes(before, snapshot(self.world)) if name in before]
-        return done.status, [name for name in changed if "/pytest-of-" not in name]
+        changed = changes(before, snapshot(self.world))
+        self.made.update(name for name in changed if name not in before)
+        return done.status, [name for name in changed if name not in self.made]
 
     def test(self, name: str, *options: str) -> tuple[str, int]:
         pytest = [self.python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *options, GENERATED]
@@ -92,9 +94,10 @@ def main() -> None:
     (trial.project / "unguarded.py").write_text(UNGUARDED)
     guarded, unguarded = trial.test("guarded"), trial.test("unguarded", "-p", "unguarded")
     missed = [each["module"] for each in report["failures"] if trial.imports(each["module"])]
+    suites = len(report["modules"])
     row = {
         "Project": args.project.name,
-        "Modules with a suite": f"{len(report['modules'])} of {len(report['modules']) + len(missed)}",
+        "Modules with a suite": f"{suites} of {suites + len(missed)}",
         "Do not import at all": len(report["failures"]) - len(missed),
         "Coverage": f"{report.get('coverage', 0):.0f}",
         "Tests": guarded[0],

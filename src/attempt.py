@@ -48,7 +48,7 @@ def attempt(
 ) -> ModuleResult | Failed | list[Target]:
     """A package gives its modules instead."""
     options, target = job.options, job.target
-    began, schedule = job.began or monotonic(), Schedule(monotonic() + job.seconds)
+    began, schedule = job.began or monotonic(), Schedule(monotonic() + job.seconds, job.slack)
 
     def tick() -> None:
         if interrupt.is_set():
@@ -72,7 +72,7 @@ def attempt(
             if not (is_changed and in_shard(target.module, options.shard)):
                 return []  # only its import could show that it is one module, and which file
             _introduce(target, loaded, options, shared, observer)
-            schedule.allow_for_import(loaded.import_seconds, job.slack)
+            schedule.allow_for_import(loaded.import_seconds)
             return Generation(pool, loaded, options, schedule, observer, interrupt, shared).run(
                 began
             )

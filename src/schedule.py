@@ -21,6 +21,7 @@ VERIFICATION_GROWTH = 1.3  # the hunt for mutants adds tests, and checks that ma
 WRITING_SECONDS = 0.25  # the files, the summary and the exit
 IMPORT_SHARE = 0.6  # a slower import leaves no time to search and verify
 IMPORT_SECONDS = (4.0, 60.0)  # under the first, a busy machine would look like a hang
+APPLICATION_IMPORT_SECONDS = 15.0  # a web application may take this long, however small its share
 # With less, starting processes would take most of a module's time. So some modules go unreached.
 LEAST_SHARE = 6.0
 IMPORTS_PER_MODULE = 5  # a worker's and two verifiers', on a core that they share
@@ -28,15 +29,16 @@ MIN_SEARCH_SECONDS = 0.3  # even a spent budget gets a suite worth having
 
 
 class Schedule:
-    def __init__(self, deadline: float) -> None:
-        self.deadline = deadline
+    def __init__(self, deadline: float, slack: float = 0.0) -> None:
+        """`slack` is how much longer the module could take without delaying the end of the run."""
+        self.deadline, self._slack = deadline, slack
         self.share = max(0.0, deadline - monotonic())
         self._archive_seconds = 0.0
         self._for_mutants = self._for_explaining = self._idle = 0.0
 
-    def allow_for_import(self, seconds: float, slack: float) -> None:
+    def allow_for_import(self, seconds: float) -> None:
         """A module that is slow to import would spend all of a small share on starting."""
-        extra = _clamp(LEAST_SHARE + IMPORTS_PER_MODULE * seconds - self.share, 0, slack)
+        extra = _clamp(LEAST_SHARE + IMPORTS_PER_MODULE * seconds - self.share, 0, self._slack)
         self.deadline, self.share = self.deadline + extra, self.share + extra
 
     def expect(self, *, mutation: bool, explaining: bool) -> None:
@@ -61,7 +63,8 @@ class Schedule:
 
     @property
     def import_limit(self) -> float:
-        return _clamp(IMPORT_SHARE * self.share, *IMPORT_SECONDS)
+        borrowed = min(self._slack, APPLICATION_IMPORT_SECONDS)
+        return _clamp(max(IMPORT_SHARE * self.share, borrowed), *IMPORT_SECONDS)
 
     def note_pace(self, seconds: float) -> None:
         """How long one run of every archived test takes."""

@@ -202,9 +202,7 @@ class Snapshot:
             self._seen.add(id(value))  # a Value or an Array
             is_plain = kind.__name__ == "Synchronized"
             live = memoryview(value.get_obj()).cast("B")
-            where = Place(
-                node, *(("value", draft.REBOUND) if is_plain else ("_obj", draft.COPIED))
-            )
+            where = Place(node, *(("value", draft.REBOUND) if is_plain else ("_obj", draft.COPIED)))
             self._all.append(Watched(live, bytearray(live), where, None))
         elif kind is FunctionType:
             if home in (None, value.__module__) and self._in_project(str(value.__module__)):

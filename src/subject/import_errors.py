@@ -60,6 +60,12 @@ def explained(target: Target, error: BaseException, was_probed: bool) -> ImportF
             f"Importing {name} raised {cause}{place}.\n"
             f"It needs that variable. Add --env {error.args[0]}=VALUE."
         )
+    elif isinstance(error, FileNotFoundError) and (private := _in_home(error.filename)):
+        reason = (
+            f"Importing {name} needs ~/{private}{place}, and the sandbox's home folder is empty, "
+            "so that nothing private can reach a test.\n"
+            "Read it in a function, or add --env HOME=FOLDER, with a harmless copy in that folder."
+        )
     else:
         reason = _reason(name, error, place, cause)
     entries = [module for module in cycle if module != name]
@@ -99,6 +105,11 @@ def _reason(name: str, error: BaseException, place: str, cause: str) -> str:
         f"Move that code into a function, or {_GUARD}. "
         "If it only lacks a variable or a call, --env and --setup can prepare it."
     )
+
+
+def _in_home(path: object) -> str:
+    home = f"{os.path.dirname(os.environ['TMPDIR'])}/home/"
+    return str(path).removeprefix(home) if str(path).startswith(home) else ""
 
 
 def _cause(error: BaseException) -> str:

@@ -90,7 +90,7 @@ def test_prose_is_sampled_run_clustered_and_ranked(project):
     replies = [
         says("def test_passes():\n    assert unit_price(1, 1) == 1"),
         says("def test_broken():\n    assert nowhere() == 2"),
-        says("def test_harmful():\n    os.remove('report.txt')"),
+        says(f"def test_harmful():\n    os.remove('{project.root}/report.txt')"),
         says("from pricing import unit_price\ndef test_other():\n    unit_price(None, 77)"),
         good,
     ]

@@ -257,6 +257,21 @@ def test_an_import_that_deletes_gets_no_tests(project, statement):
     assert "app.py:2" in outcome.stderr
 
 
+def test_an_import_that_needs_a_file_at_home_is_told_a_way_out(project):
+    source = """
+        from pathlib import Path
+        NAME = (Path.home() / ".app").read_text()
+        def greet(): return f"Hello, {NAME}"
+    """
+    project.write("app.py", source)
+    message = " ".join(project.run("app").stderr.split())
+    assert "needs ~/.app (app.py:2)" in message
+    assert "--env HOME=FOLDER" in message
+    project.write("sample/.app", "Ada")
+    assert "Hello, Ada" in project.generate("app", *QUICK, "--env", "HOME=sample").suite
+    assert project.pytest("tests").returncode == 0
+
+
 def test_a_rerun_says_how_to_get_a_guard_for_an_older_file(project):
     project.write("app.py", GRADES)
     text = '"""Tests for app."""\nimport app\ndef test_a():\n    assert app.grade(95) == "A"\n'
