@@ -16,6 +16,7 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from sys import _getframe
@@ -53,6 +54,16 @@ def seconds_at(moment: str) -> float:
 
 
 START = seconds_at(pins.MOMENT)
+_DAY = 86_400
+_DAYS = 366
+# Every day of a leap year, in an order that soon shows each weekday, month and hour. Four years
+# hold 1,461 days, so the dates stay as the years run from 2000 to 2096.
+OTHER_TIMES = [
+    seconds_at("2000-01-01 00:00:00")
+    + (n * 11 % 25 * 1461 + n * 151 % _DAYS) * _DAY
+    + (n * 7 % 24 * 3600 + n * 13 % 60 * 60 + n * 17 % 60)
+    for n in range(_DAYS)
+]
 
 
 class Look(NamedTuple):
@@ -280,6 +291,15 @@ _ZONED = ("time:localtime", "time:ctime")
 _ZONE = Look(CLOCK, "time:time", nodes.ref("time", "time"))  # pinning any clock pins the zone
 _GLOBAL = Look(SEED, pins.SEEDABLE, Node(nodes.REF, pins.GLOBAL_RANDOM))
 pinning = Pinning()  # the sources are replaced once for the process
+
+
+@contextmanager
+def varied(variation: Variation) -> Iterator[None]:
+    pinning.variation = variation
+    try:
+        yield
+    finally:
+        pinning.variation = Variation()
 
 
 def is_numeric(function: object) -> bool:

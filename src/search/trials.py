@@ -15,6 +15,7 @@ from ..instrument.recorder import OutOfFuel
 from ..sandbox import outcome, spies
 from ..sandbox.executor import DEEP, FUEL, MAX_FUEL, PLAIN, TIMEOUT, TRACED, Executor
 from ..sandbox.outcome import Abandoned, Run, frames_of
+from ..sandbox.readings import OTHER_TIMES, Variation, varied
 from ..subject.catalogue import Catalogue
 from ..subject.evidence import defined_in
 from ..subject.signatures import functions_behind
@@ -198,13 +199,15 @@ class Trials:
         new_path = self.discoveries.note_paths(run.trail)
         covers = run.writable and run.trace is None
         newly_covered = run.mask & ~population.covered & population.wanted if covers else 0
+        is_loose = bool(run.looks) and any(look.place is None for look in run.looks)
+        if newly_covered and is_loose and not self._holds_at_other_times(case, run):
+            covers, newly_covered = False, 0
         fitness = population.fitness(run)
         preferring = population.preferring(fitness)
         if (run.verdict == outcome.CRASHED or run.starved) and run.trace is None:
             self._note_finding(case, run)
         if not (preferring or new_path or newly_reached or covers):
             return None
-        is_loose = bool(run.looks) and any(look.place is None for look in run.looks)
         rank = self.ranking.rank(case, run.verdict == outcome.COMPLAINED or is_loose)
         if rank[2] > self._settings.highest_rung:
             return None
@@ -224,6 +227,16 @@ class Trials:
             population.keep_novel(individual)
         population.keep(individual, [g for g in preferring if population.closest[g] >= 0], fitness)
         return individual
+
+    def _holds_at_other_times(self, case: Node, run: Run) -> bool:
+        """A first sign of whether a case whose clock no test can set could be written."""
+
+        def holds(at: float, unpinned: bool) -> bool:
+            with varied(Variation(loose_at=at, unpinned=unpinned)):
+                return self.execute(case).mask == run.mask
+
+        times = (min(OTHER_TIMES), max(OTHER_TIMES))
+        return any(all(holds(at, unpinned) for at in times) for unpinned in (False, True))
 
     def archive_as_last_resort(self, case: Node, run: Run) -> None:
         """For the goals that it is first to cover, without joining the population."""

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from ..sandbox.executor import GLANCED, MAX_FUEL, OBSERVED, Executor
 from ..sandbox.outcome import Run
-from ..sandbox.readings import Variation
+from ..sandbox.readings import Variation, varied
 from ..sandbox.tracing import Trace
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from ..testcase.pins import PROCESS, SEED
 from . import observing
 from .observing import Observation, Observer
-from .steadying import steadied, varied
+from .steadying import steadied
 
 OTHER_TICK = 0.013
 OTHER_SEEDS = 3

@@ -2,49 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import NamedTuple
 
 from ..sandbox.executor import MAX_FUEL, OBSERVED, Executor
 from ..sandbox.outcome import Run
-from ..sandbox.readings import Variation, pinning, seconds_at
+from ..sandbox.readings import OTHER_TIMES, Variation, varied
 from ..testcase import nodes, pins
 from ..testcase.nodes import Node
 from ..testcase.pins import CLOCK, IMPORTED, PROCESS, SEED
 
-_DAY = 86_400
-_DAYS = 366
-# Every day of a leap year, in an order that soon shows each weekday, month and hour. Four years
-# hold 1,461 days, so the dates stay as the years run from 2000 to 2096.
-OTHER_TIMES = [
-    seconds_at("2000-01-01 00:00:00")
-    + (n * 11 % 25 * 1461 + n * 151 % _DAYS) * _DAY
-    + (n * 7 % 24 * 3600 + n * 13 % 60 * 60 + n * 17 % 60)
-    for n in range(_DAYS)
-]
-FEWEST_TRIES = 24  # of those times, for a slow test
+FEWEST_TRIES = 24  # of the other times, for a slow test
 CALLS_TO_SPEND = 40_000  # on trying one test at other times: some tens of milliseconds
 OBSERVED_TRIES = 14  # of those, the ones whose results are looked at too
 # Files keep real times, which move away from a pinned clock. The calendar repeats after this long.
-FILE_AGE_SHIFT = -7 * 1461 * _DAY
+FILE_AGE_SHIFT = -7 * 1461 * 86_400
 _FILE_TIMES = frozenset(
     f"{start}{kind}time{end}" for start in ("st_", "get") for kind in "acm" for end in ("", "_ns")
 )
+_SQL_NOW = re.compile(r"\s*(SELECT|WITH)\b.*('now'|CURRENT_(TIME|DATE))", re.I | re.S)
 
 
 class Steadied(NamedTuple):
     case: Node
     variations: Sequence[Variation]  # under each of which a check must hold
-
-
-@contextmanager
-def varied(variation: Variation) -> Iterator[None]:
-    pinning.variation = variation
-    try:
-        yield
-    finally:
-        pinning.variation = Variation()
 
 
 def pinned(case: Node, executor: Executor, run: Run, *, clock: bool = True) -> Node:
@@ -75,6 +58,8 @@ def pinned(case: Node, executor: Executor, run: Run, *, clock: bool = True) -> N
 def steadied(case: Node, executor: Executor, run: Run, beat: Callable[[], None]) -> Steadied | None:
     """None if what the case covers, or how it ends, depends on something that is not pinned."""
     assert run.trace is not None
+    if any(map(_asks_unseen_clock, run.trace.codes)):
+        return None
     loose = {look.group for look in run.looks if look.place is None}
     reads_clock = any(look.group == CLOCK for look in run.looks)
     tries = OTHER_TIMES[: max(FEWEST_TRIES, CALLS_TO_SPEND // (run.trace.calls + 1))]
@@ -100,6 +85,14 @@ def steadied(case: Node, executor: Executor, run: Run, beat: Callable[[], None])
         if all(holds(candidate, variation) for variation in (*common, *times)):
             return Steadied(candidate, [*common[:OBSERVED_TRIES], *times[:OBSERVED_TRIES]])
     return None
+
+
+def _asks_unseen_clock(code: CodeType) -> bool:
+    """SQLite and NumPy read the clock in C, where it can be neither set nor moved."""
+    texts = [each for each in code.co_consts if type(each) is str]
+    if "datetime64" in code.co_names and not {"now", "today"}.isdisjoint(texts):
+        return True
+    return any(map(_SQL_NOW.match, texts))
 
 
 def for_finding(case: Node, executor: Executor) -> Node:

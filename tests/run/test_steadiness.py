@@ -15,6 +15,7 @@ CLOCKS = """
     import logging
     import os
     import resource
+    import sqlite3
     import time
     from dataclasses import dataclass, field
     from datetime import date, datetime, timedelta, timezone
@@ -87,6 +88,9 @@ CLOCKS = """
         if age < timedelta(0):
             return "scheduled"
         return "trial" if age <= timedelta(days=14) else "expired"
+
+    def database_day() -> str:
+        return sqlite3.connect(":memory:").execute("select strftime('%w', 'now')").fetchone()[0]
 
     _clocks = [time.time]
 
@@ -385,6 +389,7 @@ def test_every_clock_is_set_by_the_test_or_has_no_say(project):
     outcome = generate(project, CLOCKS, "--mocks", "boundary", "--max-executions", 2500)
     for said in ("weekend", "evening", "yes", "steady", "2024-2025", "Wednesday10"):
         assert f'== "{said}"' in outcome.suite
+    assert "database_day()" not in outcome.suite
     assert "logged(" in outcome.suite
     assert ".title()" in outcome.suite
     project.write("conftest.py", ANOTHER_DAY)

@@ -9,7 +9,7 @@ from types import ModuleType
 import pytest
 
 from covsearch.sandbox.process_state import CHECK_EVERY, ProcessState
-from covsearch.suite.steadying import OTHER_TIMES
+from covsearch.sandbox.readings import OTHER_TIMES
 
 
 def lower_precision():
