@@ -68,7 +68,8 @@ class Trial:
         found = (*self.project.rglob(f"{module.replace('.', '/')}.py"), self.project / "x")
         root = found[0].parents[module.count(".")]
         code = f"import sys; sys.path[:0] = ['.', {json.dumps(str(root))}]; __import__({module!r})"
-        return not self.run("import.log", IMPORT_SECONDS, self.python, "-c", code)[0]
+        self.run("import.log", IMPORT_SECONDS, self.python, "-c", f"{code}; print('\\nimported')")
+        return (self.logs / "import.log").read_text(errors="replace").endswith("\nimported\n")
 
 
 def main() -> None:

@@ -21,6 +21,8 @@ from .layout import (
     may_hold_code,
 )
 
+_SCRIPT_NAME = re.compile(r"[\w-]+")  # `import_module` takes names that `import` does not
+
 
 class LoadError(Exception):
     """The target cannot be loaded. The message names the cause, then the remedy."""
@@ -104,7 +106,7 @@ def source_files(
             is_data = is_package(folder) and not entry.name.isidentifier()
             if not (is_data or entry.name in TEST_FOLDERS):
                 yield from source_files(entry.path, (*prefix, entry.name))
-        elif extension == ".py" and stem.isidentifier() and entry.is_file():
+        elif extension == ".py" and _SCRIPT_NAME.fullmatch(stem) and entry.is_file():
             is_test = stem.startswith("test_") or stem.endswith("_test")
             if not (is_test or stem in SKIPPED_MODULES) and _has_substance(entry):
                 yield entry.path, prefix if stem == "__init__" else (*prefix, stem)
@@ -125,10 +127,10 @@ def _is_dotted(name: str) -> bool:
 
 def _file_target(path: str, layout: Layout, is_from_project: bool = False) -> Target:
     stem, extension = os.path.splitext(path)
-    if extension != ".py" or not os.path.basename(stem).isidentifier():
+    if extension != ".py" or not _SCRIPT_NAME.fullmatch(os.path.basename(stem)):
         raise LoadError(
             f"{os.path.basename(path)} cannot be imported, so no test could use it.\n"
-            "Give it a name that is a Python identifier followed by .py."
+            "Give it a name of letters, digits, `_` and `-`, followed by .py."
         )
     root = layout.import_root(path, is_from_project)
     module = module_name(path, root)

@@ -27,7 +27,7 @@ class Destination(NamedTuple):
 
 
 def test_file_stem(module: str) -> str:
-    return f"test_{module.replace('.', '_')}"
+    return f"test_{re.sub('[.-]', '_', module)}"
 
 
 def stamped(text: str) -> bytes:

@@ -107,7 +107,9 @@ class Imports:
         if module == "os.path":
             return f"{self._module('os')}.path"
         name = last
-        if not (ours or self._is_free(last)):
+        if not last.isidentifier():
+            name = "script"
+        elif not (ours or self._is_free(last)):
             stem = as_name(last, "module")
             name = f"module_{stem}" if _SPECIAL.match(f"{stem}_") else f"{stem}_module"
         name = self.claim(name)

@@ -72,6 +72,16 @@ def test_scripts_of_one_name_test_themselves_and_leave_the_owners_tests_alone(pr
     assert_passes(project)
 
 
+def test_a_script_whose_name_is_no_identifier_is_imported_by_that_name(project):
+    project.write(
+        "scripts/01-label.py", "def label(n: int):\n    return 'many' if n > 1 else 'one'\n"
+    )
+    outcome = project.generate("scripts", *QUICK)
+    assert Path(outcome.module["file"]).name == "test_scripts_01_label.py"
+    assert "script.label(" in outcome.suite
+    assert_passes(project)
+
+
 def test_odd_characters_in_the_project_and_the_output(project):
     project.root = project.root.rename(project.root.with_name("[work] sh*p é?"))
     project.write("src/größe.py", GRADES)

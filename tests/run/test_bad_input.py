@@ -45,7 +45,7 @@ def test_an_import_that_hangs(project):
     [
         (["absent"], ["no module named absent"]),
         (["absent/file.py"], ["no file or folder absent/file.py"]),
-        (["my-script.py"], ["cannot be imported"]),
+        (["my.script.py"], ["cannot be imported"]),
         (["sys"], ["no Python source"]),
         (["grades:absent"], ["absent"]),
         (["grades:"], ["after the colon"]),
@@ -58,7 +58,7 @@ def test_an_import_that_hangs(project):
 )
 def test_bad_arguments(project, arguments, words):
     project.write("grades.py", GRADES)
-    project.write("my-script.py", GRADES)
+    project.write("my.script.py", GRADES)
     project.write("not-python", "#!/bin/sh\nexit 0\n").chmod(0o755)
     assert_refused(project, arguments, *words)
 
