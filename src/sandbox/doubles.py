@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from sys import _getframe
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from ..testcase import nodes
 from ..testcase.nodes import Node
@@ -15,6 +15,9 @@ from .outcome import Abandoned
 # A loop outside the module, which burns no fuel, could call a stub for ever.
 MAX_STUB_CALLS = 200
 MAX_CACHED_CLASSES = 512
+
+# Classes whose stand-in lacked a member of theirs. `Mock(spec=...)` would have made one up.
+lacking: set[type] = set()
 
 
 class Reply(NamedTuple):
@@ -91,11 +94,19 @@ def _standin_class(special: tuple[str, ...], spec: type | None, base: type) -> t
     members: dict[str, Any] = {name: _Forward(name) for name in special}
     if spec is not None:
         members["__class__"] = property(lambda self: spec)
+        if base is StandIn:
+            members["__getattr__"] = _lack
     if "__enter__" in special:
         members.setdefault("__exit__", lambda self, *error: False)
     if "__aenter__" in special:
         members.setdefault("__aexit__", lambda self, *error: _later(None))
     return type("StandIn", (base,), members)
+
+
+def _lack(standin: Any, name: str) -> NoReturn:
+    if not name.startswith("__") and any(name in vars(base) for base in standin.__class__.__mro__):
+        lacking.add(standin.__class__)
+    raise AttributeError(f"'StandIn' object has no attribute {name!r}", name=name, obj=standin)
 
 
 class _Forward:

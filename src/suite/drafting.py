@@ -10,7 +10,7 @@ from traceback import walk_tb
 
 from ..instrument import goals as kinds
 from ..instrument.goals import Goal, ids_of
-from ..sandbox import outcome
+from ..sandbox import doubles, outcome
 from ..sandbox.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Executor
 from ..sandbox.outcome import Run
 from ..sandbox.tracing import Trace
@@ -111,12 +111,15 @@ class Drafter:
         """None if the case is unsteady, or leaves nothing to check."""
         case = settling.unshared(source)
         self._beat()
+        doubles.lacking.clear()
         first = run = self.executor.run(case, OBSERVED, MAX_FUEL, thorough=True)
         if not run.writable:
             return None
         source = case = nodes.with_children(case, case.children[: run.step + 1])
         case = settling.with_drives(settling.with_answers_in_order(case, run), run)
         case = settling.with_variables_unset(case, run, self.catalogue.constants)
+        if doubles.lacking:
+            case = settling.with_strict_standins(case, doubles.lacking)
         result = settling.result_name(case)
         case, named = settling.with_named_arguments(case, self.catalogue)
         behaviour = self.checker.behaviour(case, result, self._purpose(source))

@@ -12,7 +12,7 @@ from ..sandbox.outcome import Run
 from ..search.sites import View, class_of
 from ..search.steps import bound_names
 from ..subject.catalogue import Catalogue
-from ..subject.references import is_name
+from ..subject.references import is_name, resolve
 from ..testcase import nodes
 from ..testcase.literals import unused
 from ..testcase.nodes import Node
@@ -46,6 +46,15 @@ def with_answers_in_order(case: Node, run: Run) -> Node:
         return nodes.with_children(node, (nodes.answer(settle(result)) for result in results))
 
     return settle(case)
+
+
+def with_strict_standins(node: Node, lacking: Collection[type]) -> Node:
+    """A stand-in that must lack what it was not given says so by naming its `__class__`."""
+    children = [with_strict_standins(child, lacking) for child in node.children]
+    if node.kind == nodes.STANDIN and node.value and resolve(node.value) in lacking:
+        if not any(child.value == "__class__" for child in children):
+            children.append(nodes.keyword("__class__", Node(nodes.REF, node.value)))
+    return nodes.with_children(node, children)
 
 
 def with_variables_unset(case: Node, run: Run, known: Collection[object]) -> Node:

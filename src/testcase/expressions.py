@@ -229,6 +229,9 @@ class Writer:
         settings = {setting.value: setting for setting in node.children}
         magic = any(map(_is_special_method, settings.values()))
         parts = [f"spec={self.imports.name(node.value)}"] if node.value else []
+        if "__class__" in settings:  # it passes for that class, yet has only what it is given
+            special = [quoted(name) for name, each in settings.items() if _is_special_method(each)]
+            parts = [f"spec=[{', '.join(special)}]"]
         later = [name for name in settings if not is_name(name)]
         if magic or node.value:
             maker = self.mock("MagicMock" if magic else "Mock")

@@ -413,3 +413,27 @@ def test_the_owners_tests_find_the_process_as_it_was(project):
     assert all("twice" in lines[line - 1] for line in outcome.module["missing_lines"])
     project.write("test_owner.py", OWNERS_TEST)
     assert_passes(project, "-p", "no:warnings", outcome.module["file"], "test_owner.py")
+
+
+def test_a_stand_in_lacks_in_the_test_what_it_lacked_in_the_search(project):
+    project.write(
+        "plays.py",
+        """
+        class Play:
+            tags = {}
+
+            def __new__(cls):
+                raise RuntimeError("only the server makes plays")
+        """,
+    )
+    source = """
+        from plays import Play
+
+        def label(play):
+            if not isinstance(play, Play):
+                raise TypeError("not a play")
+            return len(getattr(play, "tags", "none"))
+    """
+    outcome = generate(project, source, "--max-executions", 1200)
+    assert outcome.module["coverage"] == 100
+    assert "spec=[]" in outcome.suite
