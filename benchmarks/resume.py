@@ -6,9 +6,9 @@ import tokenize
 from pathlib import Path
 from random import Random
 
+from covsearch.common.output import is_ours
 from covsearch.instrument.goals import LINE
 from covsearch.instrument.rewrite import goals_of
-from covsearch.suite.output import is_ours
 
 from . import environments, scoring
 from .bench import empty_folder, parse, parser

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .api import generate
     from .api_types import Error, Event, Failure, Finding, Plateau, Result, SeedSource, Suite
-    from .integrations.strategies.library import strategy_from_examples
+    from .commands.strategies.library import strategy_from_examples
 
 __all__ = [
     "Error",
@@ -25,7 +25,7 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(__all__, "api_types"),
     "generate": "api",
-    "strategy_from_examples": "integrations.strategies.library",
+    "strategy_from_examples": "commands.strategies.library",
 }
 
 

@@ -9,16 +9,18 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from . import run
 from .api_types import Error, Event, Failure, Finding, Result, SeedSource, Suite
-from .events import Observer, Status
-from .llm_seed.options import ModelSetupError, model_options
-from .options import DEFAULT_BUDGET, DEFAULT_OUTPUT, RunOptions, UsageError, default_jobs
+from .campaign.options import DEFAULT_BUDGET, DEFAULT_OUTPUT, RunOptions, default_jobs
+from .common.errors import ModelSetupError, UsageError
+from .common.events import Status
+from .generation import run
+from .generation.report import RunObserver
+from .model.options import model_options
 from .search.link import HIGHEST_RUNG
 from .subject.locate import LoadError
 
 if TYPE_CHECKING:
-    from .report import ModuleResult
+    from .generation.report import ModuleResult
 
 StrPath = str | os.PathLike[str]
 
@@ -83,7 +85,7 @@ def generate(
         raise Error(str(error)) from None
     if not result.modules:
         raise Error("\n".join(each.reason for each in result.failures) or "No module was found.")
-    from .report import report_data
+    from .generation.report import report_data
 
     return Result(
         suites=tuple(map(_suite, result.modules)),
@@ -114,7 +116,7 @@ def _suite(result: ModuleResult) -> Suite:
     )
 
 
-class _Events(Observer):
+class _Events(RunObserver):
     def __init__(self, tell: Callable[[Event], object]) -> None:
         self._tell = tell
 

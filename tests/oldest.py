@@ -12,7 +12,7 @@ import tempfile
 import venv
 from pathlib import Path
 
-from covsearch.suite.lending import OLDEST
+from covsearch.verify.borrowed_tools import OLDEST
 from support import ROOT, Project
 
 TOOLS = ("pytest", "coverage")

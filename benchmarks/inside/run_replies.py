@@ -18,15 +18,15 @@ from random import Random
 package = sys.modules["covsearch"] = types.ModuleType("covsearch")
 package.__path__ = [sys.argv[1]]
 
+from covsearch.execution.executor import MAX_FUEL, Executor, prepare_process  # noqa: E402
 from covsearch.instrument.goals import ids_of  # noqa: E402
-from covsearch.sandbox.executor import MAX_FUEL, Executor, prepare_process  # noqa: E402
 from covsearch.sandbox.forks import Fork, confine_worker  # noqa: E402
 from covsearch.search.fitting import attempts  # noqa: E402
-from covsearch.search.values import Values  # noqa: E402
+from covsearch.search.inputs.values import Values  # noqa: E402
 from covsearch.subject.catalogue import Catalogue  # noqa: E402
 from covsearch.subject.load import load  # noqa: E402
 from covsearch.subject.locate import Target, make_importable  # noqa: E402
-from covsearch.testcase.parser import parse_tests  # noqa: E402
+from covsearch.testcase.read.parser import parse_tests  # noqa: E402
 
 HANG_SECONDS = 10  # the executor ends a slow case itself, so this is for hangs in C code
 

@@ -9,18 +9,19 @@ from pathlib import Path
 from threading import Event
 from time import monotonic
 
-from covsearch.aiming.quest import Quest
-from covsearch.aiming.reach import Place, goals_at
-from covsearch.events import Observer
-from covsearch.finishing import Brief
-from covsearch.llm_seed.client import Client
-from covsearch.llm_seed.faults import Fault
-from covsearch.llm_seed.options import ModelOptions
+from covsearch.campaign.finishing import Brief
+from covsearch.campaign.options import RunOptions
+from covsearch.campaign.quest import Quest
+from covsearch.commands.aim.reach import Place, goals_at
+from covsearch.common.errors import UsageError
+from covsearch.common.events import Observer
 from covsearch.llm_seed.prompts import user
-from covsearch.options import RunOptions, UsageError
+from covsearch.model.client import Client
+from covsearch.model.faults import Fault
+from covsearch.model.options import ModelOptions
 from covsearch.subject.locate import LoadError, Target
-from covsearch.testcase.recovery import code_blocks
-from covsearch.testcase.testfile import render_file
+from covsearch.testcase.read.recovery import code_blocks
+from covsearch.testcase.write.testfile import render_file
 
 MODULE = "program"
 MOST_TESTS = 20

@@ -9,8 +9,8 @@ import tokenize
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..llm_seed.options import add_model_arguments, model_options
-from ..options import DEFAULT_BUDGET, DEFAULT_OUTPUT, RunOptions, default_jobs
+from ..campaign.options import DEFAULT_BUDGET, DEFAULT_OUTPUT, RunOptions, default_jobs
+from ..model.options import add_model_arguments, model_options
 from ..search.link import HIGHEST_RUNG
 
 

@@ -8,15 +8,13 @@ from collections.abc import Iterator
 from importlib.util import decode_source
 from pathlib import Path
 
-from ..aiming.compare import compare
-from ..options import UsageError
-from ..projects.choosing import git
-from ..run import MISSED
+from ..commands.aim.compare import compare
+from ..common.errors import INTERRUPTED, MISSED, UsageError
+from ..generation.choosing import git
 from ..search.link import Finding
 from ..subject.locate import parse_target
-from ..testcase.printer import case_source
+from ..testcase.write.printer import case_source
 from .arguments import add_search_arguments, search_options, source_text
-from .main import INTERRUPTED
 from .session import session
 from .text import counted
 

@@ -7,21 +7,22 @@ import sys
 from time import monotonic
 from typing import TYPE_CHECKING, TextIO
 
-from ..events import SEARCHING, Observer, Status
+from ..common.events import SEARCHING, Status
+from ..generation.report import RunObserver
 from .text import counted, harmless
 from .text import say as write_line
 
 if TYPE_CHECKING:
     from rich.live import Live
 
-    from ..report import ModuleResult, RunResult
+    from ..generation.report import ModuleResult, RunResult
 
 REDRAW_SECONDS = 0.2  # drawing takes time from the search
 LINE_SECONDS = 5.0  # a log needs only enough lines to show that the run is alive
 BAR_WIDTH = 28
 
 
-class Display(Observer):
+class Display(RunObserver):
     def __init__(self, debug: bool) -> None:
         self._debug = debug
         self._is_terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"

@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 from ..api import generate
 from ..api_types import Error, Event
-from ..events import Observer
-from ..llm_seed.client import Client
-from ..llm_seed.faults import Fault
-from ..llm_seed.options import ModelOptions, add_model_arguments, model_options
-from ..options import find_python
-from ..pool import EngineError, Pool
+from ..campaign.options import find_python
+from ..campaign.pool import Pool
+from ..common.errors import EngineError
+from ..common.events import Observer
+from ..model.client import Client
+from ..model.faults import Fault
+from ..model.options import ModelOptions, add_model_arguments, model_options
 from ..subject.locate import LoadError, Target
 from .arguments import add_common_arguments
 from .text import say

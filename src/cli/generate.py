@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..options import RunOptions, UsageError
-from ..run import MISSED, UNLOADABLE, generate
+from ..campaign.options import RunOptions
+from ..common.errors import INTERRUPTED, MISSED, UNLOADABLE, UsageError
+from ..generation.run import generate
 from .arguments import add_search_arguments, existing_path, search_options, source_text
-from .main import INTERRUPTED
 from .outputs import add_output_arguments, check_outputs, write_outputs
 from .session import session
 
 if TYPE_CHECKING:
-    from ..report import RunResult
+    from ..generation.report import RunResult
 
 
 def add_target_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from time import monotonic
 
+from ..common.errors import BAD_USAGE, INTERRUPTED
+
 # Each is a module here with `add_arguments(parser)` and `run(namespace, began) -> int`.
 SUBCOMMANDS = {
     "generate": "write a pytest suite for each target (the default)",
@@ -26,7 +28,6 @@ DEFAULT_SUBCOMMAND = "generate"
 # All that --help shows, so that it fits a screen, and in this order.
 COMMON = "budget output python existing diff mocks model base_url html jobs update".split()
 SCREEN_OPTIONS = 14
-BAD_USAGE, INTERRUPTED = 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -39,8 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(arguments: list[str], began: float) -> int:
-    from ..llm_seed.options import ModelSetupError
-    from ..options import UsageError
+    from ..common.errors import ModelSetupError, UsageError
     from ..subject.locate import LoadError
     from .settings import with_settings
     from .text import say

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..report import ModuleResult
+from ..generation.report import ModuleResult
 from ..search import link
 from .text import counted
 

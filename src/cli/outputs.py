@@ -6,11 +6,11 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..options import UsageError
-from ..suite.output import why_unwritable, write_file
+from ..common.errors import UsageError
+from ..common.output import why_unwritable, write_file
 
 if TYPE_CHECKING:
-    from ..report import RunResult
+    from ..generation.report import RunResult
 
 PAGE = "index.html"
 
@@ -30,7 +30,7 @@ def check_outputs(namespace: argparse.Namespace) -> None:
         else:
             reason = why_unwritable(path.resolve().parent)
         if option == "html" and path.is_file():
-            from ..reports.page import MARKER
+            from ..generation.reports.page import MARKER
 
             reason = (
                 reason if MARKER.encode() in path.read_bytes() else "covsearch did not write it"
@@ -56,17 +56,17 @@ def _paths(namespace: argparse.Namespace) -> dict[str, Path]:
 def _content(option: str, result: RunResult) -> bytes:
     """Each form has slow imports of its own."""
     if option == "html":
-        from ..reports.page import page
+        from ..generation.reports.page import page
 
         return page(result)
     if option == "markdown":
-        from ..reports.markdown import markdown
+        from ..generation.reports.markdown import markdown
 
         return markdown(result).encode("utf-8", "replace")
     if option == "coverage_file":
-        from ..reports.coverage_data import coverage_data
+        from ..generation.reports.coverage_data import coverage_data
 
         return coverage_data(result)
-    from ..report import report_json
+    from ..generation.report import report_json
 
     return report_json(result)

@@ -11,12 +11,12 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
-from ..llm_seed.options import add_model_arguments, model_options
-from ..options import DEFAULT_BUDGET, RunOptions, UsageError
+from ..campaign.options import DEFAULT_BUDGET, RunOptions
+from ..common.errors import BAD_USAGE, INTERRUPTED, UsageError
+from ..model.options import add_model_arguments, model_options
 from ..search.link import HIGHEST_RUNG
 from .arguments import positive, seconds
 from .display import Display
-from .main import BAD_USAGE, INTERRUPTED
 from .session import interruptible
 from .text import counted, say
 
@@ -86,9 +86,9 @@ def run(namespace: argparse.Namespace, began: float) -> int:
 
 
 def _export(options: RunOptions, display: Display, interrupt: Event, began: float) -> int:
-    from ..generation import shown
+    from ..common.errors import EngineError
+    from ..generation.module_run import shown
     from ..integrations.pynguin.seed_file import export
-    from ..pool import EngineError
 
     try:
         path, seeds = export(options, display, interrupt, began)
@@ -128,7 +128,7 @@ def _live(
 
 
 def _summarize(outcome: Outcome, display: Display) -> None:
-    from ..generation import shown
+    from ..generation.module_run import shown
 
     seeds, goals = counted(outcome.injected, "seed"), counted(outcome.gained, "goal")
     lines = [f"covsearch injected {seeds}, which covered {goals} that Pynguin had not."]

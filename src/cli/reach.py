@@ -6,16 +6,14 @@ import argparse
 import re
 from collections.abc import Iterator
 
-from ..aiming.quest import Miss
-from ..aiming.reach import EXIT, Place, reach
-from ..generation import shown
-from ..options import UsageError
-from ..run import MISSED
+from ..campaign.quest import Miss
+from ..commands.aim.reach import EXIT, Place, reach
+from ..common.errors import INTERRUPTED, MISSED, UsageError
+from ..generation.module_run import shown
 from ..subject.locate import parse_target
-from ..testcase.guard import without_protection
-from ..testcase.printer import case_source
+from ..testcase.write.guard import without_protection
+from ..testcase.write.printer import case_source
 from .arguments import add_search_arguments, search_options
-from .main import INTERRUPTED
 from .session import session
 from .text import counted
 

@@ -16,19 +16,18 @@ from pathlib import Path
 from threading import Event
 from time import monotonic
 
-from ..aiming.compare import compare
-from ..events import Observer
-from ..llm_seed.options import ModelOptions, add_model_arguments, model_options
-from ..options import RunOptions, UsageError, find_python
-from ..pool import EngineError
-from ..records import read_records, read_text
-from ..repair.batch import record_of, repair_record, scores
-from ..repair.edits import lines_in
-from ..repair.mending import Help, Mending, Patch, diff_lines
-from ..repair.oracle import Oracle, all_pass
-from ..run import MISSED
+from ..campaign.options import RunOptions, find_python
+from ..commands.aim.compare import compare
+from ..commands.repair.batch import record_of, repair_record, scores
+from ..commands.repair.edits import lines_in
+from ..commands.repair.mending import Help, Mending, Patch, diff_lines
+from ..commands.repair.oracle import Oracle, all_pass
+from ..common.errors import MISSED, EngineError, UsageError
+from ..common.events import Observer
+from ..common.output import write_atomically, write_file
+from ..common.records import read_records, read_text
+from ..model.options import ModelOptions, add_model_arguments, model_options
 from ..subject.locate import LoadError, Target, parse_target
-from ..suite.output import write_atomically, write_file
 from .arguments import add_common_arguments, existing_path, positive
 from .compare import describe
 from .text import counted, say

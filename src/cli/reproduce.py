@@ -7,17 +7,16 @@ import os
 import sys
 from threading import Event
 
-from ..aiming.frames import Sources
-from ..aiming.reproduce import Crash, crash_in, reproduce
-from ..aiming.tracebacks import tracebacks_in
-from ..generation import shown
-from ..options import RunOptions, UsageError, find_python
-from ..records import decoded
-from ..run import MISSED
-from ..testcase.guard import without_protection
+from ..campaign.options import RunOptions, find_python
+from ..commands.aim.frames import Sources
+from ..commands.aim.reproduce import Crash, crash_in, reproduce
+from ..commands.aim.tracebacks import tracebacks_in
+from ..common.errors import INTERRUPTED, MISSED, UsageError
+from ..common.records import decoded
+from ..generation.module_run import shown
+from ..testcase.write.guard import without_protection
 from .arguments import add_search_arguments, existing_path, positive, search_options
 from .display import Display
-from .main import INTERRUPTED
 from .reach import describe_miss
 from .session import session
 from .text import counted
@@ -102,7 +101,7 @@ def _from_prose(
     interrupt: Event,
     began: float,
 ) -> bool:
-    from ..aiming.candidates import sample
+    from ..commands.aim.candidates import sample
 
     found = sample(report, sources, namespace.candidates, options, display, interrupt, began)
     counts = found.counts

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from threading import Event
 
-from ..options import RunOptions, UsageError
-from ..pool import OUR_ERROR, EngineError
-from ..suite.output import why_unwritable
+from ..campaign.options import RunOptions
+from ..campaign.pool import OUR_ERROR
+from ..common.errors import EngineError, UsageError
+from ..common.output import why_unwritable
 from .display import Display
 
 

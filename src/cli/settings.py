@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from ..options import UsageError
+from ..common.errors import UsageError
 
 FILE, PREFIX = "pyproject.toml", "COVSEARCH_"
 _OTHER_VARIABLES = frozenset({"debug", "without", "real-home"})

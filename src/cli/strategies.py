@@ -8,12 +8,11 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from ..integrations.strategies.results import StrategiesResult
-from ..integrations.strategies.run import write_strategies
-from ..run import MISSED
-from ..suite.output import write_file
+from ..commands.strategies.results import StrategiesResult
+from ..commands.strategies.run import write_strategies
+from ..common.errors import INTERRUPTED, MISSED
+from ..common.output import write_file
 from . import generate
-from .main import INTERRUPTED
 from .session import session
 from .text import counted
 
@@ -50,7 +49,7 @@ def _write_report(path: Path, results: list[StrategiesResult]) -> None:
 
 
 def _summary(result: StrategiesResult) -> Iterator[tuple[str, str]]:
-    from ..generation import shown
+    from ..generation.module_run import shown
 
     done = [each for each in result.callables if each.strategies]
     total = counted(len(result.callables), "callable")

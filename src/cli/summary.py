@@ -6,13 +6,13 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..gaps import uncovered
-from ..generation import shown
-from ..report import ModuleResult, RunResult
+from ..campaign.supervisor import FAILED
+from ..generation.gaps import uncovered
+from ..generation.module_run import shown
+from ..generation.report import ModuleResult, RunResult
 from ..search import link
 from ..suite.score import Score
-from ..supervisor import FAILED
-from ..testcase.guard import has_guard
+from ..testcase.write.guard import has_guard
 from .model_summary import model_summary
 from .text import counted
 

@@ -15,19 +15,19 @@ from statistics import mean
 from time import monotonic
 from typing import Any
 
-from ..events import Observer
-from ..llm_seed.client import Client
-from ..llm_seed.faults import Fault
-from ..llm_seed.options import add_model_arguments, model_options
-from ..options import UsageError, default_jobs, find_python
-from ..pool import Pool
-from ..records import read_records, read_text, text_field
-from ..run import MISSED
+from ..campaign.options import default_jobs, find_python
+from ..campaign.pool import Pool
+from ..commands.tasks import scoring
+from ..commands.tasks.building import Candidate, Settings, build, functions_of
+from ..commands.tasks.slicing import Module, Unusable, read_module
+from ..common.errors import MISSED, UsageError
+from ..common.events import Observer
+from ..common.output import why_unwritable, write_file
+from ..common.records import read_records, read_text, text_field
+from ..model.client import Client
+from ..model.faults import Fault
+from ..model.options import add_model_arguments, model_options
 from ..subject.locate import Target, parse_target
-from ..suite.output import why_unwritable, write_file
-from ..tasks import scoring
-from ..tasks.building import Candidate, Settings, build, functions_of
-from ..tasks.slicing import Module, Unusable, read_module
 from .arguments import add_common_arguments, positive
 from .text import counted, say
 

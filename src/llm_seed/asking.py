@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from . import faults, prompts
-from .attempt import Attempt
-from .client import Client, Reply, without_thinking
+from ..model import faults
+from ..model.client import Client, Reply, without_thinking
+from ..model.faults import Fault
+from ..model.options import MIN_CONTEXT_TOKENS, PLAN, TESTS, ModelOptions
+from ..model.tokens import CHARACTERS_PER_TOKEN, Message, estimate
+from . import prompts
 from .examples import similar_test
-from .faults import Fault
-from .options import MIN_CONTEXT_TOKENS, PLAN, TESTS, ModelOptions
 from .prompts import Prompts, Question, assistant, user
-from .tokens import CHARACTERS_PER_TOKEN, Message, estimate
+from .reply import Attempt
 
 # A plan with fewer steps has rarely thought about the set-up.
 FEWEST_PLAN_STEPS = 3

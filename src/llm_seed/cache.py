@@ -13,7 +13,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from .attempt import Attempt
+from .reply import Attempt
 
 VERSION = 1  # entries of another version are passed over, and stay where they are
 _STORED = ("target", "reply", "source", "style", "messages")

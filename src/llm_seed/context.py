@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from ..model.tokens import estimate
 from .outline import CLASS, VALUE, Definition, Outline
-from .tokens import estimate
 
 # Shown on each side of a line that is in no function we could parse.
 NEARBY_LINES = 25

@@ -7,7 +7,7 @@ from typing import Any
 from ..search.link import Disagreement
 from ..testcase import nodes
 from ..testcase.nodes import Node
-from ..testcase.printer import case_source, expression_source
+from ..testcase.write.printer import case_source, expression_source
 
 # A model that misreads a function is wrong about it again and again, and nobody reviews hundreds.
 MOST_FOR_A_TARGET = 5

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from ..model.client import Client, without_thinking
+from ..model.faults import Fault
+from ..model.options import ModelOptions
 from ..testcase.draft import Draft
-from ..testcase.testfile import render_file
-from .client import Client, without_thinking
-from .faults import Fault
-from .options import ModelOptions
+from ..testcase.write.testfile import render_file
 from .prompts import user
 
 TESTS_PER_REQUEST = 8  # small models lose their place in a longer list

@@ -9,17 +9,17 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..model import faults
+from ..model.client import Client
+from ..model.faults import Fault
+from ..model.options import STYLES, ModelOptions
 from ..search.link import Aim
-from . import faults
-from .aiming import GoalMap
 from .asking import Asker
-from .attempt import Attempt
 from .cache import ReplyCache
-from .client import Client
-from .faults import Fault
-from .options import STYLES, ModelOptions
 from .outline import Outline
 from .prompts import Prompts, Question
+from .questions import GoalMap
+from .reply import Attempt
 from .salvage import takes_literals
 from .styles import StyleChooser
 

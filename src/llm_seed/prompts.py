@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..model.options import CALL, INPUTS, PLAN, TESTS
+from ..model.tokens import Message, estimate
 from ..search.link import Aim, SeedOutcome
-from ..testcase.printer import case_source
-from .aiming import GoalMap
+from ..testcase.write.printer import case_source
 from .context import excerpt
-from .options import CALL, INPUTS, PLAN, TESTS
 from .outline import Definition, Outline
+from .questions import GoalMap
 from .salvage import called_as, focused
-from .tokens import Message, estimate
 
 # Tokens allowed for a reply in each style. A small local model writes about 15 a second.
 REPLY_TOKENS = {CALL: 100, INPUTS: 200, TESTS: 700, PLAN: 700}

@@ -2,60 +2,14 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .attempt import REWARDS, Attempt
-from .options import ModelSetupError
+from ..model.recorded import VERSION
+from .reply import REWARDS, Attempt
 
 if TYPE_CHECKING:
-    from .aiming import GoalMap
-
-# Raised only when a field changes its meaning. A line without one is read as version 1.
-VERSION = 1
-
-
-def check_replay(path: Path) -> None:
-    next(read(path), None)
-
-
-def read(path: Path) -> Iterator[dict[str, Any]]:
-    """Each recorded reply. A damaged line is skipped, as a killed run may leave one."""
-    usable = damaged = 0
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            for line in filter(str.strip, file):
-                if entry := _entry(line):
-                    if entry.get("version", VERSION) != VERSION:
-                        raise ModelSetupError(
-                            f"{path} is a version {entry['version']} recording, and this covsearch "
-                            f"reads version {VERSION}. Upgrade covsearch, or record it again."
-                        )
-                    usable += 1
-                    yield entry
-                else:
-                    damaged += 1
-    except OSError as error:
-        raise ModelSetupError(
-            f"Cannot read {path}: {error.strerror}. Give --replay a file that --record wrote."
-        ) from None
-    if damaged and not usable:
-        raise ModelSetupError(
-            f"{path} holds no replies. --replay needs a JSON object on each line, "
-            'with "module" and "reply".'
-        )
-
-
-def _entry(line: str) -> dict[str, Any] | None:
-    try:
-        entry = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    if not isinstance(entry, dict):
-        return None
-    return entry if all(isinstance(entry.get(key), str) for key in ("module", "reply")) else None
+    from .questions import GoalMap
 
 
 def describe(attempt: Attempt, module: str, goals: GoalMap) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from ..model import recorded
 from ..search.link import Aim
-from . import recording
-from .attempt import Attempt
+from .reply import Attempt
 
 # Recorded replies are free, so a batch is bounded only by the pause while it is parsed and run.
 BATCH = 150
@@ -25,7 +25,7 @@ class Replay:
                 str(entry.get("style") or ""),
                 str(entry.get("continues") or ""),
             )
-            for entry in recording.read(path)
+            for entry in recorded.read(path)
             if entry["module"] == module
         ]
         self._recorded = len(self._waiting)

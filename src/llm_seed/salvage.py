@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from ..model.client import without_thinking
+from ..model.options import CALL, INPUTS
 from ..testcase import nodes
 from ..testcase.nodes import Node
-from ..testcase.parser import parse_expression, parse_tests
+from ..testcase.read.parser import parse_expression, parse_tests
 from . import inputs
-from .client import without_thinking
-from .options import CALL, INPUTS
 from .outline import FUNCTION, Definition
 
 # A bare value could belong in any string of the closest test; the pool takes it to the others.

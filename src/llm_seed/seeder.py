@@ -11,21 +11,21 @@ from pathlib import Path
 from typing import Any
 
 from ..instrument.goals import Goals
+from ..model.client import Client, Usage
+from ..model.endpoint import Endpoint
+from ..model.options import ModelOptions
 from ..search.link import Aim, Seed, SeedOutcome
 from ..testcase.nodes import Node
 from . import recording
-from .aiming import GoalMap
 from .asking import Asker
-from .attempt import Attempt
 from .cache import ReplyCache
-from .client import Client, Usage
 from .disagreements import Disagreements
-from .endpoint import Endpoint
 from .live import Live, Tools
-from .options import ModelOptions
 from .outline import Outline
 from .prompts import Prompts
+from .questions import GoalMap
 from .replay import Replay
+from .reply import Attempt
 from .salvage import Salvager
 from .source import ReplySource
 

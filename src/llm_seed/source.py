@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import Any, Protocol
 
 from ..search.link import Aim
-from .attempt import Attempt
+from .reply import Attempt
 
 
 class ReplySource(Protocol):

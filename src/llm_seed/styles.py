@@ -6,7 +6,7 @@ import random
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from .options import CALL, INPUTS, PLAN, STYLES, TESTS
+from ..model.options import CALL, INPUTS, PLAN, STYLES, TESTS
 
 # Rough costs. They count for little beside the yield, since a gained branch is worth any of them.
 COST = {CALL: 1.0, INPUTS: 1.1, TESTS: 1.3, PLAN: 2.0}

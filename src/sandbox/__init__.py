@@ -1,1 +1,1 @@
-"""Confine a process; run one test in it."""
+"""Confining a process, and talking to one."""

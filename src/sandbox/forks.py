@@ -10,7 +10,7 @@ from traceback import format_exc
 
 from . import seccomp
 from .channel import Channel, Message, channel_pair
-from .guard import Guard, confine
+from .confinement import Guard, confine
 
 _PR_SET_PDEATHSIG = 1
 

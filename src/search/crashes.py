@@ -6,8 +6,8 @@ import ast
 import re
 from functools import cached_property
 
-from ..sandbox import outcome
-from ..sandbox.outcome import Run, frames_of
+from ..execution import outcome
+from ..execution.outcome import Run, frames_of
 from ..subject import hints
 from ..subject.catalogue import Catalogue
 from ..subject.evidence import definitions

@@ -6,17 +6,17 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from ..sandbox.folders import is_inside
-from ..sandbox.tracing import Trace
+from ..execution.folders import is_inside
+from ..execution.trace import Trace
 from ..subject.evidence import defined_in
 from ..subject.references import is_name, last_name
 from ..subject.signatures import NO_DEFAULT
 from ..testcase import nodes
 from ..testcase.nodes import CONST, Node, const
+from .inputs.values import Values
+from .inputs.words import singular
 from .ranking import COLLABORATORS, PREPARED, STAND_INS
 from .sites import CallSite, ObjectSite, Site, View, conforms, narrowed
-from .values import Values
-from .words import singular
 
 MAX_LENGTH = 300  # of a string or list that is grown to satisfy a comparison
 MAX_TEXT = 2000  # a longer string makes a test unreadable

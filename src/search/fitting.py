@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from ..sandbox.outcome import Run
+from ..execution.outcome import Run
 from ..subject.signatures import NO_DEFAULT, UNKNOWN
 from ..testcase import nodes
 from ..testcase.nodes import Node
+from .inputs.values import Values
 from .sites import CallSite, View
-from .values import Values
 
 MAX_ATTEMPTS = 10  # at one seed, before it is given up
 

@@ -6,11 +6,11 @@ import reprlib
 from functools import partial
 from typing import Any
 
+from ..execution.executor import Executor
 from ..instrument.goals import OPERAND
-from ..sandbox.executor import Executor
+from .clues.quantities import is_number
 from .link import Aim
 from .population import Individual, Population
-from .quantities import is_number
 from .trials import Trials
 
 MAX_AIMS = 60

@@ -11,8 +11,8 @@ from ..subject.catalogue import FUNCTION, Catalogue
 from ..subject.evidence import dotted_name
 from ..testcase import nodes
 from ..testcase.nodes import Node
-from ..testcase.parser import parse_expression, parse_tests
-from .values import Values
+from ..testcase.read.parser import parse_expression, parse_tests
+from .inputs.values import Values
 
 # Harvesting comes out of the search's time, so it is bounded to a fraction of a second.
 MAX_FILES_READ = 600

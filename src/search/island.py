@@ -8,27 +8,30 @@ from functools import partial
 from random import Random
 from time import monotonic
 
+from ..execution.comparing import ComparingExecutor
+from ..execution.executor import FUEL, Executor
 from ..instrument.goals import Goal, mask_of
-from ..sandbox.comparing import ComparingExecutor
-from ..sandbox.executor import FUEL, Executor
 from ..subject.catalogue import Catalogue, Target
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from . import link as links
-from . import local, mutations, patches, spoiling, steps, structures
 from .aims import goals_for
+from .allotment import Schedule
+from .clues import patches
 from .editor import Clue, Editor
 from .frontier import stuck_goals
 from .harvest import harvest
+from .inputs import steps
+from .intake import Seeding
 from .link import Aim, Discovery, Inbox, Link, Progress, SearchSettings
+from .operators import crash_inputs as spoiling
+from .operators import local, mutations, structures
+from .operators.type_guards import TypeGuards
 from .population import Individual, Population
 from .ranking import BOUNDARY, COLLABORATORS, PREPARED, STAND_INS
 from .review import reviewed
-from .schedule import Schedule
-from .seeding import Seeding
 from .sites import View
 from .trials import Trials
-from .type_guards import TypeGuards
 
 EXCHANGE_EVERY = 250  # executions
 EXCHANGE_SECONDS = 0.25  # when tests are slow

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from time import monotonic
 
-from ..sandbox.executor import TIMEOUT
-from ..sandbox.outcome import Run
+from ..execution.executor import TIMEOUT
+from ..execution.outcome import Run
 
 UNIT_SECONDS = 0.0002
 CALLS_PER_UNIT = 150

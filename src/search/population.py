@@ -11,8 +11,8 @@ import math
 from random import Random
 from typing import Any
 
+from ..execution.outcome import Run
 from ..instrument.goals import BRANCH, Goals, ids_of, mask_of
-from ..sandbox.outcome import Run
 from ..testcase.nodes import Node
 from .editor import Clue, Editor
 from .ranking import Rank

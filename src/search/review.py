@@ -5,9 +5,9 @@ from __future__ import annotations
 import reprlib
 from unittest.mock import NonCallableMock
 
+from ..execution.executor import MAX_FUEL, OBSERVED, PLAIN, Executor
+from ..execution.outcome import RETURNED, Run
 from ..instrument.goals import Goal, ids_of
-from ..sandbox.executor import MAX_FUEL, OBSERVED, PLAIN, Executor
-from ..sandbox.outcome import RETURNED, Run
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from .link import Disagreement, Seed, SeedOutcome

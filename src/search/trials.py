@@ -9,29 +9,30 @@ from inspect import getattr_static
 from random import Random
 from typing import TypeVar
 
+from ..execution import outcome, spies
+from ..execution.executor import DEEP, FUEL, MAX_FUEL, PLAIN, TIMEOUT, TRACED, Executor
+from ..execution.outcome import Abandoned, Run, frames_of
+from ..execution.readings import OTHER_TIMES, Variation, varied
 from ..instrument import goals as kinds
 from ..instrument.goals import ids_of, mask_of
 from ..instrument.recorder import OutOfFuel
-from ..sandbox import outcome, spies
-from ..sandbox.executor import DEEP, FUEL, MAX_FUEL, PLAIN, TIMEOUT, TRACED, Executor
-from ..sandbox.outcome import Abandoned, Run, frames_of
-from ..sandbox.readings import OTHER_TIMES, Variation, varied
 from ..subject.catalogue import Catalogue
 from ..subject.evidence import defined_in
 from ..subject.signatures import functions_behind
 from ..testcase import nodes
 from ..testcase.nodes import Node
-from . import comparisons, formats, moments, steps, surroundings, usage
+from .clues import comparisons, formats, moments, surroundings, usage
+from .clues.mending import Diagnosis
 from .crashes import Crashes
-from .discovery import Discoveries
 from .editor import Clue, Editor
+from .inputs import steps
+from .inputs.values import Values
 from .link import FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Discovery, Link, SearchSettings
 from .pace import CALLS_PER_UNIT, Pace
 from .population import Individual, Population
 from .ranking import Ranking
-from .repair import Diagnosis
+from .saturation import Discoveries
 from .sites import View, class_of
-from .values import Values
 
 MAX_REPAIRS = 40  # in a row, each getting further than the last
 MAX_STRIKES = 3  # repairs that get no further, before the case is given up

@@ -1,1 +1,1 @@
-"""Select, shrink, assert, verify, write."""
+"""From the archive to drafts: select, shrink, observe, name, and strengthen against mutants."""

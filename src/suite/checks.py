@@ -7,10 +7,10 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ..sandbox.executor import GLANCED, MAX_FUEL, OBSERVED, Executor
-from ..sandbox.outcome import Run
-from ..sandbox.readings import Variation, varied
-from ..sandbox.tracing import Trace
+from ..execution.executor import GLANCED, MAX_FUEL, OBSERVED, Executor
+from ..execution.outcome import Run
+from ..execution.readings import Variation, varied
+from ..execution.trace import Trace
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from ..testcase.pins import PROCESS, SEED

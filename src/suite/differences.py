@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from time import monotonic
 
+from ..execution.comparing import ComparingExecutor
+from ..execution.executor import FUEL
 from ..instrument.goals import mask_of
-from ..sandbox.comparing import ComparingExecutor
-from ..sandbox.executor import FUEL
 from ..search.link import DIFFERENCE, Discovery, Finding
 from ..testcase.nodes import Node
 from .drafting import Drafter

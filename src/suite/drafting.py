@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from time import monotonic
 from traceback import walk_tb
 
+from ..execution import doubles, outcome
+from ..execution.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Executor
+from ..execution.outcome import Run
+from ..execution.trace import Trace
 from ..instrument import goals as kinds
 from ..instrument.goals import Goal, ids_of
-from ..sandbox import doubles, outcome
-from ..sandbox.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Executor
-from ..sandbox.outcome import Run
-from ..sandbox.tracing import Trace
 from ..search.ranking import Rank, Ranking
 from ..search.sites import View, class_of
 from ..subject.catalogue import Catalogue

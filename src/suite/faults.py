@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from time import monotonic
 from traceback import StackSummary
 
-from ..sandbox import outcome
-from ..sandbox.executor import FUEL, MAX_FUEL
-from ..sandbox.outcome import frames_of
+from ..execution import outcome
+from ..execution.executor import FUEL, MAX_FUEL
+from ..execution.outcome import frames_of
 from ..search.crashes import Crashes
 from ..search.link import DOCTEST, HANG, Finding, Seed
 from ..search.review import disagreements
 from ..subject.evidence import definitions
 from ..testcase import nodes
 from ..testcase.nodes import Node
-from ..testcase.parser import parse_tests
+from ..testcase.read.parser import parse_tests
 from .drafting import Drafter
 from .steadying import for_finding
 

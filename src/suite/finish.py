@@ -7,10 +7,10 @@ from random import Random
 from time import monotonic
 from typing import Protocol
 
+from ..execution.executor import Executor
+from ..execution.mutant_switch import Switchboard
 from ..instrument import goals as kinds
 from ..instrument.goals import mask_of
-from ..sandbox.executor import Executor
-from ..sandbox.switchboard import Switchboard
 from ..search.link import Discovery
 from ..subject.catalogue import Catalogue
 from ..subject.references import is_name, literal

@@ -9,16 +9,17 @@ from functools import partial
 from random import Random
 from time import monotonic
 
+from ..execution import outcome
+from ..execution.executor import FUEL, PLAIN, TRACED
+from ..execution.mutant_switch import Switchboard
+from ..execution.outcome import Abandoned
 from ..instrument.goals import LINE, Goal
 from ..instrument.recorder import OutOfFuel
-from ..sandbox import outcome
-from ..sandbox.executor import FUEL, PLAIN, TRACED
-from ..sandbox.outcome import Abandoned
-from ..sandbox.switchboard import Switchboard
-from ..search import comparisons, mutations
+from ..search.clues import comparisons
 from ..search.editor import Clue, Editor
+from ..search.inputs.values import Values
+from ..search.operators import mutations
 from ..search.sites import View
-from ..search.values import Values
 from ..testcase.nodes import Node, walk
 from . import settling
 from .drafting import Drafter, Test

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from random import Random
 from typing import NamedTuple
 
-from ..sandbox.executor import FUEL, MAX_FUEL, TIMEOUT
-from ..sandbox.switchboard import Switchboard
+from ..execution.executor import FUEL, MAX_FUEL, TIMEOUT
+from ..execution.mutant_switch import Switchboard
 from ..testcase.nodes import walk
 from .drafting import Drafter, Test
 from .observing import Observation

@@ -13,11 +13,11 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 from warnings import WarningMessage
 
-from ..sandbox import spies
-from ..sandbox.doubles import StandIn, Stub
-from ..sandbox.folders import is_inside
-from ..sandbox.outcome import Run
-from ..sandbox.world import World
+from ..execution import spies
+from ..execution.doubles import StandIn, Stub
+from ..execution.folders import is_inside
+from ..execution.outcome import Run
+from ..execution.world import World
 from ..subject.catalogue import GETTER, Catalogue
 from ..subject.references import is_name, is_private, literal
 from ..testcase import nodes

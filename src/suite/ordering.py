@@ -7,7 +7,7 @@ from ..subject.references import last_name
 from ..testcase import nodes
 from ..testcase.draft import Draft
 from ..testcase.nodes import Node
-from ..testcase.tables import shape_of
+from ..testcase.write.tables import shape_of
 
 
 def in_source_order(catalogue: Catalogue, drafts: list[Draft]) -> list[Draft]:

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from ..sandbox.outcome import Run
-from ..sandbox.process_state import setting
+from ..execution.outcome import Run
+from ..execution.process_state import setting
 from ..testcase import draft, nodes
 from ..testcase.draft import Restore
 from ..testcase.nodes import Node

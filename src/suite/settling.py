@@ -7,10 +7,10 @@ import os
 from collections import defaultdict
 from collections.abc import Collection
 
-from ..sandbox import spies
-from ..sandbox.outcome import Run
+from ..execution import spies
+from ..execution.outcome import Run
+from ..search.inputs.steps import bound_names
 from ..search.sites import View, class_of
-from ..search.steps import bound_names
 from ..subject.catalogue import Catalogue
 from ..subject.references import is_name, resolve
 from ..testcase import nodes

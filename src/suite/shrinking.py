@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from ..search import words
-from ..search.mutations import without
+from ..search.inputs import words
+from ..search.operators.mutations import without
 from ..search.sites import Site, View, conforms
 from ..subject.catalogue import Catalogue
 from ..subject.references import resolve

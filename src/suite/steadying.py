@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import NamedTuple
 
-from ..sandbox.executor import MAX_FUEL, OBSERVED, Executor
-from ..sandbox.outcome import Run
-from ..sandbox.readings import OTHER_TIMES, Variation, varied
+from ..execution.executor import MAX_FUEL, OBSERVED, Executor
+from ..execution.outcome import Run
+from ..execution.readings import OTHER_TIMES, Variation, varied
 from ..testcase import nodes, pins
 from ..testcase.nodes import Node
 from ..testcase.pins import CLOCK, IMPORTED, PROCESS, SEED

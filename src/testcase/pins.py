@@ -7,16 +7,10 @@ as they are written here, so a test meets the values that the search met.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from . import nodes as n
-from .draft import Draft
-from .expressions import Helpers, Writer
-from .imports import Imports, with_modules
-from .layout import Layout
-from .literals import quoted
 from .nodes import Node
-from .wrapping import INDENT
 
 CLOCK = "clock"  # the setting is a time in UTC
 SEED = "seed"  # an integer
@@ -162,77 +156,3 @@ def is_well_formed(given: Node) -> bool:
         and (group == IMPORTED or source.value in sources)
         for place, source in (pair.children for pair in pairs)
     )
-
-
-def write_pin(given: Node, writer: Writer) -> None:
-    """The lines of one test."""
-    setting, *places = given.children
-    if given.value in _FIXTURES:
-        writer.emit(f"{writer.fixture(_FIXTURES[given.value])}({writer.source(setting)})")
-        return
-    for place, value in (pair.children for pair in places):
-        if given.value == IMPORTED:
-            text = writer.source(value)
-        else:
-            text = with_modules(SOURCES[PROCESS][value.value], writer.imports)
-        writer.emit(f"{writer.fixture('monkeypatch')}.{_replacing(place, text, writer)}")
-
-
-def pin_fixtures(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> list[list[str]]:
-    """One for each group, which replaces every place that any of the tests needs."""
-    places: dict[str, dict[Node, str]] = {}
-    for given in (part for draft in drafts for part in draft.case.children if part.kind == n.PIN):
-        found = places.setdefault(given.value, {})
-        found |= {pair.children[0]: pair.children[1].value for pair in given.children[1:]}
-    blocks = _clock(places[CLOCK], Writer(imports, helpers)) if CLOCK in places else []
-    blocks += [_seed(places[SEED], Writer(imports, helpers))] if SEED in places else []
-    return [block.split("\n") for block in blocks]
-
-
-def _clock(places: dict[Node, str], writer: Writer) -> list[str]:
-    imports = writer.imports
-    places = places or {n.ref("time", "time"): "time:time"}  # only the time zone matters
-    classes = [source for source in _STOPPED if source in places.values()]
-    meta = imports.claim("StandsIn") if classes else ""
-    body = [with_modules(_STOPPED[source], imports).replace("StandsIn", meta) for source in classes]
-    if set(places.values()) - _STOPPED.keys():
-        writer.emit(f"read = {imports.name('itertools:count')}(seconds, {TICK}).__next__")
-    for place, source in places.items():
-        is_class = source in _STOPPED
-        text = f"Stopped{source.partition(':')[2].title()}" if is_class else SOURCES[CLOCK][source]
-        writer.emit(f"patch.{_replacing(place, with_modules(text, imports), writer)}")
-    lines = "".join(body) + "\n" * bool(body) + _indented(writer, 2)
-    fixture = with_modules(_SET_CLOCK, imports).format(lines)
-    return [_STAND_IN.replace("StandsIn", meta), fixture] if classes else [fixture]
-
-
-def _seed(places: dict[Node, str], writer: Writer) -> str:
-    imports = writer.imports
-    if any("entropy" in SOURCES[SEED].get(source, "") for source in places.values()):
-        writer.emit(f"entropy = {imports.name('random:Random')}(seed)")
-    # Generators come first, since seeding them may go through what is replaced.
-    for place, source in sorted(places.items(), key=lambda item: item[1] in SOURCES[SEED]):
-        if source == SEEDABLE:
-            writer.emit(f"{writer.source(place)}.seed(seed)")
-        elif source == BIT_GENERATOR:
-            writer.emit(f"bits = {writer.source(place)}.bit_generator")
-            writer.emit("bits.state = type(bits)(seed).state")
-        else:
-            text = with_modules(SOURCES[SEED][source], imports)
-            writer.emit(f"patch.{_replacing(place, text, writer)}")
-    template = _SET_SEED
-    if not places.values() & SOURCES[SEED].keys():
-        template = template.partition("    with ")[0] + "    return start"
-    return with_modules(template, imports).format(_indented(writer, 2) or f"{INDENT * 2}pass")
-
-
-def _replacing(place: Node, text: str, writer: Writer) -> str:
-    if place.kind == n.OPERATOR:
-        return f"setitem({', '.join(map(writer.source, place.children))}, {text})"
-    module, _, path = place.value.partition(":")
-    owner, _, name = path.rpartition(".")
-    return f"setattr({writer.imports.name(f'{module}:{owner}')}, {quoted(name)}, {text})"
-
-
-def _indented(writer: Writer, depth: int) -> str:
-    return "\n".join(line.text for line in Layout().block(writer.take(), depth))

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from covsearch.llm_seed import client
+from covsearch.model import client
 from llm_seed.loopback import Server
 
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from covsearch.llm_seed.aiming import GoalMap
 from covsearch.llm_seed.context import excerpt
 from covsearch.llm_seed.examples import similar_test
-from covsearch.llm_seed.options import MIN_CONTEXT_TOKENS, STYLES
 from covsearch.llm_seed.outline import Outline
 from covsearch.llm_seed.prompts import Prompts, Question
-from covsearch.llm_seed.tokens import estimate
+from covsearch.llm_seed.questions import GoalMap
+from covsearch.model.options import MIN_CONTEXT_TOKENS, STYLES
+from covsearch.model.tokens import estimate
 from covsearch.search.link import Aim, SeedOutcome
 from covsearch.testcase import nodes
 from llm_seed.vault import CODE, CONTROLLERS, GOALS, GUARD, SOURCE, branch, call

@@ -3,11 +3,12 @@ import json
 
 import pytest
 
+from covsearch.common.errors import ModelSetupError
 from covsearch.llm_seed import live, replay, seeder
-from covsearch.llm_seed.options import ModelSetupError, add_model_arguments, model_options
 from covsearch.llm_seed.styles import StyleChooser
+from covsearch.model.options import add_model_arguments, model_options
 from covsearch.search.link import SeedOutcome
-from covsearch.testcase.printer import case_source
+from covsearch.testcase.write.printer import case_source
 from llm_seed.loopback import says
 from llm_seed.vault import CODE, GUARD, drive, reached, seeder_for
 

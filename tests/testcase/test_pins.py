@@ -6,7 +6,7 @@ from covsearch.testcase import nodes as n
 from covsearch.testcase import pins, process_state
 from covsearch.testcase.codec import decode_node, encode_node
 from covsearch.testcase.draft import SETTING, Draft, Restore
-from covsearch.testcase.testfile import render_file
+from covsearch.testcase.write.testfile import render_file
 
 CLOCK = pins.pin(pins.CLOCK, pins.MOMENT, [(n.ref("time", "time"), n.const("time:time"))])
 

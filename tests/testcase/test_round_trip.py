@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from covsearch.testcase import nodes as n
 from covsearch.testcase.codec import decode_node, encode_node
 from covsearch.testcase.nodes import Node
-from covsearch.testcase.parser import parse_expression, parse_tests
-from covsearch.testcase.printer import case_source, expression_source
+from covsearch.testcase.read.parser import parse_expression, parse_tests
+from covsearch.testcase.write.printer import case_source, expression_source
 
 QUICK = settings(max_examples=80, derandomize=True, database=None, deadline=None)
 MODULE = "shop.pricing"

@@ -16,9 +16,10 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from ...api_types import Error
-from ...events import Observer
-from ...llm_seed.options import ModelSetupError, model_options
-from ...options import RunOptions, UsageError, find_python
+from ...campaign.options import RunOptions, find_python
+from ...common.errors import ModelSetupError, UsageError
+from ...common.events import Observer
+from ...model.options import model_options
 from ...search.link import HIGHEST_RUNG
 from . import release
 from .mailbox import Mailbox

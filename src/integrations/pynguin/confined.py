@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...sandbox.channel import Channel, Message
-from ...sandbox.guard import Guard
+from ...sandbox.confinement import Guard
 from . import release
 from .mailbox import Mailbox
 

@@ -12,7 +12,7 @@ import multiprocess
 from multiprocess import popen_fork
 from pynguin.testcase.execution import ExecutionResult, TestCaseExecutor
 
-from ...sandbox.guard import Guard
+from ...sandbox.confinement import Guard
 
 _WORLD = "world"  # the part of scratch that tests may change
 

@@ -8,8 +8,8 @@ import os
 from itertools import count
 from pathlib import Path
 
-from ...options import UsageError
-from ...suite import output
+from ...common import output
+from ...common.errors import UsageError
 
 MANIFEST = ".covsearch-reports.json"  # a report cannot carry a stamp, so its hash is kept here
 MANIFEST_VERSION = 1

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from ...testcase.nodes import Node
-from ...testcase.printer import case_source
+from ...testcase.write.printer import case_source
 
 _FIXTURES = {
     "tmp_path": "import pathlib\nimport tempfile\n"

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
-from ...events import Observer
-from ...options import RunOptions
-from ...pool import EngineError
+from ...campaign.options import RunOptions
+from ...common.errors import EngineError
+from ...common.events import Observer
 from ...subject.locate import LoadError, Target
 from .mailbox import Mailbox, Offer, Tail, heard
 from .side_search import SideSearch

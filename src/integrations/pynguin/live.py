@@ -11,13 +11,14 @@ from importlib.util import find_spec
 from threading import Event
 from typing import Any, NamedTuple
 
-from ...events import Observer
-from ...options import RunOptions, UsageError, find_python
-from ...pool import POLL_SECONDS, SEARCH_HASH_SEED
+from ...campaign.options import RunOptions, find_python
+from ...campaign.pool import POLL_SECONDS, SEARCH_HASH_SEED
+from ...common.errors import UsageError
+from ...common.events import Observer
+from ...common.output import Destination
 from ...sandbox.channel import Message
 from ...sandbox.forks import describe_exit
 from ...sandbox.process import Process
-from ...suite.output import Destination
 from .delivery import Delivery
 from .mailbox import Mailbox, Tail
 

@@ -8,10 +8,11 @@ from threading import Event
 from time import monotonic
 from typing import NamedTuple
 
-from ...events import Observer
-from ...options import RunOptions, UsageError, find_python
+from ...campaign.options import RunOptions, find_python
+from ...common import output
+from ...common.errors import UsageError
+from ...common.events import Observer
 from ...subject.locate import parse_target
-from ...suite import output
 from .dialect import seed_source
 from .side_search import SideSearch
 

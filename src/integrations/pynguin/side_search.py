@@ -7,16 +7,16 @@ from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
-from ...archive import Archive
-from ...events import Observer
+from ...campaign.archive import Archive
+from ...campaign.budget import Schedule
+from ...campaign.options import RunOptions
+from ...campaign.pool import Loaded, Pool
+from ...campaign.seeding import seeder_for
+from ...campaign.supervisor import Supervisor
+from ...common.events import Observer
 from ...instrument.dependence import controllers
-from ...options import RunOptions
-from ...pool import Loaded, Pool
-from ...schedule import Schedule
 from ...search.link import BUDGET_SPENT, HIGHEST_RUNG, Aim, SearchSettings, Seed, SeedOutcome
-from ...seeding import seeder_for
 from ...subject.locate import LoadError, Target
-from ...supervisor import Supervisor
 from ...testcase.nodes import Node
 from .dialect import seed_source
 from .mailbox import Offer

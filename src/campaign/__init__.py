@@ -1,0 +1,1 @@
+"""One module's search: load it, search it, and draft its tests."""

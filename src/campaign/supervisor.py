@@ -1,0 +1,263 @@
+"""Run the islands of one module: keep what they find, replace those that die, feed them seeds."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from time import monotonic
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..common.events import Observer
+from ..sandbox.channel import Message, wait
+from ..sandbox.process import Process
+from ..search.link import ALL_COVERED, EXECUTIONS_SPENT, Aim, Progress, SearchSettings
+from ..testcase.codec import encode_node
+from ..testcase.nodes import Node
+from ..worker import messages
+from .archive import Archive
+from .pool import POLL_SECONDS, Pool
+
+if TYPE_CHECKING:
+    from .seed_feed import SeedFeed
+
+FAILED = "failed"  # a stop reason: no worker could be kept alive
+SEED_STRIDE = 1_000_003  # keeps the islands' seeds apart from those of the next --seed
+MAX_FRUITLESS_LIVES = 20  # in a row with next to no executions: the next would die as well
+FRUITLESS_EXECUTIONS = 1
+STOP_SECONDS = 2.0  # a worker answers at once, unless it is waiting on a fork that hangs
+
+_NO_PROGRESS = Progress(0, 0, 0, 1.0)
+
+
+class Moment(NamedTuple):
+    """A point of the timeline, at which coverage rose."""
+
+    seconds: float
+    executions: int
+    coverage: float
+    origin: str
+    gained: int  # lines and branches
+
+
+@dataclass
+class _Island:
+    process: Process
+    allowance: int | None  # executions, over all its lives
+    running: bool = False
+    reason: str | None = None
+    past: Progress = _NO_PROGRESS
+    current: Progress = _NO_PROGRESS
+    fruitless_lives: int = 0
+
+
+class Supervisor:
+    def __init__(
+        self,
+        pool: Pool,
+        archive: Archive,
+        settings: SearchSettings,
+        controllers: list[list[int]],
+        seeder: SeedFeed | None,
+        observer: Observer,
+    ) -> None:
+        self.timeline: list[Moment] = []
+        self.deaths: Counter[str] = Counter()
+        self.frontier: dict[int, Aim] = {}  # the latest word on each stuck goal
+        self.plateaus: list[float] = []  # when the first one after each gain began
+        self.errors: list[str] = []
+        self.began = monotonic()
+        self._pool = pool
+        self._archive = archive
+        self._settings = settings
+        self._controllers = controllers
+        self._seeder = seeder
+        self._observer = observer
+        self._islands: list[_Island] = []
+        self._stuck: _Island | None = None  # the one that last asked for seeds
+        self._lives = 0
+        self._starts: list[Any] = []
+        self._samples: list[Any] = []
+        self._literals: list[Any] = []
+        self._stopping: str | None = None
+        self._has_turns = bool(seeder and seeder.has_turns)
+
+    def start_from(
+        self, cases: Sequence[Node], samples: Sequence[Node] = (), literals: Sequence[Node] = ()
+    ) -> None:
+        self._literals = list(map(encode_node, literals))
+        self._starts = list(map(encode_node, cases))
+        self._samples = list(map(encode_node, samples))
+
+    @property
+    def last_gain(self) -> float:
+        """Seconds into the search."""
+        return self.timeline[-1].seconds if self.timeline else 0.0
+
+    @property
+    def progress(self) -> Progress:
+        parts = [part for island in self._islands for part in (island.past, island.current)]
+        return Progress(
+            sum(part.executions for part in parts),
+            max((part.paths for part in parts), default=0),
+            sum(part.plateaus for part in parts),
+            min((island.current.discovery_estimate for island in self._islands), default=1.0),
+        )
+
+    def search(self, jobs: int, tick: Callable[[], str | None]) -> str:
+        """Search until every island stops or `tick` gives a reason, and return the reason."""
+        total = self._settings.max_executions
+        jobs = jobs if total is None else max(1, min(jobs, total))
+        for index in range(jobs):
+            process = self._pool.start() if index else self._pool.processes[0]
+            allowance = None if total is None else (total + index) // jobs
+            self._islands.append(_Island(process, allowance))
+        self._launch(self._islands[0])
+        while any(island.reason is None for island in self._islands) and not self._stopping:
+            self._listen()
+            self._deliver_seeds()
+            self._stopping = self._stopping or tick()
+        return self._stop()
+
+    def _stop(self) -> str:
+        reasons = [island.reason for island in self._islands if island.reason]
+        reason = self._stopping or min(reasons, key=lambda each: each == FAILED)
+        self._stopping = reason
+        for island in self._islands:
+            if island.running:
+                island.process.channel.post("stop", reason=reason)
+        deadline = monotonic() + STOP_SECONDS
+        while any(island.running for island in self._islands) and monotonic() < deadline:
+            self._listen()
+        idle = [island.process for island in self._islands if island.reason and not island.running]
+        spare = next((process for process in idle if not process.channel.ended), None)
+        for process in list(self._pool.processes):
+            if process is not spare:
+                self._pool.discard(process)
+        return reason
+
+    def _listen(self) -> None:
+        active = [island for island in self._islands if island.reason is None]
+        wait([island.process.channel for island in active], POLL_SECONDS)
+        for island in active:
+            for message in island.process.channel.drain():
+                self._hear(island, message)
+            if island.process.channel.ended and island.reason is None:
+                self._died(island, "lost its worker")
+                if island.reason is None:
+                    self._pool.discard(island.process)
+                    island.process = self._pool.start()
+
+    def _hear(self, island: _Island, message: Message) -> None:
+        kind = message["kind"]
+        if kind == "ready":
+            self._launch(island)
+        elif kind == "progress":
+            before, island.current = island.current, Progress(*message["progress"])
+            is_first = not self.plateaus or self.plateaus[-1] < self.last_gain
+            if island.current.plateaus > before.plateaus and is_first:
+                self.plateaus.append(monotonic() - self.began)
+        elif kind == "found":
+            self._found(island, message)
+        elif kind == "crashed":
+            self._archive.add_finding(messages.decode_finding(message["finding"]))
+        elif kind == "tried" and self._seeder:
+            self._seeder.tried(messages.decode_outcome(message["outcome"]))
+        elif kind == "plateau" and self._seeder:
+            self._stuck = island
+            aims = [messages.decode_aim(aim) for aim in message["aims"]]
+            self._seeder.plateau(aims, set(self._archive.covered))
+            if self._seeder.synchronous:
+                self._deliver_seeds(answering=island)
+        elif kind == "frontier":
+            self.frontier |= {aim.goal: aim for aim in map(messages.decode_aim, message["aims"])}
+        elif kind == "error":
+            self.errors.append(str(message["traceback"]))
+        elif kind == "unloadable":
+            island.reason = FAILED
+        elif kind == "ended":
+            self._ended(island, message)
+
+    def _ended(self, island: _Island, message: Message) -> None:
+        island.current = Progress(*message["progress"])
+        if message["reason"] is None:
+            self._died(island, message["death"])
+            if island.reason is None:
+                self._launch(island)
+            return
+        island.running = False
+        island.reason = str(message["reason"])
+        if island.reason == ALL_COVERED:
+            self._stopping = self._stopping or ALL_COVERED
+
+    def _died(self, island: _Island, how: str) -> None:
+        island.running = False
+        self.deaths[how] += 1
+        self._observer.debug(f"an island {how} after {island.current.executions} executions")
+        past, last = island.past, island.current
+        fruitless = last.executions <= FRUITLESS_EXECUTIONS
+        island.fruitless_lives = island.fruitless_lives + 1 if fruitless else 0
+        executions = past.executions + last.executions
+        if island.allowance is not None and executions >= island.allowance:
+            executions, island.reason = island.allowance, EXECUTIONS_SPENT
+        elif island.fruitless_lives >= MAX_FRUITLESS_LIVES:
+            island.reason = FAILED
+        island.reason = island.reason or self._stopping
+        paths = max(past.paths, last.paths)
+        island.past = Progress(executions, paths, past.plateaus + last.plateaus, 1.0)
+        island.current = _NO_PROGRESS
+
+    def _launch(self, island: _Island) -> None:
+        if self._stopping:
+            island.reason = self._stopping
+            return
+        allowance = island.allowance
+        settings = self._settings._replace(
+            seed=self._settings.seed + self._lives * SEED_STRIDE,
+            max_executions=None if allowance is None else allowance - island.past.executions,
+        )
+        self._lives += 1
+        island.running = True
+        model = "none" if not self._seeder else "replay" if self._seeder.synchronous else "live"
+        migrants = [messages.encode_discovery(each) for each in self._archive.discoveries()]
+        order = {"settings": settings, "controllers": self._controllers, "model": model}
+        starts, self._starts = self._starts, []  # one that kills its worker must not do so twice
+        given = {"migrants": migrants, "starts": starts, "samples": self._samples}
+        self._write_to(island, "search", literals=self._literals, **given, **order)
+
+    def _found(self, island: _Island, message: Message) -> None:
+        discovery = messages.decode_discovery(message["discovery"])
+        island.current = island.current._replace(executions=message.get("executions", 0))
+        before = self._archive.count
+        if not self._archive.add(discovery):
+            return
+        if self._seeder:
+            self._seeder.note_covered(discovery.goals)
+        if gained := self._archive.count - before:
+            coverage = self._archive.coverage
+            seconds, executions = monotonic() - self.began, self.progress.executions
+            self.timeline.append(Moment(seconds, executions, coverage, discovery.origin, gained))
+        for other in self._islands:
+            if other is not island and other.running:
+                self._write_to(other, "mail", migrants=[message["discovery"]])
+
+    def _deliver_seeds(self, answering: _Island | None = None) -> None:
+        running = [island for island in self._islands if island.running]
+        # A replay speaks only when asked, or what an island hears would depend on timing.
+        if not (self._seeder and running) or (self._seeder.synchronous and not answering):
+            return
+        seeds, literals = self._seeder.collect()
+        had_turns, self._has_turns = self._has_turns, self._seeder.has_turns
+        if not (seeds or literals or answering or had_turns != self._has_turns):
+            return
+        chosen = next((island for island in running if island is self._stuck), running[0])
+        for island in running:
+            self._write_to(
+                island,
+                "answer" if island is answering else "mail",
+                seeds=[messages.encode_seed(seed) for seed in seeds if island is chosen],
+                literals=[encode_node(literal) for literal in literals],
+            )
+
+    def _write_to(self, island: _Island, kind: str, **fields: Any) -> None:
+        island.process.channel.post(kind, model_has_turns=self._has_turns, **fields)

@@ -1,0 +1,1 @@
+"""The subcommands that build on a campaign."""

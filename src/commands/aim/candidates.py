@@ -1,0 +1,238 @@
+"""A failing test from a bug report in prose, after LIBRO: sample, run, cluster and rank."""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from threading import Event
+from time import monotonic
+from typing import NamedTuple
+
+from ...campaign.options import RunOptions
+from ...campaign.quest import Quest
+from ...common import output
+from ...common.errors import UsageError
+from ...common.events import Observer
+from ...llm_seed.context import excerpt
+from ...llm_seed.outline import Outline
+from ...llm_seed.prompts import user
+from ...model.client import Client, without_thinking
+from ...model.faults import EMPTY, Fault
+from ...subject.evidence import definitions
+from ...subject.locate import parse_target
+from ...testcase import verbatim
+from ...testcase.read.recovery import code_blocks, statements
+from ...testcase.write.guard import protected, without_protection
+from ...verify.opening import opening_for
+from ...verify.verification import Verification
+from .frames import Sources
+
+ASKING_SHARE = 0.75  # of the budget; the rest is for running the candidates
+REPLY_TOKENS = 400
+REPORT_CHARACTERS = 3000
+INSTRUCTION_TOKENS = 1100  # with the report
+# A test that fails like this is itself broken.
+_BROKEN = ("NameError", "ImportError", "ModuleNotFoundError", "SyntaxError", "UnboundLocalError")
+_MISUSE = re.compile(r"(positional|keyword) argument|^AttributeError: module |^fixture ")
+_LIBRARY = sys.stdlib_module_names
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_PROMPT = """\
+This is from the Python module {module}:
+
+```python
+{code}
+```
+
+A user has reported this bug:
+
+{report}
+
+Write one short pytest test that shows the bug: it must fail now, and pass once the bug is fixed.
+Import what it needs from {module}. Reply with code alone."""
+
+
+class Candidate(NamedTuple):
+    text: str
+    failure: str
+    alike: int = 1  # candidates that fail the same way
+
+
+class Sampling(NamedTuple):
+    file: Path | None
+    ranked: list[Candidate]
+    counts: Counter[str]  # of tests: "written", "passing", "broken" and "failing"
+
+
+def suspect(report: str, sources: Sources) -> tuple[str, list[str]]:
+    """The file that defines most of what the report names, and those definitions."""
+    words = set(re.findall(r"\w+", report))
+    as_code = set(re.findall(r"\w+(?=[(`])|(?<=[`.])\w+|\w+_\w+", report))
+    best: tuple[float, str, list[str]] = (0, "", [])
+    for path in sources.files:
+        scopes = [scope for scope, _ in definitions(sources.read(path)[1]) if "<" not in scope]
+        weights = {
+            scope: sum(1 + 3 * (part in as_code) for part in scope.split(".") if part in words)
+            for scope in scopes
+        }
+        named = sorted(filter(weights.get, scopes), key=lambda scope: -weights[scope])
+        score = sum(weights[scope] for scope in named[:2]) + 3 * (Path(path).stem in words)
+        best = max(best, (score, path, named or scopes), key=lambda each: each[0])
+    if not best[0] and len(sources.files) != 1:
+        raise UsageError(
+            "The report names no function, class or module of this project.\n"
+            "Run covsearch from the project's root, or name the code with --source."
+        )
+    return best[1] or sources.files[0], best[2]
+
+
+def sample(
+    report: str,
+    sources: Sources,
+    count: int,
+    options: RunOptions,
+    observer: Observer,
+    interrupt: Event,
+    began: float,
+) -> Sampling:
+    path, scopes = suspect(report, sources)
+    (target,) = parse_target(path, str(options.project))
+    deadline = began + options.budget
+    with Quest(options, target, observer, interrupt, deadline) as quest:
+        target = quest.target
+        digest = zlib.crc32(report.encode(errors="replace"))  # so each report keeps its own file
+        stem = f"{output.test_file_stem(target.label)}_report_{digest:08x}"
+        file = output.choose(options.output_folder, stem, set(), options.project).path
+        verification = quest.verification(file)
+        outline = Outline(quest.loaded.source)
+        focus = next(filter(None, map(outline.named, scopes)), None)
+        room = max(options.model.context_tokens - INSTRUCTION_TOKENS, REPLY_TOKENS)
+        code = excerpt(outline, {}, focus.body if focus else 1, room)
+        prompt = _PROMPT.format(module=target.module, code=code, report=report[:REPORT_CHARACTERS])
+        replies = _ask(prompt, count, options, observer, began + ASKING_SHARE * options.budget)
+        names = quest.loaded.names
+        opening = opening_for(target, file.parent, str(options.project))
+        setting = target.module, opening, quest.loaded.isolation
+        tests = Counter(
+            protected(text, *setting)
+            for reply in replies
+            for text in _tests_in(reply, target.module, names)
+        )
+        counts = Counter({"written": tests.total()})
+        failing: list[Candidate] = []
+        for text, copies in tests.most_common():
+            if failing and (monotonic() > deadline or interrupt.is_set()):
+                break
+            kind, failure = _run(verification, text)
+            counts[kind] += copies
+            failing += [Candidate(text, failure, copies)] * (kind == "failing")
+    ranked = _ranked(failing, report)
+    if ranked:
+        output.write_test_file(file, ranked[0].text)
+    return Sampling(file if ranked else None, ranked, counts)
+
+
+def _ask(
+    prompt: str, count: int, options: RunOptions, observer: Observer, deadline: float
+) -> list[str]:
+    faults: list[Fault] = []
+
+    def ask(_: int) -> str:
+        try:
+            if not faults:
+                return client.ask(options.model.model or "", [user(prompt)], REPLY_TOKENS).text
+        except Fault as fault:
+            faults.extend([fault] * (fault.kind != EMPTY))
+        return ""
+
+    pool = ThreadPoolExecutor(options.model.llm_jobs)
+    with pool, closing(Client(options.model, deadline)) as client:
+        replies = list(filter(None, pool.map(ask, range(count))))
+    if faults:
+        observer.warning(f"The model gave {len(replies)} of {count} replies: {faults[0]}.")
+    return replies
+
+
+def _tests_in(reply: str, module: str, names: Collection[str]) -> Iterator[str]:
+    """A file for each test of the reply, with the imports that the model left out."""
+    body = [each for block in code_blocks(without_thinking(reply)) for each in statements(block)]
+    tests = [each for each in body if isinstance(each, _FUNCTIONS) and each.name.startswith("test")]
+    kinds = (ast.Import, ast.ImportFrom, ast.ClassDef, *_FUNCTIONS)
+    # A copy of the module's own code would hide the bug, or plant another.
+    own = [each for each in body if isinstance(each, kinds) and getattr(each, "name", "") in names]
+    rest = [each for each in body if each not in tests and each not in own]
+    loose = [each for each in rest if not isinstance(each, kinds)]
+    if not tests and loose:
+        wrapper = ast.parse("def test_reported_bug(): pass").body[0]
+        vars(wrapper)["body"] = loose
+        tests, loose = [wrapper], []  # type: ignore[list-item]
+    setup = [s for s in rest if isinstance(s, kinds) or (s in loose and isinstance(s, ast.Assign))]
+    setup = [s for s in setup if not _is_misimport(s, module, names)]
+    for test in tests:
+        tree = ast.Module([*setup, test], [])
+        free = sorted(verbatim.names_read(tree) - verbatim.names_bound(tree, nested=True))
+        top = module.partition(".")[0]
+        lines = [f"import {name}" for name in free if name == "pytest" or name in _LIBRARY]
+        lines += [f"import {module}"] * (top in free and top not in names)
+        lines += [f"from {module} import {n}" for n in free if n in names and n not in _LIBRARY]
+        imports = [s for s in setup if isinstance(s, ast.Import | ast.ImportFrom)]
+        read = verbatim.names_read(tree) | {"*", "annotations"}
+        used = (
+            s for s in imports if any((a.asname or a.name).split(".")[0] in read for a in s.names)
+        )
+        head = "\n".join([*lines, *map(ast.unparse, used)])
+        others = [ast.unparse(each) for each in (*setup, test) if each not in imports]
+        yield "\n\n\n".join(filter(None, [head, *others])) + "\n"
+
+
+def _is_misimport(statement: ast.stmt, module: str, names: Collection[str]) -> bool:
+    """Models often guess the module's name. Without the import, the right one is added."""
+    if not isinstance(statement, ast.ImportFrom):
+        return False
+    home = (statement.module or "").partition(".")[0]
+    is_known = home in (*_LIBRARY, "pytest", module.partition(".")[0])
+    return not is_known and all(alias.name in names for alias in statement.names)
+
+
+def _run(verification: Verification, text: str) -> tuple[str, str]:
+    failures = verification.failures_of(text)
+    if failures is None:
+        return "broken", ""
+    if not failures:
+        return "passing", ""
+    first = failures[0]
+    is_plain = all(failure.stage in ("call", "match") for failure in failures)
+    if not is_plain or first.reason.startswith(_BROKEN) or _MISUSE.search(first.reason):
+        return "broken", ""
+    quoted = first.line and f"AssertionError: {text.splitlines()[first.line - 1].strip()}"
+    return "failing", quoted or first.reason.partition("\n")[0]
+
+
+def _ranked(candidates: list[Candidate], report: str) -> list[Candidate]:
+    """The best of each cluster: by agreement with the report, then its size, then brevity."""
+    words = set(re.findall(r"\w+", report))
+
+    def agreement(candidate: Candidate) -> tuple[bool, float]:
+        exception = candidate.failure.partition(":")[0]
+        parts = ast.walk(ast.parse(without_protection(candidate.text)))
+        values = [str(p.value) for p in parts if isinstance(p, ast.Constant)]
+        quoted = sum(value in words or (len(value) > 1 and value in report) for value in values)
+        return exception in words, round(quoted / len(values), 1) if values else 0.0
+
+    clusters: dict[str, list[Candidate]] = {}
+    for candidate in candidates:
+        key = re.sub(r"""\d+|(['"]).*?\1""", "", candidate.failure)
+        clusters.setdefault(key, []).append(candidate)
+    best = [
+        max(members, key=lambda c: (agreement(c), -len(c.text)))._replace(
+            alike=sum(member.alike for member in members)
+        )
+        for members in clusters.values()
+    ]
+    return sorted(best, key=lambda c: (agreement(c), c.alike, -len(c.text)), reverse=True)

@@ -1,0 +1,74 @@
+"""Inputs on which two versions of a module behave differently."""
+
+from __future__ import annotations
+
+from threading import Event
+from time import monotonic
+from typing import NamedTuple
+
+from ...campaign.finishing import Brief
+from ...campaign.options import RunOptions, find_python
+from ...campaign.quest import Quest
+from ...common.errors import UsageError
+from ...common.events import Observer
+from ...search.link import DIFFERENCE, Discovery, Finding
+from ...subject.evidence import definitions
+from ...subject.locate import Target
+from ...subject.references import is_private
+from ...subject.syntax import parse
+
+# After one difference, others get this long, or as long again as the first took.
+FURTHER_SECONDS = 1.5
+UNDESCRIBED = "This could not be shrunk or described in time. A larger --budget may help."
+
+
+class Comparison(NamedTuple):
+    differences: list[Finding]  # whose `exception` is the function's name
+    removed: list[str]  # public functions that only the old version has
+    executions: int
+    coverage: float  # of the new version, by the search's own count
+
+
+def compare(
+    old_source: str,
+    target: Target,
+    options: RunOptions,
+    observer: Observer,
+    interrupt: Event,
+    deadline: float,
+) -> Comparison:
+    python = find_python(options.python, options.project)
+    try:
+        old = {scope for scope, _ in definitions(parse(old_source, python))}
+    except (SyntaxError, ValueError) as error:
+        raise UsageError(f"The old version has a syntax error: {error}.") from None
+    began = monotonic()
+    with Quest(options, target._replace(rival=old_source), observer, interrupt, deadline) as quest:
+        goals, covered = quest.loaded.goals.items, quest.archive.covered
+        aims = set(quest.objectives)
+        ends: list[float] = []
+
+        def is_done() -> bool:
+            if not ends and not aims.isdisjoint(covered):
+                ends.append(monotonic() + max(FURTHER_SECONDS, monotonic() - began))
+            return aims <= covered or any(monotonic() > end for end in ends)
+
+        if aims:
+            quest.search(aims, is_done)
+        found = [each for aim in sorted(aims) for each in quest.archive.discoveries({aim})]
+        differences = _described(quest, found) if found else []
+        new = {goal.scope for goal in goals} | set(quest.loaded.names)
+        new |= {scope for scope, _ in definitions(parse(quest.loaded.source, python))}
+    is_public = (s for s in old - new if "<" not in s and not any(map(is_private, s.split("."))))
+    return Comparison(differences, sorted(is_public), quest.executions, quest.archive.coverage)
+
+
+def _described(quest: Quest, found: list[Discovery]) -> list[Finding]:
+    """A difference is dropped only if it did not repeat, never for lack of time."""
+    finished = quest.finish(Brief(found))
+    by_function = {each.exception: each for each in finished.findings}
+    for discovery in () if finished.is_whole else found:
+        goal = quest.loaded.goals.items[discovery.goals[0]]
+        raw = Finding(discovery.case, goal.scope, UNDESCRIBED, goal.line, DIFFERENCE)
+        by_function.setdefault(goal.scope, raw)
+    return list(by_function.values())

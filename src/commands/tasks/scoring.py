@@ -1,0 +1,81 @@
+"""Runs solutions against their tasks' tests, and estimates pass@k."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import comb
+from typing import Any, NamedTuple
+
+from ...common.records import text_field
+from ...llm_seed.prompts import user
+from ...model.client import Client, without_thinking
+from ...model.faults import EMPTY, OVERFLOW, Fault
+from ...testcase.read.recovery import code_blocks
+from ..repair.oracle import all_pass
+from ..repair.splicing import spliced
+from .building import VERSION
+from .checking import checker, with_body
+from .slicing import Unusable, function_in
+
+REPLY_TOKENS = 500
+_PROMPT = """\
+```python
+{prompt}```
+
+{instruction}
+
+Write the function `{name}`, whole, in one Python code block."""
+
+
+class Task(NamedTuple):
+    id: str
+    name: str
+    instruction: str
+    prompt: str
+    tests: str
+
+
+def task_of(data: dict[str, Any], python: str | None = None) -> Task:
+    if data.get("version", VERSION) > VERSION:
+        raise ValueError("it is from a newer covsearch")
+    fields = ("func_name", "instruction", "prompt", "tests")
+    task = Task(str(data["task_id"]), *(text_field(data, name) for name in fields))
+    try:
+        function_in(task.prompt, task.name, python)
+    except Unusable as error:
+        raise ValueError(error) from None
+    return task
+
+
+def solution_of(data: dict[str, Any]) -> tuple[str, str]:
+    return str(data["task_id"]), text_field(
+        data, "completion" if "completion" in data else "solution"
+    )
+
+
+def ask_for(task: Task, model: str, client: Client) -> str:
+    """A reply that cannot be had for this task alone counts as a wrong solution."""
+    prompt = _PROMPT.format(prompt=task.prompt, instruction=task.instruction, name=task.name)
+    try:
+        return without_thinking(client.ask(model, [user(prompt)], REPLY_TOKENS).text)
+    except Fault as fault:
+        if fault.kind in (EMPTY, OVERFLOW):
+            return ""
+        raise
+
+
+def verdicts(task: Task, solutions: Sequence[str], python: str) -> list[bool]:
+    """A solution is the function, a file that holds it, or just its body."""
+    with checker(task.tests, python) as check:
+        return [all_pass(check(_completed(task, solution, python))) for solution in solutions]
+
+
+def _completed(task: Task, solution: str, python: str) -> str:
+    defines = f"def {task.name.rpartition('.')[2]}(" in solution
+    whole = spliced(task.prompt, solution, python) if defines else None
+    return whole or with_body(task.prompt, task.name, code_blocks(solution)[0], python)
+
+
+def pass_at(k: int, passed: Sequence[bool]) -> float:
+    """The unbiased estimate of Chen et al. (2021). It needs at least k solutions."""
+    return 1 - comb(len(passed) - sum(passed), k) / comb(len(passed), k)

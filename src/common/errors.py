@@ -1,0 +1,18 @@
+"""The ways in which a command can fail, and its exit statuses."""
+
+from __future__ import annotations
+
+
+class UsageError(Exception):
+    """The run cannot start as asked. The message names the cause, then the remedy."""
+
+
+class EngineError(Exception):
+    """covsearch itself failed. The message is a worker's traceback."""
+
+
+class ModelSetupError(Exception):
+    """The model options cannot be used. The message names the cause and the remedy."""
+
+
+MISSED, UNLOADABLE, BAD_USAGE, INTERRUPTED = 1, 2, 2, 130  # exit statuses

@@ -1,0 +1,169 @@
+"""Put a test file on disk without ever destroying someone's work."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import tempfile
+import threading
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from ..testcase.write.guard import has_guard
+
+DIGEST_CHARACTERS = 12  # it detects edits, and need not resist forgery
+_MARKER = "# Written by covsearch ({}). Once edited, this file is never overwritten.\n"
+_MARKER_PATTERN = re.compile(rb"# Written by covsearch \(([0-9a-f]+)\)")
+_SUBJECT = re.compile(rb'^"""Tests for (\S+)\."""$', re.MULTILINE)
+_CLAIMING = threading.Lock()
+
+
+class Destination(NamedTuple):
+    path: Path
+    avoided: Path | None  # the file in the way of the usual name
+
+
+def test_file_stem(module: str) -> str:
+    return f"test_{re.sub('[.-]', '_', module)}"
+
+
+def stamped(text: str) -> bytes:
+    body = text.encode("utf-8")
+    return _MARKER.format(_digest(body)).encode("ascii") + body
+
+
+def is_ours(path: Path) -> bool:
+    """Whether covsearch wrote the file and nobody has changed it since."""
+    content = _read(path)
+    marker = _MARKER_PATTERN.match(content)
+    return marker is not None and content == _restamped(content) and not path.is_symlink()
+
+
+def is_unguarded(path: Path) -> bool:
+    """Whether covsearch wrote it, edited since or not, before its files had a guard."""
+    content = _read(path)
+    return bool(_MARKER_PATTERN.search(content)) and not has_guard(content.decode(errors="replace"))
+
+
+def choose_for(
+    module: str, folder: Path, owners: dict[Path, str], project: Path, label: str = ""
+) -> Destination:
+    """For a module's suite, and claim it: `a.b_c` and `a_b.c` would otherwise share a file.
+
+    `label` tells it from another module of the same name.
+    """
+    label = label or module
+    stem = test_file_stem(label)
+    with _CLAIMING:
+        taken = {path for path, owner in owners.items() if owner != label and stem in path.name}
+        while True:
+            found = choose(folder, stem, taken, project)
+            named = _SUBJECT.search(_read(found.path))
+            if not named or named[1].decode() == module:
+                owners[found.path] = label
+                return found
+            taken.add(found.path)
+
+
+def choose(folder: Path, stem: str, taken: set[Path], project: Path) -> Destination:
+    """The first name that is free or ours. `taken` holds the files of this run's other modules."""
+    avoided = None
+    for attempt in count():
+        suffix = ("", "_generated")[attempt] if attempt < 2 else f"_generated_{attempt}"
+        path = folder / f"{stem}{suffix}.py"
+        if path in taken:
+            continue
+        if is_ours(path):
+            break
+        obstacle = path if os.path.lexists(path) else _namesake(path, project)
+        if obstacle is None:
+            break
+        avoided = avoided or obstacle
+    return Destination(path, avoided)
+
+
+def read_test_file(path: Path) -> str:
+    """What `write_test_file` was given."""
+    return _read(path).partition(b"\n")[2].decode("utf-8")
+
+
+def write_test_file(path: Path, text: str) -> bool:
+    """Write, unless the file already says this. Return whether it changed."""
+    content = stamped(text)
+    if _read(path) == content:
+        return False
+    write_atomically(path, content)
+    return True
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """To a place that the user has named."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)  # a device or a pipe must not be replaced
+    else:
+        write_atomically(path.resolve(), content)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".covsearch-{os.getpid()}-{threading.get_ident()}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
+        os.replace(temporary, path)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def nearest_existing(path: Path) -> Path:
+    return next(place for place in (path, *path.parents) if os.path.lexists(place))
+
+
+def why_unwritable(folder: Path) -> str | None:
+    """Try it, leaving no trace: permission bits do not tell the whole story."""
+    try:
+        with tempfile.TemporaryFile(dir=nearest_existing(folder)):
+            return None
+    except OSError as error:
+        return error.strerror or str(error)
+
+
+def make_state_folder(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    if not (folder / ".gitignore").exists():
+        write_atomically(folder / ".gitignore", b"*\n")
+
+
+def _namesake(path: Path, project: Path) -> Path | None:
+    """A test file of the user's nearby: pytest cannot import two with one name."""
+    above = path.parent.parent
+    if not above.is_relative_to(project) or (path.parent / "__init__.py").exists():
+        return None
+    for other in sorted([*above.glob(path.name), *above.glob(f"*/{path.name}")]):
+        in_package = (other.parent / "__init__.py").exists()
+        if not in_package and not _MARKER_PATTERN.match(_read(other)):
+            return other
+    return None
+
+
+def _read(path: Path) -> bytes:
+    """The content as we would have written it: git may have converted its line ends."""
+    try:
+        return path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else b""
+    except OSError:
+        return b""
+
+
+def _restamped(content: bytes) -> bytes:
+    body = content.partition(b"\n")[2]
+    return _MARKER.format(_digest(body)).encode("ascii") + body
+
+
+def _digest(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()[:DIGEST_CHARACTERS]

@@ -1,0 +1,1 @@
+"""Running one case against the subject, inside a confined process."""

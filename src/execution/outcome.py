@@ -1,0 +1,165 @@
+"""What one execution of a case came to."""
+
+from __future__ import annotations
+
+import dis
+import re
+from collections.abc import Callable
+from types import FrameType, TracebackType
+from typing import TYPE_CHECKING, Any
+
+from .trace import ENGINE
+
+if TYPE_CHECKING:
+    from ..sandbox.confinement import Refusal
+    from .trace import Look, Trace
+
+RETURNED = 0
+RAISED = 1  # by a `raise` or `assert` of the project
+COMPLAINED = 2  # a library's ordinary complaint: a test, if nothing better reaches its goals
+CRASHED = 3
+REFUSED = 4  # or timed out, or ran out of fuel or memory: never written as it stands
+
+MAX_MESSAGE = 300  # one line of a report or a prompt
+MAX_VERDICTS = 5000  # remembered; forgetting them keeps memory flat
+
+_RAISE = dis.opmap["RAISE_VARARGS"]
+_WRONG_SHAPE = re.compile("unpack|dictionary update sequence")
+WRONG_TYPE = (TypeError, AttributeError, NameError)
+# Raised by Python itself, these mean a slip in the code, and not a complaint about its input.
+MISTAKES = (*WRONG_TYPE, IndexError, KeyError, ZeroDivisionError, OverflowError, StopIteration)
+_NEVER_EXPECTED = (MemoryError, RecursionError, KeyboardInterrupt, GeneratorExit)
+
+
+class Abandoned(BaseException):
+    """Ends a test that must not go on. Not an Exception, so that few handlers swallow it."""
+
+
+class Run:
+    __slots__ = (
+        "acted_at",
+        "changed",
+        "distances",
+        "drives",
+        "error",
+        "looks",
+        "mask",
+        "refusals",
+        "results",
+        "seconds",
+        "starved",
+        "step",
+        "timed_out",
+        "touched",
+        "trace",
+        "trail",
+        "variables",
+        "verdict",
+    )  # fmt: skip
+
+    mask: int
+    verdict: int
+    error: BaseException | None
+    step: int  # index among the case's children of the step that raised
+    results: dict[int, Any]  # by the same index
+    drives: dict[int, str]  # how each lazy result was made to run
+    variables: dict[str, Any]
+    refusals: list[Refusal]
+    touched: list[tuple[str, bool]]
+    trail: list[int]
+    acted_at: int  # where in the trail the last step began
+    distances: dict[int, float]
+    trace: Trace | None
+    starved: bool
+    timed_out: bool
+    seconds: float
+    looks: set[Look]  # at the clock, randomness and the process
+    changed: list[Any]  # the shared state that had to be put back
+
+    @property
+    def writable(self) -> bool:
+        return self.verdict <= COMPLAINED
+
+
+def frames_of(error: BaseException | None) -> list[tuple[FrameType, int]]:
+    """Each frame that the error passed through and its line there, outermost first."""
+    frames = []
+    traceback = error.__traceback__ if error else None
+    while traceback:
+        frames.append((traceback.tb_frame, traceback.tb_lineno or 0))
+        traceback = traceback.tb_next
+    return frames
+
+
+def places_of(run: Run) -> list[tuple[str, int, str]]:
+    """The file, line and function of each call that led from the case to a refusal or error."""
+    if run.refusals and run.refusals[0].frames:
+        places = list(run.refusals[0].frames[::-1])
+    else:
+        places = [(f.f_code.co_filename, n, f.f_code.co_name) for f, n in frames_of(run.error)]
+    first = next((i for i, place in enumerate(places) if place[0].startswith(ENGINE)), 0)
+    return [place for place in places[first:] if not place[0].startswith(ENGINE)]
+
+
+def is_engine(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(ENGINE)
+
+
+def describe(error: BaseException | None) -> str:
+    """The error's message, without running any `__str__` of the subject's."""
+    arguments = BaseException.args.__get__(error) if error else ()  # type: ignore[attr-defined]
+    return next((str.__str__(a)[:MAX_MESSAGE] for a in arguments if isinstance(a, str)), "")
+
+
+def innermost(error: BaseException) -> TracebackType | None:
+    traceback = error.__traceback__
+    while traceback and traceback.tb_next:
+        traceback = traceback.tb_next
+    return traceback
+
+
+class Judge:
+    """Remembers its verdicts: every look at a frame goes through the audit hook."""
+
+    def __init__(self, path: str, is_project_file: Callable[[str], bool], stubs_file: str) -> None:
+        self._surroundings = path, is_project_file, stubs_file
+        self._verdicts: dict[tuple[Any, ...], int] = {}
+
+    def __call__(self, error: BaseException) -> int:
+        route: list[Any] = [type(error)]
+        traceback = error.__traceback__
+        while traceback:
+            route += traceback.tb_lineno, traceback.tb_lasti
+            traceback = traceback.tb_next
+        key = tuple(route)
+        verdict = self._verdicts.get(key)
+        if verdict is None:
+            if len(self._verdicts) >= MAX_VERDICTS:
+                self._verdicts.clear()
+            verdict = self._verdicts[key] = _judge(error, *self._surroundings)
+        return verdict
+
+
+def _judge(
+    error: BaseException, path: str, is_project_file: Callable[[str], bool], stubs_file: str
+) -> int:
+    if isinstance(error, _NEVER_EXPECTED):
+        return REFUSED
+    origin = innermost(error)
+    if origin is None or not any(frame.f_code.co_filename == path for frame, _ in frames_of(error)):
+        return CRASHED  # the case failed on its own, before or after the module ran
+    code = origin.tb_frame.f_code
+    by_raise = code.co_code[origin.tb_lasti] == _RAISE
+    if (by_raise and is_project_file(code.co_filename)) or isinstance(error, SystemExit):
+        return RAISED
+    if isinstance(error, WRONG_TYPE):
+        return CRASHED
+    if code.co_filename == stubs_file:
+        return COMPLAINED
+    if isinstance(error, ValueError):
+        return CRASHED if _WRONG_SHAPE.search(str(error.args[:1])) else COMPLAINED
+    if isinstance(error, OSError):
+        return COMPLAINED
+    if isinstance(error, StopIteration) or is_engine(origin.tb_frame):
+        return CRASHED
+    return COMPLAINED if by_raise or not isinstance(error, MISTAKES) else CRASHED

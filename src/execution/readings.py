@@ -1,0 +1,370 @@
+"""Gives the subject the same clock, randomness and process in every run, and notes each look.
+
+A look is pinned if the code names the source through a module, where a written test can replace it.
+One through a reference that was taken earlier, such as a default argument, is loose: it gets the
+same answer here, but the written test will meet the real thing.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import datetime
+import dis
+import gc
+import os
+import random
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from sys import _getframe
+from types import CodeType, FrameType, ModuleType
+from typing import Any, NamedTuple
+
+from ..subject.references import is_standard, resolve_owner
+from ..testcase import nodes, pins
+from ..testcase.nodes import Node
+from ..testcase.pins import CLOCK, PROCESS, SEED
+from .interception import Interception
+from .trace import Look
+
+# These time their own waits or label their own records, which no test looks at.
+_PLUMBING = frozenset(
+    "logging threading queue asyncio selectors subprocess concurrent multiprocessing tempfile"
+    " importlib socket platform argparse".split()
+)
+_GO_BETWEENS = ("random", "shutil")  # whoever called these is the one who looks
+_ENGINE = __name__.partition(".")[0]
+# With this many arguments that are not None, the caller has said which time or seed it means.
+_TOLD_BY = {
+    **dict.fromkeys(("time:localtime", "time:gmtime", "time:ctime", "time:asctime"), 1),
+    "time:strftime": 2,
+    "random:seed": 1,
+    "random:Random.seed": 2,
+}
+# An import compares these with the owners of real files, or chooses a library by them.
+_REAL_AT_IMPORT = ("uid", "gid", "groups", "uname")
+IMPORT_LEAD = 1.0  # seconds by which the import comes before the tests
+_UTC = datetime.timezone.utc
+
+
+def seconds_at(moment: str) -> float:
+    return datetime.datetime.fromisoformat(moment).replace(tzinfo=_UTC).timestamp()
+
+
+START = seconds_at(pins.MOMENT)
+_DAY = 86_400
+_DAYS = 366
+# Every day of a leap year, in an order that soon shows each weekday, month and hour. Four years
+# hold 1,461 days, so the dates stay as the years run from 2000 to 2096.
+OTHER_TIMES = [
+    seconds_at("2000-01-01 00:00:00")
+    + (n * 11 % 25 * 1461 + n * 151 % _DAYS) * _DAY
+    + (n * 7 % 24 * 3600 + n * 13 % 60 * 60 + n * 17 % 60)
+    for n in range(_DAYS)
+]
+
+
+class Variation(NamedTuple):
+    """A way in which the written test's world could differ from the search's."""
+
+    tick: float = pins.TICK
+    shift: float = 0.0  # seconds, of the pinned clock
+    loose_at: float | None = None  # what a loose look at the clock sees
+    unpinned: bool = False  # every look at the clock is loose
+    seed: int = 0  # is added to the case's
+    loose_is_real: bool = False  # for randomness and the process
+
+
+class Generator(NamedTuple):
+    """One that outlives a test. Nothing tells of a draw from it but its state."""
+
+    live: object
+    look: Look
+    state: Callable[[], object]
+    seed: Callable[[int], object]
+
+
+class _Source:
+    """Like the built-in function that it replaces, this does not become a method in a class."""
+
+    def __init__(self, reference: str, real: Any, answer: Callable[..., Any]) -> None:
+        self.__module__, _, self.__qualname__ = reference.partition(":")
+        self.__name__, self.__wrapped__, self._answer = self.__qualname__, real, answer
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._answer(*args, **kwargs)
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+
+class Pinning:
+    def __init__(self) -> None:
+        self.looks: set[Look] = set()
+        self.at_import: set[tuple[str, int, str]] = set()  # module, line and group
+        self.variation = Variation()
+        self.seeded: set[int] = set()  # ids of the generators that this run has seeded
+        self._package: str | None = None  # while it is being imported
+        self._seconds = self._next = START - IMPORT_LEAD
+        self._offset = 0.0
+        self._seed = 0
+        self._entropy = random.Random(0)
+        self._reseed_entropy = self._entropy.seed
+        self._reseed_global = random.seed
+        self._drawn: set[str] = set()
+        self._generators: list[Generator] = []
+        self._states: list[object] = []
+        self._known: dict[tuple[CodeType, str], tuple[Look, ...]] = {}
+        self._scope: dict[str, Any] = {"read": self._read, "entropy": self._entropy, "seed": 0}
+
+    def install(self, module: str) -> None:
+        """Call before the module is imported, since it may bind the sources by name."""
+        os.environ["TZ"] = "UTC"
+        time.tzset()
+        self._package = module.partition(".")[0]
+        rows = [(g, *row) for g, sources in pins.SOURCES.items() for row in sources.items()]
+        homes = {reference.partition(":")[0] for _, reference, _ in rows}
+        self._scope |= {home: import_module(home) for home in homes}
+        answers = [eval(text, self._scope) for _, _, text in rows]  # while all is still real
+        for (group, reference, _), answer in zip(rows, answers, strict=True):
+            owner, name = resolve_owner(reference)
+            if (real := getattr(owner, name, None)) is not None:
+                ask = partial(self._ask, group, reference, real, answer)
+                is_method = isinstance(owner, type)
+                setattr(owner, name, _method(ask) if is_method else _Source(reference, real, ask))
+        for name in random.__all__:
+            if not isinstance(real := getattr(random, name), type):
+                setattr(random, name, _Source(f"random:{name}", real, partial(self._draw, real)))
+        for source, names in ((pins.DATE, "today"), (pins.DATETIME, "today now utcnow")):
+            for name in names.split():
+                self._stop(source, name)
+
+    def finish_import(self, generators: list[Generator]) -> None:
+        if self._package is not None:
+            self._package, self._generators = None, generators
+            self._start_generators()
+
+    def begin(self) -> set[Look]:
+        """Call before each run. What it returns will hold the run's looks."""
+        self.looks = set()
+        self._seconds = self._next = START + self.variation.shift
+        self._drawn.clear()
+        self.seeded.clear()
+        if self._seed != self.variation.seed:
+            self._set_seed(0)
+        return self.looks
+
+    def give(self, group: str, setting: Any) -> None:
+        if group == CLOCK:
+            self._seconds = self._next = seconds_at(setting) + self.variation.shift
+        elif group == SEED:
+            self._set_seed(setting)
+
+    def end(self) -> None:
+        """Call once the run's results have been looked at."""
+        if self._generators:
+            states = zip(self._generators, self._states, strict=True)
+            if drawn := [each.look for each, state in states if each.state() != state]:
+                self.looks.update(drawn)
+                self._start_generators()
+
+    def note_terminal(self, stream: str) -> bool:
+        """A test's own standard streams are asked. Under `pytest -s` they may be terminals."""
+        source = f"sys:{stream}.isatty"
+        self.looks.add(Look(PROCESS, source, Node(nodes.REF, source)))
+        return False
+
+    def controls(self, generator: object) -> bool:
+        own = (self._entropy, vars(random)["_inst"], *(each.live for each in self._generators))
+        return id(generator) in self.seeded or any(generator is each for each in own)
+
+    def _set_seed(self, seed: int) -> None:
+        self._seed = self._scope["seed"] = seed + self.variation.seed
+        self._start_generators()
+
+    def _start_generators(self) -> None:
+        active, Interception.active = Interception.active, False
+        for generator in self._generators:
+            generator.seed(self._seed)
+        self._states = [generator.state() for generator in self._generators]
+        Interception.active = active
+
+    def _read(self) -> float:
+        now, self._next = self._next, self._next + self.variation.tick
+        return now + self._offset
+
+    def _draw(self, real: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """From `random` itself, where seeding reaches every reference."""
+        if "global" not in self._drawn and (Interception.active or self._package):
+            self._drawn.add("global")
+            self._reseed_global(self._seed)
+        if Interception.active:
+            self.looks.add(_GLOBAL)
+        elif self._package:
+            self._note_import(_getframe(2), SEED)
+        return real(*args, **kwargs)
+
+    def _ask(
+        self, group: str, source: str, real: Any, answer: Any, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        if not (Interception.active or self._package):
+            return real(*args, **kwargs)
+        if source == "random:Random.seed":
+            self.seeded.add(id(args[0]))
+        if source in _TOLD_BY:
+            told = [each for each in (*args, *kwargs.values()) if each is not None]
+            if len(told) >= _TOLD_BY[source]:
+                if source in _ZONED and not _is_plumbing(_getframe(2), source):
+                    self.looks.add(_ZONE)
+                return real(*args, **kwargs)
+        if not self._is_pinned(group, source, _getframe(2)):
+            return real(*args, **kwargs)
+        if group == SEED and "entropy" not in self._drawn:
+            self._drawn.add("entropy")
+            self._reseed_entropy(self._seed)
+        return answer(*args, **kwargs)
+
+    def _stop(self, source: str, name: str) -> None:
+        owner = getattr(*resolve_owner(source))
+        real = next(vars(base)[name] for base in owner.__mro__ if name in vars(base))
+        real = getattr(real, "real", real)
+
+        def method(cls: Any, tz: Any = None) -> Any:
+            zone = () if tz is None else (tz,)
+            is_watched = Interception.active or self._package
+            if is_watched and self._is_pinned(CLOCK, f"{source}.{name}", _getframe(1)):
+                return cls.fromtimestamp(self._seconds + self._offset, *zone)
+            return real.__get__(None, cls)(*zone)
+
+        method.__name__ = name
+        replacement: Any = classmethod(method)
+        replacement.real = real
+        set_on_builtin(owner, name, replacement)
+
+    def _is_pinned(self, group: str, source: str, frame: FrameType) -> bool:
+        """Notes the look. False if the caller is to have the real thing."""
+        while frame.f_globals.get("__name__", "").startswith(f"{_ENGINE}.instrument"):
+            frame = frame.f_back or frame
+        if _is_plumbing(frame, source):
+            return False
+        self._offset = 0.0
+        if not Interception.active:
+            return self._note_import(frame, group) and not source.endswith(_REAL_AT_IMPORT)
+        key = frame.f_code, source
+        if (looks := self._known.get(key)) is None:
+            looks = self._known[key] = _looks(group, source, frame)
+        self.looks.update(looks)
+        variation, is_loose = self.variation, looks[0].place is None
+        if group != CLOCK:
+            return not (is_loose and variation.loose_is_real)
+        if variation.loose_at is not None and (is_loose or variation.unpinned):
+            self._offset = variation.loose_at - self._seconds
+        return True
+
+    def _note_import(self, frame: FrameType | None, group: str) -> bool:
+        """Whether the module that is being imported is the project's."""
+        lines = []
+        while frame is not None:
+            if not frame.f_code.co_flags & _IS_FUNCTION:
+                lines.append((frame.f_globals.get("__name__", ""), frame.f_lineno or 0, group))
+                if frame.f_code.co_name == "<module>":
+                    name, path = lines[-1][0], frame.f_code.co_filename
+                    is_other = is_standard(name) or "-packages/" in path or name == "__main__"
+                    if is_other and name.partition(".")[0] != self._package:
+                        return False
+                    self.at_import.update(lines)
+                    return True
+            frame = frame.f_back
+        return False
+
+
+_IS_FUNCTION = 1  # CO_OPTIMIZED: neither a module's nor a class's body
+_ZONED = ("time:localtime", "time:ctime")
+_ZONE = Look(CLOCK, "time:time", nodes.ref("time", "time"))  # pinning any clock pins the zone
+_GLOBAL = Look(SEED, pins.SEEDABLE, Node(nodes.REF, pins.GLOBAL_RANDOM))
+pinning = Pinning()  # the sources are replaced once for the process
+
+
+@contextmanager
+def varied(variation: Variation) -> Iterator[None]:
+    pinning.variation = variation
+    try:
+        yield
+    finally:
+        pinning.variation = Variation()
+
+
+def is_numeric(function: object) -> bool:
+    """Whether it is a clock or a fact of the process that is told as one number."""
+    if type(function) is not _Source:
+        return False
+    reference = f"{function.__module__}:{function.__name__}"
+    text = pins.SOURCES[CLOCK].get(reference) or pins.SOURCES[PROCESS].get(reference, "")
+    return text == "read" or text.removeprefix("lambda: ").isdigit()
+
+
+def set_on_builtin(owner: type, name: str, value: object) -> None:
+    # The real class is changed, because a subclass would differ in its type and its repr.
+    gc.get_referents(vars(owner))[0][name] = value
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
+
+
+def _method(ask: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args, **kwargs: ask(*args, **kwargs)
+
+
+def _is_plumbing(frame: FrameType, source: str) -> bool:
+    while (name := frame.f_globals.get("__name__", "")) in _GO_BETWEENS and frame.f_back:
+        frame = frame.f_back
+    top = name.partition(".")[0]
+    if top == _ENGINE:
+        return not name.endswith((".builder", ".tracing", ".comparing", ".observing"))
+    return top in _PLUMBING and frame.f_code.co_name != "cpu_count"
+
+
+def _looks(group: str, source: str, frame: FrameType) -> tuple[Look, ...]:
+    """Through which places the code of this frame reaches the source."""
+    home = source.rpartition(".")[0] if source.startswith("datetime:") else source
+    code, module = frame.f_code, frame.f_globals.get("__name__", "")
+    places = []
+    is_test = module.startswith(_ENGINE) or code.co_filename == "<test>"
+    if is_test or (group != CLOCK and "." in source):  # a method is replaced on its owner
+        places.append(home)
+    else:
+        owner, name = resolve_owner(home)
+        thing, suffix = getattr(owner, name), source[len(home) + 1 :]
+        for names in _dotted_names(code):
+            if names[0] == _IMPORT:
+                places += [home] * (names[1] == owner.__name__ and name in code.co_names)
+                continue
+            holder, members = module, frame.f_globals
+            for index, part in enumerate(names):
+                value = members.get(part)
+                if value is thing and (not suffix or names[index + 1 : index + 2] == [suffix]):
+                    places += [f"{holder}:{part}"] * (holder in sys.modules)
+                if type(value) is not ModuleType:
+                    break
+                holder, members = value.__name__, vars(value)
+    found = [Look(group, home, Node(nodes.REF, place)) for place in dict.fromkeys(places)]
+    return tuple(found) or (Look(group, home, None),)
+
+
+_IMPORT = "import"  # a keyword, so no variable's name
+
+
+def _dotted_names(code: CodeType) -> Iterator[list[str]]:
+    """Each global that the code reads with the attributes that follow, and each import."""
+    names: list[str] = []
+    for instruction in dis.get_instructions(code):
+        operation = instruction.opname
+        if names and operation in ("LOAD_ATTR", "LOAD_METHOD"):
+            names.append(instruction.argval)
+        elif operation != "EXTENDED_ARG":
+            if names:
+                yield names
+            names = [instruction.argval] if operation in ("LOAD_GLOBAL", "LOAD_NAME") else []
+            if operation == "IMPORT_NAME":
+                yield [_IMPORT, instruction.argval]

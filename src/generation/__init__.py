@@ -1,0 +1,1 @@
+"""The main command: a run over modules, their files, and the reports."""

@@ -1,0 +1,90 @@
+"""Which modules a run takes on: `--exclude`, `--diff` and `--shard`."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import zlib
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from itertools import islice
+from pathlib import Path
+
+from ..campaign.options import RunOptions
+from ..common.errors import UsageError
+from ..subject.locate import Target
+
+Changes = dict[str, frozenset[int] | None]  # by real path; None for a file that is new
+
+# The same hunks, whatever the user's settings and attributes say.
+_DIFF = (
+    *("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--text", "--relative"),
+    *("--find-renames", "--inter-hunk-context=0"),
+)
+_HUNK = re.compile(rb"^@@ \S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+
+
+def chosen(targets: Iterable[Target], options: RunOptions, changes: Changes | None) -> list[Target]:
+    return [
+        target
+        for target in targets
+        if not _is_excluded(target, options)
+        and (changes is None or not target.file or os.path.realpath(target.file) in changes)
+        and (not target.file or in_shard(target.module, options.shard))
+    ]
+
+
+def in_shard(module: str, shard: tuple[int, int]) -> bool:
+    """By the name alone, so that a module stays in its shard when others come and go."""
+    index, count = shard
+    return zlib.crc32(module.encode()) % count == index - 1
+
+
+def _is_excluded(target: Target, options: RunOptions) -> bool:
+    """A pattern may match the module, its path, or any package or folder that holds it."""
+    names = []
+    path = os.path.relpath(target.file, options.project) if target.file else ""
+    for text, separator in ((target.module, "."), (path, "/")):
+        parts = text.split(separator)
+        names += [separator.join(parts[:end]) for end in range(1, len(parts) + 1)] + parts
+    patterns = [pattern.removeprefix("./").rstrip("/") for pattern in options.exclude]
+    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+
+def changed_lines(project: Path, revision: str) -> Changes:
+    """What the working tree has changed since it left the revision."""
+    base = git(project, "merge-base", "--end-of-options", revision, "HEAD").decode().strip()
+
+    def listed(*arguments: str) -> Iterator[str]:
+        return map(os.fsdecode, git(project, *arguments, "-z", "--", "*.py").split(b"\0")[:-1])
+
+    changes: Changes = {}
+    for status in (fields := listed(*_DIFF, "--name-status", "--diff-filter=d", base)):
+        names = list(islice(fields, 2 if status.startswith("R") else 1))  # the old, then the new
+        exactly = [f":(literal){name}" for name in names]
+        hunks = _HUNK.findall(git(project, *_DIFF, "-U0", base, "--", *exactly))
+        spans = [range(int(start), int(start) + int(count or 1)) for start, count in hunks]
+        if hunks or status == "A":
+            lines = frozenset(n for span in spans for n in span)
+            changes[os.path.realpath(project / names[-1])] = lines
+    for name in listed("ls-files", "--others", "--exclude-standard"):
+        changes[os.path.realpath(project / name)] = None
+    return changes
+
+
+def git(project: Path, *arguments: str) -> bytes:
+    # A repository's own settings could otherwise make git start a program.
+    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
+    environment = {**os.environ, "GIT_DIFF_OPTS": ""}  # which would override -U
+    try:
+        done = subprocess.run(command, cwd=project, env=environment, capture_output=True, input=b"")
+    except OSError as error:
+        raise UsageError(f"Cannot run git: {error.strerror}.\nInstall it.") from None
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise UsageError(
+            f"git {arguments[0]} failed: {said.removeprefix('fatal: ') or 'no common history'}.\n"
+            "Name a revision of this repository. In CI, fetch its history first."
+        )
+    return done.stdout

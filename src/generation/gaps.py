@@ -1,0 +1,77 @@
+"""What coverage.py found missing, in terms of the search's goals."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from itertools import groupby
+from typing import Any
+
+from ..instrument.goals import BRANCH, LINE, OPERAND, Goals
+
+Figures = dict[str, Any]  # as `suite.measure` makes them
+
+
+def goals_missed(goals: Goals, figures: Figures) -> set[int]:
+    """Lines and branches. An operand is never worth a test of its own beside an existing suite."""
+    lines = set(figures["missing_lines"])
+    branches = set(map(tuple, figures["missing_branches"]))
+    return {
+        number
+        for number, goal in enumerate(goals.items)
+        if (goal.kind == LINE and goal.line in lines)
+        or (goal.kind == BRANCH and (goal.line, goal.destination) in branches)
+    }
+
+
+def goals_reached(goals: Goals, figures: Figures) -> set[int]:
+    counted = {number for number, goal in enumerate(goals.items) if goal.counted}
+    return counted - goals_missed(goals, figures)
+
+
+def goals_on(goals: Goals, lines: Collection[int]) -> set[int]:
+    return {
+        number
+        for number, goal in enumerate(goals.items)
+        if any(line in lines for line in range(goal.line, goal.end_line + 1))
+    }
+
+
+def lines_of(goals: Goals, numbers: Collection[int]) -> list[int]:
+    chosen = (goals.items[number] for number in numbers if goals.items[number].kind != OPERAND)
+    return sorted({line for goal in chosen for line in range(goal.line, goal.end_line + 1)})
+
+
+def missing(figures: Figures) -> set[object]:
+    return {*figures["missing_lines"], *map(tuple, figures["missing_branches"])}
+
+
+def combined(ours: Figures, theirs: Figures) -> Figures:
+    """The figures of two suites that run together. `by_rung` stays that of ours."""
+    left = missing(theirs)
+    lines = [line for line in ours["missing_lines"] if line in left]
+    branches = [branch for branch in ours["missing_branches"] if tuple(branch) in left]
+    total = ours["lines"] + ours["branches"]
+    return {
+        **ours,
+        "percent": 100 * (total - len(lines) - len(branches)) / total if total else 100.0,
+        "covered_lines": ours["lines"] - len(lines),
+        "covered_branches": ours["branches"] - len(branches),
+        "missing_lines": lines,
+        "missing_branches": branches,
+        "arcs": sorted({*map(tuple, ours["arcs"]), *map(tuple, theirs["arcs"])}),
+    }
+
+
+def uncovered(figures: Figures, among: Collection[int] | None = None) -> list[str]:
+    """Runs of lines, and branches between covered lines, as coverage.py writes them."""
+    missed = set(figures["missing_lines"])
+    shown = missed if among is None else missed.intersection(among)
+    places = []
+    for is_missing, group in groupby(figures["statements"], shown.__contains__):
+        first, *rest = group
+        if is_missing:
+            places.append((first, f"{first}-{rest[-1]}" if rest else str(first)))
+    for start, end in figures["missing_branches"]:
+        if start not in missed and end not in missed and (among is None or start in among):
+            places.append((start, f"{start}->{end if end > 0 else 'exit'}"))
+    return [text for _, text in sorted(places)]

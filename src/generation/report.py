@@ -1,0 +1,224 @@
+"""What a run achieved, and its form as JSON. docs/cli.md describes each field."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..campaign.supervisor import Moment
+from ..common.events import Observer
+from ..search.link import BUDGET_SPENT, FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Progress
+from ..suite.score import Score
+from ..verify.verification import Verified
+from .details import Details
+
+REPORT_VERSION = 1  # rises when a field is removed or changes its meaning
+DIGITS = 3
+
+
+class Crash(NamedTuple):
+    exception: str
+    message: str
+    line: int
+    source: str
+    kind: str
+    traceback: str
+
+
+@dataclass
+class ModuleResult:
+    module: str
+    source: Path
+    import_root: Path
+    file: Path | None  # None if there was nothing to add to the existing tests
+    changed: bool
+    suite: Verified
+    coverage_before: float | None  # by the existing tests
+    score: Score | None
+    stop_reason: str
+    progress: Progress
+    timeline: list[Moment]
+    startup_seconds: float
+    search_seconds: float
+    seconds: float
+    restarts: int
+    layers: list[str]
+    llm: dict[str, Any]
+    findings: list[Crash]
+    findings_file: Path | None
+    changed_lines: frozenset[int] | None  # with --diff
+    details: Details | None
+
+    def follow(self, earlier: ModuleResult) -> None:
+        """Take in the same module's first turn."""
+        if not self.changed:
+            self.changed, self.suite, self.score = earlier.changed, earlier.suite, earlier.score
+        done, offset = earlier.progress, earlier.search_seconds
+        later = [m._replace(seconds=m.seconds + offset) for m in self.timeline]
+        reached = max((moment.coverage for moment in earlier.timeline), default=0)
+        self.timeline = earlier.timeline + [moment for moment in later if moment.coverage > reached]
+        self.progress = self.progress._replace(
+            executions=self.progress.executions + done.executions
+        )
+        self.search_seconds += offset
+        self.seconds += earlier.seconds
+        self.llm = _merged(earlier.llm, self.llm)
+
+    @property
+    def is_yielding(self) -> bool:
+        """Whether its time ran out while it was still finding things, or before it had begun to."""
+        last = self.timeline[-1].seconds if self.timeline else self.search_seconds
+        return self.stop_reason == BUDGET_SPENT and last > self.search_seconds / 2
+
+    @property
+    def coverage(self) -> float:
+        return float(self.suite.figures["percent"])
+
+    @property
+    def coverage_without_rung_5(self) -> float:
+        return float(self.suite.figures["by_rung"]["4"])
+
+    @property
+    def credit(self) -> dict[str, int]:
+        """Lines and branches, by where the first test to cover them came from."""
+        return {
+            origin: sum(moment.gained for moment in self.timeline if moment.origin == origin)
+            for origin in (FROM_SEARCH, FROM_SEED, FROM_DESCENDANT)
+        }
+
+    @property
+    def goals(self) -> int:
+        return int(self.suite.figures["lines"] + self.suite.figures["branches"])
+
+
+@dataclass
+class RunResult:
+    seed: int
+    modules: list[ModuleResult] = field(default_factory=list)
+    failures: list[Failed] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    interrupted: bool = False
+    seconds: float = 0.0
+    unreached: list[str] = field(default_factory=list)  # modules that the budget had no time for
+
+    @property
+    def diff_coverage(self) -> float | None:
+        """With --diff: the share of changed statements that are covered."""
+        changed = missed = 0
+        for module in self.modules:
+            if module.changed_lines is None:
+                return None
+            changed += len(module.changed_lines.intersection(module.suite.figures["statements"]))
+            missed += len(module.changed_lines.intersection(module.suite.figures["missing_lines"]))
+        return 100 * (1 - missed / changed) if changed else 100.0
+
+    @property
+    def coverage(self) -> float:
+        total = sum(module.goals for module in self.modules)
+        if not total:
+            return 100.0 if self.modules else 0.0
+        return sum(module.coverage * module.goals for module in self.modules) / total
+
+
+def report_data(result: RunResult) -> dict[str, Any]:
+    modules = result.modules
+    llm: dict[str, Any] = {"requests": 0, "accepted": 0}
+    for module in modules:
+        llm = _merged(llm, module.llm)
+    return {
+        "version": REPORT_VERSION,
+        "seed": result.seed,
+        "coverage": round(result.coverage, DIGITS),
+        "diff_coverage": result.diff_coverage and round(result.diff_coverage, DIGITS),
+        "executions": sum(module.progress.executions for module in modules),
+        "startup_seconds": round(sum(module.startup_seconds for module in modules), DIGITS),
+        "search_seconds": round(sum(module.search_seconds for module in modules), DIGITS),
+        "seconds": round(result.seconds, DIGITS),
+        "interrupted": result.interrupted,
+        "sandbox": {"layers": modules[0].layers if modules else []},
+        "llm": llm,
+        "modules": [_module_data(module) for module in modules],
+        "failures": [{"module": each.module, "reason": each.reason} for each in result.failures],
+        "unreached": result.unreached,
+        "warnings": result.warnings,
+    }
+
+
+def report_json(result: RunResult) -> bytes:
+    return (json.dumps(report_data(result), indent=2) + "\n").encode()
+
+
+def _module_data(result: ModuleResult) -> dict[str, Any]:
+    suite, figures = result.suite, result.suite.figures
+    counts = ("lines", "covered_lines", "branches", "covered_branches")
+    return {
+        "module": result.module,
+        "source": str(result.source),
+        "file": result.file and str(result.file),
+        "changed": result.changed,
+        "tests": suite.tests,
+        "coverage_before": result.coverage_before and round(result.coverage_before, DIGITS),
+        "mutation": result.score and _score_data(result.score),
+        "coverage": round(result.coverage, DIGITS),
+        "coverage_without_rung_5": round(result.coverage_without_rung_5, DIGITS),
+        "coverage_by_rung": {rung: round(pct, DIGITS) for rung, pct in figures["by_rung"].items()},
+        **{name: figures[name] for name in counts},
+        "paths": result.progress.paths,
+        "missing_lines": figures["missing_lines"],
+        "missing_branches": figures["missing_branches"],
+        "stop_reason": result.stop_reason,
+        "discovery_estimate": result.progress.discovery_estimate,
+        "executions": result.progress.executions,
+        "plateaus": result.progress.plateaus,
+        "restarts": result.restarts,
+        "search_seconds": round(result.search_seconds, DIGITS),
+        "seconds": round(result.seconds, DIGITS),
+        "verification": {
+            "runs": suite.runs,
+            "dropped_tests": suite.dropped_tests,
+            "dropped_checks": suite.dropped_checks,
+        },
+        "findings": [finding._asdict() for finding in result.findings],
+        "findings_file": result.findings_file and str(result.findings_file),
+        "llm": result.llm,
+        "credit": result.credit,
+        "timeline": [
+            {
+                **moment._asdict(),
+                "seconds": round(moment.seconds, DIGITS),
+                "coverage": round(moment.coverage, DIGITS),
+            }
+            for moment in result.timeline
+        ],
+    }
+
+
+def _score_data(score: Score) -> dict[str, Any]:
+    fields = ("line", "original", "replacement")
+    survivors = [dict(zip(fields, each, strict=True)) for each in score.survivors]
+    return {**score._asdict(), "score": round(score.percent, DIGITS), "survivors": survivors}
+
+
+def _merged(first: Any, second: Any) -> Any:
+    """Two modules' model summaries as one: numbers add up, and lists are joined."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return {key: _merged(first.get(key), second.get(key)) for key in first | second}
+    if all(type(each) in (int, float) for each in (first, second)):
+        return first + second
+    if isinstance(first, list) and isinstance(second, list):
+        return first + second
+    return first if second is None else second
+
+
+class RunObserver(Observer):
+    def finished(self, result: ModuleResult, is_alone: bool) -> None:
+        """`is_alone` if the run has no other module. A module may finish twice."""
+
+
+class Failed(NamedTuple):
+    module: str
+    reason: str
+    status: int  # the exit status that it calls for
+    is_always_fatal: bool = False  # even if it is only a member of a package that was named

@@ -1,0 +1,249 @@
+"""A whole run: its modules share one budget, and those that still yield get a second turn."""
+
+from __future__ import annotations
+
+from collections import deque
+from contextlib import closing, suppress
+from dataclasses import replace
+from threading import Event
+from time import monotonic, sleep
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..campaign.budget import LEAST_SHARE
+from ..campaign.options import RunOptions, find_python
+from ..campaign.pool import POLL_SECONDS
+from ..campaign.preamble import preamble_for
+from ..common.errors import MISSED, UsageError
+from ..common.events import RUNNING, Observer, Status
+from ..common.output import test_file_stem, why_unwritable
+from ..subject.locate import Target, parse_target
+from .choosing import changed_lines, chosen
+from .report import Failed, RunObserver
+from .runners import Lanes, LocalLanes, Pending
+from .shared import Shared
+from .turn import Interrupted, Job
+
+if TYPE_CHECKING:
+    from .report import ModuleResult, RunResult
+
+
+LAST_CALL_SECONDS = 3.0  # no module is begun with less left than this
+FIRST_TURN_SHARE = 0.7  # of an equal share, where that is more than FIRST_TURN_SECONDS
+FIRST_TURN_SECONDS = 20.0
+SECOND_TURN_SECONDS = 10.0  # the least that pays for starting a module again
+TOGETHER_SHARE, TOGETHER_SECONDS = 0.07, 90.0  # for the last run, of all the files at once
+
+
+class _Turn(NamedTuple):
+    target: Target
+    is_named: bool  # by the user, and not only as a member of a package
+    is_second: bool = False
+
+
+def generate(
+    options: RunOptions,
+    observer: RunObserver | None = None,
+    interrupt: Event | None = None,
+    began: float | None = None,
+) -> RunResult:
+    """Write a suite for each target. Setting `interrupt` ends the run with what it has."""
+    return _Run(
+        options, observer or RunObserver(), interrupt or Event(), began or monotonic()
+    ).run()
+
+
+class _Relay(Observer):
+    """Passes everything on, but each distinct notice and warning only once."""
+
+    def __init__(self, observer: Observer) -> None:
+        self.warnings: list[str] = []
+        self._notices: set[str] = set()
+        self._observer = observer
+
+    def status(self, status: Status) -> None:
+        self._observer.status(status)
+
+    def notice(self, text: str) -> None:
+        if text not in self._notices:
+            self._notices.add(text)
+            self._observer.notice(text)
+
+    def debug(self, text: str) -> None:
+        self._observer.debug(text)
+
+    def warning(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+            self._observer.warning(text)
+
+
+class _Run:
+    def __init__(
+        self, options: RunOptions, observer: RunObserver, interrupt: Event, began: float
+    ) -> None:
+        self._options, self._observer, self._interrupt = options, observer, interrupt
+        self._relay = _Relay(observer)
+        self._began, self._deadline = began, began + options.budget
+        self._python = find_python(options.python, options.project)
+        self._shared = Shared()
+        self._queue: deque[_Turn] = deque()
+        self._seen: set[tuple[str, str | None]] = set()
+        self._results: dict[tuple[str, str | None], tuple[Target, ModuleResult]] = {}
+        self._failures: list[Failed] = []
+        self._unreached: list[str] = []
+        self._first_turn = float("inf")
+        self._has_begun = False
+
+    def run(self) -> RunResult:
+        options = self._options
+        if options.diff is not None:
+            self._shared.changes = changed_lines(options.project, options.diff)
+        preamble = preamble_for(options, self._relay.warning)
+        for text in dict.fromkeys(options.targets):
+            targets = [
+                t._replace(preamble=preamble) for t in parse_target(text, str(options.project))
+            ]
+            self._enqueue(targets, is_named=len(targets) == 1)
+        if reason := why_unwritable(options.output_folder):
+            raise UsageError(
+                f"Cannot write to {options.output}: {reason}.\nGive --output a writable folder."
+            )
+        with suppress(Interrupted):
+            if self._queue:
+                self._learn()
+                with closing(self._lanes()) as lanes:
+                    self._work(lanes)
+                    self._queue.extend(self._second_turns(lanes.count))
+                    self._work(lanes)
+        if len(self._results) > 1 and not self._interrupt.is_set():
+            from .together import check_together
+
+            where = options, self._python, self._shared, self._relay
+            check_together(list(self._results.values()), *where, self._deadline)
+        return self._result()
+
+    def _enqueue(self, targets: list[Target], is_named: bool) -> None:
+        options = self._options
+
+        def has_suite(target: Target) -> bool:
+            return (options.output_folder / f"{test_file_stem(target.label)}.py").exists()
+
+        # What an earlier run did not reach comes first.
+        for target in sorted(chosen(targets, options, self._shared.changes), key=has_suite):
+            key = (target.label, target.only)
+            if key not in self._seen:
+                self._seen.add(key)
+                self._queue.append(_Turn(target, is_named))
+
+    def _learn(self) -> None:
+        options = self._options
+
+        def tick() -> None:
+            if self._interrupt.is_set():
+                raise Interrupted
+            self._observer.status(Status("existing tests", RUNNING, self._deadline - monotonic()))
+
+        if options.samples:
+            from .samples import read_samples
+
+            self._shared.samples = read_samples(options.project / path for path in options.samples)
+            self._relay.warning("Values from --samples will appear in the written tests.")
+        if options.existing:
+            from .existing import run_existing
+
+            targets = [turn.target for turn in self._queue]
+            self._shared.existing = run_existing(options, self._python, targets, self._relay, tick)
+
+    def _lanes(self) -> Lanes:
+        if self._options.scheduler is None:
+            return LocalLanes(self._options.jobs, self._shared, self._relay, self._interrupt)
+        from .cluster import ClusterLanes
+
+        return ClusterLanes(self._options, self._shared, self._relay, self._deadline)
+
+    @property
+    def _left(self) -> float:
+        reserve = min(TOGETHER_SHARE * self._options.budget, TOGETHER_SECONDS)
+        return self._deadline - monotonic() - reserve * (len(self._seen) > 1)
+
+    def _work(self, lanes: Lanes) -> None:
+        running: list[tuple[_Turn, Pending]] = []
+        while self._queue or running:
+            if self._interrupt.is_set():
+                self._queue.clear()
+                running = running if self._options.scheduler is None else []
+            busy = {turn.target.label for turn, _ in running}
+            if (
+                self._queue
+                and len(running) < lanes.count
+                and self._queue[0].target.label not in busy
+            ):
+                turn = self._queue.popleft()
+                if job := self._job(turn, lanes.count, len(running)):
+                    running.append((turn, lanes.start(job, not running and not self._queue)))
+            elif not any(pending.done() for _, pending in running):
+                sleep(POLL_SECONDS)
+            finished = [each for each in running if each[1].done()]
+            lanes.relay()
+            for turn, pending in finished:
+                running.remove((turn, pending))
+                with suppress(Interrupted):
+                    self._note(turn, pending.result())
+
+    def _job(self, turn: _Turn, lanes: int, running: int) -> Job | None:
+        options, left, waiting = self._options, self._left, len(self._queue) + 1
+        if self._has_begun and left < LAST_CALL_SECONDS:
+            if not turn.is_second:
+                self._unreached.append(turn.target.module)
+                reason = f"The budget was spent before {turn.target.module}.\nRaise --budget."
+                self._failures.append(Failed(turn.target.module, reason, MISSED * turn.is_named))
+            return None
+        seconds = left * min(1.0, lanes / (waiting + running))
+        if waiting + running > lanes and not turn.is_second:
+            fair = max(FIRST_TURN_SHARE * seconds, FIRST_TURN_SECONDS)
+            self._first_turn = min(self._first_turn, fair)
+        seconds = seconds if turn.is_second else min(seconds, self._first_turn)
+        options = replace(
+            options,
+            jobs=max(1, options.jobs // (waiting + running)),
+            update=options.update and not turn.is_second,
+        )
+        began, self._has_begun = None if self._has_begun else self._began, True
+        seconds = min(max(seconds, LEAST_SHARE), left)
+        return Job(options, self._python, turn.target, seconds, began, max(left - seconds, 0))
+
+    def _note(self, turn: _Turn, outcome: ModuleResult | Failed | list[Target]) -> None:
+        key = (turn.target.label, turn.target.only)
+        if isinstance(outcome, list):
+            self._seen.discard(key)  # its `__init__` has the same name
+            self._has_begun = bool(self._results)
+            self._enqueue(outcome, is_named=False)
+        elif not isinstance(outcome, Failed):
+            if turn.is_second:
+                outcome.follow(self._results[key][1])
+            self._results[key] = turn.target, outcome
+            self._observer.finished(outcome, is_alone=len(self._seen) == 1)
+        elif not turn.is_second:
+            counts = turn.is_named or outcome.is_always_fatal
+            self._failures.append(outcome._replace(status=outcome.status * counts))
+            self._observer.failed(outcome.module, outcome.reason)
+
+    def _second_turns(self, lanes: int) -> list[_Turn]:
+        """As many as there is time for, of those with most left to cover."""
+        yielding = [(t, result) for t, result in self._results.values() if result.is_yielding]
+        yielding.sort(key=lambda each: -each[1].goals * (100 - each[1].coverage))
+        room = lanes * int(max(self._left, 0) / SECOND_TURN_SECONDS)
+        return [_Turn(target, False, is_second=True) for target, _ in yielding[:room]]
+
+    def _result(self) -> RunResult:
+        from .report import RunResult
+
+        return RunResult(
+            self._options.seed,
+            sorted((result for _, result in self._results.values()), key=lambda each: each.module),
+            self._failures,
+            self._relay.warnings,
+            self._interrupt.is_set(),
+            monotonic() - self._began,
+            self._unreached,
+        )

@@ -1,0 +1,22 @@
+"""What the modules of one run have in common."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..testcase.nodes import Node
+
+if TYPE_CHECKING:
+    from .existing import Existing
+
+
+@dataclass
+class Shared:
+    existing: Existing | None = None
+    samples: list[Node] = field(default_factory=list)
+    changes: dict[str, frozenset[int] | None] | None = None  # with --diff; None for a new file
+    files: dict[Path, str] = field(default_factory=dict)  # the module that has taken each
+    refusals: set[str] = field(default_factory=set)  # at import, that the user has been told of
+    unfinished: dict[str, list[Node]] = field(default_factory=dict)  # archives, for a second turn

@@ -1,0 +1,57 @@
+"""One reply, and what came of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..model.tokens import Message
+from ..search.link import SeedOutcome
+
+# Outcomes, worst first, with their rewards. The scale is RLTF's, whose failed test becomes
+# a test that ran and gained nothing.
+UNPARSED, CRASHED, RAN, GAINED, REACHED = "did-not-parse", "crashed", "ran", "gained", "reached"
+UNTRIED = "untried"
+REWARDS = {UNPARSED: -1.0, CRASHED: -0.6, RAN: -0.3, GAINED: 0.5, REACHED: 1.0, UNTRIED: None}
+
+
+@dataclass
+class Attempt:
+    target: str
+    reply: str
+    source: str  # the model, or the tool that a replayed reply was recorded for
+    style: str = ""
+    continues: str = ""  # a header that the reply is the body of
+    goal: int | None = None
+    round: int = 0
+    messages: list[Message] = field(default_factory=list)
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached: bool = False
+
+    ticket: int = 0
+    cases: int = 0
+    problem: str = ""
+    outcomes: list[SeedOutcome] = field(default_factory=list)
+    mended: bool = False  # its goal fell while its seeds were being mutated
+
+    @property
+    def tried(self) -> bool:
+        return len(self.outcomes) >= self.cases
+
+    @property
+    def accepted(self) -> bool:
+        return any(outcome.accepted for outcome in self.outcomes)
+
+    @property
+    def gained(self) -> set[int]:
+        return {goal for outcome in self.outcomes for goal in outcome.gained}
+
+    @property
+    def verdict(self) -> str:
+        if not self.cases:
+            return UNPARSED
+        if not self.outcomes:
+            return UNTRIED
+        if gained := self.gained:
+            return REACHED if self.goal in gained else GAINED
+        return CRASHED if all(outcome.error for outcome in self.outcomes) else RAN

@@ -1,0 +1,172 @@
+"""The command-line options that name a model and limit its use."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ..common.errors import ModelSetupError
+from .recorded import read
+from .tokens import Ledger
+
+# The prompt styles, cheapest first.
+CALL, INPUTS, TESTS, PLAN = STYLES = ("call", "inputs", "tests", "plan")
+# Room for the instructions and a dozen lines of code.
+MIN_CONTEXT_TOKENS = 300
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    model: str | None = None
+    base_url: str | None = None
+    plan_model: str | None = None
+    record: Path | None = None
+    replay: Path | None = None
+    # With a reply, this fits the 4,096 tokens beyond which Ollama silently cuts a prompt.
+    context_tokens: int = 2500
+    max_llm_tokens: int | None = None
+    max_rounds: int = 2
+    llm_timeout: float = 120.0
+    llm_jobs: int = 2
+    llm_cache: bool = True
+    prompt_styles: tuple[str, ...] = STYLES
+    input_price: float | None = None
+    output_price: float | None = None
+    # Travels with the options, because the cap is for the run and each module has its own seeder.
+    ledger: Ledger = field(default_factory=Ledger, compare=False, repr=False)
+
+    @property
+    def enabled(self) -> bool:
+        """Only naming a model is consent to send code: a key in the environment is not."""
+        return self.model is not None or self.replay is not None
+
+
+def add_model_arguments(parser: argparse.ArgumentParser, *, seeding: bool = True) -> None:
+    """Without `seeding`, only those that mean something outside a search."""
+    group = parser.add_argument_group(
+        "language model", "Source code leaves this machine only when --model is given."
+    )
+    add = group.add_argument
+    add("--model", metavar="NAME", help="the model to ask" + " when the search stalls" * seeding)
+    add(
+        "--base-url",
+        metavar="URL",
+        help="an OpenAI-compatible server (default: $OPENAI_BASE_URL, else OpenAI)",
+    )
+    add(
+        "--context-tokens",
+        type=_at_least(MIN_CONTEXT_TOKENS),
+        metavar="N",
+        help=f"the size of a prompt (default: {ModelOptions.context_tokens})",
+    )
+    add("--max-llm-tokens", type=_at_least(0), metavar="N", help="a cap on the run's tokens")
+    add(
+        "--max-rounds",
+        type=_at_least(0),
+        metavar="N",
+        help=f"times a failed reply goes back with feedback (default: {ModelOptions.max_rounds})",
+    )
+    add(
+        "--llm-timeout",
+        type=_amount,
+        metavar="SECONDS",
+        help=f"the wait for one reply (default: {ModelOptions.llm_timeout:g})",
+    )
+    add(
+        "--llm-jobs",
+        type=_at_least(1),
+        metavar="N",
+        help=f"requests in flight at once (default: {ModelOptions.llm_jobs})",
+    )
+    if not seeding:
+        return
+    add("--plan-model", metavar="NAME", help="another model there, to explain and plan")
+    add("--record", type=Path, metavar="FILE", help="append each reply and its outcome, as JSONL")
+    add("--replay", type=Path, metavar="FILE", help="use recorded replies instead of a server")
+    add(
+        "--no-llm-cache",
+        dest="llm_cache",
+        action="store_false",
+        help="neither read nor store cached replies",
+    )
+    add(
+        "--prompt-styles",
+        type=_styles,
+        metavar="LIST",
+        help=f"the styles to choose among (default: {','.join(STYLES)})",
+    )
+    add("--input-price", type=_amount, metavar="PRICE", help="of a million prompt tokens")
+    add("--output-price", type=_amount, metavar="PRICE", help="of a million reply tokens")
+
+
+def model_options(namespace: argparse.Namespace) -> ModelOptions:
+    """The parsed options, checked before any work is done."""
+    given = vars(namespace)
+    names = [each.name for each in fields(ModelOptions) if given.get(each.name) is not None]
+    options = ModelOptions(**{name: given[name] for name in names})
+    if options.model is not None and not options.model.strip():
+        raise ModelSetupError("--model is empty. Give a model's name, or leave the option out.")
+    if options.model and options.replay:
+        raise ModelSetupError("--replay takes the place of a model. Drop --model or --replay.")
+    if not options.model and not options.replay:
+        for flag in ("base_url", "plan_model", "record"):
+            if getattr(options, flag):
+                raise ModelSetupError(f"--{flag.replace('_', '-')} needs --model NAME.")
+    if options.llm_timeout == 0:
+        raise ModelSetupError("--llm-timeout must be more than 0 seconds.")
+    if options.base_url is not None:
+        _check_url(options.base_url)
+    if options.replay:
+        next(read(options.replay), None)  # so that a bad file is refused at once
+    if options.record:
+        _check_record(options.record, options.replay)
+    return options
+
+
+def _check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ModelSetupError("--base-url must be a URL such as http://localhost:11434/v1.")
+
+
+def _check_record(path: Path, replay: Path | None) -> None:
+    if replay and path.resolve() == replay.resolve():
+        raise ModelSetupError("--record and --replay name the same file. Record to another.")
+    existing = next(place for place in (path, *path.resolve().parents) if os.path.exists(place))
+    if existing.is_dir() == (existing == path) or not os.access(existing, os.W_OK):
+        raise ModelSetupError(f"Cannot write {path}. Give --record a file in a writable folder.")
+
+
+def _at_least(lowest: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) < lowest:
+            raise argparse.ArgumentTypeError(f"must be a whole number, {lowest} or more")
+        return int(text)
+
+    return whole_number
+
+
+def _amount(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise argparse.ArgumentTypeError("must be a number, 0 or more")
+    return number
+
+
+def _styles(text: str) -> tuple[str, ...]:
+    names = {name.strip() for name in text.split(",")}
+    if not names <= set(STYLES):
+        raise argparse.ArgumentTypeError(f"choose among {', '.join(STYLES)}")
+    return tuple(style for style in STYLES if style in names)

@@ -1,0 +1,1 @@
+"""Edits that a traced run suggests."""

@@ -1,0 +1,1 @@
+"""Making values, and the steps that use them."""

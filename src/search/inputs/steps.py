@@ -1,0 +1,175 @@
+"""Builds the steps that exercise a target, and whole cases out of them."""
+
+from __future__ import annotations
+
+import builtins
+import enum
+from types import FunctionType, MethodType
+from typing import Any
+
+from ...execution import spies
+from ...subject import catalogue as forms
+from ...subject.catalogue import Target
+from ...subject.references import is_name, is_private, last_name
+from ...testcase import nodes
+from ...testcase.nodes import Node, call, let, ref
+from ..sites import SPECIAL_METHODS, View
+from . import recipes
+from .values import Values
+from .words import snake_case
+
+_OPERATORS = {method: symbol for symbol, method in SPECIAL_METHODS.items()}
+_BUILTINS = frozenset("len str repr bool hash int float abs bytes next dir round".split())
+_DRIVEN = {
+    "__iter__": "iterate", "__enter__": "enter", "__exit__": "enter", "__await__": "await",
+    "__aiter__": "async iterate", "__anext__": "async iterate", "__aenter__": "async enter",
+    "__aexit__": "async enter",
+}  # fmt: skip
+
+
+def new_case(values: Values, target: Target) -> Node:
+    if target.form == forms.FUNCTION:
+        return nodes.case([action(values, target, None)])
+    assert target.owner is not None
+    made = construction(values, target)
+    if target.form == forms.CONSTRUCTOR:
+        return nodes.case([let(None, made)])
+    name = variable_for(target.owner.__name__, set())
+    return nodes.case([let(name, made), action(values, target, nodes.var(name))])
+
+
+def construction(values: Values, target: Target) -> Node:
+    cls = target.owner
+    assert cls is not None
+    if issubclass(cls, enum.Enum):
+        return values.of_class(cls)
+    if values.catalogue.reference(cls) is None:  # the module holds an instance under its name
+        return Node(nodes.REF, target.reference)
+    if issubclass(cls, type) and values.rng.random() < 0.8:
+        return call(Node(nodes.REF, target.reference), *map(values.literal, ("Made", (), {})))
+    if target.form == forms.CONSTRUCTOR and not getattr(cls, "__abstractmethods__", ()):
+        return call(Node(nodes.REF, target.reference), *values.arguments(target.signature))
+    return values.instance(cls, exact=True)
+
+
+def action(values: Values, target: Target, receiver: Node | None) -> Node:
+    """One step that runs the target, on `receiver` if it is a method."""
+    if target.form == forms.CONSTRUCTOR:
+        return let(None, construction(values, target))
+    if receiver is None or target.form == forms.FUNCTION:
+        return let(None, call(Node(nodes.REF, target.reference), *_arguments(values, target)))
+    member = nodes.attr(receiver, target.name)
+    if target.form == forms.GETTER:
+        return let(None, member)
+    if target.form == forms.DELETER:
+        return Node(nodes.DELETE, None, (member,))
+    arguments = _arguments(values, target)
+    if target.form == forms.SETTER:
+        return Node(nodes.ASSIGN, None, (member, *arguments, values.token())[:2])
+    if target.name.startswith("__") and all(part.kind != nodes.KEYWORD for part in arguments):
+        if special := _special(values, target.name, receiver, arguments):
+            return special
+    if target.name in getattr(target.owner, "__abstractmethods__", ()):
+        member = Node(nodes.REF, f"{target.reference}.{target.name}")
+        return let(None, call(member, receiver, *arguments))
+    return let(None, call(member, *arguments))
+
+
+def _arguments(values: Values, target: Target) -> list[Node]:
+    arguments = values.arguments(target.signature)
+    if target.name.startswith("visit_") and arguments:
+        cls = recipes.syntax_class(target.name[6:], vars(values.catalogue.subject.module))
+        if cls and (node := recipes.make(cls, values.rng)):
+            arguments[0] = node
+    return arguments
+
+
+def _special(values: Values, name: str, receiver: Node, arguments: list[Node]) -> Node | None:
+    """A special method, written the way that people use it."""
+    if name in _DRIVEN and (name not in ("__exit__", "__aexit__") or values.rng.random() < 0.5):
+        return let(None, Node(nodes.DRIVE, _DRIVEN[name], (receiver,)))
+    if arguments and name != "__getitem__" and name in _OPERATORS and values.rng.random() < 0.25:
+        return None  # only a direct call can show that it returns NotImplemented
+    if name in _OPERATORS and len(arguments) == (_OPERATORS[name].isalpha() is False):
+        if arguments and name != "__getitem__" and values.rng.random() < 0.2:
+            arguments = [receiver]
+        return let(None, Node(nodes.OPERATOR, _OPERATORS[name], (receiver, *arguments)))
+    if name == "__contains__" and len(arguments) == 1:
+        return let(None, Node(nodes.OPERATOR, "in", (*arguments, receiver)))
+    if name.strip("_") in _BUILTINS and not arguments:
+        return let(None, call(ref("builtins", name.strip("_")), receiver))
+    if name in ("__setitem__", "__delitem__") and len(arguments) == 1 + (name == "__setitem__"):
+        place = Node(nodes.OPERATOR, "[]", (receiver, arguments[0]))
+        return Node(nodes.ASSIGN if arguments[1:] else nodes.DELETE, None, (place, *arguments[1:]))
+    if name in ("__getattr__", "__getattribute__", "__setattr__", "__delattr__"):
+        return let(None, call(ref("builtins", name[2:9]), receiver, *arguments))
+    return let(None, call(receiver, *arguments)) if name == "__call__" else None
+
+
+def is_one_call(case: Node, targets: list[Target]) -> bool:
+    """Whether the case does nothing but call one of them, on a plainly made object if need be."""
+    *before, last = [part for part in case.children if part.kind not in nodes.GIVENS]
+    names = {name for t in targets for name in (t.name, last_name(t.reference))}
+    called = (part.value for part in nodes.walk(last) if part.kind in (nodes.REF, nodes.ATTR))
+    is_made = all(step.value and step.children[0].kind == nodes.CALL for step in before)
+    return len(before) <= 1 and is_made and last_name(next(called, "")) in names
+
+
+def variable_for(class_name: str, taken: set[str]) -> str:
+    words = snake_case(class_name).split("_")
+    name = "_".join(words[-2:])
+    if not is_name(name) or name in vars(builtins):
+        name = f"a_{name}" if name else "subject"
+    while name in taken:
+        name = f"other_{name}"
+    return name
+
+
+def bound_names(case: Node) -> set[str]:
+    return {part.value for part in case.children if part.kind == nodes.LET and part.value}
+
+
+def receiver_for(view: View, target: Target) -> Node | None:
+    for name, cls in view.classes.items():
+        if target.owner in cls.__mro__:
+            return nodes.var(name)
+    return None
+
+
+def follow_up(values: Values, case: Node, result: Any) -> Node | None:
+    """Use what the last step returned: call a closure, or a method of a returned object."""
+    *parts, last = case.children
+    if last.kind != nodes.LET:
+        return None
+    catalogue, rng, cls = values.catalogue, values.rng, type(result)
+    if cls in (spies.SpyStr, spies.SpyList, spies.SpyDict):  # one of the case's own values
+        return None
+    is_function = cls in (FunctionType, MethodType) or issubclass(cls, type)
+    name = last.value or variable_for(
+        "function" if is_function else cls.__name__, bound_names(case)
+    )
+    receiver = nodes.var(name)
+    own = [t for t in catalogue.targets if t.owner in cls.__mro__ and t.form != forms.CONSTRUCTOR]
+    held = [
+        (attribute, member)
+        for attribute, member in getattr(result, "__dict__", {}).items()
+        if type(member) is FunctionType and member.__code__.co_filename == catalogue.subject.path
+    ]
+    if held and not is_function and rng.random() < 0.6:
+        attribute, member = rng.choice(held)
+        arguments = values.arguments(catalogue.signature_of(member))
+        step = let(None, call(nodes.attr(receiver, attribute), *arguments))
+    elif is_function or (callable(result) and not own):
+        step = let(None, call(receiver, *values.arguments(catalogue.signature_of(result))))
+    elif own:
+        step = action(values, rng.choice(own), receiver)
+    elif cls.__module__ == catalogue.subject.name:
+        methods = [n for n, m in vars(cls).items() if type(m) is FunctionType and not is_private(n)]
+        if not methods:
+            return None
+        method = rng.choice(methods)
+        arguments = values.arguments(catalogue.signature_of(getattr(result, method)))
+        step = let(None, call(nodes.attr(receiver, method), *arguments))
+    else:
+        return None
+    return nodes.case([*parts, let(name, last.children[0]), step])

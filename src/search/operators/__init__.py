@@ -1,0 +1,1 @@
+"""Blind edits of a case."""

@@ -1,0 +1,59 @@
+"""Reaches the code that checks an annotated argument's type, which no allowed input can."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ...execution import outcome
+from ...execution.outcome import Run
+from ...instrument.goals import Goal, ids_of
+from ...testcase import nodes
+from ...testcase.nodes import Node, const
+from ..population import Population
+from ..sites import conforms
+from ..trials import Trials
+
+_WRONG_VALUES = (const(1), const("alpha"), nodes.NONE)
+_TYPE_TEST = re.compile(r"\b(isinstance|type|callable|hasattr|_*is_\w+)\(|\bis (not )?None\b")
+
+
+class TypeGuards:
+    def __init__(self, goals: Sequence[Goal], trials: Trials, population: Population) -> None:
+        self._goals, self._trials, self._population = goals, trials, population
+        self._tried: set[tuple[frozenset[str], str]] = set()
+
+    def probe(self) -> None:
+        """Such a test never breeds, or inputs of the wrong type would spread through the suite."""
+        population = self._population
+        missing = ids_of(population.wanted & ~population.covered)
+        scopes = {self._goals[goal].scope for goal in missing}
+        for case in list(self._mistyped(scopes)):
+            run = self._trials.execute(case)
+            if self._meets_guard(case, run):
+                self._trials.archive_as_last_resort(case, run)
+
+    def _mistyped(self, scopes: set[str]) -> Iterator[Node]:
+        """Of the tests that enter those functions: each with one argument of another type."""
+        archive = self._population.archive
+        for individual in dict.fromkeys(
+            archive[g] for g in archive if self._goals[g].scope in scopes
+        ):
+            case = individual.case
+            parts = nodes.walk(case)
+            called = frozenset(p.value for p in parts if p.kind in (nodes.REF, nodes.ATTR))
+            for site in self._trials.editor(individual).view.sites:
+                is_given = case.children[site.path[0]].kind in nodes.GIVENS
+                if site.hint and not is_given and (called, site.name) not in self._tried:
+                    self._tried.add((called, site.name))
+                    wrong = (each for each in _WRONG_VALUES if not conforms(each, site.hint))
+                    yield from (nodes.replace(case, site.path, each) for each in wrong)
+
+    def _meets_guard(self, case: Node, run: Run) -> bool:
+        new = run.mask & ~self._population.covered
+        if run.verdict > outcome.RAISED or run.step < len(case.children) - 1:
+            return False
+        return bool(new & self._population.wanted) and (
+            isinstance(run.error, TypeError)
+            or any(_TYPE_TEST.search(self._goals[goal].text) for goal in ids_of(new))
+        )

@@ -1,0 +1,1 @@
+"""Drafts to source: one test, and the file around it."""

@@ -1,0 +1,323 @@
+"""One draft to the statements of one test function: arrange, act, assert."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
+from textwrap import wrap as fill
+
+from .. import nodes as n
+from .. import verbatim
+from ..draft import Draft
+from ..isolation import Pin
+from ..literals import as_name, is_name, quoted, snake_case
+from ..nodes import Node
+from .expressions import Helpers, Writer
+from .imports import FIXTURES, Imports
+from .layout import Layout, Line, format_statements
+from .pinning import write_pin
+from .wrapping import INDENT, LINE_WIDTH
+
+RAISES_LINE = -1
+# Up to this many statements read at a glance; longer tests are set in paragraphs.
+_SHORT_TEST = 4
+_COMMENT_WIDTH = LINE_WIDTH - len(f"{INDENT}# ")
+_REGEX_SYNTAX = re.compile(r"[.^$*+?{}\[\]\\|()]")
+
+
+def imports_for(
+    module: str, drafts: Sequence[Draft], shadowed: Collection[str] = (), pins: Sequence[Pin] = ()
+) -> Imports:
+    reserved: set[str] = set()
+    rebound = [(item.owner, item.name) for draft in drafts for item in draft.restores]
+    rebound += [(pin.owner, str(pin.key)) for pin in pins]
+    live = set()
+    hidden = set(shadowed)
+    for draft in drafts:
+        for kind, value, children in _parts(draft):
+            if kind == n.VERBATIM:
+                reserved |= _fixed_names(value, draft.case)
+            elif kind in (n.ASSIGN, n.DELETE) and children[0].kind == n.ATTR:
+                rebound.append((children[0].children[0], children[0].value))
+            elif kind == n.PATCH:
+                live.add(value)
+            elif kind == n.PIN:
+                live |= {pair.children[0].value for pair in children[1:]}
+            elif kind == n.REF:
+                # A package that holds `tool.tool` tends to export the function over the module.
+                owner, _, path = value.partition(":")
+                if owner.endswith(f".{path.partition('.')[0]}"):
+                    hidden.add(owner)
+    live |= {owner.value + name for owner, name in rebound if owner and owner.kind == n.REF}
+    return Imports(module, reserved=reserved, live=live, shadowed=hidden)
+
+
+def function_lines(
+    draft: Draft,
+    imports: Imports,
+    helpers: Helpers,
+    *,
+    parameters: Sequence[str] = (),
+    match: Node | None = None,
+    standalone: bool = False,
+    folders: Sequence[str] = (),
+) -> list[Line]:
+    """`match` stands in for the draft's message; a `standalone` test has no autouse fixtures.
+
+    `folders` are those that the test's folder starts with.
+    """
+    return _Function(draft, imports, helpers, parameters, folders).lines(match, standalone)
+
+
+def pattern(message: str) -> str:
+    """Unlike `re.escape`, leaves spaces and harmless punctuation readable."""
+    return _REGEX_SYNTAX.sub(r"\\\g<0>", message)
+
+
+def mark_raw(patterns: ast.AST) -> None:
+    for part in ast.walk(patterns):
+        if isinstance(part, ast.Constant) and "\\" in str(part.value):
+            part.kind = "r"
+
+
+def _parts(draft: Draft) -> Iterator[Node]:
+    for root in (draft.case, *draft.checks, draft.raises or n.NONE):
+        yield from n.walk(root)
+
+
+def _fixed_names(source: str, case: Node) -> set[str]:
+    tree = ast.parse(source)
+    variables = {step.value for step in case.children if step.kind == n.LET}
+    return verbatim.names_bound(tree, nested=True) | (verbatim.names_read(tree) & variables)
+
+
+def _variables(roots: Iterable[Node]) -> set[str]:
+    return {part.value for root in roots for part in n.walk(root) if part.kind == n.VAR}
+
+
+class _Function:
+    def __init__(
+        self,
+        draft: Draft,
+        imports: Imports,
+        helpers: Helpers,
+        parameters: Sequence[str],
+        folders: Sequence[str],
+    ) -> None:
+        self._draft = draft
+        self._parameters = parameters
+        parts = draft.case.children
+        self._steps = [part for part in parts if part.kind not in n.GIVENS]
+        texts = [step.value for step in self._steps if step.kind == n.VERBATIM]
+        fixed = {name for text in texts for name in _fixed_names(text, draft.case)}
+        own = {step.value for step in self._steps if step.kind == n.LET and step.value}
+        self._in_text = {name for text in texts for name in verbatim.names_read(ast.parse(text))}
+        self._read = self._in_text | _variables([*parts, *draft.checks, draft.raises or n.NONE])
+        self._writer = Writer(imports, helpers, own | fixed, {*fixed, *parameters})
+        self._marks: dict[ast.stmt, int] = {}
+        self._folders = {PurePosixPath(), *map(PurePosixPath, folders)}
+        self._bound: set[str] = set()
+
+    def lines(self, match: Node | None, standalone: bool) -> list[Line]:
+        draft, writer = self._draft, self._writer
+        givens = [part for part in draft.case.children if part.kind in n.GIVENS]
+        if standalone and any(given.kind in (n.FILE, n.FOLDER) for given in givens):
+            writer.emit(f"{writer.fixture('monkeypatch')}.chdir(tmp_path)")
+        for given in givens:
+            if given.kind == n.PIN:
+                if not standalone:
+                    write_pin(given, writer)
+            elif given.kind != n.PATCH:
+                self._given(given)
+        patches = [self._patch(given) for given in givens if given.kind == n.PATCH]
+        body = writer.take()
+        steps = self._act(match)
+        if patches:
+            steps = [self._patched(patches, steps)]
+        checks = self._checks()
+        body += steps + checks
+        paragraphs = [*steps[-1:], *checks[:1]] if len(body) > _SHORT_TEST else []
+        names = [*self._parameters, *(name for name in FIXTURES if name in writer.fixtures)]
+        header = format_statements(f"def {draft.name}({', '.join(names)}): pass")[:-1]
+        lines = Layout(self._marks, paragraphs).block(body or [ast.Pass()], 1)
+        comment = "".join(c if c.isprintable() else " " for c in draft.comment).split()
+        remarks = [f"{INDENT}# {line}" for line in fill(" ".join(comment), _COMMENT_WIDTH)]
+        return [*map(Line, header), *map(Line, remarks), *lines]
+
+    def _given(self, given: Node) -> None:
+        writer = self._writer
+        kind, name, children = given
+        if kind == n.FOLDER:
+            self._folder(PurePosixPath(name))
+            return
+        content = children[0]
+        value = writer.source(content)
+        if kind == n.FILE:
+            self._folder(PurePosixPath(name).parent)
+            writer.emit(f"({writer.fixture('tmp_path')} / {quoted(name)}).{_write(content, value)}")
+            return
+        if kind == n.ENV and content == n.NONE:
+            change = f"delenv({quoted(name)}, raising=False)"
+        elif kind == n.ENV:
+            change = f"setenv({quoted(name)}, {value})"
+        elif kind == n.STDIN:
+            change = f"setattr('sys.stdin', {writer.imports.name('io:StringIO')}({value}))"
+        else:
+            change = f"setattr('sys.argv', {value})"
+        writer.emit(f"{writer.fixture('monkeypatch')}.{change}")
+
+    def _folder(self, path: PurePosixPath) -> None:
+        if path not in self._folders:
+            options = "" if path.parent in self._folders else "parents=True"
+            root = self._writer.fixture("tmp_path")
+            self._writer.emit(f"({root} / {quoted(str(path))}).mkdir({options})")
+            self._folders.update([path, *path.parents])
+
+    def _patch(self, given: Node) -> str:
+        writer = self._writer
+        module, _, path = given.value.partition(":")
+        owner, _, name = path.rpartition(".")
+        role = snake_case(name).strip("_")
+        replacement = given.children[0]
+        if replacement.kind == n.STUB:
+            options = [f"new_callable={writer.mock('AsyncMock')}"] if replacement.value else []
+            options.append(writer.answers(replacement))
+        elif replacement == n.call(n.ref("unittest.mock", "MagicMock")):
+            options = []
+        else:
+            options = [f"new={writer.source(replacement, f'fake_{role}')}"]
+        options += ["create=True"] * (given.value in self._draft.absent)
+        if writer.imports.is_addressable(module) and all(map(is_name, path.split("."))):
+            start = f"{writer.mock('patch')}({quoted(f'{module}.{path}')}"
+        else:
+            target = writer.imports.name(f"{module}:{owner}")
+            start = f"{writer.mock('patch.object')}({target}, {quoted(name)}"
+        item = f"{', '.join([start, *options])})"
+        if given.value not in self._read:
+            return item
+        writer.variables[given.value] = writer.fresh(as_name(f"mock_{role}"))
+        return f"{item} as {writer.variables[given.value]}"
+
+    def _patched(self, patches: list[str], steps: list[ast.stmt]) -> ast.stmt:
+        block = self._block(", ".join(patches), steps)
+        if len(steps) == 1 and isinstance(steps[0], ast.With):
+            steps[0].items[:0] = block.items
+            return steps[0]
+        return block
+
+    def _block(self, items: str, body: list[ast.stmt]) -> ast.With:
+        block = ast.parse(f"with {items}: pass").body[0]
+        assert isinstance(block, ast.With)
+        block.body = body or block.body
+        return block
+
+    def _act(self, match: Node | None) -> list[ast.stmt]:
+        draft, writer = self._draft, self._writer
+        start = 0
+        for index, step in enumerate(self._steps):
+            start = self._step(step, self._is_read(step.value, index))
+        statements = writer.take()
+        if draft.raises is None:
+            return statements
+        arguments = writer.source(draft.raises)
+        if draft.is_bug:
+            handlers = f"except {arguments}: raise\nexcept (Exception, SystemExit): pass"
+            attempt = ast.parse(f"try: pass\n{handlers}").body[0]
+            assert isinstance(attempt, ast.Try)
+            attempt.body = statements[start:] or attempt.body
+            return [*statements[:start], *writer.take(), attempt]
+        if match or draft.message:
+            arguments += f", match={writer.source(match or n.const(pattern(draft.message or '')))}"
+        raises = f"{writer.imports.name('pytest:raises')}({arguments})"
+        block = self._block(raises, statements[start:])
+        mark_raw(block.items[0])
+        if len(block.body) == 1 and isinstance(inner := block.body[0], ast.With):
+            block.items += inner.items
+            block.body = inner.body
+        self._marks[block] = RAISES_LINE
+        return [*statements[:start], *writer.take(), block]
+
+    def _is_read(self, name: str | None, index: int) -> bool:
+        if name in self._in_text:
+            return True
+        for step in self._steps[index + 1 :]:
+            if name in _variables([step]):
+                return True
+            if step[:2] == (n.LET, name):
+                return False
+        return name in _variables([*self._draft.checks, self._draft.raises or n.NONE])
+
+    def _step(self, step: Node, is_read: bool) -> int:
+        """Returns where the step itself starts, after whatever had to be built for it."""
+        writer = self._writer
+        kind, value, children = step
+        if kind == n.VERBATIM:
+            sources = [writer.source(child) for child in children]
+            tree = ast.parse(value)
+            # `nonlocal` needs the test to have bound the name.
+            for name in sorted(verbatim.names_shared(tree) - self._bound):
+                writer.emit(f"{name} = None")
+            self._bound |= verbatim.names_shared(tree) | verbatim.names_bound(tree)
+            start = len(writer.statements)
+            writer.statements += verbatim.filled(value, sources, self._read)
+            return start
+        if kind == n.LET:
+            self._bound.add(value)
+            self._let(value if is_read else None, children[0])
+            return len(writer.statements) - 1
+        target = children[0]
+        assigned = writer.source(children[1]) if kind == n.ASSIGN else ""
+        if target.kind == n.ATTR and not is_name(target.value):
+            parts = [writer.source(target.children[0]), quoted(target.value), assigned]
+            writer.emit(f"{'setattr' if assigned else 'delattr'}({', '.join(parts)})")
+        else:
+            place = writer.source(target)
+            writer.emit(f"{place} = {assigned}" if assigned else f"del {place}")
+        return len(writer.statements) - 1
+
+    def _let(self, name: str | None, value: Node) -> None:
+        writer = self._writer
+        if value[:2] == (n.DRIVE, "enter"):
+            manager = writer.source(value.children[0])
+            writer.emit(f"with ({manager}){f' as {writer.bind(name)}' if name else ''}: pass")
+            return
+        if name and name not in writer.variables and value.kind in (n.TWEAK, n.STANDIN):
+            writer.release(name)
+        before = len(writer.statements)
+        source = writer.source(value, name or "")
+        built = len(writer.statements) > before and is_name(source)
+        if name and built and name not in writer.variables:
+            writer.variables[name] = source
+        elif name:
+            writer.emit(f"{writer.bind(name)} = {source}")
+        elif not built:
+            is_call = isinstance(ast.parse(source, mode="eval").body, ast.Call)
+            writer.emit(source if is_call else f"_ = {source}")
+
+    def _checks(self) -> list[ast.stmt]:
+        statements = []
+        for index, check in enumerate(self._draft.checks):
+            source = self._writer.source(check)
+            self._writer.emit(source if _is_mock_assertion(check) else f"assert {source}")
+            for statement in self._writer.take():
+                self._marks[statement] = index
+                statements.append(statement)
+        return statements
+
+
+def _is_mock_assertion(check: Node) -> bool:
+    callee = check.children[0] if check.kind == n.CALL else n.NONE
+    return callee.kind == n.ATTR and callee.value.startswith("assert_")
+
+
+def _write(content: Node, source: str) -> str:
+    if isinstance(content.value, bytes):
+        return f"write_bytes({source})"
+    text = content.value if content.kind == n.CONST else "\r"
+    if re.search("[\ud800-\udfff]", text):
+        return f"write_bytes({text.encode('utf-8', 'surrogatepass')!r})"
+    options = "" if text.isascii() else ", encoding='utf-8'"
+    newline = ", newline=''" if "\r" in text else ""
+    return f"write_text({source}{options}{newline})"

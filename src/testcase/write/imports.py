@@ -1,0 +1,168 @@
+"""Names for REFs in one file, and the import block that provides them."""
+
+from __future__ import annotations
+
+import builtins
+import re
+import sys
+from collections.abc import Collection, Iterable
+
+from ..literals import as_name, is_name, quoted, unused
+from .layout import format_statements
+from .wrapping import commas, parentheses_if_broken, wrap
+
+FIXTURES = ("tmp_path", "monkeypatch", "capsys", "recwarn", "set_clock", "set_seed")
+# pytest would collect or call a module-level name like these.
+_SPECIAL = re.compile(
+    r"test|Test|.*TestCase$|setup$|setup_|setUp|teardown|tearDown|pytest_|pytestmark$|__"
+)
+# Standard names that everybody imports bare.
+_BARE = frozenset({"types:SimpleNamespace", "pathlib:Path", "decimal:Decimal"})
+# The printer's own modules keep their usual names whatever the project calls its things.
+_OURS = frozenset({"pytest", "mock"})
+
+
+def dotted(owner: str, names: Iterable[str]) -> str:
+    for name in names:
+        owner = f"{owner}.{name}" if is_name(name) else f"getattr({owner}, {quoted(name)})"
+    return owner
+
+
+class Imports:
+    def __init__(
+        self,
+        module: str = "",
+        *,
+        reserved: Collection[str] = (),
+        live: Collection[str] = (),
+        shadowed: Collection[str] = (),
+    ) -> None:
+        """`live` are REF values that get rebound, so must be read through their module."""
+        self._project = module.partition(".")[0]
+        self._reserved = {*FIXTURES, *reserved}
+        self._live = live
+        self._shadowed = shadowed
+        self._spellings: dict[str, str] = {}
+        self._plain: set[tuple[str, str]] = set()  # module, alias
+        self._members: set[tuple[str, str, str]] = set()  # module, name, alias
+        self._loaded: list[str] = []
+        self.taken: set[str] = set()
+
+    def name(self, value: str) -> str:
+        module, _, path = value.partition(":")
+        if not path:
+            return self._module(module)
+        head, *rest = path.split(".")
+        key = f"{module}:{head}"
+        if key not in self._spellings:
+            self._spellings[key] = self._member(module, head)
+        return dotted(self._spellings[key], rest)
+
+    def claim(self, name: str) -> str:
+        """A module-level name for something that the file defines itself."""
+        name = unused(name, self.taken, self._reserved)
+        self.taken.add(name)
+        return name
+
+    def is_addressable(self, module: str) -> bool:
+        """Whether following its dotted name from the top package arrives at the module."""
+        parts = module.split(".")
+        prefixes = (".".join(parts[: end + 1]) for end in range(len(parts)))
+        return all(map(is_name, parts)) and not any(p in self._shadowed for p in prefixes)
+
+    def _is_standard(self, module: str) -> bool:
+        top = module.partition(".")[0]
+        return top in sys.stdlib_module_names and top != self._project
+
+    def _is_free(self, name: str) -> bool:
+        return is_name(name) and not (
+            name in self.taken
+            or name in self._reserved
+            or name in _OURS
+            or hasattr(builtins, name)
+            or name in ("l", "O", "I")
+            or _SPECIAL.match(name)
+        )
+
+    def _member(self, module: str, name: str) -> str:
+        key = f"{module}:{name}"
+        if module == "builtins" and is_name(name) and name not in self._reserved:
+            self.taken.add(name)
+            return name
+        bare = key in _BARE or not (self._is_standard(module) or module == "pytest")
+        importable = all(map(is_name, module.split(".")))
+        if bare and importable and key not in self._live and self._is_free(name):
+            self._members.add((module, name, ""))
+            return self.claim(name)
+        return dotted(self._module(module), [name])
+
+    def _module(self, module: str) -> str:
+        if module not in self._spellings:
+            self._spellings[module] = self._import(module)
+        return self._spellings[module]
+
+    def _import(self, module: str) -> str:
+        package, _, last = module.rpartition(".")
+        ours = module in ("pytest", "unittest.mock") and last not in self._reserved
+        if module == "os.path":
+            return f"{self._module('os')}.path"
+        name = last
+        if not last.isidentifier():
+            name = "script"
+        elif not (ours or self._is_free(last)):
+            stem = as_name(last, "module")
+            name = f"module_{stem}" if _SPECIAL.match(f"{stem}_") else f"{stem}_module"
+        name = self.claim(name)
+        alias = "" if name == last else name
+        if not self.is_addressable(module):
+            self._loaded.append(
+                f"{name} = {self.name('importlib:import_module')}({quoted(module)})"
+            )
+        elif package:
+            self._members.add((package, last, alias))
+        else:
+            self._plain.add((module, alias))
+        return name
+
+    def lines(self, is_local: bool = True) -> list[str]:
+        """Sorted as isort does: the standard library, other libraries, the project."""
+        sections: list[list[str]] = [[], [], [], []]
+        for module, alias in sorted(self._plain, key=lambda item: (_natural(item[0]), item)):
+            sections[self._section(module, is_local)].append(f"import {_aliased(module, alias)}")
+        statements: dict[tuple[str, str], list[str]] = {}
+        for module, name, alias in sorted(self._members, key=_member_order):
+            statements.setdefault((module, alias), []).append(_aliased(name, alias))
+        for (module, _), names in statements.items():
+            statement = wrap([f"from {module} import ", parentheses_if_broken(commas(names))])
+            sections[self._section(module, is_local)] += statement
+        sections[-1] = format_statements("\n".join(self._loaded))
+        return [line for section in sections if section for line in ("", *section)][1:]
+
+    def _section(self, module: str, is_local: bool) -> int:
+        if self._is_standard(module):
+            return 0
+        return 2 if is_local and module.partition(".")[0] == self._project else 1
+
+
+def with_modules(code: str, imports: Imports) -> str:
+    """Our own code, with each module that it uses imported and spelled as the file knows it."""
+
+    def spelled(found: re.Match[str]) -> str:
+        is_module = found[0] in sys.stdlib_module_names or found[0] in ("pytest", "numpy")
+        return imports.name(f"{found[0]}:") if is_module else found[0]
+
+    return re.sub(r"(?<![\w.'\"])\w+(?=\.\w)", spelled, code)
+
+
+def _aliased(name: str, alias: str) -> str:
+    return f"{name} as {alias}" if alias else name
+
+
+def _natural(name: str) -> str:
+    return re.sub(r"[1-9][0-9]*", lambda digits: f"1{len(digits[0]):03}{digits[0]}", name.lower())
+
+
+def _member_order(member: tuple[str, str, str]) -> tuple[str, str, int, str, str, str]:
+    module, name, alias = member
+    rank = 0 if len(name) > 1 and name.isupper() else 1 if name[0].isupper() else 2
+    return _natural(module), module, rank, _natural(name), name, alias

@@ -1,0 +1,171 @@
+"""Finds runs of drafts that differ only in literals, to be written as one parametrized test."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from .. import nodes as n
+from ..codec import encode_node
+from ..draft import Draft
+from ..literals import as_name, snake_case, unused
+from ..nodes import Node
+from .function import pattern
+
+# Two tests read as easily apart, and keep their names.
+FEWEST_ROWS = 3
+MOST_COLUMNS = 4  # of inputs; a wider table is harder to read than its tests
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
+_LITERALS = n.SEQUENCES | {n.CONST, n.DICT, n.PAIR}
+
+
+class Table(NamedTuple):
+    draft: Draft  # with a VAR for each column
+    columns: dict[str, Sequence[Node]]
+    ids: list[str]
+    match: Node | None
+
+
+def runs(drafts: Sequence[Draft]) -> Iterator[range]:
+    """Covers the drafts in order, with runs that make a table and with single ones."""
+    start = 0
+    while start < len(drafts):
+        end = start + 1
+        # Drafts that each share a shape with the first share it with each other.
+        while end < len(drafts) and tabulate([drafts[start], drafts[end]]):
+            end += 1
+        if end - start < FEWEST_ROWS or not tabulate(drafts[start:end]):
+            end = start + 1
+        yield range(start, end)
+        start = end
+
+
+def tabulate(drafts: Sequence[Draft], taken: frozenset[str] = frozenset()) -> Table | None:
+    """`taken` are names that no column may have."""
+    pins = [[part for part in draft.case.children if part.kind == n.PIN] for draft in drafts]
+    if any(each != pins[0] for each in pins):
+        return None
+    drafts = [
+        d._replace(case=n.case(p for p in d.case.children if p.kind != n.PIN)) for d in drafts
+    ]
+    first = drafts[0]
+    if not all(map(_is_plain_call, drafts)) or len({_outline(draft) for draft in drafts}) > 1:
+        return None
+    merger = _Merger(taken | {step.value or "" for step in first.case.children})
+    steps: list[Node] = []
+    for column in zip(*(draft.case.children for draft in drafts), strict=True):
+        values = [step.children[0] for step in column]
+        is_last = len(steps) == len(first.case.children) - 1
+        hint = column[0].value or "value"
+        value = merger.merge(values, hint, parameters=first.parameters if is_last else ())
+        if value is None or (value.kind == n.VAR and value.value in merger.columns):
+            return None
+        steps.append(n.let(column[0].value, value))
+    if not 0 < len(merger.columns) <= MOST_COLUMNS:
+        return None
+    checks = [
+        merger.merge(column, "expected", naming=False)
+        for column in zip(*(draft.checks for draft in drafts), strict=True)
+    ]
+    if None in checks:
+        return None
+    match = None
+    if len({draft.message for draft in drafts}) > 1:
+        match = merger.merge([n.const(pattern(draft.message or "")) for draft in drafts], "message")
+    name, ids = _names([draft.name for draft in drafts], steps[-1].children[0].children[0])
+    checked = tuple(filter(None, checks))
+    draft = first._replace(name=name, case=n.case([*pins[0], *steps]), checks=checked, comment="")
+    return Table(draft, merger.columns, ids, match)
+
+
+def shape_of(draft: Draft) -> object:
+    """Equal for drafts that differ only in literals."""
+
+    def shape(node: Node) -> object:
+        if all(part.kind in _LITERALS for part in n.walk(node)):
+            return None
+        return node.kind, node.value, tuple(map(shape, node.children))
+
+    return _outline(draft), shape(draft.case), tuple(map(shape, draft.checks))
+
+
+def _is_plain_call(draft: Draft) -> bool:
+    steps = draft.case.children
+    are_plain = bool(steps) and all(step.kind == n.LET for step in steps)
+    return are_plain and steps[-1].children[0].kind == n.CALL
+
+
+def _outline(draft: Draft) -> tuple[object, ...]:
+    names = tuple(step.value for step in draft.case.children)
+    return names, len(draft.checks), draft.raises, bool(draft.message)
+
+
+class _Merger:
+    def __init__(self, taken: frozenset[str]) -> None:
+        self.columns: dict[str, Sequence[Node]] = {}
+        self._taken = taken
+
+    def merge(
+        self,
+        trees: Sequence[Node],
+        hint: str,
+        *,
+        naming: bool = True,
+        parameters: Sequence[str] = (),
+    ) -> Node | None:
+        first = trees[0]
+        # Nodes compare 1, 1.0 and True as equal; their encodings' text does not.
+        if len({repr(encode_node(tree)) for tree in trees}) == 1:
+            return first
+        literal = all(part.kind in _LITERALS for tree in trees for part in n.walk(tree))
+        if literal and first.kind != n.PAIR:
+            name = as_name(hint).lstrip("_") or "value"
+            name = f"{name}_value" if name in self._taken else name
+            name = unused(as_name(name), self.columns, self._taken)
+            self.columns[name] = trees
+            return n.var(name)
+        if len({(tree.kind, tree.value, len(tree.children)) for tree in trees}) > 1:
+            return None
+        children = []
+        for index, column in enumerate(zip(*(tree.children for tree in trees), strict=True)):
+            own = _hint(first, index, hint, parameters) if naming else hint
+            if not naming and first.kind == n.OPERATOR and first.children[0].kind == n.ATTR:
+                own = f"{hint}_{first.children[0].value}"
+            child = self.merge(column, own, naming=naming)
+            if child is None:
+                return None
+            children.append(child)
+        return n.with_children(first, children)
+
+
+def _hint(parent: Node, index: int, inherited: str, parameters: Sequence[str]) -> str:
+    if parent.kind == n.KEYWORD:
+        return str(parent.value)
+    if parent.kind == n.CALL and 0 < index <= len(parameters):
+        return parameters[index - 1]
+    if inherited == "result":
+        inherited = "value"
+    positional = sum(child.kind != n.KEYWORD for child in parent.children[1:])
+    if parent.kind == n.CALL and positional > 1 and 0 < index <= len(_ORDINALS):
+        return _ORDINALS[index - 1]
+    return inherited
+
+
+def _names(names: Sequence[str], callee: Node) -> tuple[str, list[str]]:
+    """What the names have in common names the test; the rest of each is its row's id."""
+    words = [name.split("_") for name in names]
+    alike = takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False))
+    shared = [column[0] for column in alike]
+    called = snake_case(re.split("[.:]", str(callee.value))[-1]).strip("_")
+    while shared[2:] and shared[-1] in ("with", "for", "when", "of", "returns", "is", "on", "not"):
+        shared.pop()
+    rests = ["_".join(parts[len(shared) :]) for parts in words]
+    rests = [re.sub("^(for|when|of)_", "", rest) for rest in rests]
+    ids: list[str] = []
+    for index, rest in enumerate(rests):
+        # pytest would escape anything else in the node's name.
+        readable = rest if rest.isascii() and rest and not rest.isdigit() else f"case_{index + 1}"
+        ids.append(unused(readable, ids))
+    return "_".join(shared) if shared[1:] else as_name(f"test_{called}"), ids

@@ -1,0 +1,101 @@
+"""What a written file does before its imports, so that a plain `pytest` can import the module."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from ..subject.layout import is_package, pytest_setting
+from ..subject.locate import Target
+from ..testcase.literals import quoted
+from ..testcase.write.layout import format_statements
+
+_IMPORTER = "from importlib import import_module"
+_ENTRY = "# There is an import cycle, so the order matters. This comes first.\n"
+# In the order in which isort puts them.
+_IMPORTS = ("import os", "import pkgutil", "import sys", _IMPORTER, "from pathlib import Path")
+_KEPT_APART = '''\
+_NAMES = {module.name for module in pkgutil.iter_modules([_FOLDER])}
+_NAMES.add(TOP)
+_NAMES.discard(__name__.partition(".")[0])
+_MODULES = {}
+
+
+def _take_modules():
+    names = [name for name in list(sys.modules) if name.partition(".")[0] in _NAMES]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+def _use_own_modules():
+    """Other folders have modules with the same names, so use these only meanwhile."""
+    others = _take_modules()
+    for name, module in others.items():
+        if str(getattr(module, "__file__", "")).startswith(_FOLDER + os.sep):
+            _MODULES.setdefault(name, module)
+    sys.modules.update(_MODULES)
+    sys.path.insert(0, _FOLDER)
+    yield
+    sys.path[:] = [folder for folder in sys.path if folder is not _FOLDER]
+    _MODULES.update(_take_modules())
+    sys.modules.update(others)
+
+
+@pytest.fixture(autouse=True)
+def _own_modules():
+    yield from _use_own_modules()
+
+
+def pytest_generate_tests():
+    next(_IMPORTING, None)  # pytest calls this once the file has been imported
+
+
+_IMPORTING = _use_own_modules()
+next(_IMPORTING)'''
+
+
+def with_entry(target: Target, module: str) -> Target:
+    """Import `module` first. No tool will move a call, or remove it as an unused import."""
+    if _ENTRY in target.preamble:
+        return target
+    call = "\n".join(format_statements(f"import_module({quoted(module)})"))
+    parts = (target.preamble, _IMPORTER, _ENTRY + call)
+    return target._replace(preamble="\n\n".join(filter(None, parts)))
+
+
+def opening_for(target: Target, folder: Path, project: str) -> str:
+    """The target's preamble for a file in `folder`, after whatever `sys.path` lacks there."""
+    own, added = target.roots[0], _added_by_pytest(folder, project)
+    is_apart = target.has_namesakes and own in target.needed
+    imports, lines = set(), []
+    for root in reversed(target.needed):
+        if not (os.path.realpath(root) in added or (is_apart and root == own)):
+            how = "append(" if root in target.members else "insert(0, "
+            lines += format_statements(f"sys.path.{how}{_from_file(root, folder)})")
+    if is_apart:
+        lines += format_statements(f"_FOLDER = {_from_file(own, folder)}")
+        lines.append(_KEPT_APART.replace("TOP", quoted(target.module.partition(".")[0])))
+        imports |= {"import os", "import pkgutil"}
+    if lines:
+        imports |= {"import sys", "from pathlib import Path"}
+    blocks = target.preamble.split("\n\n")
+    head = "\n".join(line for line in _IMPORTS if line in imports or line in blocks)
+    body = [block for block in blocks if block not in _IMPORTS]
+    return "\n\n".join(filter(None, [head, "import pytest" * is_apart, "\n".join(lines), *body]))
+
+
+def _from_file(root: str, folder: Path) -> str:
+    path = os.path.relpath(os.path.realpath(root), os.path.realpath(folder))
+    return f"str((Path(__file__).parent / {quoted(path)}).resolve())"
+
+
+def _added_by_pytest(folder: Path, project: str) -> set[str]:
+    """In its default mode, the folder above the package of a test file and of each conftest.py."""
+    if "importlib" in " ".join(pytest_setting(project, "addopts")):
+        return set()
+    above = [each for each in folder.parents if each.is_relative_to(project)]
+    added = set()
+    for place in (folder, *(each for each in above if (each / "conftest.py").is_file())):
+        while is_package(str(place)) and place.name.isidentifier():
+            place = place.parent
+        added.add(os.path.realpath(place))
+    return added

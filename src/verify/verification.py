@@ -1,0 +1,315 @@
+"""Run the drafts under real pytest, and take out whatever fails, until the text passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from time import monotonic
+from typing import Any, NamedTuple
+
+from ..sandbox.boot import PRIVATE_NAME
+from ..sandbox.channel import Message
+from ..testcase import nodes
+from ..testcase.draft import Draft
+from ..testcase.isolation import Isolation
+from ..testcase.nodes import REF, walk
+from ..testcase.write.testfile import RenderedFile, render_file
+from .verifiers import POLL_SECONDS, REQUIRED, VARIANTS, Failure, Run, Verifier, Verifiers
+
+# What a run costs a warm verifier.
+RUN_SECONDS, RUN_SECONDS_PER_TEST = 0.08, 0.004
+PYTEST_START_SECONDS = 0.6
+EXPECTED_WAVES = 2  # one finds what varies, and the next passes
+CHEAP_SHARE = 0.03  # of the budget: the most that each optional verifier may cost
+PATIENT_WAVES = 3  # after these, a test that still fails is flaky and goes whole
+
+
+class VerificationError(Exception):
+    """pytest cannot run any test of this module."""
+
+
+class Verified(NamedTuple):
+    text: str
+    tests: int
+    figures: dict[str, Any]
+    runs: int  # that the final text passed
+    dropped_tests: int
+    dropped_checks: int
+
+
+class Verification:
+    def __init__(
+        self,
+        module: str,
+        verifiers: Verifiers,
+        import_seconds: float,
+        isolation: Isolation,
+        debug: Callable[[str], None],
+        warn: Callable[[str], None],
+    ) -> None:
+        self._module = module
+        self._verifiers = verifiers
+        self._start_seconds = PYTEST_START_SECONDS + import_seconds
+        self._isolation = isolation
+        self._debug = debug
+        self._warn = warn
+        self._tick: Callable[[], None] = lambda: None
+        self._dropped_checks = 0
+        self._bare_because = ""
+
+    def render(self, drafts: Sequence[Draft], *, parametrize: bool = True) -> RenderedFile:
+        preamble, is_local = self._verifiers.preamble, self._verifiers.is_local
+        return render_file(
+            self._module,
+            drafts,
+            parametrize=parametrize,
+            preamble=preamble,
+            is_local=is_local,
+            isolation=self._isolation,
+        )
+
+    def warm_up(self, budget: float) -> None:
+        """Call this often during the search."""
+        verifiers = self._verifiers
+        verifiers.grow(REQUIRED)
+        verifiers.poll()
+        self._replace_failed()
+        cost = verifiers.members[REQUIRED - 1].cpu_seconds
+        if cost is not None:
+            self._start_seconds = cost
+            if cost <= CHEAP_SHARE * budget:
+                verifiers.grow(len(VARIANTS))
+
+    def reserve(self, tests: int) -> float:
+        """The seconds that verifying so many tests will take, with no core to spare."""
+        members = self._verifiers.members
+        starting = sum(member.is_starting for member in members[:REQUIRED])
+        runs = len(members) + (EXPECTED_WAVES - 1) * REQUIRED
+        return starting * self._start_seconds + runs * _run_seconds(tests)
+
+    def use_spare_time(self, seconds: float, tests: int) -> None:
+        """Start the optional verifiers too, if the search has left enough time for them."""
+        missing = len(VARIANTS) - len(self._verifiers.members)
+        cost = missing * (self._start_seconds + EXPECTED_WAVES * _run_seconds(tests))
+        if seconds > self.reserve(tests) + cost:
+            self._verifiers.grow(len(VARIANTS))
+
+    def verify(self, drafts: list[Draft], deadline: float, tick: Callable[[], None]) -> Verified:
+        self._tick = tick
+        offered = len(drafts)
+        drafts = self._printable([each for each in drafts if not _needs_engine(each)])
+        last_resort = [import_test(self._module)]
+        reason = "every test failed"
+        for wave in count():
+            if not drafts:
+                if not last_resort:
+                    break
+                drafts = [last_resort.pop()]
+            file = self.render(drafts)
+            members = self._ready(deadline - len(VARIANTS) * _run_seconds(len(drafts)), wave)
+            began = monotonic()
+            runs = self._verifiers.run(members, _job(file, drafts), tick)
+            self._debug(f"{len(runs)} runs of {len(drafts)} tests took {monotonic() - began:.2f} s")
+            if broken := next((run.broken for run in runs if run.broken), None):
+                reason = broken
+                self._debug(f"the file could not be run: {broken}")
+                if not any(member.failure for member in members):
+                    drafts = self._collectable(drafts, members[0], whole_is_broken=True)
+            elif _blames_project(runs) and any(draft.restores for draft in drafts):
+                drafts = [draft._replace(restores=()) for draft in drafts]  # or our own fixture
+            elif (cause := _blames_project(runs)) and not self._verifiers.bare:
+                self._go_bare(cause)
+            elif any(any(run.results.values()) or file.tests.keys() - run.results for run in runs):
+                strict = wave >= PATIENT_WAVES or (wave > 0 and monotonic() > deadline)
+                drafts = self._repaired(drafts, file, runs, strict)
+            else:
+                assert runs[0].figures is not None
+                if self._verifiers.bare:
+                    self._warn(
+                        f"The project's pytest setup fails in the sandbox ({self._bare_because}), "
+                        "so the tests were verified without its conftest.py, settings and plugins."
+                    )
+                dropped = max(0, offered - len(drafts))
+                figures, checks = runs[0].figures, self._dropped_checks
+                return Verified(file.text, len(drafts), figures, len(runs), dropped, checks)
+        raise VerificationError(reason)
+
+    def rerun(
+        self, text: str, rungs: dict[str, int], tick: Callable[[], None]
+    ) -> tuple[Verified | None, dict[str, str]]:
+        """Run a file as it stands. Unless all of it passes, say why each test fails."""
+        self._tick = tick
+        job = {"text": text, "check_lines": [], "rungs": rungs, "dry": False}
+        (run,) = self._verifiers.run(self._ready(0, 1)[:1], job, tick)
+        if not run.broken and (cause := _blames_project([run])) and not self._verifiers.bare:
+            self._go_bare(cause)
+            return self.rerun(text, rungs, tick)
+        lines = text.split("\n")
+        failures = {
+            test: lines[first.line - 1].strip() if first.line else first.reason.partition("\n")[0]
+            for test, found in run.results.items()
+            for first in found[:1]
+        }
+        if run.broken or failures or run.figures is None:
+            return None, failures or {"the file": run.broken or "it did not run"}
+        return Verified(text, len(run.results), run.figures, 1, 0, 0), {}
+
+    def failures_of(self, text: str) -> list[Failure] | None:
+        """Those of all the tests in a file, or None if it cannot be run or holds no test."""
+        job = {"text": text, "check_lines": [], "rungs": {}, "dry": False}
+        (run,) = self._verifiers.run(self._ready(0, 1)[-1:], job, self._tick)
+        if run.broken or not run.results:
+            return None
+        return [failure for failures in run.results.values() for failure in failures]
+
+    def failing(self, drafts: list[Draft], exception: str = "") -> list[int]:
+        """Which of these tests raise an exception, and are refused nothing on the way."""
+        if not drafts or len(self._printable(drafts)) < len(drafts):
+            return []
+        try:
+            member = self._ready(0, 1)[-1]
+        except VerificationError:
+            return []
+        file = self.render(drafts, parametrize=False)
+        (run,) = self._verifiers.run([member], _job(file, drafts), self._tick)
+        reproduced = []
+        for test, index in file.tests.items():
+            failures = run.results.get(test, [])
+            stages = [failure.stage for failure in failures]
+            if stages in (["call"], ["check"]) and failures[0].reason.startswith(exception):
+                reproduced.append(index)
+            else:
+                self._debug(f"dropped the finding {test}: {run.broken or stages or 'it passes'}")
+        return sorted(reproduced)
+
+    def _ready(self, hurry_after: float, wave: int) -> list[Verifier]:
+        """The required verifiers, and the optional ones for as long as time allows."""
+        verifiers = self._verifiers
+        verifiers.grow(REQUIRED)
+        while True:
+            self._replace_failed()
+            hurried = monotonic() > hurry_after
+            awaited = verifiers.members[:REQUIRED] if hurried else verifiers.members
+            if failure := next((each.failure for each in awaited[:REQUIRED] if each.failure), None):
+                raise VerificationError(failure)
+            if not any(member.is_starting for member in awaited):
+                break
+            verifiers.poll(POLL_SECONDS)
+            self._tick()
+        usable = awaited if wave else verifiers.members
+        return [member for member in usable if not (member.failure or member.is_starting)]
+
+    def _replace_failed(self) -> None:
+        failures = [each.failure for each in self._verifiers.members[:REQUIRED] if each.failure]
+        if failures and not self._verifiers.bare:
+            self._go_bare(failures[0])
+
+    def _go_bare(self, cause: str) -> None:
+        self._debug(cause)
+        self._bare_because = cause.splitlines()[-1]
+        self._verifiers.restart_bare()
+
+    def _printable(self, drafts: list[Draft]) -> list[Draft]:
+        """Halve the list around any draft that the printer cannot make into Python."""
+        try:
+            if drafts:
+                self.render(drafts).text.encode("utf-8")
+        except Exception as error:
+            if len(drafts) == 1:
+                self._warn(f"covsearch could not print {drafts[0].name}: {error!r}")
+                return []
+            middle = len(drafts) // 2
+            return self._printable(drafts[:middle]) + self._printable(drafts[middle:])
+        return drafts
+
+    def _collectable(
+        self, drafts: list[Draft], member: Verifier, whole_is_broken: bool = False
+    ) -> list[Draft]:
+        """Likewise around any draft that keeps the file from being imported."""
+        if not whole_is_broken:
+            job = _job(self.render(drafts), drafts, dry=True)
+            if not self._verifiers.run([member], job, self._tick)[0].broken:
+                return drafts
+        if len(drafts) == 1:
+            self._debug(f"dropped {drafts[0].name}: the file cannot be imported with it")
+            return []
+        middle = len(drafts) // 2
+        first, second = (
+            self._collectable(half, member) for half in (drafts[:middle], drafts[middle:])
+        )
+        if len(first) + len(second) == len(drafts):  # the halves work, but not together
+            return max(first, second, key=len)
+        return first + second
+
+    def _repaired(
+        self, drafts: list[Draft], file: RenderedFile, runs: list[Run], strict: bool
+    ) -> list[Draft]:
+        failures: dict[int, list[Failure]] = {}
+        for run in runs:
+            for test, index in file.tests.items():
+                missing = [Failure("setup", None, "pytest did not run it")]
+                failures.setdefault(index, []).extend(run.results.get(test, missing))
+        repaired = [
+            self._repair(draft, failures[index], file, strict) if failures.get(index) else draft
+            for index, draft in enumerate(drafts)
+        ]
+        if repaired == drafts:
+            raise VerificationError("a test fails that covsearch did not write")
+        return [draft for draft in repaired if draft is not None]
+
+    def _repair(
+        self, draft: Draft, failures: list[Failure], file: RenderedFile, strict: bool
+    ) -> Draft | None:
+        doomed: set[int] = set()
+        message = draft.message
+        for failure in failures:
+            check = file.lines.get(failure.line or 0, (0, None))[1]
+            if not strict and check is not None and 0 <= check < len(draft.checks):
+                doomed.add(check)
+            elif not strict and failure.stage == "match" and draft.message is not None:
+                message = None
+            else:
+                self._debug(f"dropped {draft.name} ({failure.stage}): {failure.reason}")
+                return None
+        checks = tuple(check for index, check in enumerate(draft.checks) if index not in doomed)
+        lines = file.text.split("\n")
+        what = sorted({lines[each.line - 1].strip() if each.line else "match" for each in failures})
+        self._debug(f"dropped from {draft.name}: {'; '.join(what)}")
+        if not checks and draft.fallback:
+            checks, draft = draft.fallback, draft._replace(fallback=())
+        if not checks and draft.raises is None:
+            self._debug(f"dropped {draft.name}: it has nothing left to check")
+            return None
+        self._dropped_checks += len(doomed)
+        return draft._replace(checks=checks, message=message)
+
+
+def _needs_engine(draft: Draft) -> bool:
+    """A verifier can import covsearch's own modules, but the user's pytest cannot."""
+    parts = (part for node in (draft.case, *draft.checks) for part in walk(node))
+    return any(part.kind == REF and part.value.startswith(f"{PRIVATE_NAME}.") for part in parts)
+
+
+def _run_seconds(tests: int) -> float:
+    return RUN_SECONDS + RUN_SECONDS_PER_TEST * tests
+
+
+def _job(file: RenderedFile, drafts: Sequence[Draft], dry: bool = False) -> Message:
+    checks = [line for line, (_, check) in file.lines.items() if check is not None and check >= 0]
+    rungs = {test: drafts[index].rung for test, index in file.tests.items()}
+    return {"text": file.text, "check_lines": checks, "rungs": rungs, "dry": dry}
+
+
+def _blames_project(runs: list[Run]) -> str | None:
+    """The reason, if no test even starts: then a fixture of the project's is at fault."""
+    for run in runs:
+        firsts = [failures[0] if failures else None for failures in run.results.values()]
+        if all(first and first.stage in ("setup", "teardown") for first in firsts):
+            return next((first.reason for first in firsts if first), "no test was collected")
+    return None
+
+
+def import_test(module: str) -> Draft:
+    name = nodes.attr(nodes.ref(module), "__name__")
+    check = nodes.Node(nodes.OPERATOR, "==", (name, nodes.const(module)))
+    return Draft("test_module_imports", nodes.case(()), (check,), mentions=())

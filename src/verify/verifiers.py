@@ -1,0 +1,178 @@
+"""The supervisor's side of the verifiers: they warm up during the search, then run each text."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import monotonic
+from typing import Any, NamedTuple
+
+from ..common.output import nearest_existing
+from ..sandbox.channel import Message, wait
+from ..sandbox.process import Process
+from ..subject.locate import Target
+from .borrowed_tools import lendable
+from .opening import opening_for
+
+POLL_SECONDS = 0.05
+STARTUP_SECONDS = 20.0  # beyond the import itself, for a conftest.py that does a lot
+SILENCE_SECONDS = 60.0  # a verifier limits its forks itself, so this only catches its own hang
+_DAY, _HOUR = 86_400, 3_600
+
+
+class Variant(NamedTuple):
+    hash_seed: int
+    order: str
+    time_zone: str | None = None
+    clock: int = 0  # seconds; each offset changes the year, month, weekday, hour and minute
+    measure: bool = False
+
+
+# The first is what the user will run. The first two are required.
+VARIANTS = (
+    Variant(1, "file", measure=True),
+    Variant(2, "reversed", "AAA-13:45", 400 * _DAY + 7 * _HOUR + 811),
+    Variant(3, "shuffled", "BBB+11", 1_000 * _DAY + 15 * _HOUR + 1_789),
+    Variant(4, "shuffled", "UTC0", 555 * _DAY + 11 * _HOUR + 2_417),
+)
+REQUIRED = 2
+
+
+class Failure(NamedTuple):
+    stage: str  # check, match, call, setup, teardown, refusal or process
+    line: int | None
+    reason: str
+
+
+@dataclass
+class Run:
+    """What one verifier made of one text."""
+
+    variant: Variant
+    results: dict[str, list[Failure]] = field(default_factory=dict)
+    figures: dict[str, Any] | None = None
+    broken: str | None = None  # why the file as a whole could not be run
+    over: bool = False
+
+
+@dataclass
+class Verifier:
+    variant: Variant
+    process: Process
+    cpu_seconds: float | None = None  # what its start cost, once it is ready
+    failure: str | None = None
+
+    @property
+    def is_starting(self) -> bool:
+        return self.cpu_seconds is None and self.failure is None
+
+
+class Verifiers:
+    def __init__(
+        self, python: str, project: str, target: Target, path: str, file: Path, limit: float
+    ) -> None:
+        self.members: list[Verifier] = []
+        self.bare = False  # without the project's conftest.py, settings and plugins
+        self.by_test = False  # whether to measure which test runs each line, which is slower
+        top = target.module.partition(".")[0]
+        homes = (Path(project, source, top) for source in ("", "src"))  # as ruff looks for it
+        self.is_local = any(home.is_dir() or home.with_suffix(".py").is_file() for home in homes)
+        self._python = python
+        self._project = project
+        self._target = target
+        self.print_for(file.parent)
+        self._limit = limit + STARTUP_SECONDS
+        self._order = {
+            "project": project,
+            "module": target.module,
+            "roots": [*target.roots, *target.needed],
+            "preamble": target.preamble,
+            "path": path,
+            "file": str(file),
+            "anchor": str(nearest_existing(file.parent)),
+            "lendable": lendable(),
+        }
+
+    def print_for(self, folder: Path) -> None:
+        """Make `preamble` what a file in this folder needs before its imports."""
+        self.preamble = opening_for(self._target, folder, self._project)
+
+    def grow(self, count: int) -> None:
+        for variant in VARIANTS[len(self.members) : count]:
+            self.members.append(self._start(variant))
+
+    def restart_bare(self) -> None:
+        self.close()
+        self.bare = True
+        self.grow(REQUIRED)
+
+    def close(self) -> None:
+        while self.members:
+            self.members.pop().process.close()
+
+    def poll(self, timeout: float = 0.0) -> None:
+        """Note which verifiers have become ready, or have failed to."""
+        starting = [member for member in self.members if member.is_starting]
+        wait([member.process.channel for member in starting], timeout)
+        for member in starting:
+            process = member.process
+            for message in process.channel.drain():
+                if message["kind"] == "ready":
+                    member.cpu_seconds = float(message["cpu_seconds"])
+                elif message["kind"] != "hello":
+                    member.failure = _reason(message)
+            if member.is_starting and process.channel.ended:
+                lines = process.output().splitlines() or ["pytest exited"]
+                errors = [line[1:].strip() for line in lines if line.startswith("E ")]
+                member.failure = (errors or lines)[-1]
+            elif member.is_starting and monotonic() > process.started + self._limit:
+                member.failure = "pytest did not start in time"
+
+    def run(self, members: list[Verifier], job: Message, tick: Callable[[], None]) -> list[Run]:
+        """Run one text in each of these verifiers, side by side."""
+        runs = [Run(member.variant) for member in members]
+        for member in members:
+            member.process.channel.post(
+                "job", order=member.variant.order, by_test=self.by_test, **job
+            )
+        heard = monotonic()
+        while waiting := [pair for pair in zip(members, runs, strict=True) if not pair[1].over]:
+            wait([member.process.channel for member, _ in waiting], POLL_SECONDS)
+            for member, run in waiting:
+                for message in member.process.channel.drain():
+                    heard = monotonic()
+                    _note(run, message)
+                is_lost = member.process.channel.ended or monotonic() - heard > SILENCE_SECONDS
+                if is_lost and not run.over:
+                    run.broken = member.failure = "the verifier died"
+                    run.over = True
+            tick()
+        return runs
+
+    def _start(self, variant: Variant) -> Verifier:
+        path = f"/absent-{variant.hash_seed}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+        process = Process(
+            *(self._python, "verify.verifier", self._project),
+            hash_seed=variant.hash_seed,
+            environment={"TZ": variant.time_zone, "PATH": path} if variant.time_zone else None,
+        )
+        order = {**self._order, **variant._asdict()}
+        process.channel.post("start", scratch=process.scratch, bare=self.bare, **order)
+        return Verifier(variant, process)
+
+
+def _note(run: Run, message: Message) -> None:
+    if message["kind"] == "result":
+        run.results[message["test"]] = [Failure(**failure) for failure in message["failures"]]
+        return
+    run.over = True
+    if message["kind"] == "finished":
+        run.figures = message["figures"]
+    else:
+        run.broken = _reason(message)
+
+
+def _reason(message: Message) -> str:
+    return str(message.get("reason") or message.get("traceback") or message["kind"]).strip()
