@@ -28,7 +28,7 @@ IMPORTS_PER_MODULE = 5  # a worker's and two verifiers', on a core that they sha
 MIN_SEARCH_SECONDS = 0.3  # even a spent budget gets a suite worth having
 
 
-class Schedule:
+class Budget:
     def __init__(self, deadline: float, slack: float = 0.0) -> None:
         """`slack` is how much longer the module could take without delaying the end of the run."""
         self.deadline, self._slack = deadline, slack

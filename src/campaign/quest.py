@@ -20,7 +20,7 @@ from ..testcase.nodes import Node
 from ..verify.verification import Verification
 from ..verify.verifiers import Verifiers
 from .archive import Archive
-from .budget import Schedule
+from .budget import Budget
 from .finishing import Brief, Finished, Finisher
 from .options import RunOptions, find_python
 from .pool import Pool
@@ -51,7 +51,7 @@ class Quest(ExitStack):
     ) -> None:
         super().__init__()
         target = target._replace(preamble=preamble_for(options, observer.warning))
-        self.target, self.schedule = target, Schedule(deadline)
+        self.target, self.schedule = target, Budget(deadline)
         self.frontier: dict[int, Aim] = {}
         self.executions = 0
         self._options, self._observer, self._interrupt = options, observer, interrupt

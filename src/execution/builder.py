@@ -40,7 +40,7 @@ class Builder:
         self._is_protected = is_protected
         self.variables: dict[str, Any] = {}
         self.patching = False
-        self.pinned: frozenset[str] = frozenset()  # names whose value differs from test to test
+        self.overridden: frozenset[str] = frozenset()  # names whose value differs from test to test
         self._resolved: dict[str, Any] = {}
         self._makers: dict[str, Callable[[Node], Any]] = {
             nodes.LIST: self._list,
@@ -69,7 +69,7 @@ class Builder:
         except KeyError:
             found = resolve(reference)
             # Or a replacement would be remembered as the real thing.
-            if not self.patching and self.pinned.isdisjoint(re.split("[:.]", reference)):
+            if not self.patching and self.overridden.isdisjoint(re.split("[:.]", reference)):
                 self._resolved[reference] = found
             return found
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..instrument.goals import BRANCH, LINE, Goal
 from ..instrument.mutants import with_fuel
-from ..sandbox.confinement import Guard
+from ..sandbox.confinement import Confinement
 from ..subject.evidence import definitions
 from ..subject.loaded import Subject
 from ..subject.locate import LoadError
@@ -102,14 +102,16 @@ class _Recording(Builder):
 
 
 class ComparingExecutor(Executor):
-    def __init__(self, subject: Subject, guard: Guard, scratch: str, old_source: str) -> None:
-        super().__init__(subject, guard, scratch)
+    def __init__(
+        self, subject: Subject, confinement: Confinement, scratch: str, old_source: str
+    ) -> None:
+        super().__init__(subject, confinement, scratch)
         self.latest: tuple[Behaviour, Behaviour] = ({}, {})  # old and new, where they last differed
         self._old = _twin(subject, old_source)
         self._old_state = Snapshot([self._old], lambda name: name == subject.name)
         self._new_builder = self._builder = _Recording(self._is_own_code)
         self._old_builder = _Recording(self._is_own_code)
-        self._new_builder.pinned = self._old_builder.pinned = self.world.isolation.keys
+        self._new_builder.overridden = self._old_builder.overridden = self.world.isolation.keys
         self._hangs = 0
 
     def run(

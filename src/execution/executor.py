@@ -15,7 +15,7 @@ from time import monotonic
 from typing import Any
 
 from ..instrument.recorder import OutOfFuel
-from ..sandbox.confinement import Guard, Refusal
+from ..sandbox.confinement import Confinement, Refusal
 from ..subject.evidence import defined_in
 from ..subject.loaded import Subject
 from ..subject.project import Project
@@ -56,16 +56,16 @@ def prepare_process() -> None:
 
 
 class Executor:
-    def __init__(self, subject: Subject, guard: Guard, scratch: str) -> None:
+    def __init__(self, subject: Subject, confinement: Confinement, scratch: str) -> None:
         self.subject = subject
-        self.world = World(guard, scratch, subject)
+        self.world = World(confinement, scratch, subject)
         self.timeout = TIMEOUT
         self.objectives: dict[int, Objective] = {}  # by goal
-        self._guard = guard
+        self._confinement = confinement
         project = Project(subject)
         self._builder = Builder(self._is_own_code)
         self._tracer = TracingBuilder(subject.path, project.has_file, self._is_own_code)
-        self._builder.pinned = self._tracer.pinned = self.world.isolation.keys
+        self._builder.overridden = self._tracer.overridden = self.world.isolation.keys
         self._driver = Driver()
         self._snapshot = Snapshot(project.modules, project.has_module)
         pinning.finish_import(generators(project))
@@ -75,12 +75,13 @@ class Executor:
         self._runs = 0
         self._alarm = Alarm()
         self._judge_error = Judge(subject.path, project.has_file, doubles.__file__)
+        self._process = ProcessState(subject.source)
         gc.freeze()  # or every collection would walk all that was imported
 
     def enter(self) -> None:
         """Make this fork ready to run tests."""
         self.world.enter()
-        Interception.owns_descriptor = self._guard.owns_descriptor
+        Interception.owns_descriptor = self._confinement.owns_descriptor
         self._snapshot.accept_process_state()
         self._driver.forget_loop()
         self._alarm.install()
@@ -90,7 +91,7 @@ class Executor:
         sys.unraisablehook = lambda report: None
         threading.excepthook = lambda report: None
         self._process = ProcessState(self.subject.source)
-        self._guard.take_refusals()
+        self._confinement.take_refusals()
 
     def covered_by(self, case: Node) -> int:
         self.subject.recorder.revive_all()
@@ -109,14 +110,14 @@ class Executor:
         """`inspect` sees the run before its files and shared state are put back."""
         run = Run()
         run.trace, run.error, run.results, run.drives, run.step = None, None, {}, {}, 0
-        recorder, world, guard = self.subject.recorder, self.world, self._guard
+        recorder, world, confinement = self.subject.recorder, self.world, self._confinement
         builder = self._tracer if mode else self._builder
         run.variables = builder.variables = {}
         streams = sys.stdout, sys.stderr, sys.stdin
         threads = thread_count()
         run.touched, run.acted_at = [], 0
         if world.isolation.finalised:
-            guard.take_refusals()  # those of an earlier test's `__del__`
+            confinement.take_refusals()  # those of an earlier test's `__del__`
         world.open_streams()
         CommandLine.asked = False
         run.looks = pinning.begin()
@@ -135,7 +136,7 @@ class Executor:
         run.mask = int.from_bytes(recorder.hits, "little")
         run.trail, run.distances = recorder.trail[:], recorder.distances.copy()
         run.starved, run.timed_out = recorder.starved, self._alarm.rang
-        guard.touched = []
+        confinement.touched = []
         world.collect_output()
         self._judge(run)
         if self.objectives:
@@ -183,7 +184,7 @@ class Executor:
         try:
             try:
                 self.world.lay_out(case, builder)
-                self._guard.touched = run.touched
+                self._confinement.touched = run.touched
                 self._alarm.start(monotonic(), self.timeout)
                 self._perform(case, builder, run)
             finally:
@@ -218,7 +219,7 @@ class Executor:
                 builder.perform(part)
 
     def _take_refusals(self) -> list[Refusal]:
-        refusals = self._guard.take_refusals()
+        refusals = self._confinement.take_refusals()
         if Interception.refusals:
             refusals = refusals + Interception.refusals
             Interception.refusals.clear()

@@ -12,7 +12,7 @@ from contextlib import suppress
 from os import chdir, close, ftruncate, getpid, makedirs, pwrite
 from shutil import rmtree
 
-from ..sandbox.confinement import Guard
+from ..sandbox.confinement import Confinement
 
 MAX_FOLDERS = 64  # each holds a descriptor for each of its files
 
@@ -30,8 +30,8 @@ class _Folder:
 
 
 class Folders:
-    def __init__(self, guard: Guard, scratch: str) -> None:
-        self._guard = guard
+    def __init__(self, confinement: Confinement, scratch: str) -> None:
+        self._confinement = confinement
         self._scratch = scratch
         self._kept: dict[Layout, _Folder] = {}
         self._made = self._pid = 0
@@ -46,7 +46,7 @@ class Folders:
     def start(self) -> None:
         """A fork leaves its parent's folders to its parent."""
         self._kept, self._pid = {}, getpid()  # asked now, or a trace would blame the subject
-        self._reserved = self._guard.reserve_descriptors()
+        self._reserved = self._confinement.reserve_descriptors()
         self.prepare((), {})
 
     def prepare(self, layout: Layout, contents: dict[str, bytes]) -> None:
@@ -70,7 +70,7 @@ class Folders:
 
     def _move_to(self, folder: _Folder) -> None:
         self._current = folder
-        self._guard.restrict(folder.path)
+        self._confinement.restrict(folder.path)
         chdir(folder.path)
         os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = folder.path
 
@@ -81,7 +81,7 @@ class Folders:
             self._discard(next(other for other in self._kept if other))
         self._made += 1
         folder = _Folder(f"{self._scratch}/work-{self._pid}-{self._made}")
-        self._guard.restrict(None)
+        self._confinement.restrict(None)
         os.mkdir(folder.path)
         self._move_to(folder)
         self._kept[layout] = folder
@@ -99,7 +99,7 @@ class Folders:
 
     def _discard(self, layout: Layout) -> None:
         folder = self._kept.pop(layout)
-        self._guard.restrict(None)
+        self._confinement.restrict(None)
         chdir(self._scratch)
         self._current = _Folder(self._scratch)
         for descriptor, _ in folder.files.values():

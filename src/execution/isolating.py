@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
+from inspect import getattr_static
+from itertools import repeat
+from operator import setitem
 from os import SEEK_CUR, SEEK_SET, lseek
 from pathlib import Path, PurePath
-from typing import Any, ClassVar
+from types import GetSetDescriptorType, MemberDescriptorType
+from typing import IO, Any, ClassVar, NamedTuple
 
 from ..subject.databases import create_database
-from ..subject.references import SCALARS
 from ..subject.shadow import Function, replace
 from ..subject.shelter import Shelter
-from ..testcase.isolation import TEST_FOLDER, Isolation, Pin
+from ..testcase import nodes
+from ..testcase.isolation import TEST_FOLDER, Isolation
 from .builder import Builder
 from .folders import Layout
 from .interception import Interception
 
 MAX_LOOKS = 64  # in one test; a walk over a large tree must not fill the memory
 _UNUSED = 1_000_003  # an offset that no real use leaves a small file at
-_MISSING = object()
 
 
 class Looks:
@@ -42,6 +46,14 @@ class Looks:
         return real(*arguments, **options)
 
 
+class _Step(NamedTuple):
+    put: Callable[..., None]
+    owner: object
+    key: str | int
+    make: Callable[[], object]
+    before: object
+
+
 class Cutoff:
     def __init__(self, isolation: Isolation, shelter: Shelter, scratch: str) -> None:
         self.isolation = isolation
@@ -52,12 +64,14 @@ class Cutoff:
             *((folder, False) for folder in isolation.folders),
             *((path, True) for path in self.contents),
         )
-        self.opens_files = any(pin.is_connection for pin in isolation.pins)
+        self._overrides = [each for each in isolation.overrides if not each.is_same]
+        self._connections = [each.place for each in self._overrides if each.is_connection]
+        self.opens_files = bool(self._connections)
         self._builder = Builder(lambda owner, name: False)
         self._builder.patching = True  # so that it remembers nothing
         self._folder = ""
-        self._values: dict[int, Any] = {}  # those that no test can change, by the pin's number
-        self._undo: list[tuple[Pin, Any, Any]] = []
+        self._plan: list[_Step] = []
+        self._is_applied = False
         self._handles = [each for each in shelter.shadow.handles if _park(each)]
         self._used: list[str] = []
         for database in shelter.databases:
@@ -65,21 +79,25 @@ class Cutoff:
                 database.connection.set_trace_callback(self._noting(database.path))
         os.environ.update({name: value for name, value in isolation.variables if value is not None})
 
+    def forget_owners(self) -> None:
+        self._folder = ""
+
     def apply(self, folder: str) -> None:
         if folder is not self._folder:
-            self._folder, self._values = folder, {}
             self._builder.variables[TEST_FOLDER.value] = Path(folder)
-        for number, pin in enumerate(self.isolation.pins):
-            with suppress(AttributeError, LookupError):  # the other version in a comparison
-                self._apply(number, pin)
+            self._folder, self._plan = folder, list(self._planned())
+        for put, owner, key, make, _ in self._plan:
+            put(owner, key, make())
+        self._is_applied = True
 
     def undo(self) -> None:
-        while self._undo:
-            pin, owner, before = self._undo.pop()
-            with suppress(Exception):  # the test has closed or deleted it
-                if pin.is_connection:
-                    self._builder.build(pin.place).close()
-            _put(owner, pin, before)
+        if self._is_applied:
+            self._is_applied = False
+            for place in self._connections:
+                with suppress(Exception):  # the test has replaced it
+                    self._builder.build(place).close()
+            for put, owner, key, _, before in self._plan:
+                put(owner, key, before)
 
     def used_at_import(self) -> str | None:
         """A file that the import left open and the test has used. Outside, it is the real one."""
@@ -94,36 +112,25 @@ class Cutoff:
         self._used.clear()
         return used
 
-    def _apply(self, number: int, pin: Pin) -> None:
-        owner = self._builder.build(pin.owner)
-        value = self._values.get(number, _MISSING)
-        if value is _MISSING:
-            value = self._builder.build(pin.value)
-            if type(value) in SCALARS or isinstance(value, PurePath):
-                self._values[number] = value
-        if pin.is_item:
-            before = owner[pin.key]
-        elif isinstance(owner, type):
-            before = vars(owner).get(str(pin.key), _MISSING)
-        else:
-            before = getattr(owner, str(pin.key))
-        _put(owner, pin, value)
-        self._undo.append((pin, owner, before))
+    def _planned(self) -> Iterator[_Step]:
+        build = self._builder.build
+        for override in self._overrides:
+            with suppress(AttributeError, LookupError):  # the other version in a comparison
+                owner, key = build(override.owner), override.key
+                before = owner[key] if override.is_item else getattr_static(owner, str(key))
+                if isinstance(before, MemberDescriptorType | GetSetDescriptorType):
+                    before = getattr(owner, str(key))
+                make: Callable[[], object] = partial(build, override.value)
+                if TEST_FOLDER in nodes.walk(override.value) and not override.is_connection:
+                    value = make()  # once for the folder: a path costs as much as a test
+                    make = value.copy if isinstance(value, list) else repeat(value).__next__
+                yield _Step(setitem if override.is_item else setattr, owner, key, make, before)
 
     def _noting(self, path: str) -> Callable[[str], None]:
         return lambda statement: self._used.append(path)
 
 
-def _put(owner: Any, pin: Pin, value: object) -> None:
-    if pin.is_item:
-        owner[pin.key] = value
-    elif value is _MISSING:
-        delattr(owner, str(pin.key))
-    else:
-        setattr(owner, str(pin.key), value)
-
-
-def _park(handle: Any) -> bool:
+def _park(handle: IO[Any]) -> bool:
     """Any read or write moves a file's offset, and nothing else tells of one."""
     try:
         handle.flush()

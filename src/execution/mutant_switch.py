@@ -12,7 +12,7 @@ from ..instrument.mutants import SWITCH, plant
 from ..subject.loaded import Subject
 
 
-class Switchboard:
+class MutantSwitch:
     def __init__(self, subject: Subject) -> None:
         module, self.mutants = plant(subject.tree, subject.path)
         planted = {(code.co_name, code.co_firstlineno): code for code in _codes_in(module)}

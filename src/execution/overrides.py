@@ -8,6 +8,7 @@ import logging
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import _lru_cache_wrapper, partial
@@ -27,12 +28,13 @@ from ..subject.references import is_name, literal, reference_to
 from ..subject.shelter import EXIT_HANDLER, VARIABLE
 from ..subject.taint import Taint
 from ..testcase import nodes
-from ..testcase.isolation import ALWAYS, Entry, Isolation, Pin, in_test_folder
+from ..testcase.isolation import ALWAYS, Entry, Isolation, Override, in_test_folder
 from ..testcase.nodes import Node, call, const, ref
 from .places import Places
 
 MAX_DEPTH = 4  # below a module's globals; settings are seldom nested deeper
 MAX_MEMBERS = 200  # of a container that is searched; a larger one is a lookup table
+MAX_SETTINGS = 24  # under one name; more are a table that the import happened to read
 SHORTEST_STAND_IN = 8  # characters; a shorter one may equal a constant by chance
 
 _SCHEME = re.compile(r"[a-z][\w+]*:///?(?=/)")  # sqlite:////data/app.db, file:///data
@@ -81,7 +83,7 @@ class _Finder:
         self._stand_ins = [v for v in self._settings.values() if len(v) >= SHORTEST_STAND_IN]
         self._taint = self._follow_taint(refusals)
         self._mentions = Mentions(project.has_file)
-        self._pins: list[Pin] = []
+        self._overrides: dict[Node, Override] = {}  # by place
         self._entries: list[Entry] = []
         self._finalised: list[Node] = []
         self._seen: set[tuple[int, bool]] = set()
@@ -93,12 +95,18 @@ class _Finder:
             self._namespace(_Place("", node, "", node, file, is_tainted=False), module)
         own = self._mentions.of_file(self._subject.path)
         made = (e.what for e in self._events if e.kind == shadow.MADE)
+        made = (path for path in made if not self._places.is_private(path))  # those have names
         entries = [Entry(ALWAYS, self._places.in_test_folder(path)) for path in made]
         entries += [e for e in map(self._database, self._subject.shelter.databases) if e.schema]
         entries += [e._replace(name=ALWAYS) if e.name in own else e for e in self._entries]
-        pins = [pin._replace(name=ALWAYS) if pin.name in own else pin for pin in self._pins]
+        counts = Counter(override.name for override in self._overrides.values())
+        overrides = [
+            override._replace(name=ALWAYS) if override.name in own else override
+            for override in self._overrides.values()
+            if not override.is_same or counts[override.name] <= MAX_SETTINGS
+        ]
         return Isolation(
-            (*pins, *self._muted_logs()),
+            (*overrides, *self._muted_logs()),
             tuple(dict.fromkeys(entry for entry in entries if entry.path)),
             tuple(self._settings.items()),
             tuple(dict.fromkeys(self._finalised)),
@@ -171,7 +179,7 @@ class _Finder:
             for key, member in members:
                 if type(key) in (str, int):
                     self._visit(place.item(key), member)
-        elif not self._pin(place, value):
+        elif not self._override(place, value):
             self._look_inside(place, value)
 
     def _look_inside(self, place: _Place, value: Any) -> None:
@@ -205,29 +213,32 @@ class _Finder:
         if type(function) is not FunctionType or function.__globals__.get("__file__") != place.file:
             return None
         place = place._replace(depth=0)
-        self._pin(place.attribute("__defaults__", place.name), function.__defaults__ or ())
+        self._override(place.attribute("__defaults__", place.name), function.__defaults__ or ())
         self._visit(place.attribute("__kwdefaults__", place.name), function.__kwdefaults__ or {})
         for index, cell in enumerate(function.__closure__ or ()):
             with suppress(ValueError):  # it is empty
                 held = place.attribute("__closure__", place.name).item(index)
-                self._pin(held.attribute("cell_contents", place.name), cell.cell_contents)
+                self._override(held.attribute("cell_contents", place.name), cell.cell_contents)
         return None
 
-    def _pin(self, place: _Place, value: object) -> bool:
+    def _override(self, place: _Place, value: object) -> bool:
         if not self._mentions.has(place.name):
             return False
-        replacement = self._resource(place, value)
+        replacement, is_changed = self._resource(place, value), True
         if replacement is None:
             replacement, is_changed = self._spelled(place, value)
             if not (is_changed or (place.is_tainted and value != ())):
                 return False
+        is_same = not is_changed
         if replacement is None or replacement == place.node:
-            replacement = self._fallback(place, value)
-        if replacement is not None:
-            is_connection = type(value).__name__ == "Connection" and replacement.kind != nodes.REF
-            pin = Pin(place.name, place.owner, place.key, replacement, place.is_item, is_connection)
-            self._pins += [pin] * (pin not in self._pins)
-        return replacement is not None
+            replacement, is_same = self._fallback(place, value), False
+        if replacement is None:
+            return False
+        is_connection = type(value).__name__ == "Connection" and replacement.kind != nodes.REF
+        where = place.name, place.owner, place.key
+        override = Override(*where, replacement, place.is_item, is_connection, is_same)
+        self._overrides.setdefault(place.node, override)
+        return True
 
     def _resource(self, place: _Place, value: Any) -> Node | None:
         """For something that is open, or that acts later."""
@@ -368,15 +379,17 @@ class _Finder:
         elif os.path.isdir(os.path.dirname(seen)) and "/" in relative:
             self._entries.append(Entry(place.name, os.path.dirname(relative)))
 
-    def _muted_logs(self) -> Iterator[Pin]:
+    def _muted_logs(self) -> Iterator[Override]:
         """Handlers that the import set up lead to real files and servers."""
         loggers = [logging.root, *logging.root.manager.loggerDict.values()]
         handlers = [each for logger in loggers for each in getattr(logger, "handlers", ())]
         if any(isinstance(handler, logging.FileHandler) for handler in handlers):
-            yield Pin(ALWAYS, ref("logging", "FileHandler"), "handle", nodes.stub(nodes.NONE))
+            yield Override(ALWAYS, ref("logging", "FileHandler"), "handle", nodes.stub(nodes.NONE))
         for name in ("SysLogHandler", "SocketHandler", "SMTPHandler", "HTTPHandler"):
             if any(base.__name__ == name for each in handlers for base in type(each).__mro__):
-                yield Pin(ALWAYS, ref("logging.handlers", name), "handle", nodes.stub(nodes.NONE))
+                yield Override(
+                    ALWAYS, ref("logging.handlers", name), "handle", nodes.stub(nodes.NONE)
+                )
 
 
 def _fields(value: object) -> dict[str, Any]:

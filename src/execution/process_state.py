@@ -8,8 +8,9 @@ import signal
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
+from types import CodeType
 from typing import Any, NamedTuple
 
 from ..subject.references import resolve
@@ -46,6 +47,17 @@ def setting(name: str) -> Restore:
     return Restore(draft.SETTING, None, name)
 
 
+# Each fork makes its own ProcessState, and inherits what the worker's first one has cached.
+@cache
+def _compiled(expression: str) -> CodeType:
+    return compile(expression, "<setting>", "eval")
+
+
+@cache
+def _mentions(source: str, word: str) -> bool:
+    return re.search(word, source) is not None
+
+
 class ProcessState:
     """Takes the settings as they now are for those to return to."""
 
@@ -65,7 +77,7 @@ class ProcessState:
             _Watch(self._modules_are_same, True, self._restore_modules, r"sys\.modules\["),
             _Watch(self._tables_are_same, True, self._restore_tables, "register_|addLevelName"),
         ]
-        self._hot = [watch for watch in self._all if re.search(watch.word, source)]
+        self._hot = [watch for watch in self._all if _mentions(source, watch.word)]
         self._runs = 0
 
     def restore(self, thorough: bool) -> list[Restore]:
@@ -88,8 +100,8 @@ class ProcessState:
             if state == "*":
                 state = f"({undo})[0].keywords"
             with suppress(AttributeError, NameError):  # not in this Python, or not in use
-                read = eval(f"lambda: ({state or undo})", self._scope)
-                put_back = eval(f"({undo})", self._scope)
+                read = eval(_compiled(f"lambda: ({state or undo})"), self._scope)
+                put_back = eval(_compiled(f"({undo})"), self._scope)
                 word = re.findall(r"\w+\.(\w+)", undo)[name.startswith("numpy")]
                 word = {"decimal": "etcontext", table.WARNINGS: r"filterwarnings|simplefilter"}.get(
                     name, word

@@ -10,7 +10,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from ..sandbox.confinement import Guard
+from ..sandbox.confinement import Confinement
 from ..sandbox.secrets import within
 from ..subject.loaded import Subject
 from ..subject.references import resolve_owner
@@ -64,17 +64,17 @@ def _stream(name: str) -> io.TextIOWrapper[_Capture]:
 
 
 class World:
-    def __init__(self, guard: Guard, scratch: str, subject: Subject) -> None:
+    def __init__(self, confinement: Confinement, scratch: str, subject: Subject) -> None:
         self._module = subject.module
         self._scratch = os.path.realpath(scratch)
-        self._folders = Folders(guard, self._scratch)
+        self._folders = Folders(confinement, self._scratch)
         self._undo: list[tuple[Any, str, Any]] = []
         self._owners: dict[str, tuple[Any, str]] = {}
         self._out, self._err = _stream("stdout"), _stream("stderr")
         self.stdin = _NoInput()
         self.printed = (b"", b"")
         self._places = Places(subject, self._scratch)
-        self.refused_at_import = guard.take_refusals()
+        self.refused_at_import = confinement.take_refusals()
         self.isolation = isolation_for(subject, self._places, self.refused_at_import)
         self.cutoff = Cutoff(self.isolation, subject.shelter, self._scratch)
 
@@ -98,7 +98,7 @@ class World:
             if kind in (nodes.FILE, nodes.FOLDER):
                 layout.append((path, kind == nodes.FILE))
         self._folders.prepare(tuple(layout), contents)
-        if self.isolation.pins:
+        if self.isolation.overrides:
             self.cutoff.apply(self.folder)
 
     def open_streams(self) -> None:
@@ -136,6 +136,7 @@ class World:
     def forget_owners(self) -> None:
         """Call when a reference may have come to mean another object."""
         self._owners.clear()
+        self.cutoff.forget_owners()
 
     def _may_create(self, owner: Any, name: str) -> bool:
         return owner is self._module or (isinstance(owner, ModuleType) and name in vars(builtins))

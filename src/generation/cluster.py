@@ -35,7 +35,7 @@ class _Parcel(NamedTuple):
     said: tuple[tuple[str, str], ...] = ()
 
 
-class ClusterLanes:
+class ClusterRunners:
     def __init__(
         self, options: RunOptions, shared: Shared, observer: Observer, deadline: float
     ) -> None:
@@ -89,11 +89,11 @@ class ClusterLanes:
 
 
 class _Remote:
-    def __init__(self, lanes: ClusterLanes, job: Job, future: Any) -> None:
-        self._lanes, self._job, self._future = lanes, job, future
+    def __init__(self, runners: ClusterRunners, job: Job, future: Any) -> None:
+        self._runners, self._job, self._future = runners, job, future
 
     def done(self) -> bool:
-        return bool(self._future.done()) or time.monotonic() > self._lanes.deadline + LATE_SECONDS
+        return bool(self._future.done()) or time.monotonic() > self._runners.deadline + LATE_SECONDS
 
     def result(self) -> ModuleResult | Failed | list[Target]:
         module = self._job.target.module
@@ -103,7 +103,7 @@ class _Remote:
             reason = f"{module} did not come back from the cluster: {error!r}"
             return Failed(module, reason, MISSED)
         for how, text in parcel.said:
-            getattr(self._lanes.observer, how)(text)
+            getattr(self._runners.observer, how)(text)
         assert parcel.outcome is not None
         is_suite = isinstance(parcel.outcome, ModuleResult)
         return self._keep(parcel.outcome, parcel) if is_suite else parcel.outcome  # type: ignore[arg-type]
@@ -121,7 +121,7 @@ class _Remote:
             ).path
             output.write_test_file(result.findings_file, parcel.findings)
         if result.file:
-            taken = self._lanes.shared.files
+            taken = self._runners.shared.files
             result.file = output.choose_for(
                 module, options.output_folder, taken, options.project
             ).path

@@ -9,7 +9,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from ..campaign.archive import Archive
-from ..campaign.budget import Schedule
+from ..campaign.budget import Budget
 from ..campaign.finishing import Brief, Finished, Finisher
 from ..campaign.options import RunOptions
 from ..campaign.own_seeds import OwnSeeds
@@ -47,7 +47,7 @@ class Generation:
         pool: Pool,
         loaded: Loaded,
         options: RunOptions,
-        schedule: Schedule,
+        schedule: Budget,
         observer: Observer,
         interrupt: Event,
         shared: Shared,

@@ -19,7 +19,7 @@ from ..common.output import test_file_stem, why_unwritable
 from ..subject.locate import Target, parse_target
 from .choosing import changed_lines, chosen
 from .report import Failed, RunObserver
-from .runners import Lanes, LocalLanes, Pending
+from .runners import LocalRunners, Pending, Runners
 from .shared import Shared
 from .turn import Interrupted, Job
 
@@ -111,10 +111,10 @@ class _Run:
         with suppress(Interrupted):
             if self._queue:
                 self._learn()
-                with closing(self._lanes()) as lanes:
-                    self._work(lanes)
-                    self._queue.extend(self._second_turns(lanes.count))
-                    self._work(lanes)
+                with closing(self._runners()) as runners:
+                    self._work(runners)
+                    self._queue.extend(self._second_turns(runners.count))
+                    self._work(runners)
         if len(self._results) > 1 and not self._interrupt.is_set():
             from .together import check_together
 
@@ -154,19 +154,19 @@ class _Run:
             targets = [turn.target for turn in self._queue]
             self._shared.existing = run_existing(options, self._python, targets, self._relay, tick)
 
-    def _lanes(self) -> Lanes:
+    def _runners(self) -> Runners:
         if self._options.scheduler is None:
-            return LocalLanes(self._options.jobs, self._shared, self._relay, self._interrupt)
-        from .cluster import ClusterLanes
+            return LocalRunners(self._options.jobs, self._shared, self._relay, self._interrupt)
+        from .cluster import ClusterRunners
 
-        return ClusterLanes(self._options, self._shared, self._relay, self._deadline)
+        return ClusterRunners(self._options, self._shared, self._relay, self._deadline)
 
     @property
     def _left(self) -> float:
         reserve = min(TOGETHER_SHARE * self._options.budget, TOGETHER_SECONDS)
         return self._deadline - monotonic() - reserve * (len(self._seen) > 1)
 
-    def _work(self, lanes: Lanes) -> None:
+    def _work(self, runners: Runners) -> None:
         running: list[tuple[_Turn, Pending]] = []
         while self._queue or running:
             if self._interrupt.is_set():
@@ -175,22 +175,22 @@ class _Run:
             busy = {turn.target.label for turn, _ in running}
             if (
                 self._queue
-                and len(running) < lanes.count
+                and len(running) < runners.count
                 and self._queue[0].target.label not in busy
             ):
                 turn = self._queue.popleft()
-                if job := self._job(turn, lanes.count, len(running)):
-                    running.append((turn, lanes.start(job, not running and not self._queue)))
+                if job := self._job(turn, runners.count, len(running)):
+                    running.append((turn, runners.start(job, not running and not self._queue)))
             elif not any(pending.done() for _, pending in running):
                 sleep(POLL_SECONDS)
             finished = [each for each in running if each[1].done()]
-            lanes.relay()
+            runners.relay()
             for turn, pending in finished:
                 running.remove((turn, pending))
                 with suppress(Interrupted):
                     self._note(turn, pending.result())
 
-    def _job(self, turn: _Turn, lanes: int, running: int) -> Job | None:
+    def _job(self, turn: _Turn, runners: int, running: int) -> Job | None:
         options, left, waiting = self._options, self._left, len(self._queue) + 1
         if self._has_begun and left < LAST_CALL_SECONDS:
             if not turn.is_second:
@@ -198,8 +198,8 @@ class _Run:
                 reason = f"The budget was spent before {turn.target.module}.\nRaise --budget."
                 self._failures.append(Failed(turn.target.module, reason, MISSED * turn.is_named))
             return None
-        seconds = left * min(1.0, lanes / (waiting + running))
-        if waiting + running > lanes and not turn.is_second:
+        seconds = left * min(1.0, runners / (waiting + running))
+        if waiting + running > runners and not turn.is_second:
             fair = max(FIRST_TURN_SHARE * seconds, FIRST_TURN_SECONDS)
             self._first_turn = min(self._first_turn, fair)
         seconds = seconds if turn.is_second else min(seconds, self._first_turn)
@@ -228,11 +228,11 @@ class _Run:
             self._failures.append(outcome._replace(status=outcome.status * counts))
             self._observer.failed(outcome.module, outcome.reason)
 
-    def _second_turns(self, lanes: int) -> list[_Turn]:
+    def _second_turns(self, runners: int) -> list[_Turn]:
         """As many as there is time for, of those with most left to cover."""
         yielding = [(t, result) for t, result in self._results.values() if result.is_yielding]
         yielding.sort(key=lambda each: -each[1].goals * (100 - each[1].coverage))
-        room = lanes * int(max(self._left, 0) / SECOND_TURN_SECONDS)
+        room = runners * int(max(self._left, 0) / SECOND_TURN_SECONDS)
         return [_Turn(target, False, is_second=True) for target, _ in yielding[:room]]
 
     def _result(self) -> RunResult:

@@ -24,7 +24,7 @@ class Pending(Protocol):
     def result(self) -> ModuleResult | Failed | list[Target]: ...
 
 
-class Lanes(Protocol):
+class Runners(Protocol):
     @property
     def count(self) -> int: ...
 
@@ -55,7 +55,7 @@ class _Mailbox(Observer):
         self.calls.put(partial(self._observer.debug, text))
 
 
-class LocalLanes:
+class LocalRunners:
     """The threads only supervise, so one interpreter is enough for them all."""
 
     def __init__(self, count: int, shared: Shared, observer: Observer, interrupt: Event) -> None:

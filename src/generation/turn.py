@@ -9,7 +9,7 @@ from threading import Event
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..campaign.budget import Schedule
+from ..campaign.budget import Budget
 from ..campaign.options import RunOptions
 from ..campaign.pool import OUR_ERROR, Loaded, Pool
 from ..common.errors import MISSED, UNLOADABLE, EngineError
@@ -41,7 +41,7 @@ def attempt(
 ) -> ModuleResult | Failed | list[Target]:
     """A package gives its modules instead."""
     options, target = job.options, job.target
-    began, schedule = job.began or monotonic(), Schedule(monotonic() + job.seconds, job.slack)
+    began, schedule = job.began or monotonic(), Budget(monotonic() + job.seconds, job.slack)
 
     def tick() -> None:
         if interrupt.is_set():

@@ -16,7 +16,7 @@ from .seccomp import syscall
 from .secrets import REAL_HOME_VARIABLE, Secrets, resolve, within
 from .shared_memory import StandIns
 
-__all__ = ["Guard", "Refusal", "Refused", "confine"]
+__all__ = ["Confinement", "Refusal", "Refused", "confine"]
 
 MEMORY_BYTES = 2 << 30  # room for the large numeric libraries, yet several workers fit a laptop
 FILE_BYTES = 256 << 20  # more than a unit test should write, far less than a disk
@@ -27,7 +27,7 @@ _PR_SET_PDEATHSIG = 1
 _PR_SET_NO_NEW_PRIVS = 38
 
 
-class Guard:
+class Confinement:
     """The handle on a confined process. Only confine() makes one."""
 
     def __init__(
@@ -139,7 +139,7 @@ class Guard:
                 kill(pid, _SIGKILL)
 
 
-def confine(scratch: str, *, project: str, memory_bytes: int = MEMORY_BYTES) -> Guard:
+def confine(scratch: str, *, project: str, memory_bytes: int = MEMORY_BYTES) -> Confinement:
     """Confine this process for good. Call it once, before any thread or subject code runs."""
     scratch, project = os.path.realpath(scratch), os.path.realpath(project)
     if not os.path.isdir(scratch):
@@ -161,7 +161,7 @@ def confine(scratch: str, *, project: str, memory_bytes: int = MEMORY_BYTES) -> 
         sys.addaudithook(partial(_refuse_moves, auditor))
     stand_ins = StandIns(scratch)
     stand_ins.install()
-    return Guard((*layers, "rlimits", "audit"), auditor, ledger, link, stand_ins)
+    return Confinement((*layers, "rlimits", "audit"), auditor, ledger, link, stand_ins)
 
 
 def _confine_linux(

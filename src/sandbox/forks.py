@@ -10,21 +10,23 @@ from traceback import format_exc
 
 from . import seccomp
 from .channel import Channel, Message, channel_pair
-from .confinement import Guard, confine
+from .confinement import Confinement, confine
 
 _PR_SET_PDEATHSIG = 1
 
 
-def serve_confined(serve: Callable[[Channel, Guard, Message], None], supervisor: Channel) -> None:
+def serve_confined(
+    serve: Callable[[Channel, Confinement, Message], None], supervisor: Channel
+) -> None:
     """Every entry point starts here, so none can run anything before it is confined."""
     order = supervisor.receive()
     if order is None:
         return
     try:
-        guard = confine(order["scratch"], project=order["project"])
+        confinement = confine(order["scratch"], project=order["project"])
         if seccomp.SUPPORTED:  # a process stuck in an import would never see its channel end
             seccomp.syscall("prctl", _PR_SET_PDEATHSIG, int(signal.SIGKILL))
-        serve(supervisor, guard, order)
+        serve(supervisor, confinement, order)
     except BaseException:
         supervisor.send("error", traceback=format_exc())
 
@@ -32,10 +34,10 @@ def serve_confined(serve: Callable[[Channel, Guard, Message], None], supervisor:
 class Fork:
     """Like os.fork, this returns twice. In each process `channel` leads to the other."""
 
-    def __init__(self, guard: Guard, *private: Channel) -> None:
+    def __init__(self, confinement: Confinement, *private: Channel) -> None:
         ours, theirs = channel_pair()
-        self._guard = guard
-        self._pid = guard.fork()
+        self._confinement = confinement
+        self._pid = confinement.fork()
         self.is_child = self._pid == 0
         self.channel = theirs if self.is_child else ours
         for unused in (ours, *private) if self.is_child else (theirs,):
@@ -56,7 +58,7 @@ class Fork:
 
     def end(self) -> str:
         """Kill the child if need be, keep its last messages, and say how it ended."""
-        self._guard.kill(self._pid)
+        self._confinement.kill(self._pid)
         status = 0
         with suppress(ChildProcessError):  # the subject may have asked to ignore SIGCHLD
             status = waitstatus_to_exitcode(waitpid(self._pid, 0)[1])

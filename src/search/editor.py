@@ -14,9 +14,9 @@ from ..subject.signatures import NO_DEFAULT
 from ..testcase import nodes
 from ..testcase.nodes import CONST, Node, const
 from .inputs.values import Values
-from .inputs.words import singular
 from .ranking import COLLABORATORS, PREPARED, STAND_INS
 from .sites import CallSite, ObjectSite, Site, View, conforms, narrowed
+from .words import singular
 
 MAX_LENGTH = 300  # of a string or list that is grown to satisfy a comparison
 MAX_TEXT = 2000  # a longer string makes a test unreadable

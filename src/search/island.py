@@ -24,8 +24,7 @@ from .harvest import harvest
 from .inputs import steps
 from .intake import Seeding
 from .link import Aim, Discovery, Inbox, Link, Progress, SearchSettings
-from .operators import crash_inputs as spoiling
-from .operators import local, mutations, structures
+from .operators import crash_inputs, local, mutations, structures
 from .operators.type_guards import TypeGuards
 from .population import Individual, Population
 from .ranking import BOUNDARY, COLLABORATORS, PREPARED, STAND_INS
@@ -59,7 +58,7 @@ _BLIND: dict[str, Callable[[Editor, Goal], Node | None]] = {
     "step": mutations.add_step,
     "regenerate": structures.regenerate,
     "perturb": structures.perturb,
-    "spoil": spoiling.spoil,
+    "spoil": crash_inputs.spoil,
 }
 _PRIORS = {
     "nudge": 20, "replace": 20, "argument": 7, "attribute": 5, "remove": 5, "step": 7, "cross": 7,

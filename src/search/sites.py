@@ -11,7 +11,7 @@ from ..subject.references import is_standard, last_name, resolve
 from ..subject.signatures import Parameter, Signature
 from ..testcase import nodes
 from ..testcase.nodes import CALL, CONST, DICT, KEYWORD, REF, Node, Path
-from .inputs.words import names_in, singular
+from .words import names_in, singular
 
 TEXT = Hint(hints.SCALAR, str)
 SPECIAL_METHODS = {

@@ -12,7 +12,7 @@ _ASSIGNMENTS = (ast.Assign, ast.AnnAssign)
 
 
 class Taint:
-    """By name alone, which errs towards too many: pinning a constant does no harm."""
+    """By name alone, which errs towards too many: overriding a constant does no harm."""
 
     def __init__(self) -> None:
         self.names: dict[str, set[str]] = {}  # by file; those of class bodies too

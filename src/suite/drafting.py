@@ -165,9 +165,9 @@ class Drafter:
         return list(drafts.values())
 
     def _mentions(self, case: Node, trace: Trace) -> tuple[str, ...]:
-        pinned = self.executor.world.isolation.names
+        overridden = self.executor.world.isolation.names
         ours = (code for code in trace.codes if self.catalogue.project.has_file(code.co_filename))
-        return tuple(sorted(pinned & names_in(case).union(*map(names_of, ours))))
+        return tuple(sorted(overridden & names_in(case).union(*map(names_of, ours))))
 
     def _variables(self, case: Node, trace: Trace) -> tuple[str, ...]:
         """Those that the case leaves as they are, and that the user's shell may have set."""

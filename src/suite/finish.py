@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Protocol
 
 from ..execution.executor import Executor
-from ..execution.mutant_switch import Switchboard
+from ..execution.mutant_switch import MutantSwitch
 from ..instrument import goals as kinds
 from ..instrument.goals import mask_of
 from ..search.link import Discovery
@@ -114,7 +114,7 @@ class Finish:
         """Yields whenever `suite` is worth taking again. Only `lines` get mutants, if given."""
         if not self._tests or monotonic() > deadline:
             return
-        board = Switchboard(self._catalogue.subject)
+        board = MutantSwitch(self._catalogue.subject)
         mutants = [n for n, each in enumerate(board.mutants) if lines is None or each.line in lines]
         analysis = Analysis(self.drafter, board, mutants)
         with board.code(planted=True):

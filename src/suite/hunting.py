@@ -11,7 +11,7 @@ from time import monotonic
 
 from ..execution import outcome
 from ..execution.executor import FUEL, PLAIN, TRACED
-from ..execution.mutant_switch import Switchboard
+from ..execution.mutant_switch import MutantSwitch
 from ..execution.outcome import Abandoned
 from ..instrument.goals import LINE, Goal
 from ..instrument.recorder import OutOfFuel
@@ -46,7 +46,7 @@ class Hunt:
     """Changes `tests` in place. Use it while the switchboard's planted code is in place."""
 
     def __init__(
-        self, drafter: Drafter, board: Switchboard, analysis: Analysis, tests: list[Test]
+        self, drafter: Drafter, board: MutantSwitch, analysis: Analysis, tests: list[Test]
     ) -> None:
         self._drafter, self._board, self._analysis, self._tests = drafter, board, analysis, tests
         self._rng = Random(0)

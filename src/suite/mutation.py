@@ -7,7 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from ..execution.executor import FUEL, MAX_FUEL, TIMEOUT
-from ..execution.mutant_switch import Switchboard
+from ..execution.mutant_switch import MutantSwitch
 from ..testcase.nodes import walk
 from .drafting import Drafter, Test
 from .observing import Observation
@@ -29,7 +29,7 @@ class _Baseline(NamedTuple):
 class Analysis:
     """Use it while the switchboard's planted code is in place."""
 
-    def __init__(self, drafter: Drafter, board: Switchboard, mutants: Iterable[int]) -> None:
+    def __init__(self, drafter: Drafter, board: MutantSwitch, mutants: Iterable[int]) -> None:
         self.survivors: list[int] = []
         self._drafter, self._board = drafter, board
         self._mutants = list(mutants)

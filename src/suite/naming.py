@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import count
 
 from ..instrument.goals import Goal
-from ..search.inputs.words import WORDS
 from ..search.sites import SPECIAL_METHODS
+from ..search.words import WORDS
 from ..subject.catalogue import Catalogue
 from ..subject.references import last_name
 from ..testcase import nodes

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterator
 
 from ..execution import spies
 from ..execution.outcome import Run
-from ..search.inputs.words import GENERIC, WORDS, words_of
 from ..search.sites import Site, View
+from ..search.words import GENERIC, WORDS, words_of
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from ..search.inputs import words
+from ..search import words
 from ..search.operators.mutations import without
 from ..search.sites import Site, View, conforms
 from ..subject.catalogue import Catalogue

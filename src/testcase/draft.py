@@ -39,7 +39,7 @@ class Draft(NamedTuple):
     raises: Node | None = None  # the exception class that the last step raises
     message: str | None = None  # plain text that the exception's message contains
     rung: int = 1
-    mentions: tuple[str, ...] | None = None  # the pinned names that its code uses, if known
+    mentions: tuple[str, ...] | None = None  # the overridden names that its code uses, if known
     variables: tuple[str, ...] = ()  # those of the environment that its code reads
     restores: tuple[Restore, ...] = ()
     parameters: tuple[str, ...] = ()  # the positional ones of the last call, to name columns by

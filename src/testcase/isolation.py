@@ -15,7 +15,7 @@ TEST_FOLDER = nodes.var("tmp_path")
 ALWAYS = ""  # as a name: every test needs it
 
 
-class Pin(NamedTuple):
+class Override(NamedTuple):
     """A value that the import took from the world, and what it is during a test."""
 
     name: str  # the identifier by which code gets at it
@@ -24,6 +24,7 @@ class Pin(NamedTuple):
     value: Node  # may hold TEST_FOLDER
     is_item: bool = False
     is_connection: bool = False  # must be closed afterwards
+    is_same: bool = False  # as in the sandbox, so only the written tests need it
 
     @property
     def place(self) -> Node:
@@ -41,13 +42,15 @@ class Entry(NamedTuple):
 
 
 class Isolation(NamedTuple):
-    pins: tuple[Pin, ...] = ()
+    overrides: tuple[Override, ...] = ()
     entries: tuple[Entry, ...] = ()
     variables: tuple[tuple[str, str | None], ...] = ()  # of the environment; None unsets one
     finalised: tuple[Node, ...] = ()  # the project's classes that have a `__del__`
     overwrites: bool = False  # the import does, to some file
     exiting: tuple[str, ...] = ()  # the modules that register an exit handler as they load
-    unsteady: tuple[str, ...] = ()  # the module's globals that depend on the world, pinned or not
+    unsteady: tuple[
+        str, ...
+    ] = ()  # the module's globals that depend on the world, overridden or not
 
     def needed_by(self, drafts: Sequence[Draft]) -> Isolation:
         """Only the parts that the code which these tests run can get at."""
@@ -57,10 +60,12 @@ class Isolation(NamedTuple):
         if any(draft.mentions is None for draft in drafts):
             return self._replace(variables=self.variables + unset)
         names = {ALWAYS, *(name for draft in drafts for name in draft.mentions or ())}
-        for pin in reversed(self.pins):  # a cursor needs the connection that came before it
-            names |= names_in(pin.value) if pin.name in names else set()
+        for override in reversed(
+            self.overrides
+        ):  # a cursor needs the connection that came before it
+            names |= names_in(override.value) if override.name in names else set()
         return self._replace(
-            pins=tuple(pin for pin in self.pins if pin.name in names),
+            overrides=tuple(override for override in self.overrides if override.name in names),
             entries=tuple(entry for entry in self.entries if entry.name in names),
             variables=tuple(pair for pair in self.variables if pair[0] in read) + unset,
             finalised=tuple(cls for cls in self.finalised if names_in(cls) & names),
@@ -70,11 +75,16 @@ class Isolation(NamedTuple):
     def names(self) -> set[str]:
         """All that `needed_by` asks about."""
         classes = (name for cls in self.finalised for name in names_in(cls))
-        return {*(pin.name for pin in self.pins), *(entry.name for entry in self.entries), *classes}
+        return {
+            *(override.name for override in self.overrides),
+            *(entry.name for entry in self.entries),
+            *classes,
+        }
 
     @property
     def keys(self) -> frozenset[str]:
-        return frozenset(str(pin.key) for pin in self.pins)
+        """Those whose value differs from one execution to the next."""
+        return frozenset(str(each.key) for each in self.overrides if not each.is_same)
 
     @property
     def folders(self) -> list[str]:
@@ -84,17 +94,22 @@ class Isolation(NamedTuple):
         return sorted({"/".join(each[: end + 1]) for each in parts for end in range(len(each))})
 
     def to_data(self) -> dict[str, Any]:
-        pins = [
-            (*p[:1], encode_node(p.owner), p.key, encode_node(p.value), *p[4:]) for p in self.pins
+        overrides = [
+            (*p[:1], encode_node(p.owner), p.key, encode_node(p.value), *p[4:])
+            for p in self.overrides
         ]
-        return {**self._asdict(), "pins": pins, "finalised": [*map(encode_node, self.finalised)]}
+        return {
+            **self._asdict(),
+            "overrides": overrides,
+            "finalised": [*map(encode_node, self.finalised)],
+        }
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Isolation:
         return cls(
             tuple(
-                Pin(name, decode_node(owner), key, decode_node(value), *flags)
-                for name, owner, key, value, *flags in data["pins"]
+                Override(name, decode_node(owner), key, decode_node(value), *flags)
+                for name, owner, key, value, *flags in data["overrides"]
             ),
             tuple(Entry(*entry) for entry in data["entries"]),
             tuple((name, value) for name, value in data["variables"]),

@@ -15,7 +15,7 @@ from types import FrameType
 from typing import Any
 
 from ..sandbox.channel import Channel, Message
-from ..sandbox.confinement import Guard
+from ..sandbox.confinement import Confinement
 from ..subject.locate import Target, decode_target, find_module, make_importable
 from ..subject.shelter import sheltered
 from ..testcase.codec import encode_node
@@ -27,7 +27,7 @@ from .verifier import PYTEST_ARGUMENTS
 TEST_SECONDS = 10.0  # a test that the sandbox leaves waiting must not use up the others' time
 
 
-def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
+def serve(supervisor: Channel, confinement: Confinement, order: Message) -> None:
     for tool in ("pytest", "coverage"):
         borrow(tool, order["lendable"])
     _run(order, supervisor)

@@ -24,7 +24,7 @@ from typing import Any
 import pytest
 
 from ..sandbox.channel import Channel, Message
-from ..sandbox.confinement import Guard
+from ..sandbox.confinement import Confinement
 from ..sandbox.forks import Fork
 from ..subject.shelter import sheltered
 from .measure import Meter
@@ -36,9 +36,13 @@ _SOFT_FAILURE = "_covsearch_check_failed"
 
 
 def run(
-    arguments: list[str], supervisor: Channel, guard: Guard, meter: Meter | None, order: Message
+    arguments: list[str],
+    supervisor: Channel,
+    confinement: Confinement,
+    meter: Meter | None,
+    order: Message,
 ) -> None:
-    plugin = _Plugin(supervisor, guard, meter, order)
+    plugin = _Plugin(supervisor, confinement, meter, order)
     plugin.importing.enter_context(sheltered())  # from now, since conftest.py may import anything
     pytest.main(arguments, plugins=[plugin])
 
@@ -51,9 +55,11 @@ class _UnwrittenFile(pytest.Module):
 
 
 class _Plugin:
-    def __init__(self, channel: Channel, guard: Guard, meter: Meter | None, order: Message) -> None:
+    def __init__(
+        self, channel: Channel, confinement: Confinement, meter: Meter | None, order: Message
+    ) -> None:
         self._channel = channel  # to the supervisor; in a fork, to the verifier
-        self._guard = guard
+        self._confinement = confinement
         self._meter = meter
         self._order = order
         self._anchor = Path(order["anchor"])
@@ -106,7 +112,7 @@ class _Plugin:
         while job := self._channel.receive():
             job["done"] = []
             while True:
-                fork = Fork(self._guard, self._channel)
+                fork = Fork(self._confinement, self._channel)
                 if fork.is_child:
                     self._channel = fork.channel
                     return job
@@ -150,7 +156,7 @@ class _Plugin:
             random.Random(self._order["hash_seed"]).shuffle(items)
         done = set(self._job["done"])
         items[:] = [item for item in items if item.name not in done and not self._job["dry"]]
-        self._guard.take_refusals()  # the imports' own
+        self._confinement.take_refusals()  # the imports' own
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -167,7 +173,7 @@ class _Plugin:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         report = (yield).get_result()
-        for refusal in self._guard.take_refusals()[:1]:
+        for refusal in self._confinement.take_refusals()[:1]:
             self._fail("refusal" if call.when == "call" else call.when, refusal.detail)
         if call.excinfo is not None:
             error = call.excinfo.value

@@ -7,7 +7,7 @@ import sys
 from importlib import import_module
 
 from ..sandbox.channel import Channel, Message
-from ..sandbox.confinement import Guard
+from ..sandbox.confinement import Confinement
 from ..subject.locate import Target, make_importable
 from .borrowed_tools import borrow
 from .clock import move_clock
@@ -23,7 +23,7 @@ PYTEST_ARGUMENTS = (
 )
 
 
-def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
+def serve(supervisor: Channel, confinement: Confinement, order: Message) -> None:
     borrow("pytest", order["lendable"])
     plugin = import_module(".pytest_plugin", __package__)
     if order["clock"]:
@@ -40,6 +40,6 @@ def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
         os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         arguments += ["--noconftest", "-c", os.devnull, f"--rootdir={order['anchor']}"]
     sys.argv[1:] = [] if meter else ["tests", "--verbose"]  # no test may depend on these
-    plugin.run(arguments, supervisor, guard, meter, order)
+    plugin.run(arguments, supervisor, confinement, meter, order)
     sys.stdout.flush()  # pytest returns only if it could not start, and has printed why
     sys.stderr.flush()

@@ -14,7 +14,7 @@ from ..execution.executor import Executor, prepare_process
 from ..execution.objectives import objectives_for, with_objectives
 from ..execution.readings import pinning
 from ..sandbox.channel import Channel, Message, wait
-from ..sandbox.confinement import Guard, Refusal
+from ..sandbox.confinement import Confinement, Refusal
 from ..sandbox.forks import Fork
 from ..search.island import Island
 from ..subject.catalogue import Catalogue
@@ -40,17 +40,17 @@ SETUP_SECONDS = 15.0  # before its first beat a fork is analysing, which a large
 _PROBING_MODULES = ("/ctypes/util.py", "/uuid.py", "/platform.py")
 
 
-def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
+def serve(supervisor: Channel, confinement: Confinement, order: Message) -> None:
     try:
         log = os.dup(2)
         _silence_output()
-        worker = _start(supervisor, guard, order, log)
+        worker = _start(supervisor, confinement, order, log)
         if worker:
             worker.run()
     except ImportsUnprobed:
         supervisor.send("imported")
     except LoadError as error:
-        refusals = [refusal.detail for refusal in guard.take_refusals()]
+        refusals = [refusal.detail for refusal in confinement.take_refusals()]
         leads = vars(error) if isinstance(error, ImportFailure) else {}
         supervisor.send(
             "unloadable", reason=str(error), refusals=refusals, traceback=format_exc(), **leads
@@ -64,7 +64,9 @@ def _silence_output() -> None:
     os.close(sink)
 
 
-def _start(supervisor: Channel, guard: Guard, order: Message, log: int) -> Worker | None:
+def _start(
+    supervisor: Channel, confinement: Confinement, order: Message, log: int
+) -> Worker | None:
     own_path = sys.path[:]
     target = as_installed(decode_target(order["target"]), order["project"])
     prepare_process()
@@ -87,10 +89,10 @@ def _start(supervisor: Channel, guard: Guard, order: Message, log: int) -> Worke
             f"{target.module} has nothing to call that is named {target.only}.\n"
             "Name a function, a class or Class.method that it defines."
         )
-    where = subject, guard, order["scratch"]
+    where = subject, confinement, order["scratch"]
     executor = Executor(*where) if target.rival is None else ComparingExecutor(*where, target.rival)
     executor.objectives = objectives
-    guard.take_refusals()
+    confinement.take_refusals()
     refusals = [each.detail for each in executor.world.refused_at_import if _is_news(each, project)]
     changes = [
         e.what for e in subject.shelter.events if e.kind in CHANGES and project.has_file(e.file)
@@ -111,12 +113,12 @@ def _start(supervisor: Channel, guard: Guard, order: Message, log: int) -> Worke
         refusals=refusals,
         changes=[path for path in changes if not path.startswith(order["scratch"])],
         isolation=executor.world.isolation.to_data(),
-        layers=guard.layers,
+        layers=confinement.layers,
         objectives=list(objectives),
-        kernel_enforced=guard.kernel_enforced,
+        kernel_enforced=confinement.kernel_enforced,
     )
     gc.freeze()  # or each fork's collector would copy every page that it looks at
-    return Worker(supervisor, guard, subject, catalogue, executor)
+    return Worker(supervisor, confinement, subject, catalogue, executor)
 
 
 def _is_news(refusal: Refusal, project: Project) -> bool:
@@ -135,13 +137,13 @@ class Worker:
     def __init__(
         self,
         supervisor: Channel,
-        guard: Guard,
+        confinement: Confinement,
         subject: Subject,
         catalogue: Catalogue,
         executor: Executor,
     ) -> None:
         self._supervisor = supervisor
-        self._guard = guard
+        self._confinement = confinement
         self._subject = subject
         self._catalogue = catalogue
         self._executor = executor
@@ -156,7 +158,7 @@ class Worker:
                 self._letters = [order]
                 board.slots[MAIL] = 1
                 job = partial(jobs[order["kind"]], order, board)
-                self._watch(Fork(self._guard, self._supervisor).run(job), board, order)
+                self._watch(Fork(self._confinement, self._supervisor).run(job), board, order)
 
     def _search(self, order: Message, board: Board, channel: Channel) -> None:
         self._executor.enter()
@@ -245,7 +247,7 @@ class Worker:
             fork.channel.post("letters", letters=self._letters)
             self._letters = []
         elif message["kind"] == "confirm":
-            fresh = Fork(self._guard, self._supervisor, fork.channel)
+            fresh = Fork(self._confinement, self._supervisor, fork.channel)
             answer = fresh.run(partial(self._confirm, message)).channel.receive(HANG_SECONDS) or {}
             fork.channel.post("confirmed", mask=answer.get("mask", "0"))
             fresh.end()

@@ -13,7 +13,7 @@ from distributed import Client
 
 from covsearch.campaign.options import RunOptions
 from covsearch.common.errors import UsageError
-from covsearch.generation.cluster import ClusterLanes
+from covsearch.generation.cluster import ClusterRunners
 from support import GRADES
 
 DASK = Path(sys.executable).with_name("dask")
@@ -63,4 +63,4 @@ def test_a_scheduler_with_no_worker_is_reported_on_python_3_10(monkeypatch):
     monkeypatch.setattr("asyncio.TimeoutError", late)
     monkeypatch.setattr("distributed.Client", Mock(return_value=client))
     with pytest.raises(UsageError, match="no Dask scheduler with a worker"):
-        ClusterLanes(RunOptions(()), None, None, 0)
+        ClusterRunners(RunOptions(()), None, None, 0)

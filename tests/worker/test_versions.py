@@ -26,7 +26,7 @@ from covsearch.common.events import Observer
 from covsearch.generation.existing import run_pytest
 from covsearch.subject import syntax
 from covsearch.subject.locate import Target
-from covsearch.verify import borrowed_tools as lending
+from covsearch.verify import borrowed_tools
 from support import GRADES, PATIENCE, ROOT
 
 GENERIC = """
@@ -157,8 +157,10 @@ def test_a_compiled_part_that_cannot_be_lent_is_named(tmp_path):
     (tmp_path / "hypothesis").mkdir()
     (tmp_path / "hypothesis/__init__.py").write_text("import hypothesis._native")
     (tmp_path / "hypothesis/_native.cpython-39-x86_64-linux-gnu.so").touch()
-    script = f"import lending; lending.borrow('hypothesis', {{'hypothesis': {str(tmp_path)!r}}})"
-    variables = {"PYTHONPATH": os.path.dirname(lending.__file__)}
+    script = (
+        f"import lending; borrowed_tools.borrow('hypothesis', {{'hypothesis': {str(tmp_path)!r}}})"
+    )
+    variables = {"PYTHONPATH": os.path.dirname(borrowed_tools.__file__)}
     command = [sys.executable, "-S", "-B", "-c", script]
     done = subprocess.run(command, env=variables, capture_output=True, text=True)
     assert done.stderr.endswith("linux-gnu.so is compiled for another version of Python\n")

@@ -7,13 +7,13 @@ from functools import partial
 from importlib import import_module
 
 from ...sandbox.channel import Channel, Message
-from ...sandbox.confinement import Guard
+from ...sandbox.confinement import Confinement
 from ...sandbox.forks import Fork
 from ...verify.borrowed_tools import borrow
 from . import programs
 
 
-def serve(supervisor: Channel, guard: Guard, setting: Message) -> None:
+def serve(supervisor: Channel, confinement: Confinement, setting: Message) -> None:
     """Each order gets any number of answers, and then `end`."""
     sys.path[:0] = setting["roots"]
     is_program = setting["cases"] is not None
@@ -21,11 +21,13 @@ def serve(supervisor: Channel, guard: Guard, setting: Message) -> None:
         borrow("pytest", setting["lendable"])
     runner = programs if is_program else import_module(".pytest_runs", __package__)
     while order := supervisor.receive():
-        _relay(guard, supervisor, partial(runner.run, guard, setting, order), order)
+        _relay(confinement, supervisor, partial(runner.run, confinement, setting, order), order)
 
 
-def _relay(guard: Guard, supervisor: Channel, job: partial[None], order: Message) -> None:
-    fork = Fork(guard, supervisor).run(job)
+def _relay(
+    confinement: Confinement, supervisor: Channel, job: partial[None], order: Message
+) -> None:
+    fork = Fork(confinement, supervisor).run(job)
     while message := fork.channel.receive(order["patience"]):
         supervisor.forward(message)
     fork.end()

@@ -12,7 +12,7 @@ from traceback import format_exception_only
 from typing import Any
 
 from ...sandbox.channel import Channel, Message
-from ...sandbox.confinement import Guard
+from ...sandbox.confinement import Confinement
 from ...sandbox.forks import Fork
 from . import watching
 from .watching import Watch
@@ -26,14 +26,14 @@ class _TooSlow(BaseException):
     pass
 
 
-def run(guard: Guard, setting: Message, order: Message, channel: Channel) -> None:
+def run(confinement: Confinement, setting: Message, order: Message, channel: Channel) -> None:
     cases = setting["cases"]
 
     def result(source: str, number: int, is_watched: bool) -> Message:
         job = partial(
             _run_one, source, cases[number], order["seconds"], is_watched, setting["scratch"]
         )
-        fork = Fork(guard, channel).run(job)
+        fork = Fork(confinement, channel).run(job)
         answer = fork.channel.receive(2 * order["seconds"])
         outcome = watching.RUNTIME_ERROR if fork.channel.ended else watching.TIME_LIMIT
         fork.end()

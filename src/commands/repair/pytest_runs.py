@@ -21,7 +21,7 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 from ...sandbox.channel import Channel, Message
-from ...sandbox.confinement import Guard
+from ...sandbox.confinement import Confinement
 from ...sandbox.forks import Fork
 from ...subject.shelter import sheltered
 from ...verify.verifier import PYTEST_ARGUMENTS
@@ -31,7 +31,7 @@ from .watching import Patience, Watch
 MAX_DETAIL = 1500  # the end of a failure's report
 
 
-def run(guard: Guard, setting: Message, order: Message, channel: Channel) -> None:
+def run(confinement: Confinement, setting: Message, order: Message, channel: Channel) -> None:
     path, source = setting["path"], order["source"]
     real = SourceFileLoader.get_code
 
@@ -41,7 +41,7 @@ def run(guard: Guard, setting: Message, order: Message, channel: Channel) -> Non
 
     SourceFileLoader.get_code = get_code  # type: ignore[assignment,method-assign]
     linecache.cache[path] = (len(source), None, source.splitlines(True), path)
-    plugin = _Plugin(guard, path, order, channel)
+    plugin = _Plugin(confinement, path, order, channel)
     plugin.importing.enter_context(sheltered())
     options = [f"--basetemp={setting['scratch']}/pytest", "--tb=short"]
     options += ["--assert=plain"] * (not order.get("watched"))
@@ -49,9 +49,16 @@ def run(guard: Guard, setting: Message, order: Message, channel: Channel) -> Non
 
 
 class _Plugin:
-    def __init__(self, guard: Guard, path: str, order: Message, channel: Channel) -> None:
+    def __init__(
+        self, confinement: Confinement, path: str, order: Message, channel: Channel
+    ) -> None:
         self.importing = ExitStack()
-        self._guard, self._path, self._order, self._channel = guard, path, order, channel
+        self._confinement, self._path, self._order, self._channel = (
+            confinement,
+            path,
+            order,
+            channel,
+        )
         self._patience = Patience(order["seconds"])
         self._subtests: list[pytest.TestReport] = []
 
@@ -87,7 +94,7 @@ class _Plugin:
         gc.freeze()  # or each fork's first collection would copy all of pytest's memory
         for index, (start, end, text) in enumerate(order["edits"]):
             source = order["source"][:start] + text + order["source"][end:]
-            fork = Fork(self._guard, self._channel).run(
+            fork = Fork(self._confinement, self._channel).run(
                 partial(self._screen, source, functions, chosen)
             )
             answer = fork.channel.receive(order["seconds"] * len(chosen) + 1)
@@ -101,7 +108,7 @@ class _Plugin:
         watch = Watch(self._path)
         signal.signal(signal.SIGALRM, lambda *_: pytest.fail(watching.TIME_LIMIT))
         signal.setitimer(signal.ITIMER_REAL, self._patience.seconds)
-        self._guard.take_refusals()
+        self._confinement.take_refusals()
         self._subtests.clear()
         with watch.tracing() if self._order.get("watched") else nullcontext():
             reports = runtestprotocol(item, log=False, nextitem=following)

@@ -47,8 +47,8 @@ class _File:
     ) -> None:
         """A file of tests has an `isolation`."""
         reserved = {"st", DRAW, RESULT, BEFORE, ARGUMENTS, *reserved}
-        pins = isolation.pins if isolation else ()
-        live = {f"{pin.owner.value}{pin.key}" for pin in pins}
+        overrides = isolation.overrides if isolation else ()
+        live = {f"{each.owner.value}{each.key}" for each in overrides}
         self.imports = _Imports(target.module, reserved=reserved, live=live)
         self._preamble = target.preamble
         self.blocks: list[str] = []

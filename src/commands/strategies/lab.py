@@ -10,7 +10,7 @@ from time import monotonic
 
 from ...execution.executor import Executor, prepare_process
 from ...sandbox.channel import Channel, Message
-from ...sandbox.confinement import Guard
+from ...sandbox.confinement import Confinement
 from ...sandbox.forks import Fork
 from ...subject.catalogue import Catalogue
 from ...subject.load import load
@@ -25,22 +25,22 @@ from .trials import FileWatch
 OVERRUN_SECONDS = 3.0  # a study keeps its own time, so this far past it is a hang in C code
 
 
-def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
+def serve(supervisor: Channel, confinement: Confinement, order: Message) -> None:
     with open(os.devnull, "w") as sink:
         os.dup2(sink.fileno(), 1)
-    _Lab(supervisor, guard, order).run()
+    _Lab(supervisor, confinement, order).run()
 
 
 class _Lab:
-    def __init__(self, supervisor: Channel, guard: Guard, order: Message) -> None:
+    def __init__(self, supervisor: Channel, confinement: Confinement, order: Message) -> None:
         target = decode_target(order["target"])
         prepare_process()
         make_importable(target)
         subject = load(target)
         self._supervisor = supervisor
-        self._guard = guard
+        self._confinement = confinement
         self._catalogue = Catalogue(subject)
-        self._executor = Executor(subject, guard, order["scratch"])
+        self._executor = Executor(subject, confinement, order["scratch"])
         self._targets = chosen_targets(self._catalogue, target.only)
         gc.freeze()
 
@@ -52,7 +52,7 @@ class _Lab:
             "study": self._study,
         }
         while order := self._supervisor.receive():
-            fork = Fork(self._guard, self._supervisor).run(partial(self._do, jobs, order))
+            fork = Fork(self._confinement, self._supervisor).run(partial(self._do, jobs, order))
             answer = fork.channel.receive(order["seconds"] + OVERRUN_SECONDS)
             has_hung = not fork.channel.ended
             how = fork.end()

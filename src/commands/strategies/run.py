@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 from time import monotonic
 
-from ...campaign.budget import Schedule
+from ...campaign.budget import Budget
 from ...campaign.options import RunOptions, find_python
 from ...campaign.pool import OUR_ERROR, Pool
 from ...campaign.preamble import preamble_for
@@ -43,7 +43,7 @@ def write_strategies(
         if left <= 0 and taken:
             observer.failed(target.module, f"The budget was spent before {target.module}.")
             continue
-        schedule = Schedule(monotonic() + left / (len(queue) + 1))
+        schedule = Budget(monotonic() + left / (len(queue) + 1))
         try:
             with closing(Pool(python, project, target, observer)) as pool:
                 outcome = _attempt(pool, options, schedule, observer, interrupt, taken)
@@ -70,7 +70,7 @@ def write_strategies(
 def _attempt(
     pool: Pool,
     options: RunOptions,
-    schedule: Schedule,
+    schedule: Budget,
     observer: Observer,
     interrupt: Event,
     taken: set[Path],

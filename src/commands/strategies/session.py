@@ -9,7 +9,7 @@ from time import monotonic, sleep
 from typing import Any
 
 from ...campaign.archive import Archive
-from ...campaign.budget import MIN_SEARCH_SECONDS, Schedule
+from ...campaign.budget import MIN_SEARCH_SECONDS, Budget
 from ...campaign.options import RunOptions
 from ...campaign.own_seeds import OwnSeeds
 from ...campaign.pool import POLL_SECONDS, Loaded, Pool
@@ -49,7 +49,7 @@ class Session:
         pool: Pool,
         loaded: Loaded,
         options: RunOptions,
-        schedule: Schedule,
+        schedule: Budget,
         observer: Observer,
         interrupt: Event,
     ) -> None:

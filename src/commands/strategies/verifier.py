@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...sandbox.channel import Channel, Message
-from ...sandbox.confinement import Guard
+from ...sandbox.confinement import Confinement
 from ...sandbox.forks import Fork
 from ...subject.locate import decode_target, make_importable
 from ...subject.shelter import sheltered
@@ -20,7 +20,7 @@ TEST_SECONDS = 20.0  # a hundred draws take well under one, so this is a hang
 MAX_REASON_CHARACTERS = 300
 
 
-def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
+def serve(supervisor: Channel, confinement: Confinement, order: Message) -> None:
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = os.path.join(order["scratch"], ".hypothesis")
     try:
@@ -38,7 +38,7 @@ def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
     os.chdir(order["scratch"])
     _prepare_hypothesis()
     while job := supervisor.receive():
-        _watch(Fork(guard, supervisor).run(partial(_run, guard, job)), supervisor)
+        _watch(Fork(confinement, supervisor).run(partial(_run, confinement, job)), supervisor)
 
 
 def _prepare_hypothesis() -> None:
@@ -64,7 +64,7 @@ def _watch(fork: Fork, supervisor: Channel) -> None:
     supervisor.send("finished")
 
 
-def _run(guard: Guard, job: Message, channel: Channel) -> None:
+def _run(confinement: Confinement, job: Message, channel: Channel) -> None:
     folder = Path(f"run_{os.getpid()}").resolve()
     folder.mkdir()
     for name, text in job["files"].items():
@@ -73,12 +73,12 @@ def _run(guard: Guard, job: Message, channel: Channel) -> None:
     os.chdir(folder)
     arguments = ["-q", "--tb=no", "--assert=plain", "-p", "no:cacheprovider", "--noconftest"]
     arguments += ["-c", os.devnull, f"--rootdir={folder}", job["file"]]
-    import_module("pytest").main(arguments, plugins=[_Plugin(guard, job, channel)])
+    import_module("pytest").main(arguments, plugins=[_Plugin(confinement, job, channel)])
 
 
 class _Plugin:
-    def __init__(self, guard: Guard, job: Message, channel: Channel) -> None:
-        self._guard = guard
+    def __init__(self, confinement: Confinement, job: Message, channel: Channel) -> None:
+        self._confinement = confinement
         self._job = job
         self._channel = channel
 
@@ -92,11 +92,13 @@ class _Plugin:
 
     def pytest_runtest_setup(self, item: Any) -> None:
         import_module("hypothesis").seed(self._job["seed"])(item.obj)
-        self._guard.take_refusals()
+        self._confinement.take_refusals()
         self._channel.send("running", test=item.name)
 
     def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
         if call.when == "call" or call.excinfo:
-            refusals = [f"it was refused {each.detail}" for each in self._guard.take_refusals()]
+            refusals = [
+                f"it was refused {each.detail}" for each in self._confinement.take_refusals()
+            ]
             failure = call.excinfo.exconly() if call.excinfo else next(iter(refusals), "")
             self._channel.send("result", test=item.name, failure=failure[:MAX_REASON_CHARACTERS])

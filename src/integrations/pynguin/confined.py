@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from ...sandbox.channel import Channel, Message
-from ...sandbox.confinement import Guard
+from ...sandbox.confinement import Confinement
 from . import release
 from .mailbox import Mailbox
 
@@ -23,13 +23,13 @@ class _Unusable(Exception):
     """The message names the cause, then the remedy."""
 
 
-def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
+def serve(supervisor: Channel, confinement: Confinement, order: Message) -> None:
     for descriptor, path in enumerate(order["streams"], 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), descriptor)
     faulthandler.enable()  # Pynguin says only that its worker has died
     status: object = 1
     try:
-        status = _run(supervisor, guard, order)
+        status = _run(supervisor, confinement, order)
     except _Unusable as error:
         supervisor.send("unusable", reason=str(error))
     except SystemExit as stop:  # from argparse
@@ -43,7 +43,7 @@ def serve(supervisor: Channel, guard: Guard, order: Message) -> None:
     supervisor.send("exited", status=status if isinstance(status, int) else 1)
 
 
-def _run(supervisor: Channel, guard: Guard, order: Message) -> int:
+def _run(supervisor: Channel, confinement: Confinement, order: Message) -> int:
     # An interpreter without Pynguin borrows covsearch's, if the compiled parts can work there.
     if release.is_absent() and order["lent_to"] == sys.implementation.cache_tag:
         sys.path.extend(order["lent"])
@@ -65,14 +65,14 @@ def _run(supervisor: Channel, guard: Guard, order: Message) -> int:
             _check(config)
             _fit_budget(config, order["budget"])
             places = containment.relocate(parsed, order["scratch"])
-            containment.contain(guard, config, order["scratch"])
+            containment.contain(confinement, config, order["scratch"])
             supervisor.send(
                 "configured",
                 module=config.module_name,
                 root=config.project_path,
                 places=places,
-                layers=guard.layers,
-                kernel_enforced=guard.kernel_enforced,
+                layers=confinement.layers,
+                kernel_enforced=confinement.kernel_enforced,
             )
             return parsed
 

@@ -12,7 +12,7 @@ import multiprocess
 from multiprocess import popen_fork
 from pynguin.testcase.execution import ExecutionResult, TestCaseExecutor
 
-from ...sandbox.confinement import Guard
+from ...sandbox.confinement import Confinement
 
 _WORLD = "world"  # the part of scratch that tests may change
 
@@ -46,7 +46,7 @@ def relocate(parsed: Any, scratch: str) -> dict[str, str]:
     return places
 
 
-def contain(guard: Guard, config: Any, scratch: str) -> None:
+def contain(confinement: Confinement, config: Any, scratch: str) -> None:
     world = os.path.join(scratch, _WORLD)
     for variable, name in (("HOME", "home"), ("TMPDIR", "tmp")):
         os.environ[variable] = os.path.join(world, name)
@@ -56,22 +56,22 @@ def contain(guard: Guard, config: Any, scratch: str) -> None:
     _enter(work)
     # Python 3.14 and macOS prefer other methods, which would start an unpatched interpreter.
     multiprocess.set_start_method("fork", force=True)
-    popen_fork.os = _PermittedOs(guard)
+    popen_fork.os = _PermittedOs(confinement)
 
     execute = TestCaseExecutor.execute
     # That option makes each execution write beside the tests.
     folder = None if config.statistics_output.store_test_before_execution else world
 
     def execute_unless_refused(executor: Any, test_case: Any) -> Any:
-        guard.take_refusals()
-        guard.restrict(folder)
+        confinement.take_refusals()
+        confinement.restrict(folder)
         try:
             result = execute(executor, test_case)
         finally:
-            guard.restrict(None)
+            confinement.restrict(None)
             _enter(work)
         # Once written, it would do the real thing. As a timeout it covers no goal, so it never is.
-        return ExecutionResult(timeout=True) if guard.take_refusals() else result
+        return ExecutionResult(timeout=True) if confinement.take_refusals() else result
 
     TestCaseExecutor.execute = execute_unless_refused
 
@@ -87,14 +87,14 @@ def _enter(work: str) -> None:
 class _PermittedOs:
     """`os` as Pynguin's process library sees it. The subject still can neither fork nor signal."""
 
-    def __init__(self, guard: Guard) -> None:
-        self._guard = guard
+    def __init__(self, confinement: Confinement) -> None:
+        self._confinement = confinement
 
     def __getattr__(self, name: str) -> Any:
         return getattr(os, name)
 
     def fork(self) -> int:
-        return self._guard.fork()
+        return self._confinement.fork()
 
     def kill(self, pid: int, signal: int) -> None:
-        self._guard.kill(pid)
+        self._confinement.kill(pid)

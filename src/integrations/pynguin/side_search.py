@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Any
 
 from ...campaign.archive import Archive
-from ...campaign.budget import Schedule
+from ...campaign.budget import Budget
 from ...campaign.options import RunOptions
 from ...campaign.pool import Loaded, Pool
 from ...campaign.seeding import seeder_for
@@ -43,7 +43,7 @@ class SideSearch:
         self, deadline: float, is_over: Callable[[], bool], wanted: Callable[[], Collection[int]]
     ) -> None:
         """The model is asked only about functions that hold one of the `wanted` lines."""
-        options, schedule = self._options, Schedule(deadline)
+        options, schedule = self._options, Budget(deadline)
 
         def while_loading() -> None:
             if is_over():

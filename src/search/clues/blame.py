@@ -9,8 +9,8 @@ from ...subject.references import SCALARS, literal
 from ...testcase import nodes
 from ...testcase.nodes import Node
 from ..editor import Editor
-from ..inputs.words import names_in
 from ..sites import Site
+from ..words import names_in
 
 NEARBY_LINES = 8  # how far above a condition its value is usually looked up
 

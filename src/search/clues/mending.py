@@ -13,9 +13,9 @@ from ...execution.outcome import Run, frames_of
 from ...testcase import nodes
 from ...testcase.nodes import Node, const
 from ..editor import Clue, Editor, with_keyword
-from ..inputs.words import ends_the_program, names_in
 from ..ranking import STAND_INS, Ranking
 from ..sites import ObjectSite, Site, class_of
+from ..words import ends_the_program, names_in
 from . import patches, surroundings, usage
 
 Remedy = tuple[float, Callable[[], Node | None]]  # how likely it is to be right, and the edit

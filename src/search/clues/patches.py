@@ -19,8 +19,8 @@ from ...subject.signatures import functions_behind
 from ...testcase import nodes
 from ...testcase.nodes import Node, call, const, ref
 from ..editor import Editor
-from ..inputs.words import names_in
 from ..ranking import BOUNDARY, STAND_INS, Ranking
+from ..words import names_in
 
 _BINARY_MODE = re.compile(r"""["'][rwax]\+?b""")
 

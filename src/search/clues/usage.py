@@ -12,9 +12,9 @@ from ...testcase import nodes
 from ...testcase.nodes import Node, call, const, ref
 from ..editor import MAX_LENGTH, Clue, Editor, with_keyword
 from ..inputs import recipes
-from ..inputs.words import singular
 from ..ranking import STAND_INS
 from ..sites import Site, class_of
+from ..words import singular
 
 _BUILTIN_TYPES = (str, dict, list, set, bytes, int, float)
 _SETTABLE_SPECIALS = frozenset({"__name__", "__qualname__", "__module__", "__doc__"})

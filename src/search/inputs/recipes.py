@@ -12,7 +12,7 @@ from typing import Any
 from ...subject.references import literal
 from ...testcase import nodes
 from ...testcase.nodes import Node, call, const, keyword, ref
-from .words import WORDS
+from ..words import WORDS
 
 PYTHON_SOURCES = (
     "x = 1", "import os", "import os.path as p", "from os import path", "from . import a",

@@ -14,9 +14,9 @@ from ...subject.references import is_name, is_private, last_name
 from ...testcase import nodes
 from ...testcase.nodes import Node, call, let, ref
 from ..sites import SPECIAL_METHODS, View
+from ..words import snake_case
 from . import recipes
 from .values import Values
-from .words import snake_case
 
 _OPERATORS = {method: symbol for symbol, method in SPECIAL_METHODS.items()}
 _BUILTINS = frozenset("len str repr bool hash int float abs bytes next dir round".split())

@@ -19,9 +19,10 @@ from ...subject.references import SCALARS, is_name, literal
 from ...subject.signatures import NO_DEFAULT, Parameter, Signature
 from ...testcase import nodes
 from ...testcase.nodes import NONE, Node, call, const, keyword, ref
+from .. import words
 from ..ranking import STAND_INS
 from ..sites import View, class_of, conforms
-from . import recipes, regexes, words
+from . import recipes, regexes
 
 MAX_DEPTH = 4  # of objects inside objects; deeper ones are grown when the code asks for them
 MAX_REMEMBERED = 12  # values that have worked, for each name and each class

@@ -6,7 +6,7 @@ from ...instrument.goals import Goal
 from ...testcase import nodes
 from ...testcase.nodes import Node, const
 from ..editor import Editor
-from ..inputs.words import names_in
+from ..words import names_in
 from . import mutations
 
 _AWKWARD = (

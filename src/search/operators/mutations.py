@@ -15,8 +15,8 @@ from ...testcase.nodes import CONST, Node, const
 from ..clues import usage
 from ..editor import Editor
 from ..inputs import steps
-from ..inputs.words import names_in
 from ..sites import Site, View, conforms, narrowed
+from ..words import names_in
 
 MAX_STEPS = 12  # a longer test is not worth reading, and slows the search
 MAX_ELEMENTS = 12

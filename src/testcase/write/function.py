@@ -11,7 +11,7 @@ from textwrap import wrap as fill
 from .. import nodes as n
 from .. import verbatim
 from ..draft import Draft
-from ..isolation import Pin
+from ..isolation import Override
 from ..literals import as_name, is_name, quoted, snake_case
 from ..nodes import Node
 from .expressions import Helpers, Writer
@@ -28,11 +28,14 @@ _REGEX_SYNTAX = re.compile(r"[.^$*+?{}\[\]\\|()]")
 
 
 def imports_for(
-    module: str, drafts: Sequence[Draft], shadowed: Collection[str] = (), pins: Sequence[Pin] = ()
+    module: str,
+    drafts: Sequence[Draft],
+    shadowed: Collection[str] = (),
+    overrides: Sequence[Override] = (),
 ) -> Imports:
     reserved: set[str] = set()
     rebound = [(item.owner, item.name) for draft in drafts for item in draft.restores]
-    rebound += [(pin.owner, str(pin.key)) for pin in pins]
+    rebound += [(each.owner, str(each.key)) for each in overrides]
     live = set()
     hidden = set(shadowed)
     for draft in drafts:

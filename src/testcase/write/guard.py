@@ -208,13 +208,15 @@ def _isolated(isolation: Isolation, writer: Writer) -> list[str]:
         script = quoted(f"PRAGMA synchronous = OFF; {schema}")
         opened = f"{closing}({connect}({quoted(path)}))"
         writer.emit(f"with {opened} as database: database.executescript({script})")
-    for pin in isolation.pins:
-        owner, key, value = map(writer.source, (pin.owner, nodes.const(pin.key), pin.value))
-        writer.emit(
-            f"monkeypatch.{'setitem' if pin.is_item else 'setattr'}({owner}, {key}, {value})"
+    for override in isolation.overrides:
+        owner, key, value = map(
+            writer.source, (override.owner, nodes.const(override.key), override.value)
         )
-        if pin.is_connection:
+        writer.emit(
+            f"monkeypatch.{'setitem' if override.is_item else 'setattr'}({owner}, {key}, {value})"
+        )
+        if override.is_connection:
             writer.emit(
-                f"{writer.fixture('request')}.addfinalizer({writer.source(pin.place)}.close)"
+                f"{writer.fixture('request')}.addfinalizer({writer.source(override.place)}.close)"
             )
     return autouse_fixture("isolated", _ISOLATED, writer)

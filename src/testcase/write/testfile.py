@@ -60,7 +60,7 @@ def render_file(
     """
     drafts = [draft._replace(name=_test_name(draft.name)) for draft in drafts]
     needed = (isolation or Isolation()).needed_by(drafts)
-    imports = imports_for(module, drafts, shadowed, needed.pins)
+    imports = imports_for(module, drafts, shadowed, needed.overrides)
     helpers = Helpers(imports)
     protection = protecting_blocks(needed, imports) if isolation else []
     fixtures = fixture_blocks(drafts, imports, helpers)
