@@ -18,7 +18,8 @@ from random import Random
 package = sys.modules["covsearch"] = types.ModuleType("covsearch")
 package.__path__ = [sys.argv[1]]
 
-from covsearch.execution.executor import MAX_FUEL, Executor, prepare_process  # noqa: E402
+from covsearch.execution.executor import MAX_FUEL, Executor  # noqa: E402
+from covsearch.execution.interception import prepare_process  # noqa: E402
 from covsearch.instrument.goals import ids_of  # noqa: E402
 from covsearch.sandbox.forks import Fork, confine_worker  # noqa: E402
 from covsearch.search.fitting import attempts  # noqa: E402

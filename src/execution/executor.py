@@ -22,13 +22,12 @@ from ..subject.project import Project
 from ..testcase import nodes, pins
 from ..testcase.nodes import DRIVE, GIVENS, LET, Node
 from ..testcase.process_state import SIGNAL
-from . import doubles, interception, outcome
+from . import doubles, outcome
 from .alarm import Alarm
 from .builder import Builder
 from .driving import AUTOMATIC, Driver
 from .interception import CommandLine, Interception
-from .isolating import Looks
-from .leftovers import generators, leftovers
+from .kept_readings import generators, kept_readings
 from .objectives import Objective
 from .outcome import Abandoned, Judge, Run
 from .process_state import ProcessState, setting
@@ -42,17 +41,11 @@ MAX_FUEL = 100_000  # for the few that need it; still a quick test once it is wr
 TIMEOUT = 0.25  # seconds; for what burns no fuel
 THREAD_GRACE = 0.02  # seconds for a test's threads to end
 THOROUGH_EVERY = 500  # tests between comparisons of the whole project's state
-EARLY_LOOKS = frozenset({20, 60, 150})
+EARLY_CHECKS = frozenset({20, 60, 150})
 YOUNG_OBJECTS = 10_000  # between collections; the default would collect in nearly every test
 
 # The last two leave values undisguised: OBSERVED is a deep trace, and GLANCED a shallow one.
 PLAIN, TRACED, DEEP, OBSERVED, GLANCED = range(5)
-
-
-def prepare_process() -> None:
-    """Call before the subject is imported, since it may bind what these replace by name."""
-    interception.prepare_process()
-    Looks.install()
 
 
 class Executor:
@@ -69,9 +62,9 @@ class Executor:
         self._driver = Driver()
         self._snapshot = Snapshot(project.modules, project.has_module)
         pinning.finish_import(generators(project))
-        self.leftovers = leftovers(project, pinning.at_import)
+        self.kept_readings = kept_readings(project, pinning.at_import)
         # No test sets its clock to before a time that the import has kept.
-        self.earliest = pins.MOMENT if any(each.is_time for each in self.leftovers) else ""
+        self.earliest = pins.MOMENT if any(each.is_time for each in self.kept_readings) else ""
         self._runs = 0
         self._alarm = Alarm()
         self._judge_error = Judge(subject.path, project.has_file, doubles.__file__)
@@ -120,7 +113,8 @@ class Executor:
             confinement.take_refusals()  # those of an earlier test's `__del__`
         world.open_streams()
         CommandLine.asked = False
-        run.looks = pinning.begin()
+        Interception.asked_paths.clear()
+        run.readings = pinning.begin()
         recorder.begin(fuel, mode != PLAIN)
         began = monotonic()
         if mode:
@@ -147,14 +141,14 @@ class Executor:
         pinning.end()
         self._runs += 1
         self._driver.tidy()
-        world.cutoff.undo()
-        if run.touched or world.cutoff.opens_files:
+        world.isolator.undo()
+        if run.touched or world.isolator.opens_files:
             world.tidy(run.touched)
             if world.loaded_code(run.touched):
                 self._snapshot.accept_loading()
         settings = self._process.restore(thorough)
-        # What is shared is mostly changed from the start, so the first looks come sooner.
-        is_due = not self._runs % THOROUGH_EVERY or self._runs in EARLY_LOOKS
+        # What is shared is mostly changed from the start, so the first checks come sooner.
+        is_due = not self._runs % THOROUGH_EVERY or self._runs in EARLY_CHECKS
         run.changed = self._snapshot.restore(thorough or is_due) + settings
         if settings:
             time.tzset()  # now that the environment is back
@@ -228,9 +222,9 @@ class Executor:
     def _judge(self, run: Run) -> None:
         run.refusals = self._take_refusals()
         world, error = self.world, run.error
-        if (run.touched or Looks.paths) and (path := world.foreign_read(run.touched)):
+        if (run.touched or Interception.asked_paths) and (path := world.foreign_read(run.touched)):
             run.refusals.append(Refusal("read", path, ()))
-        if path := world.cutoff.used_at_import():
+        if path := world.isolator.used_at_import():
             run.refusals.append(Refusal("write", path, ()))
         if world.stdin.asked:
             world.stdin.asked = False

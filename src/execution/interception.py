@@ -1,4 +1,4 @@
-"""Refuses, while a test runs, the few harmful calls that raise no audit event."""
+"""Refuses or notes, while a test runs, the few calls of concern that raise no audit event."""
 
 from __future__ import annotations
 
@@ -6,13 +6,16 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from types import FrameType
+from pathlib import PurePath
+from traceback import walk_stack
 from typing import Any, ClassVar, NoReturn
 
 from ..sandbox.confinement import Refusal
-from .outcome import Abandoned
+from ..subject.replacing import Function, replace
+from .outcome import Abandoned, located
 
 MAX_SLEEP = 0.02  # seconds that a written test may sleep in all
+MAX_ASKED_PATHS = 64  # in one test; a walk over a large tree must not fill the memory
 
 # They would change pytest's own process, so a test may only ever patch them.
 _PROCESS_WIDE = ("_exit", "abort", "setsid", "closerange", "dup2", "nice", "chroot")
@@ -24,6 +27,7 @@ class Interception:
     active = False
     slept = 0.0
     refusals: ClassVar[list[Refusal]] = []
+    asked_paths: ClassVar[list[str]] = []  # whose existence or status the latest test asked for
     owns_descriptor: ClassVar[Callable[[int], bool]] = bool
 
 
@@ -50,57 +54,50 @@ class CommandLine(list[str]):
 
 
 def _refuse(kind: str, detail: str) -> NoReturn:
-    frames = []
-    frame: FrameType | None = sys._getframe(1)
-    while frame:
-        frames.append((frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name))
-        frame = frame.f_back
+    frames = located(walk_stack(sys._getframe(1)))
     Interception.refusals.append(Refusal(kind, detail, tuple(frames)))
     raise Abandoned
 
 
-def _wrap(module: Any, name: str, during_test: Callable[..., Any]) -> None:
-    real = getattr(module, name)
-
-    class Intercepted:
-        """Not a function, which a class that holds it would turn into a method."""
-
-        __name__ = name
-
-        def __call__(self, *args: Any, **kwargs: Any) -> Any:
-            if Interception.active:
-                return during_test(real, *args, **kwargs)
-            return real(*args, **kwargs)
-
-    Intercepted.__module__ = module.__name__
-    setattr(module, name, Intercepted())
-
-
 def _sleep(real: Callable[[float], None], seconds: float) -> None:
-    if not seconds > 0:
+    if not (Interception.active and seconds > 0):
         return real(seconds)
     Interception.slept += seconds
     if Interception.slept > MAX_SLEEP:
         _refuse("sleep", "time.sleep")
 
 
-def _on_descriptor(real: Callable[..., Any], descriptor: int, *rest: Any) -> Any:
-    if type(descriptor) in (int, bool) and not Interception.owns_descriptor(descriptor):
+def _on_descriptor(real: Function, fd: int, *rest: object) -> object:
+    if Interception.active and type(fd) in (int, bool) and not Interception.owns_descriptor(fd):
         caller = sys._getframe(2).f_globals.get("__name__", "")
         if not caller.startswith(("asyncio", "selectors")):  # collecting an old event loop
-            _refuse("descriptor", f"os.{real.__name__} {descriptor}")
-    return real(descriptor, *rest)
+            _refuse("descriptor", f"os.{real.__name__} {fd}")
+    return real(fd, *rest)
 
 
-def _never(real: Callable[..., Any], *args: Any, **kwargs: Any) -> NoReturn:
-    _refuse("process", f"os.{real.__name__}")
+def _on_process(real: Function, /, *arguments: object, **options: object) -> object:
+    if Interception.active:
+        _refuse("process", f"os.{real.__name__}")
+    return real(*arguments, **options)
+
+
+def _on_path(real: Function, /, *arguments: object, **options: object) -> object:
+    path = arguments[0] if arguments else None
+    if Interception.active and len(Interception.asked_paths) < MAX_ASKED_PATHS:
+        if type(path) is bytes:
+            path = os.fsdecode(path)
+        if issubclass(type(path), str | PurePath) and not options.get("dir_fd"):
+            Interception.asked_paths.append(str(path)[:])
+    return real(*arguments, **options)
 
 
 def prepare_process() -> None:
     """Call before the subject is imported, since it may bind these by name."""
     sys.argv = CommandLine(sys.argv)
-    _wrap(time, "sleep", _sleep)
+    replace(time, "sleep", _sleep)
     for name in ("close", "read", "write"):
-        _wrap(os, name, _on_descriptor)
+        replace(os, name, _on_descriptor)
     for name in _PROCESS_WIDE:
-        _wrap(os, name, _never)
+        replace(os, name, _on_process)
+    for name in ("stat", "lstat", "access"):
+        replace(os, name, _on_path)

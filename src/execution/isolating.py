@@ -10,40 +10,18 @@ from inspect import getattr_static
 from itertools import repeat
 from operator import setitem
 from os import SEEK_CUR, SEEK_SET, lseek
-from pathlib import Path, PurePath
+from pathlib import Path
 from types import GetSetDescriptorType, MemberDescriptorType
-from typing import IO, Any, ClassVar, NamedTuple
+from typing import IO, NamedTuple
 
 from ..subject.databases import create_database
-from ..subject.shadow import Function, replace
 from ..subject.shelter import Shelter
 from ..testcase import nodes
 from ..testcase.isolation import TEST_FOLDER, Isolation
 from .builder import Builder
 from .folders import Layout
-from .interception import Interception
 
-MAX_LOOKS = 64  # in one test; a walk over a large tree must not fill the memory
 _UNUSED = 1_000_003  # an offset that no real use leaves a small file at
-
-
-class Looks:
-    """Asking about a file raises no audit event. Install this before the subject is imported."""
-
-    paths: ClassVar[list[str]] = []
-
-    @classmethod
-    def install(cls) -> None:
-        for name in ("stat", "lstat", "access"):
-            replace(os, name, cls._look)
-
-    @classmethod
-    def _look(cls, real: Function, /, *arguments: Any, **options: Any) -> Any:
-        path = arguments[0] if arguments else None
-        if Interception.active and len(cls.paths) < MAX_LOOKS:
-            if issubclass(type(path), str | PurePath) and not options.get("dir_fd"):
-                cls.paths.append(str(path)[:])
-        return real(*arguments, **options)
 
 
 class _Step(NamedTuple):
@@ -54,7 +32,7 @@ class _Step(NamedTuple):
     before: object
 
 
-class Cutoff:
+class Isolator:
     def __init__(self, isolation: Isolation, shelter: Shelter, scratch: str) -> None:
         self.isolation = isolation
         self.contents = {
@@ -130,7 +108,7 @@ class Cutoff:
         return lambda statement: self._used.append(path)
 
 
-def _park(handle: IO[Any]) -> bool:
+def _park(handle: IO[str] | IO[bytes]) -> bool:
     """Any read or write moves a file's offset, and nothing else tells of one."""
     try:
         handle.flush()

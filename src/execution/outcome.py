@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import dis
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from traceback import walk_tb
 from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any
 
-from .trace import ENGINE
+from ..subject.provenance import ENGINE_FILES
 
 if TYPE_CHECKING:
     from ..sandbox.confinement import Refusal
-    from .trace import Look, Trace
+    from .trace import Reading, Trace
 
 RETURNED = 0
 RAISED = 1  # by a `raise` or `assert` of the project
@@ -42,8 +43,8 @@ class Run:
         "distances",
         "drives",
         "error",
-        "looks",
         "mask",
+        "readings",
         "refusals",
         "results",
         "seconds",
@@ -73,7 +74,7 @@ class Run:
     starved: bool
     timed_out: bool
     seconds: float
-    looks: set[Look]  # at the clock, randomness and the process
+    readings: set[Reading]  # of the clock, randomness and the process
     changed: list[Any]  # the shared state that had to be put back
 
     @property
@@ -83,12 +84,13 @@ class Run:
 
 def frames_of(error: BaseException | None) -> list[tuple[FrameType, int]]:
     """Each frame that the error passed through and its line there, outermost first."""
-    frames = []
     traceback = error.__traceback__ if error else None
-    while traceback:
-        frames.append((traceback.tb_frame, traceback.tb_lineno or 0))
-        traceback = traceback.tb_next
-    return frames
+    return [(frame, line or 0) for frame, line in walk_tb(traceback)]
+
+
+def located(frames: Iterable[tuple[FrameType, int]]) -> list[tuple[str, int, str]]:
+    """The file, line and function of each."""
+    return [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in frames]
 
 
 def places_of(run: Run) -> list[tuple[str, int, str]]:
@@ -96,13 +98,13 @@ def places_of(run: Run) -> list[tuple[str, int, str]]:
     if run.refusals and run.refusals[0].frames:
         places = list(run.refusals[0].frames[::-1])
     else:
-        places = [(f.f_code.co_filename, n, f.f_code.co_name) for f, n in frames_of(run.error)]
-    first = next((i for i, place in enumerate(places) if place[0].startswith(ENGINE)), 0)
-    return [place for place in places[first:] if not place[0].startswith(ENGINE)]
+        places = located(frames_of(run.error))
+    first = next((i for i, place in enumerate(places) if place[0].startswith(ENGINE_FILES)), 0)
+    return [place for place in places[first:] if not place[0].startswith(ENGINE_FILES)]
 
 
 def is_engine(frame: FrameType) -> bool:
-    return frame.f_code.co_filename.startswith(ENGINE)
+    return frame.f_code.co_filename.startswith(ENGINE_FILES)
 
 
 def describe(error: BaseException | None) -> str:

@@ -6,16 +6,16 @@ import os
 import sys
 from contextlib import suppress
 from functools import cached_property
-from os import stat
 
 from ..sandbox.secrets import within
 from ..subject.loaded import Subject
-from ..subject.shadow import SHADOW
+from ..subject.provenance import ENGINE_FOLDER
+from ..subject.shadow import SHADOW, exists
 
 # Reading these says nothing about the machine that the test runs on.
 _NEUTRAL = (
     *("/dev/null", "/dev/urandom", "/usr/share/zoneinfo", "/usr/lib/ssl", "/etc/ssl"),
-    os.path.dirname(os.path.dirname(__file__)),
+    ENGINE_FOLDER,
 )
 _CODE = (".py", ".pyc", ".so", "/__pycache__", ".dist-info", ".egg-info")
 _COMPRESSED_INDEX = b"\0\0\0\4"  # the version of git's index that abbreviates names
@@ -68,7 +68,7 @@ class Places:
         # Resolving a path looks at every folder above it.
         if any(within(root, path) for root in (self._scratch, *self._roots, *self._neutral)):
             return True
-        if self.is_neutral(path) or not _exists("/" + path.split("/")[1]):
+        if self.is_neutral(path) or not exists("/" + path.split("/")[1]):
             return True  # the second is an input such as "/alpha", which no machine has
         if any(within(path, root) for root in self._roots):
             return path.endswith(_CODE) or "-info/" in path or self._is_shipped(path)
@@ -76,7 +76,7 @@ class Places:
 
     def _is_shipped(self, path: str) -> bool:
         """Part of the project, unlike the data that its users put there."""
-        if not _exists(path):
+        if not exists(path):
             return False
         with suppress(OSError):
             names = [n for n in os.listdir(path) if n[0] != "." and n != "__pycache__"]
@@ -102,11 +102,3 @@ class Places:
                 return folder, index if is_plain and is_ours else b""
             folder = os.path.dirname(folder)
         return folder, b""
-
-
-def _exists(path: str) -> bool:
-    try:
-        stat(path)
-    except (OSError, ValueError):
-        return False
-    return True

@@ -13,7 +13,7 @@ from importlib import import_module
 from types import CodeType
 from typing import Any, NamedTuple
 
-from ..subject.references import resolve
+from ..subject.references import fields_of, resolve
 from ..testcase import draft, nodes
 from ..testcase import process_state as table
 from ..testcase.draft import Restore
@@ -62,7 +62,7 @@ class ProcessState:
     """Takes the settings as they now are for those to return to."""
 
     def __init__(self, source: str) -> None:
-        self._scope: dict[str, Any] = {name: import_module(name) for name in _MODULES.split()}
+        self._scope: dict[str, object] = {name: import_module(name) for name in _MODULES.split()}
         self._scope |= {"numpy": sys.modules["numpy"]} if "numpy" in sys.modules else {}
         self._modules = sys.modules.copy()
         self._loggers = {each: _settings_of(each) for each in _loggers()}
@@ -176,10 +176,7 @@ class ProcessState:
 
 
 def _was_imported(name: str, module: object) -> bool:
-    try:
-        spec = object.__getattribute__(module, "__dict__").get("__spec__")
-    except AttributeError:
-        return False
+    spec = fields_of(module).get("__spec__")
     # Only the import system sets this; a plug-in that is loaded by its path lacks it.
     return getattr(spec, "name", None) == name and (
         hasattr(spec, "_initializing") or not getattr(spec, "has_location", False)
@@ -192,7 +189,7 @@ def _call(name: str, function: Callable[..., object], *arguments: object) -> lis
     return [setting(name)]
 
 
-def _is_member(members: dict[str, Any], name: str, value: object) -> bool:
+def _is_member(members: dict[str, object], name: str, value: object) -> bool:
     return members.get(name, _MISSING) is value
 
 

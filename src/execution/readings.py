@@ -1,16 +1,14 @@
-"""Gives the subject the same clock, randomness and process in every run, and notes each look.
+"""Gives the subject the same clock, randomness and process in every run, and notes each reading.
 
-A look is pinned if the code names the source through a module, where a written test can replace it.
-One through a reference that was taken earlier, such as a default argument, is loose: it gets the
-same answer here, but the written test will meet the real thing.
+A reading is pinned if the code names the source through a module, where a written test can replace
+it. One through a reference that was taken earlier, such as a default argument, is loose: it gets
+the same answer here, but the written test will meet the real thing.
 """
 
 from __future__ import annotations
 
-import ctypes
 import datetime
 import dis
-import gc
 import os
 import random
 import sys
@@ -23,20 +21,21 @@ from sys import _getframe
 from types import CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
+from ..subject.provenance import ENGINE_PACKAGE, is_installed
 from ..subject.references import is_standard, resolve_owner
+from ..subject.replacing import Function, Replacement, replace, set_on_builtin
 from ..testcase import nodes, pins
 from ..testcase.nodes import Node
 from ..testcase.pins import CLOCK, PROCESS, SEED
 from .interception import Interception
-from .trace import Look
+from .trace import Reading
 
 # These time their own waits or label their own records, which no test looks at.
 _PLUMBING = frozenset(
     "logging threading queue asyncio selectors subprocess concurrent multiprocessing tempfile"
     " importlib socket platform argparse".split()
 )
-_GO_BETWEENS = ("random", "shutil")  # whoever called these is the one who looks
-_ENGINE = __name__.partition(".")[0]
+_GO_BETWEENS = ("random", "shutil")  # whoever called these is the one who reads
 # With this many arguments that are not None, the caller has said which time or seed it means.
 _TOLD_BY = {
     **dict.fromkeys(("time:localtime", "time:gmtime", "time:ctime", "time:asctime"), 1),
@@ -72,8 +71,8 @@ class Variation(NamedTuple):
 
     tick: float = pins.TICK
     shift: float = 0.0  # seconds, of the pinned clock
-    loose_at: float | None = None  # what a loose look at the clock sees
-    unpinned: bool = False  # every look at the clock is loose
+    loose_at: float | None = None  # what a loose reading of the clock sees
+    unpinned: bool = False  # every reading of the clock is loose
     seed: int = 0  # is added to the case's
     loose_is_real: bool = False  # for randomness and the process
 
@@ -82,28 +81,14 @@ class Generator(NamedTuple):
     """One that outlives a test. Nothing tells of a draw from it but its state."""
 
     live: object
-    look: Look
+    reading: Reading
     state: Callable[[], object]
     seed: Callable[[int], object]
 
 
-class _Source:
-    """Like the built-in function that it replaces, this does not become a method in a class."""
-
-    def __init__(self, reference: str, real: Any, answer: Callable[..., Any]) -> None:
-        self.__module__, _, self.__qualname__ = reference.partition(":")
-        self.__name__, self.__wrapped__, self._answer = self.__qualname__, real, answer
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._answer(*args, **kwargs)
-
-    def __reduce__(self) -> str:
-        return self.__qualname__
-
-
 class Pinning:
     def __init__(self) -> None:
-        self.looks: set[Look] = set()
+        self.readings: set[Reading] = set()
         self.at_import: set[tuple[str, int, str]] = set()  # module, line and group
         self.variation = Variation()
         self.seeded: set[int] = set()  # ids of the generators that this run has seeded
@@ -117,8 +102,8 @@ class Pinning:
         self._drawn: set[str] = set()
         self._generators: list[Generator] = []
         self._states: list[object] = []
-        self._known: dict[tuple[CodeType, str], tuple[Look, ...]] = {}
-        self._scope: dict[str, Any] = {"read": self._read, "entropy": self._entropy, "seed": 0}
+        self._known: dict[tuple[CodeType, str], tuple[Reading, ...]] = {}
+        self._scope: dict[str, object] = {"read": self._read, "entropy": self._entropy, "seed": 0}
 
     def install(self, module: str) -> None:
         """Call before the module is imported, since it may bind the sources by name."""
@@ -132,12 +117,14 @@ class Pinning:
         for (group, reference, _), answer in zip(rows, answers, strict=True):
             owner, name = resolve_owner(reference)
             if (real := getattr(owner, name, None)) is not None:
-                ask = partial(self._ask, group, reference, real, answer)
-                is_method = isinstance(owner, type)
-                setattr(owner, name, _method(ask) if is_method else _Source(reference, real, ask))
+                ask = partial(self._ask, group, reference, answer)
+                if isinstance(owner, type):
+                    setattr(owner, name, _method(partial(ask, real)))
+                else:
+                    setattr(owner, name, Replacement(reference, real, ask))
         for name in random.__all__:
-            if not isinstance(real := getattr(random, name), type):
-                setattr(random, name, _Source(f"random:{name}", real, partial(self._draw, real)))
+            if not isinstance(getattr(random, name), type):
+                replace(random, name, self._draw)
         for source, names in ((pins.DATE, "today"), (pins.DATETIME, "today now utcnow")):
             for name in names.split():
                 self._stop(source, name)
@@ -147,15 +134,15 @@ class Pinning:
             self._package, self._generators = None, generators
             self._start_generators()
 
-    def begin(self) -> set[Look]:
-        """Call before each run. What it returns will hold the run's looks."""
-        self.looks = set()
+    def begin(self) -> set[Reading]:
+        """Call before each run. What it returns will hold the run's readings."""
+        self.readings = set()
         self._seconds = self._next = START + self.variation.shift
         self._drawn.clear()
         self.seeded.clear()
         if self._seed != self.variation.seed:
             self._set_seed(0)
-        return self.looks
+        return self.readings
 
     def give(self, group: str, setting: Any) -> None:
         if group == CLOCK:
@@ -167,14 +154,14 @@ class Pinning:
         """Call once the run's results have been looked at."""
         if self._generators:
             states = zip(self._generators, self._states, strict=True)
-            if drawn := [each.look for each, state in states if each.state() != state]:
-                self.looks.update(drawn)
+            if drawn := [each.reading for each, state in states if each.state() != state]:
+                self.readings.update(drawn)
                 self._start_generators()
 
     def note_terminal(self, stream: str) -> bool:
         """A test's own standard streams are asked. Under `pytest -s` they may be terminals."""
         source = f"sys:{stream}.isatty"
-        self.looks.add(Look(PROCESS, source, Node(nodes.REF, source)))
+        self.readings.add(Reading(PROCESS, source, Node(nodes.REF, source)))
         return False
 
     def controls(self, generator: object) -> bool:
@@ -196,20 +183,27 @@ class Pinning:
         now, self._next = self._next, self._next + self.variation.tick
         return now + self._offset
 
-    def _draw(self, real: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def _draw(self, real: Function, /, *args: object, **kwargs: object) -> object:
         """From `random` itself, where seeding reaches every reference."""
         if "global" not in self._drawn and (Interception.active or self._package):
             self._drawn.add("global")
             self._reseed_global(self._seed)
         if Interception.active:
-            self.looks.add(_GLOBAL)
+            self.readings.add(_GLOBAL)
         elif self._package:
             self._note_import(_getframe(2), SEED)
         return real(*args, **kwargs)
 
     def _ask(
-        self, group: str, source: str, real: Any, answer: Any, /, *args: Any, **kwargs: Any
-    ) -> Any:
+        self,
+        group: str,
+        source: str,
+        answer: Function,
+        real: Function,
+        /,
+        *args: object,
+        **kwargs: object,
+    ) -> object:
         if not (Interception.active or self._package):
             return real(*args, **kwargs)
         if source == "random:Random.seed":
@@ -218,7 +212,7 @@ class Pinning:
             told = [each for each in (*args, *kwargs.values()) if each is not None]
             if len(told) >= _TOLD_BY[source]:
                 if source in _ZONED and not _is_plumbing(_getframe(2), source):
-                    self.looks.add(_ZONE)
+                    self.readings.add(_ZONE)
                 return real(*args, **kwargs)
         if not self._is_pinned(group, source, _getframe(2)):
             return real(*args, **kwargs)
@@ -232,7 +226,7 @@ class Pinning:
         real = next(vars(base)[name] for base in owner.__mro__ if name in vars(base))
         real = getattr(real, "real", real)
 
-        def method(cls: Any, tz: Any = None) -> Any:
+        def method(cls: type[datetime.date], tz: datetime.tzinfo | None = None) -> object:
             zone = () if tz is None else (tz,)
             is_watched = Interception.active or self._package
             if is_watched and self._is_pinned(CLOCK, f"{source}.{name}", _getframe(1)):
@@ -245,8 +239,8 @@ class Pinning:
         set_on_builtin(owner, name, replacement)
 
     def _is_pinned(self, group: str, source: str, frame: FrameType) -> bool:
-        """Notes the look. False if the caller is to have the real thing."""
-        while frame.f_globals.get("__name__", "").startswith(f"{_ENGINE}.instrument"):
+        """Notes the reading. False if the caller is to have the real thing."""
+        while frame.f_globals.get("__name__", "").startswith(f"{ENGINE_PACKAGE}.instrument"):
             frame = frame.f_back or frame
         if _is_plumbing(frame, source):
             return False
@@ -254,10 +248,10 @@ class Pinning:
         if not Interception.active:
             return self._note_import(frame, group) and not source.endswith(_REAL_AT_IMPORT)
         key = frame.f_code, source
-        if (looks := self._known.get(key)) is None:
-            looks = self._known[key] = _looks(group, source, frame)
-        self.looks.update(looks)
-        variation, is_loose = self.variation, looks[0].place is None
+        if (readings := self._known.get(key)) is None:
+            readings = self._known[key] = _readings_by(group, source, frame)
+        self.readings.update(readings)
+        variation, is_loose = self.variation, readings[0].place is None
         if group != CLOCK:
             return not (is_loose and variation.loose_is_real)
         if variation.loose_at is not None and (is_loose or variation.unpinned):
@@ -272,7 +266,7 @@ class Pinning:
                 lines.append((frame.f_globals.get("__name__", ""), frame.f_lineno or 0, group))
                 if frame.f_code.co_name == "<module>":
                     name, path = lines[-1][0], frame.f_code.co_filename
-                    is_other = is_standard(name) or "-packages/" in path or name == "__main__"
+                    is_other = is_standard(name) or is_installed(path) or name == "__main__"
                     if is_other and name.partition(".")[0] != self._package:
                         return False
                     self.at_import.update(lines)
@@ -283,8 +277,8 @@ class Pinning:
 
 _IS_FUNCTION = 1  # CO_OPTIMIZED: neither a module's nor a class's body
 _ZONED = ("time:localtime", "time:ctime")
-_ZONE = Look(CLOCK, "time:time", nodes.ref("time", "time"))  # pinning any clock pins the zone
-_GLOBAL = Look(SEED, pins.SEEDABLE, Node(nodes.REF, pins.GLOBAL_RANDOM))
+_ZONE = Reading(CLOCK, "time:time", nodes.ref("time", "time"))  # pinning any clock pins the zone
+_GLOBAL = Reading(SEED, pins.SEEDABLE, Node(nodes.REF, pins.GLOBAL_RANDOM))
 pinning = Pinning()  # the sources are replaced once for the process
 
 
@@ -299,20 +293,14 @@ def varied(variation: Variation) -> Iterator[None]:
 
 def is_numeric(function: object) -> bool:
     """Whether it is a clock or a fact of the process that is told as one number."""
-    if type(function) is not _Source:
+    if type(function) is not Replacement:
         return False
     reference = f"{function.__module__}:{function.__name__}"
     text = pins.SOURCES[CLOCK].get(reference) or pins.SOURCES[PROCESS].get(reference, "")
     return text == "read" or text.removeprefix("lambda: ").isdigit()
 
 
-def set_on_builtin(owner: type, name: str, value: object) -> None:
-    # The real class is changed, because a subclass would differ in its type and its repr.
-    gc.get_referents(vars(owner))[0][name] = value
-    ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
-
-
-def _method(ask: Callable[..., Any]) -> Callable[..., Any]:
+def _method(ask: Function) -> Function:
     return lambda *args, **kwargs: ask(*args, **kwargs)
 
 
@@ -320,17 +308,17 @@ def _is_plumbing(frame: FrameType, source: str) -> bool:
     while (name := frame.f_globals.get("__name__", "")) in _GO_BETWEENS and frame.f_back:
         frame = frame.f_back
     top = name.partition(".")[0]
-    if top == _ENGINE:
+    if top == ENGINE_PACKAGE:
         return not name.endswith((".builder", ".tracing", ".comparing", ".observing"))
     return top in _PLUMBING and frame.f_code.co_name != "cpu_count"
 
 
-def _looks(group: str, source: str, frame: FrameType) -> tuple[Look, ...]:
+def _readings_by(group: str, source: str, frame: FrameType) -> tuple[Reading, ...]:
     """Through which places the code of this frame reaches the source."""
     home = source.rpartition(".")[0] if source.startswith("datetime:") else source
     code, module = frame.f_code, frame.f_globals.get("__name__", "")
     places = []
-    is_test = module.startswith(_ENGINE) or code.co_filename == "<test>"
+    is_test = module.startswith(ENGINE_PACKAGE) or code.co_filename == "<test>"
     if is_test or (group != CLOCK and "." in source):  # a method is replaced on its owner
         places.append(home)
     else:
@@ -348,8 +336,8 @@ def _looks(group: str, source: str, frame: FrameType) -> tuple[Look, ...]:
                 if type(value) is not ModuleType:
                     break
                 holder, members = value.__name__, vars(value)
-    found = [Look(group, home, Node(nodes.REF, place)) for place in dict.fromkeys(places)]
-    return tuple(found) or (Look(group, home, None),)
+    found = [Reading(group, home, Node(nodes.REF, place)) for place in dict.fromkeys(places)]
+    return tuple(found) or (Reading(group, home, None),)
 
 
 _IMPORT = "import"  # a keyword, so no variable's name

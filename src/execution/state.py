@@ -11,7 +11,7 @@ from functools import _lru_cache_wrapper
 from types import CellType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from ..subject.references import is_name, is_standard
+from ..subject.references import is_name, is_standard, item_of, member_of
 from ..testcase import draft, nodes
 from ..testcase.draft import Restore
 from ..testcase.nodes import Node
@@ -232,20 +232,15 @@ class Snapshot:
             for value in defaults.values() if isinstance(defaults, dict) else defaults:
                 self._visit(value, Place(node, name, draft.MUTATED_DEEPLY), depth + 1)
         for index, cell in enumerate(function.__closure__ or ()):
-            cells = node and _member(node, "__closure__")
-            owner = cells and Node(nodes.OPERATOR, "[]", (cells, nodes.const(index)))
+            owner = node and item_of(_member(node, "__closure__"), index)
             self._slot(_CONTENTS, cell, Place(owner, "cell_contents", draft.MUTATED), depth)
         for name, value in list(vars(function).items()):
             self._visit(value, Place(node, name, draft.MUTATED), depth + 1)
 
 
 def _member(owner: Node, name: str) -> Node:
-    if owner.kind == nodes.CALL:
-        owner = owner.children[1]
-    if owner.kind != nodes.REF:
-        return nodes.attr(owner, name)
-    separator = "" if owner.value.endswith(":") else "."
-    return Node(nodes.REF, f"{owner.value}{separator}{name}")
+    """A frozen owner is named as `vars(owner)`."""
+    return member_of(owner.children[1] if owner.kind == nodes.CALL else owner, name)
 
 
 def _read(descriptor: Any, holder: object) -> object:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
 from types import CodeType
 from typing import Any, NamedTuple
 
+from ..subject.provenance import ENGINE_FILES
 from ..testcase.nodes import Node
-
-ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep  # the folder of all our code
 
 
 class Request(NamedTuple):
@@ -41,7 +39,7 @@ class Trace:
 
     def names(self) -> set[str]:
         """Every global and attribute that the code which ran mentions."""
-        own = (code for code in self.codes if not code.co_filename.startswith(ENGINE))
+        own = (code for code in self.codes if not code.co_filename.startswith(ENGINE_FILES))
         return {name for code in own for name in code.co_names}
 
     def origin(self, value: Any) -> Node | None:
@@ -49,7 +47,9 @@ class Trace:
         return found[0] if found else None
 
 
-class Look(NamedTuple):
+class Reading(NamedTuple):
+    """Of the clock, randomness or a fact of the process."""
+
     group: str
     source: str
     place: Node | None  # None if it is loose

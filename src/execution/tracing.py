@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any
 
 from ..sandbox.audit import Refusal
+from ..subject.provenance import ENGINE_FILES
 from ..subject.references import is_standard
 from ..testcase import nodes
 from ..testcase.nodes import Node
@@ -20,7 +21,7 @@ from .builder import Builder
 from .doubles import make_standin
 from .process_state import SETTERS
 from .readings import pinning
-from .trace import ENGINE, LibraryCall, Request, Trace
+from .trace import LibraryCall, Request, Trace
 
 # Enough to see every distinct use; a loop only repeats them.
 MAX_REQUESTS = 400
@@ -206,7 +207,7 @@ class TracingBuilder(Builder):
                 self._record(_BUILTIN_READERS[name], list(frame.f_locals.values()), None, frame)
 
     def _note_setter(self, module: object, name: str, caller: FrameType | None) -> None:
-        if caller and not caller.f_code.co_filename.startswith(ENGINE):
+        if caller and not caller.f_code.co_filename.startswith(ENGINE_FILES):
             self.trace.settings.update(filter(None, [SETTERS.get(f"{module}.{name}")]))
 
     def _record(self, reads: str, values: list[Any], pattern: Any, frame: FrameType) -> None:

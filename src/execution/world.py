@@ -18,7 +18,8 @@ from ..testcase import nodes
 from ..testcase.nodes import Node
 from .builder import Builder
 from .folders import Folders, is_inside
-from .isolating import Cutoff, Looks
+from .interception import Interception
+from .isolating import Isolator
 from .overrides import isolation_for
 from .places import Places
 from .readings import pinning
@@ -76,7 +77,7 @@ class World:
         self._places = Places(subject, self._scratch)
         self.refused_at_import = confinement.take_refusals()
         self.isolation = isolation_for(subject, self._places, self.refused_at_import)
-        self.cutoff = Cutoff(self.isolation, subject.shelter, self._scratch)
+        self.isolator = Isolator(self.isolation, subject.shelter, self._scratch)
 
     @property
     def folder(self) -> str:
@@ -88,7 +89,7 @@ class World:
 
     def lay_out(self, case: Node, builder: Builder) -> None:
         """Move to a folder that holds the files which the case gives, and nothing else."""
-        layout, contents = [*self.cutoff.layout], self.cutoff.contents.copy()
+        layout, contents = [*self.isolator.layout], self.isolator.contents.copy()
         for kind, path, children in case.children:
             if kind not in nodes.GIVENS:
                 break
@@ -99,7 +100,7 @@ class World:
                 layout.append((path, kind == nodes.FILE))
         self._folders.prepare(tuple(layout), contents)
         if self.isolation.overrides:
-            self.cutoff.apply(self.folder)
+            self.isolator.apply(self.folder)
 
     def open_streams(self) -> None:
         sys.stdout, sys.stderr, sys.stdin = self._out, self._err, self.stdin
@@ -136,7 +137,7 @@ class World:
     def forget_owners(self) -> None:
         """Call when a reference may have come to mean another object."""
         self._owners.clear()
-        self.cutoff.forget_owners()
+        self.isolator.forget_owners()
 
     def _may_create(self, owner: Any, name: str) -> bool:
         return owner is self._module or (isinstance(owner, ModuleType) and name in vars(builtins))
@@ -170,8 +171,7 @@ class World:
 
     def foreign_read(self, touched: list[tuple[str, bool]]) -> str | None:
         """A path that the test looked at, and at which another machine or day has other things."""
-        paths = [path for path, _ in touched] + Looks.paths
-        Looks.paths.clear()
+        paths = [path for path, _ in touched] + Interception.asked_paths
         for path in paths:
             if not is_inside(path) and path[:1] not in ("", "~"):
                 whole = os.path.normpath(os.path.join(self.folder, path))
@@ -183,4 +183,4 @@ class World:
         return any(path.endswith((".py", ".pyc")) and path[0] == "/" for path, _ in touched)
 
     def tidy(self, touched: list[tuple[str, bool]]) -> None:
-        self._folders.tidy(self.cutoff.opens_files or any(is_write for _, is_write in touched))
+        self._folders.tidy(self.isolator.opens_files or any(is_write for _, is_write in touched))

@@ -200,7 +200,7 @@ class Trials:
         new_path = self.discoveries.note_paths(run.trail)
         covers = run.writable and run.trace is None
         newly_covered = run.mask & ~population.covered & population.wanted if covers else 0
-        is_loose = bool(run.looks) and any(look.place is None for look in run.looks)
+        is_loose = bool(run.readings) and any(each.place is None for each in run.readings)
         if newly_covered and is_loose and not self._holds_at_other_times(case, run):
             covers, newly_covered = False, 0
         fitness = population.fitness(run)

@@ -8,20 +8,24 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote, unquote
 
-from .shadow import DELETED, Function, Shadow, replace
+from .replacing import replace
+from .shadow import DELETED, Shadow
+
+if TYPE_CHECKING:  # a Python may be built without it
+    from sqlite3 import Connection
 
 _DESTRUCTIVE = re.compile(r"\s*(DROP\s+TABLE|DELETE)\b", re.IGNORECASE)
 _SCHEMA = "SELECT name, sql FROM sqlite_master WHERE sql NOT NULL AND name NOT LIKE 'sqlite_%'"
 
 
 class Database(NamedTuple):
-    connection: Any
+    connection: Connection
     path: str  # as the import named it
     copy: str
-    options: dict[str, Any]
+    options: dict[str, object]
 
 
 def divert_databases(
@@ -30,10 +34,17 @@ def divert_databases(
     with suppress(ImportError):
         homes = import_module("sqlite3"), sys.modules["sqlite3.dbapi2"]
 
-        def connect(real: Function, /, database: Any, *rest: Any, **options: Any) -> Any:
-            name, _, query = os.fsdecode(database).partition("?")
-            name = unquote(name[len("file:") :]) if name.startswith("file:") else database
-            path = os.path.abspath(os.fsdecode(name))
+        def connect(
+            real: Callable[..., Connection],
+            /,
+            database: str | bytes | os.PathLike[str],
+            *rest: object,
+            **options: object,
+        ) -> Connection:
+            whole = os.fsdecode(database)
+            name, _, query = whole.partition("?")
+            name = unquote(name[len("file:") :]) if name.startswith("file:") else whole
+            path = os.path.abspath(name)
             is_file = name not in ("", ":memory:") and not re.search("mode=(ro|memory)", query)
             if not is_file or not os.path.isdir(os.path.dirname(path)):
                 return real(database, *rest, **options)
@@ -64,8 +75,10 @@ def schema_of(path: str) -> str:
         return ""
 
 
-def schema_in(connection: Any) -> str:
-    rows = [tuple(row) for row in _plain_cursor(connection).execute(_SCHEMA)]
+def schema_in(connection: Connection) -> str:
+    cursor = connection.cursor()
+    cursor.row_factory = None
+    rows = cursor.execute(_SCHEMA).fetchall()
     # A virtual table makes its own helpers.
     helpers = tuple(f"{name}_" for name, sql in rows if sql.upper().startswith("CREATE VIRTUAL"))
     statements = (sql for name, sql in rows if not name.startswith(helpers))
@@ -77,11 +90,7 @@ def create_database(path: str, schema: str) -> None:
         database.executescript(f"PRAGMA synchronous = OFF; {schema}")
 
 
-def _plain_cursor(connection: Any) -> Any:
-    cursor = connection.cursor()
-    cursor.row_factory = None
-    return cursor
+def _connect(name: str, uri: bool = False) -> Connection:
+    from sqlite3 import Connection
 
-
-def _connect(name: str, **options: Any) -> Any:
-    return import_module("sqlite3").Connection(name, **options)
+    return Connection(name, uri=uri)

@@ -15,13 +15,12 @@ from types import FrameType
 from ..instrument.rewrite import instrument
 from .layout import Layout, imported_names
 from .locate import LoadError, Target
+from .provenance import ENGINE_FILES, is_installed, is_standard_file
 
 MAX_CAUSE_CHARACTERS = 200  # an error is one line
 NOTE_SECONDS = 1.0  # how often a slow import says where it is
 MAX_NOTED_FRAMES = 20  # the supervisor reads only the end of the log
 _REFUSED = "covsearch refused"
-_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_STANDARD = os.path.dirname(os.__file__) + os.sep
 _GUARD = 'under `if __name__ == "__main__":`'
 _NOTE = "(most recent call first):"  # as faulthandler heads its own
 _FRAME = re.compile(r'File "(.+)", line (\d+) in')
@@ -154,12 +153,11 @@ def _place(places: Iterable[tuple[str, int]], target: Target, project: str) -> s
     folders = tuple(f"{folder}/" for folder in (project, *target.roots))
     foreign = []
     for file, line in places:
-        is_installed = "site-packages" in file or "dist-packages" in file
-        if file.startswith(("<", _OURS)) or (file.startswith(_STANDARD) and not is_installed):
+        if file.startswith(("<", ENGINE_FILES)) or is_standard_file(file):
             continue
         foreign.append(f" ({shown(file, project)}:{line})")
         inside = file.rpartition("-packages")[2]
-        if inside.startswith((f"{package}/", f"{package}.py") if is_installed else folders):
+        if inside.startswith((f"{package}/", f"{package}.py") if is_installed(file) else folders):
             return foreign[-1]
     return foreign[-1] if foreign else ""
 

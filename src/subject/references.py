@@ -12,6 +12,7 @@ from typing import Any
 
 from ..testcase import nodes
 from ..testcase.nodes import Node
+from .provenance import ENGINE_PACKAGE
 
 SCALARS = (type(None), bool, int, float, complex, str, bytes)
 # A literal beyond these is no longer something that a person would read in a test.
@@ -56,6 +57,25 @@ def resolve_owner(reference: str) -> tuple[Any, str]:
     return resolve(f"{module}:{owner}"), name
 
 
+def member_of(owner: Node, name: str) -> Node:
+    """The node that reads an attribute: still a reference, if its owner is one."""
+    if owner.kind != nodes.REF:
+        return nodes.attr(owner, name)
+    return Node(nodes.REF, f"{owner.value}.{name}".replace(":.", ":"))
+
+
+def item_of(owner: Node, key: str | int) -> Node:
+    return Node(nodes.OPERATOR, "[]", (owner, nodes.const(key)))
+
+
+def fields_of(thing: object) -> dict[str, object]:
+    """A copy of its `__dict__`, read without running its code: it may be a proxy."""
+    try:
+        return dict(object.__getattribute__(thing, "__dict__"))
+    except (AttributeError, TypeError, ValueError):
+        return {}
+
+
 def last_name(reference: str) -> str:
     return reference.replace(":", ".").rstrip(".").rpartition(".")[2]
 
@@ -93,7 +113,7 @@ def _by_own_name(thing: Any) -> str | None:
     if not (isinstance(module, str) and isinstance(name, str)) or "<" in name:
         return None
     parts = module.split(".")
-    if parts[0] == __name__.partition(".")[0]:  # our own, such as a spy's class
+    if parts[0] == ENGINE_PACKAGE:  # such as a spy's class
         return None
     homes = [module]
     if any(part.startswith("_") for part in parts):

@@ -6,13 +6,14 @@ import builtins
 import errno
 import io
 import os
-import pathlib
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
 from os import fsdecode, makedirs, stat
 from os.path import abspath, dirname
-from typing import IO, Any
+from typing import IO
+
+from .replacing import Function, replace
 
 SHADOW = "shadow"  # the folder in scratch that holds the copies, each under its whole real path
 VARIABLES = "variables.json"  # beside it: stand-ins for the environment
@@ -20,56 +21,18 @@ VARIABLES = "variables.json"  # beside it: stand-ins for the environment
 _NEVER_COPIED = ("/dev/", "/proc/", "/sys/")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _MODES = {"w": os.O_TRUNC, "a": os.O_APPEND, "x": os.O_EXCL, "+": os.O_RDWR}
-_CAPABILITIES = ("supports_dir_fd", "supports_fd", "supports_follow_symlinks")
 
-Function = Callable[..., Any]
+_Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
 # What an import did, as told to `Shadow`'s listener.
 READ, MADE, WROTE, OVERWROTE, DELETED = "read", "made", "wrote", "overwrote", "deleted"
 CHANGES = (MADE, WROTE, OVERWROTE)
 
 
-class _Replacement:
-    """Not a function, which a class that holds it would turn into a method."""
-
-    def __init__(self, real: Function, instead: Function) -> None:
-        self.__name__ = self.__qualname__ = real.__name__
-        self.__module__, self.__wrapped__ = real.__module__, real
-        self.instead: Function | None = instead
-
-    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
-        if self.instead is None:
-            return self.__wrapped__(*arguments, **options)
-        return self.instead(self.__wrapped__, *arguments, **options)
-
-    def __deepcopy__(self, memo: object) -> _Replacement:
-        return self
-
-
-def replace(home: object, name: str, instead: Function) -> Callable[[], None]:
-    """`instead` gets the real function, then the arguments. Returns what undoes this."""
-    real = getattr(home, name)
-    replacement = _Replacement(real, instead)
-    accessor = getattr(pathlib, "_NormalAccessor", None)  # Python 3.10 keeps its own references
-    homes = [each for each in (home, accessor) if getattr(each, name, None) is real]
-    for each in homes:
-        setattr(each, name, replacement)
-    for able in (getattr(os, capability) for capability in _CAPABILITIES):
-        able.update([replacement] * (real in able))
-
-    def undo() -> None:
-        replacement.instead = None  # the code may have bound it by name
-        for each in homes:
-            if getattr(each, name) is replacement:
-                setattr(each, name, real)
-
-    return undo
-
-
 class Shadow:
     def __init__(self, scratch: str, listener: Callable[[str, str], None]) -> None:
         self.root = f"{scratch}/{SHADOW}"
-        self.handles: list[IO[Any]] = []  # opened for writing
+        self.handles: list[IO[str] | IO[bytes]] = []  # opened for writing
         self._scratch = scratch
         self._listener = listener
         self._own: set[str] = set()  # what did not exist before the import
@@ -91,15 +54,15 @@ class Shadow:
 
     def for_reading(self, path: str) -> str:
         copy = self._copy_of(path)
-        if copy is None or not _exists(copy) or (_is_folder(copy) and _exists(path)):
+        if copy is None or not exists(copy) or (_is_folder(copy) and exists(path)):
             return path
         return copy
 
     def for_writing(self, path: str, flags: int) -> str:
-        existed = _exists(self.for_reading(path))
+        existed = exists(self.for_reading(path))
         if not (existed or flags & os.O_CREAT) or _is_folder(self.for_reading(path)):
             return self.for_reading(path)  # which fails as it should, or is a file with no name
-        if not _exists(self.for_reading(dirname(path))):
+        if not exists(self.for_reading(dirname(path))):
             raise _error(errno.ENOENT, path)
         if existed and flags & os.O_EXCL:
             raise _error(errno.EEXIST, path)
@@ -108,7 +71,7 @@ class Shadow:
         if (copy := self._copy_of(path)) is None:
             return path
         makedirs(dirname(copy), exist_ok=True)
-        if existed and not _exists(copy) and not flags & (os.O_TRUNC | os.O_APPEND):
+        if existed and not exists(copy) and not flags & (os.O_TRUNC | os.O_APPEND):
             with io.FileIO(path) as real, io.FileIO(copy, "w") as made:
                 shutil.copyfileobj(real, made)
         return copy
@@ -117,12 +80,20 @@ class Shadow:
         is_copied = not f"{path}/".startswith((f"{self._scratch}/", *_NEVER_COPIED))
         return self.root + path if is_copied else None
 
-    def _look(self, real: Function, given: Any, /, *rest: Any, **options: Any) -> Any:
+    def _look(self, real: Function, given: _Path, /, *rest: object, **options: object) -> object:
         self._listener(READ, path := _whole(given))
         seen = self.for_reading(path)
         return real(given if seen == path else seen, *rest, **options)
 
-    def _open(self, real: Function, given: Any, /, mode: str = "r", *rest: Any, **more: Any) -> Any:
+    def _open(
+        self,
+        real: Callable[..., IO[str] | IO[bytes]],
+        given: _Path,
+        /,
+        mode: str = "r",
+        *rest: object,
+        **more: object,
+    ) -> object:
         flags = sum(flag for letter, flag in _MODES.items() if letter in mode)
         if not flags or more.get("opener"):
             return self._look(real, given, mode, *rest, **more)
@@ -133,39 +104,43 @@ class Shadow:
         return handle
 
     def _open_descriptor(
-        self, real: Function, given: Any, /, flags: int, *rest: Any, **options: Any
-    ) -> Any:
+        self, real: Function, given: _Path, /, flags: int, *rest: object, **options: object
+    ) -> object:
         if not flags & _WRITING:
             return self._look(real, given, flags, *rest, **options)
         return real(self.for_writing(_whole(given), flags), flags, *rest, **options)
 
-    def _mkdir(self, real: Function, given: Any, /, *rest: Any, **options: Any) -> Any:
+    def _mkdir(
+        self, real: Callable[..., None], given: _Path, /, *rest: object, **options: object
+    ) -> None:
         path = _whole(given)
         if path.startswith(f"{self.root}/"):
             return real(given, *rest, **options)
-        if _exists(self.for_reading(path)):
+        if exists(self.for_reading(path)):
             self._listener(MADE, path)  # on another day it will have to
             raise _error(errno.EEXIST, path)
-        if not _exists(self.for_reading(dirname(path))):
+        if not exists(self.for_reading(dirname(path))):
             raise _error(errno.ENOENT, path)
         self._own.add(path)
         self._listener(MADE, path)
-        copy = self._copy_of(path)
-        return makedirs(copy) if copy else real(given, *rest, **options)
+        if copy := self._copy_of(path):
+            makedirs(copy)
+        else:
+            real(given, *rest, **options)
 
-    def _retouch(self, real: Function, given: Any, /, *rest: Any, **options: Any) -> Any:
+    def _retouch(self, real: Function, given: _Path, /, *rest: object, **options: object) -> object:
         seen = self.for_reading(_whole(given))
-        if seen.startswith(self._scratch) or not _exists(seen):
+        if seen.startswith(self._scratch) or not exists(seen):
             return real(seen, *rest, **options)
         return None
 
-    def _delete(self, real: Function, given: Any, /, *rest: Any, **options: Any) -> Any:
+    def _delete(self, real: Function, given: _Path, /, *rest: object, **options: object) -> object:
         path = _whole(given)
         if path not in self._own and not path.startswith(f"{self.root}/"):
             self._listener(DELETED, path)
         return real(self.for_reading(path), *rest, **options)
 
-    def _rename(self, real: Function, given: Any, /, dst: Any, **options: Any) -> Any:
+    def _rename(self, real: Function, given: _Path, /, dst: _Path, **options: object) -> object:
         source, target = _whole(given), _whole(dst)
         if source not in self._own:
             self._listener(DELETED, source)
@@ -176,7 +151,7 @@ class Shadow:
 def _for_paths(instead: Function) -> Function:
     """Descriptors, and names relative to them, are left to the sandbox."""
 
-    def choose(real: Function, /, *arguments: Any, **options: Any) -> Any:
+    def choose(real: Function, /, *arguments: object, **options: object) -> object:
         if not arguments and "file" in options:
             arguments = (options.pop("file"),)
         is_path = arguments and isinstance(arguments[0], str | bytes | os.PathLike) and arguments[0]
@@ -187,7 +162,7 @@ def _for_paths(instead: Function) -> Function:
     return choose
 
 
-def _whole(path: Any) -> str:
+def _whole(path: _Path) -> str:
     return abspath(fsdecode(path))
 
 
@@ -198,7 +173,8 @@ def _mode(path: str) -> int:
         return 0
 
 
-def _exists(path: str) -> bool:
+def exists(path: str) -> bool:
+    """Asks the real `stat`, so the question is neither diverted nor noted."""
     return bool(_mode(path))
 
 

@@ -13,8 +13,10 @@ from types import FrameType
 from typing import NamedTuple
 
 from .databases import Database, divert_databases
+from .provenance import is_installed, is_standard_file
 from .references import is_standard
-from .shadow import READ, VARIABLES, Function, Shadow, replace
+from .replacing import Function, replace
+from .shadow import READ, VARIABLES, Shadow
 
 VARIABLE, EXIT_HANDLER = "variable", "exit handler"  # kinds of event, beside those of `shadow`
 MAX_EVENTS = 20_000  # an import that walks a large tree must not fill the memory
@@ -24,7 +26,6 @@ _SETTINGS_LIBRARIES = frozenset(
     "decouple dotenv dynaconf environ environs pydantic pydantic_settings starlette".split()
 )
 _GO_BETWEENS = ("os", "collections.abc", "_collections_abc", __name__)
-_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
 class Event(NamedTuple):
@@ -80,7 +81,8 @@ class Shelter:
                 return
             frame = frame.f_back
         module = str(frame.f_globals.get("__name__")).partition(".")[0] if frame else "os"
-        is_own = frame and not (is_standard(module) or _is_installed(frame.f_code.co_filename))
+        path = frame.f_code.co_filename if frame else ""
+        is_own = not (is_standard(module) or is_standard_file(path) or is_installed(path))
         if (
             module.startswith("pydantic")
             if names is None
@@ -134,7 +136,3 @@ def _watch_environment(stack: ExitStack, shelter: Shelter) -> None:
 
     os.environ.__class__ = Watched
     stack.callback(setattr, os.environ, "__class__", plain)
-
-
-def _is_installed(path: str) -> bool:
-    return "site-packages" in path or "dist-packages" in path or path.startswith(_LIBRARY)

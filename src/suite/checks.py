@@ -80,7 +80,7 @@ class Checker:
             is_steady = message and steady(nodes.const(message))
             return Behaviour(case, run, [], [], message if is_steady else None)
         seen = [o for o in seen if steady(o.check)]
-        if any(look.group == SEED for look in run.looks):
+        if any(each.group == SEED for each in run.readings):
             seen = self._chance_last(case, result, seen)
         if len(case.children) > 1 and any(o.about != observing.RETURNED for o in seen):
             before = self._observe(nodes.with_children(case, case.children[:-1]), None)[1]
@@ -177,7 +177,7 @@ def _steadiness(run: Run) -> Callable[[Node], bool]:
     """Rules out what a rerun here cannot show to vary: set order, dates, this machine."""
     assert run.trace is not None
     unsteady = run.trace.unsteady
-    if any(look.group == PROCESS and look.place is None for look in run.looks):
+    if any(each.group == PROCESS and each.place is None for each in run.readings):
         unsteady = unsteady | {"machine"}
     sets = list(_iterated_sets(run.trace))
     year = str(time.gmtime().tm_year)

@@ -107,7 +107,7 @@ class Finish:
 
     def _import_test(self) -> Draft:
         executor = self.drafter.executor
-        kept = (each.name for each in executor.leftovers)
+        kept = (each.name for each in executor.kept_readings)
         return _import_test(self._catalogue, {*executor.world.isolation.unsteady, *kept})
 
     def strengthen(self, lines: Collection[int] | None, deadline: float) -> Iterator[Score]:

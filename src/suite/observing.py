@@ -19,6 +19,7 @@ from ..execution.folders import is_inside
 from ..execution.outcome import Run
 from ..execution.world import World
 from ..subject.catalogue import GETTER, Catalogue
+from ..subject.provenance import ENGINE_FOLDER
 from ..subject.references import is_name, is_private, literal
 from ..testcase import nodes
 from ..testcase.isolation import TEST_FOLDER, with_test_folder
@@ -70,7 +71,7 @@ class Observer:
         places = [
             os.path.dirname(world.folder),
             catalogue.subject.package_root,
-            os.path.dirname(os.path.dirname(__file__)),
+            ENGINE_FOLDER,
             sys.prefix,
             sys.base_prefix,
         ]
@@ -307,7 +308,7 @@ class Observer:
         written = [
             path.removeprefix(f"{self._world.folder}/") for path, wrote in run.touched if wrote
         ]
-        given = dict(self._world.cutoff.layout)  # these are there whatever the code does
+        given = dict(self._world.isolator.layout)  # these are there whatever the code does
         written = [path for path in written if path not in given]
         for path in list(dict.fromkeys(filter(is_inside, written)))[:MAX_PARTS]:
             place = call(ref("pathlib", "Path"), const(path))

@@ -22,7 +22,7 @@ def restores_for(first: Run, run: Run) -> tuple[Restore, ...]:
     found = [restore for restore in run.changed if restore != setting(WARNINGS)]
     found += [restore for restore in first.changed if restore.how == draft.SETTING]
     found += map(setting, sorted(run.trace.settings if run.trace else ()))
-    places = {look.place for look in run.looks}
+    places = {each.place for each in run.readings}
     found += [setting(name) for name, place in _GENERATORS.items() if place in places]
     if run.trace is not None and "loop" in run.trace.unsteady:
         found.append(Restore(draft.EVENT_LOOP))

@@ -34,17 +34,19 @@ def pinned(case: Node, executor: Executor, run: Run, *, clock: bool = True) -> N
     """The case with a given for each group that its observed run depended on."""
     assert run.trace is not None
     places: dict[str, list[tuple[Node, Node]]] = {}
-    for group, source, place in sorted(run.looks, key=repr):
+    for group, source, place in sorted(run.readings, key=repr):
         if place is not None:
             places.setdefault(group, []).append((place, nodes.const(source)))
     if "zone" in run.trace.unsteady:
         places.setdefault(CLOCK, [])
-    if executor.leftovers:
+    if executor.kept_readings:
         names = run.trace.names() | {
             str(part.value).replace(":", ".").rpartition(".")[2] for part in nodes.walk(case)
         }
         names |= {code.co_name for code in run.trace.codes}
-        if used := [(each.place, each.value) for each in executor.leftovers if each.name in names]:
+        if used := [
+            (each.place, each.value) for each in executor.kept_readings if each.name in names
+        ]:
             places[IMPORTED] = used
     defaults = {CLOCK: pins.MOMENT, SEED: 0, PROCESS: None, IMPORTED: None}
     givens = [
@@ -60,8 +62,8 @@ def steadied(case: Node, executor: Executor, run: Run, beat: Callable[[], None])
     assert run.trace is not None
     if any(map(_asks_unseen_clock, run.trace.codes)):
         return None
-    loose = {look.group for look in run.looks if look.place is None}
-    reads_clock = any(look.group == CLOCK for look in run.looks)
+    loose = {each.group for each in run.readings if each.place is None}
+    reads_clock = any(each.group == CLOCK for each in run.readings)
     tries = OTHER_TIMES[: max(FEWEST_TRIES, CALLS_TO_SPEND // (run.trace.calls + 1))]
     common = []
     if reads_clock and run.trace.names() & _FILE_TIMES:

@@ -4,44 +4,24 @@ from __future__ import annotations
 
 import datetime
 import time
-from collections.abc import Callable
-from typing import Any
 
-from ..execution.readings import set_on_builtin
-
-
-class _Unbound:
-    """Like a built-in function, this does not become a method when a class holds it."""
-
-    def __init__(self, name: str, function: Callable[..., Any]) -> None:
-        self.__name__ = self.__qualname__ = name
-        self._function = function
-
-    def __call__(self, *arguments: Any) -> Any:
-        return self._function(*arguments)
+from ..subject.replacing import Function, replace, set_on_builtin
 
 
 def move_clock(seconds: int) -> None:
-    real_time, real_time_ns, localtime = time.time, time.time_ns, time.localtime
-    strftime, asctime = time.strftime, time.asctime
+    real_time, localtime = time.time, time.localtime
 
     def now() -> float:
         return real_time() + seconds
 
-    def at_now(function: Callable[[float], Any]) -> Callable[..., Any]:
-        return lambda moment=None: function(now() if moment is None else moment)
-
-    replacements: dict[str, Callable[..., Any]] = {
-        "time": now,
-        "time_ns": lambda: real_time_ns() + seconds * 10**9,
-        "localtime": at_now(localtime),
-        "gmtime": at_now(time.gmtime),
-        "ctime": at_now(time.ctime),
-        "asctime": lambda *moment: asctime(*moment or (localtime(now()),)),
-        "strftime": lambda form, *moment: strftime(form, *moment or (localtime(now()),)),
-    }
-    for name, function in replacements.items():
-        setattr(time, name, _Unbound(name, function))
+    replace(time, "time", lambda real: now())
+    replace(time, "time_ns", lambda real: real() + seconds * 10**9)
+    for name in ("localtime", "gmtime", "ctime"):
+        replace(time, name, lambda real, moment=None: real(now() if moment is None else moment))
+    replace(time, "asctime", lambda real, *moment: real(*moment or (localtime(now()),)))
+    replace(
+        time, "strftime", lambda real, form, *moment: real(form, *moment or (localtime(now()),))
+    )
 
     utc = datetime.timezone.utc
     _set(datetime.date, "today", lambda cls: cls.fromtimestamp(now()))
@@ -49,5 +29,5 @@ def move_clock(seconds: int) -> None:
     _set(datetime.datetime, "utcnow", lambda cls: cls.now(utc).replace(tzinfo=None))
 
 
-def _set(owner: type, name: str, method: Callable[..., Any]) -> None:
+def _set(owner: type, name: str, method: Function) -> None:
     set_on_builtin(owner, name, classmethod(method))

@@ -10,7 +10,8 @@ from time import monotonic
 from traceback import format_exc
 
 from ..execution.comparing import ComparingExecutor, differences_for
-from ..execution.executor import Executor, prepare_process
+from ..execution.executor import Executor
+from ..execution.interception import prepare_process
 from ..execution.objectives import objectives_for, with_objectives
 from ..execution.readings import pinning
 from ..sandbox.channel import Channel, Message, wait

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from time import monotonic
 
-from ...execution.executor import Executor, prepare_process
+from ...execution.executor import Executor
+from ...execution.interception import prepare_process
 from ...sandbox.channel import Channel, Message
 from ...sandbox.confinement import Confinement
 from ...sandbox.forks import Fork
@@ -20,7 +21,6 @@ from . import plan
 from .callees import chosen_targets
 from .gathering import Gatherer
 from .study import NoStrategy, Study
-from .trials import FileWatch
 
 OVERRUN_SECONDS = 3.0  # a study keeps its own time, so this far past it is a hang in C code
 
@@ -63,7 +63,6 @@ class _Lab:
         self, jobs: dict[str, Callable[[Message], Message]], order: Message, channel: Channel
     ) -> None:
         self._executor.enter()
-        FileWatch.install()
         answer = jobs[order["kind"]](order)
         channel.send(answer.pop("kind"), **answer)
 

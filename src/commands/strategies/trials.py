@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from time import monotonic
 from typing import Any, NamedTuple
 
 from ...execution import outcome
 from ...execution.executor import Executor
-from ...execution.interception import Interception
+from ...execution.interception import MAX_ASKED_PATHS, Interception
 from ...subject.catalogue import Catalogue
 from ...testcase import draft, nodes
 from ...testcase.nodes import Node
@@ -31,25 +30,6 @@ class Trial(NamedTuple):
     result: Any = None
     error: str = ""  # the reference of a deliberate exception's class
     held: bool | None = None  # the property, unless checking it raised
-
-
-class FileWatch:
-    """Asking whether a file exists raises no audit event, and often comes before harm."""
-
-    asked = False
-
-    @classmethod
-    def install(cls) -> None:
-        for name in ("stat", "lstat", "access"):
-            setattr(os, name, cls._watching(getattr(os, name)))
-
-    @classmethod
-    def _watching(cls, real: Callable[..., Any]) -> Callable[..., Any]:
-        def watched(path: Any, *arguments: Any, **options: Any) -> Any:
-            cls.asked |= Interception.active and not _is_code(path)
-            return real(path, *arguments, **options)
-
-        return watched
 
 
 def _is_code(path: object) -> bool:
@@ -96,7 +76,6 @@ class Trials:
             steps.append(
                 _step(_CHECKED, claim.check._replace(source=f"not not ({claim.check[0]})"))
             )
-        FileWatch.asked = False
         run = self._executor.run(Node(nodes.CASE, None, tuple(steps)), fuel=FUEL)
         hazard = _hazard(run)
         if claim is None:
@@ -122,7 +101,9 @@ def _step(variable: str, code: Code) -> Node:
 def _hazard(run: outcome.Run) -> str:
     if run.refusals:
         return f"it reaches outside the process ({run.refusals[0].kind})"
-    if FileWatch.asked or any(wrote or not _is_code(path) for path, wrote in run.touched):
+    asked = Interception.asked_paths  # asking whether a file exists often comes before harm
+    has_asked = len(asked) == MAX_ASKED_PATHS or not all(map(_is_code, asked))
+    if has_asked or any(wrote or not _is_code(path) for path, wrote in run.touched):
         return "it uses files"
     if any(change[0] != draft.CACHED for change in run.changed):
         return "it changes shared state"

@@ -27,7 +27,7 @@ _TIMES = (datetime.timedelta, datetime.datetime, datetime.date, datetime.time)
 
 def clues(editor: Editor, run: Run, earliest: str) -> Iterator[Clue]:
     """Only for conditions that may follow: most looks just label an object, and decide nothing."""
-    groups = {look.group for look in run.looks if look.place is not None}
+    groups = {each.group for each in run.readings if each.place is not None}
     catalogue = editor.catalogue
     for what, line, goal, first, second in editor.trace.log if groups else ():
         if goal < 0:

@@ -9,7 +9,7 @@ from linecache import getline
 from types import FrameType, ModuleType
 from typing import Any
 
-from ...execution.outcome import Run, frames_of, is_engine, places_of
+from ...execution.outcome import Run, frames_of, is_engine, located, places_of
 from ...execution.readings import is_numeric
 from ...instrument.goals import Goal
 from ...subject.catalogue import Catalogue
@@ -68,7 +68,7 @@ def culprit(editor: Editor, ranking: Ranking, run: Run) -> Node | None:
     """Patch the call through which the module ran into an error or a refusal."""
     catalogue, path = editor.catalogue, editor.catalogue.subject.path
     frames = [found for found in frames_of(run.error) if not is_engine(found[0])]
-    places = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in frames]
+    places = located(frames)
     if run.refusals and run.refusals[0].frames:
         places, frames = list(reversed(run.refusals[0].frames)), []
     inside = [index for index, place in enumerate(places) if place[0] == path]

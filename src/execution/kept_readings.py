@@ -8,24 +8,23 @@ import linecache
 import random
 import sys
 from collections.abc import Iterator
-from functools import partial
 from importlib import import_module
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from ..subject.project import Project
-from ..subject.references import is_name, literal
+from ..subject.references import fields_of, is_name, item_of, literal
 from ..testcase import nodes, pins
 from ..testcase.nodes import Node
 from .readings import IMPORT_LEAD, START, Generator
-from .trace import Look
+from .trace import Reading
 
 MAX_DEPTH = 3  # of attributes below a module
 MAX_ITEMS = 50  # a larger dictionary is a table, not a record of when something began
 NEAR_SECONDS = 5.0  # no constant is this close to the pinned time by chance
 
 
-class Leftover(NamedTuple):
+class KeptReading(NamedTuple):
     name: str  # code that uses it mentions this
     place: Node
     value: Node
@@ -51,17 +50,17 @@ def _mentions_random(module: ModuleType) -> bool:
 
 def _generator(live: Any, place: Node) -> Generator:
     if isinstance(live, random.Random):
-        return Generator(live, Look(pins.SEED, pins.SEEDABLE, place), live.getstate, live.seed)
+        return Generator(live, Reading(pins.SEED, pins.SEEDABLE, place), live.getstate, live.seed)
     if hasattr(live, "seed"):
-        look = Look(pins.SEED, pins.SEEDABLE, place)
-        return Generator(live, look, lambda: _plain(live.get_state(legacy=False)), live.seed)
+        reading = Reading(pins.SEED, pins.SEEDABLE, place)
+        return Generator(live, reading, lambda: _plain(live.get_state(legacy=False)), live.seed)
     bits = live.bit_generator
 
     def seed(number: int) -> None:
         bits.state = type(bits)(number).state
 
-    look = Look(pins.SEED, pins.BIT_GENERATOR, place)
-    return Generator(live, look, lambda: _plain(bits.state), seed)
+    reading = Reading(pins.SEED, pins.BIT_GENERATOR, place)
+    return Generator(live, reading, lambda: _plain(bits.state), seed)
 
 
 def _plain(state: Any) -> object:
@@ -71,14 +70,14 @@ def _plain(state: Any) -> object:
     return state.tobytes() if hasattr(state, "tobytes") else state
 
 
-def leftovers(project: Project, looks: set[tuple[str, int, str]]) -> list[Leftover]:
-    """`looks` are the module, line and group of each look during the import."""
-    if not looks:
+def kept_readings(project: Project, readings: set[tuple[str, int, str]]) -> list[KeptReading]:
+    """`readings` are the module, line and group of each reading during the import."""
+    if not readings:
         return []
     derived: dict[str, str] = {}  # reference -> group
     names: dict[str, str] = {}
     for module in reversed(project.modules):  # mostly those that are imported, then their users
-        lines = {line: group for name, line, group in looks if name == module.__name__}
+        lines = {line: group for name, line, group in readings if name == module.__name__}
         if lines or names.keys() & vars(module).keys():
             imported = {n: g for n, g in names.items() if n in vars(module)}
             derived |= _derived(module, lines, imported)
@@ -89,7 +88,7 @@ def leftovers(project: Project, looks: set[tuple[str, int, str]]) -> list[Leftov
         if type(value) in (int, str) and value in (pins.PID, pins.HOST):
             group = pins.PROCESS
         if group and (spelled := _spelled(value)):
-            found.append(Leftover(name, place, spelled, group == pins.CLOCK))
+            found.append(KeptReading(name, place, spelled, group == pins.CLOCK))
     return found
 
 
@@ -136,26 +135,21 @@ def _derived(module: ModuleType, lines: dict[int, str], names: dict[str, str]) -
     return found
 
 
-def _members(project: Project) -> Iterator[tuple[str, Node, Any]]:
+def _members(project: Project) -> Iterator[tuple[str, Node, object]]:
     """What a test can name in the project's modules, classes and objects."""
     seen: set[int] = set()
 
-    def within(thing: Any, prefix: str, depth: int) -> Iterator[tuple[str, Node, Any]]:
-        try:
-            members = object.__getattribute__(thing, "__dict__")
-        except AttributeError:
-            return
-        for name, value in list(members.items()):
+    def within(thing: object, prefix: str, depth: int) -> Iterator[tuple[str, Node, object]]:
+        for name, value in fields_of(thing).items():
             if not is_name(name) or name.startswith("__"):
                 continue
             place, kind = Node(nodes.REF, prefix + name), type(value)
             yield name, place, value
             if id(value) in seen or depth == MAX_DEPTH:
                 continue
-            if kind is dict and len(value) <= MAX_ITEMS:
-                item = partial(Node, nodes.OPERATOR, "[]")
+            if type(value) is dict and len(value) <= MAX_ITEMS:
                 keys = [key for key in value if type(key) is str]
-                yield from ((name, item((place, nodes.const(key))), value[key]) for key in keys)
+                yield from ((name, item_of(place, key), value[key]) for key in keys)
             elif kind is FunctionType:
                 for field in ("__defaults__", "__kwdefaults__"):
                     if defaults := getattr(value, field):
@@ -177,9 +171,9 @@ def _is_import_time(value: object) -> bool:
         return pins.MOMENT.startswith(value.isoformat())
     if type(value) is datetime.datetime:
         value = value.timestamp() if value.year == int(pins.MOMENT[:4]) else 0
-    if type(value) not in (int, float) or not 0 < value < 1e19:  # type: ignore[operator]
+    if (type(value) is not int and type(value) is not float) or not 0 < value < 1e19:
         return False
-    in_seconds = (value / unit for unit in (1, 1e3, 1e9))  # type: ignore[operator]
+    in_seconds = (value / unit for unit in (1, 1e3, 1e9))
     return any(abs(seconds - START + IMPORT_LEAD) < NEAR_SECONDS for seconds in in_seconds)
 
 
