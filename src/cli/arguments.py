@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import math
 import os
 import tokenize
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..campaign.options import DEFAULT_BUDGET, DEFAULT_OUTPUT, RunOptions, default_jobs
-from ..model.options import add_model_arguments, model_options
+from ..model.options import add_model_arguments, at_least, finite, model_options
 from ..search.link import HIGHEST_RUNG
+
+positive = at_least(1)
 
 
 def add_common_arguments(parser: argparse.ArgumentParser) -> None:
@@ -86,19 +87,9 @@ def search_options(namespace: argparse.Namespace, targets: Sequence[str]) -> Run
 
 
 def seconds(text: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not 0 < number < math.inf:
+    if not finite(text) > 0:
         raise argparse.ArgumentTypeError("must be a number of seconds, more than 0")
-    return number
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError("must be a whole number, 1 or more")
-    return int(text)
+    return float(text)
 
 
 def existing_path(path: str) -> str:

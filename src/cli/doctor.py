@@ -17,7 +17,7 @@ from ..campaign.options import find_python
 from ..campaign.pool import Pool
 from ..common.errors import EngineError
 from ..common.events import Observer
-from ..model.client import Client
+from ..model.asking import Model
 from ..model.faults import Fault
 from ..model.options import ModelOptions, add_model_arguments, model_options
 from ..subject.locate import LoadError, Target
@@ -105,7 +105,7 @@ def _models(options: ModelOptions, deadline: float) -> Iterator[Check]:
     if not options.model:
         yield Check("Model", OK, "none named. To check one, add --model NAME.")
         return
-    client = Client(options, deadline)
+    client = Model(options, deadline)
     for model in dict.fromkeys([options.model, options.plan_model or options.model]):
         where, asked = f"{model} at {client.endpoint.shown}", monotonic()
         try:

@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-k", type=positive, default=1, metavar="K", help="tries for each record (default: 1)")
     add("--report", type=Path, metavar="FILE", help="write each record's outcomes as JSON")
     add_common_arguments(parser)
-    add_model_arguments(parser, seeding=False)
+    add_model_arguments(parser, searches=False)
 
 
 def run(namespace: argparse.Namespace, began: float) -> int:

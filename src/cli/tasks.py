@@ -24,7 +24,7 @@ from ..common.errors import MISSED, UsageError
 from ..common.events import Observer
 from ..common.output import why_unwritable, write_file
 from ..common.records import read_records, read_text, text_field
-from ..model.client import Client
+from ..model.asking import Model
 from ..model.faults import Fault
 from ..model.options import add_model_arguments, model_options
 from ..subject.locate import Target, parse_target
@@ -71,7 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="of the random choices (default: 0)")
     add("--max-executions", type=positive, metavar="N", help="stop each search after N test cases")
     add_common_arguments(parser)
-    add_model_arguments(parser, seeding=False)
+    add_model_arguments(parser, searches=False)
 
 
 def run(namespace: argparse.Namespace, began: float) -> int:
@@ -198,15 +198,13 @@ def _score(
 
     if namespace.solutions:
         list(read_records(namespace.solutions, known, _warn))
-    client = Client(model, deadline)
+    client = Model(model, deadline)
 
     def attempt(task: scoring.Task) -> list[bool]:
         solutions = given[task.id]
         try:
             solutions += (
-                [scoring.ask_for(task, model.model, client) for _ in range(namespace.n)]
-                if model.model
-                else []
+                [scoring.ask_for(task, client) for _ in range(namespace.n)] if model.model else []
             )
         except Fault as fault:
             faults.add(str(fault))

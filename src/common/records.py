@@ -6,11 +6,15 @@ import codecs
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeAlias, TypeVar
 
 from .errors import UsageError
 
 T = TypeVar("T")
+Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
+Record: TypeAlias = dict[str, Json]
+# What reading a record that has the wrong shape may raise.
+_UNUSABLE = (KeyError, TypeError, ValueError, SyntaxError, AttributeError, RecursionError)
 
 
 def read_text(path: Path) -> str:
@@ -26,26 +30,19 @@ def decoded(data: bytes) -> str:
 
 
 def read_records(
-    path: Path, convert: Callable[[dict[str, Any]], T], warn: Callable[[str], None]
+    path: Path, convert: Callable[[Record], T], warn: Callable[[str], None]
 ) -> Iterator[T]:
     """`convert` raises KeyError, TypeError or ValueError at a record that it cannot use."""
     for number, line in enumerate(read_text(path).split("\n"), 1):
         try:
             if line.strip():
                 yield convert(json.loads(line))
-        except (
-            KeyError,
-            TypeError,
-            ValueError,
-            SyntaxError,
-            AttributeError,
-            RecursionError,
-        ) as error:
+        except _UNUSABLE as error:
             reason = f"it has no {error}" if isinstance(error, KeyError) else str(error)
             warn(f"{path}, line {number}, is passed over: {reason}.")
 
 
-def text_field(record: dict[str, Any], name: str) -> str:
+def text_field(record: Record, name: str) -> str:
     if not isinstance(value := record[name], str):
         raise TypeError(f"{name} is not text")
     return value

@@ -18,6 +18,7 @@ from ..campaign.seeding import seeder_for
 from ..campaign.supervisor import FAILED, Supervisor
 from ..common import events, output
 from ..common.events import Observer, Status
+from ..model.summary import ModelSummary
 from ..search.link import BUDGET_SPENT, HIGHEST_RUNG, INTERRUPTED, Finding, SearchSettings
 from ..testcase.draft import Draft
 from ..verify.verification import Verification, Verified
@@ -156,7 +157,7 @@ class Generation:
         return result
 
     @property
-    def _llm(self) -> dict[str, Any]:
+    def _llm(self) -> ModelSummary:
         return self._seeder.summary() if self._seeder else {"requests": 0, "accepted": 0}
 
     def _finish(self, verification: Verification, plan: Preparation, drafting: bool) -> Finished:
@@ -198,14 +199,14 @@ class Generation:
 
     def _explained(self, drafts: list[Draft], seconds: float) -> list[Draft]:
         from ..llm_seed.explaining import explain
-        from ..model.client import Client
+        from ..model.asking import Model
 
-        with closing(Client(self._options.model, monotonic() + seconds)) as client:
-            drafts, fault = explain(self._module, drafts, self._options.model, client)
+        with closing(Model(self._options.model, monotonic() + seconds)) as model:
+            drafts = explain(self._module, drafts, model)
         assert self._seeder is not None
-        self._seeder.note_usage(client.usage)
-        if fault:
-            self._observer.notice(f"Some tests were not explained: {fault}.")
+        self._seeder.note_usage(model.usage)
+        if model.fault:
+            self._observer.notice(f"Some tests were not explained: {model.fault}.")
         return drafts
 
     def _write(self, suite: Verified) -> tuple[Path, bool]:

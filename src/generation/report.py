@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..campaign.supervisor import Moment
 from ..common.events import Observer
+from ..model.summary import ModelSummary
 from ..search.link import BUDGET_SPENT, FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Progress
 from ..suite.score import Score
 from ..verify.verification import Verified
@@ -45,7 +46,7 @@ class ModuleResult:
     seconds: float
     restarts: int
     layers: list[str]
-    llm: dict[str, Any]
+    llm: ModelSummary
     findings: list[Crash]
     findings_file: Path | None
     changed_lines: frozenset[int] | None  # with --diff
@@ -122,9 +123,9 @@ class RunResult:
         return sum(module.coverage * module.goals for module in self.modules) / total
 
 
-def report_data(result: RunResult) -> dict[str, Any]:
+def report_data(result: RunResult) -> dict[str, object]:
     modules = result.modules
-    llm: dict[str, Any] = {"requests": 0, "accepted": 0}
+    llm: ModelSummary = {"requests": 0, "accepted": 0}
     for module in modules:
         llm = _merged(llm, module.llm)
     return {
@@ -150,7 +151,7 @@ def report_json(result: RunResult) -> bytes:
     return (json.dumps(report_data(result), indent=2) + "\n").encode()
 
 
-def _module_data(result: ModuleResult) -> dict[str, Any]:
+def _module_data(result: ModuleResult) -> dict[str, object]:
     suite, figures = result.suite, result.suite.figures
     counts = ("lines", "covered_lines", "branches", "covered_branches")
     return {
@@ -195,7 +196,7 @@ def _module_data(result: ModuleResult) -> dict[str, Any]:
     }
 
 
-def _score_data(score: Score) -> dict[str, Any]:
+def _score_data(score: Score) -> dict[str, object]:
     fields = ("line", "original", "replacement")
     survivors = [dict(zip(fields, each, strict=True)) for each in score.survivors]
     return {**score._asdict(), "score": round(score.percent, DIGITS), "survivors": survivors}

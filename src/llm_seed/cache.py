@@ -9,14 +9,14 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
-import os
-import tempfile
+from dataclasses import replace
 from pathlib import Path
 
-from .reply import Attempt
+from ..common.output import write_atomically
+from .reply import Reply
 
 VERSION = 1  # entries of another version are passed over, and stay where they are
-_STORED = ("target", "reply", "source", "style", "messages")
+_TEXTS = ("target", "reply", "source", "style")  # stored names of the first fields of a Reply
 
 
 class ReplyCache:
@@ -27,22 +27,20 @@ class ReplyCache:
     def _path(self, goal: int, turn: int) -> Path | None:
         return self._folder / f"{self._identity}-{goal}-{turn}.json" if self._folder else None
 
-    def get(self, goal: int, turn: int) -> Attempt | None:
+    def get(self, goal: int, turn: int) -> Reply | None:
         if path := self._path(goal, turn):
             with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
                 stored = json.loads(path.read_bytes())
-                texts = [stored[name] for name in _STORED[:-1]]
-                texts += [message["content"] for message in stored["messages"]]
-                if stored["version"] == VERSION and all(isinstance(text, str) for text in texts):
-                    return Attempt(**{name: stored[name] for name in _STORED}, cached=True)
+                texts, messages = [stored[name] for name in _TEXTS], stored["messages"]
+                every = [*texts, *(message["content"] for message in messages)]
+                if stored["version"] == VERSION and all(isinstance(text, str) for text in every):
+                    return replace(Reply(*texts), messages=messages, cached=True)
         return None
 
-    def put(self, goal: int, turn: int, attempt: Attempt) -> None:
+    def put(self, goal: int, turn: int, reply: Reply) -> None:
         if path := self._path(goal, turn):
+            texts = zip(_TEXTS, (reply.target, reply.text, reply.source, reply.style), strict=True)
+            stored = {"version": VERSION, **dict(texts), "messages": reply.messages}
             # A cache that cannot be written costs only a repeated request.
             with contextlib.suppress(OSError):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
-                    fields = {name: getattr(attempt, name) for name in _STORED}
-                    json.dump({"version": VERSION, **fields}, file)
-                os.replace(file.name, path)
+                write_atomically(path, json.dumps(stored).encode())

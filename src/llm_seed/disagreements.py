@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..search.link import Disagreement
 from ..testcase import nodes
 from ..testcase.nodes import Node
@@ -16,7 +14,7 @@ MOST_FOR_A_TARGET = 5
 class Disagreements:
     def __init__(self, module: str) -> None:
         self._module = module
-        self._by_target: dict[str, dict[tuple[str, str], dict[str, Any]]] = {}
+        self._by_target: dict[str, dict[tuple[str, str], dict[str, str]]] = {}
 
     def add(self, target: str, found: Disagreement) -> None:
         known = self._by_target.setdefault(target, {})
@@ -33,7 +31,7 @@ class Disagreements:
         }
         known.setdefault((expression, found.actual), entry)
 
-    def listed(self) -> list[dict[str, Any]]:
+    def listed(self) -> list[dict[str, str]]:
         return [entry for known in self._by_target.values() for entry in known.values()]
 
 

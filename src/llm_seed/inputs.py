@@ -8,7 +8,6 @@ import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 # Only a short reply can be a bare value, and only its start can be a list of inputs.
 LONGEST_VALUE = 200
@@ -72,7 +71,7 @@ def bare_values(text: str) -> list[str]:
     return [each for each in dict.fromkeys(found) if 0 < len(each) <= LONGEST_VALUE][:MOST_VALUES]
 
 
-def _lists(text: str) -> Iterator[list[Any]]:
+def _lists(text: str) -> Iterator[list[object]]:
     for opening in list(re.finditer(r"\[", text))[:MOST_OPENINGS]:
         rest = text[opening.start() :]
         # Whole if it closes; if it was cut off, up to its last complete entry.
@@ -84,7 +83,7 @@ def _lists(text: str) -> Iterator[list[Any]]:
                 break
 
 
-def _literal(text: str) -> Any:
+def _literal(text: str) -> object:
     with contextlib.suppress(*_UNREADABLE):
         return json.loads(text, parse_constant=str)
     with contextlib.suppress(*_UNREADABLE), warnings.catch_warnings():

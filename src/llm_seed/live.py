@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import queue
-import threading
 from collections import Counter
 from collections.abc import Collection
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 from ..model import faults
-from ..model.client import Client
+from ..model.asking import Model
 from ..model.faults import Fault
-from ..model.options import STYLES, ModelOptions
+from ..model.styles import STYLES
+from ..model.summary import ModelSummary
 from ..search.link import Aim
-from .asking import Asker
 from .cache import ReplyCache
-from .outline import Outline
-from .prompts import Prompts, Question
+from .choosing import StyleChooser
+from .prompts import Question
 from .questions import GoalMap
-from .reply import Attempt
+from .reply import Reply
+from .requests import Asker
 from .salvage import takes_literals
-from .styles import StyleChooser
 
 # Fresh starts on one branch: two cheap styles, then perhaps a plan.
 CONVERSATIONS = 3
@@ -29,8 +28,6 @@ CONVERSATIONS = 3
 # The second allows two branches all their turns at the default --max-rounds.
 SLOW_AFTER = 6
 STOP_AFTER = 18
-# Requests in a row that fail, retries and all, before the server is given up.
-MOST_FAULTS = 3
 
 
 @dataclass
@@ -39,30 +36,23 @@ class _Branch:
     turns: int = 0  # requests that were answered
     styles: list[str] = field(default_factory=list)  # one for each conversation
     busy: bool = False
-    failed: Attempt | None = None  # waits to go back with feedback
-
-
-@dataclass
-class Tools:
-    client: Client
-    asker: Asker
-    cache: ReplyCache
-    prompts: Prompts
-    outline: Outline
-    goals: GoalMap
+    failed: Reply | None = None  # waits to go back with feedback
 
 
 class Live:
-    def __init__(self, options: ModelOptions, tools: Tools, seed: int) -> None:
+    def __init__(
+        self, model: Model, asker: Asker, cache: ReplyCache, goals: GoalMap, seed: int
+    ) -> None:
         self.notices: list[str] = []
-        self._options = options
-        self._tools = tools
-        self._styles = StyleChooser(options.prompt_styles, seed)
+        self._model = model
+        self._asker = asker
+        self._cache = cache
+        self._goals = goals
+        self._styles = StyleChooser(model.options.prompt_styles, seed)
         self._branches: dict[int, _Branch] = {}
         self._wanted: list[int] | None = None  # best first; None until the next plateau says
         self._covered: Collection[int] = ()
-        self._arrivals: queue.SimpleQueue[tuple[int, Attempt | Fault]] = queue.SimpleQueue()
-        self._in_flight = 0
+        self._in_flight: dict[int, Future[Reply]] = {}  # by goal
         self._answered = 0
         self._barren = 0
         self._faults_in_a_row = 0
@@ -84,16 +74,15 @@ class Live:
             self._branches.setdefault(aim.goal, _Branch(aim)).aim = aim
         self._start_requests()
 
-    def poll(self) -> list[Attempt]:
+    def poll(self) -> list[Reply]:
         arrived = []
-        while not self._arrivals.empty():
-            goal, result = self._arrivals.get()
-            self._in_flight -= 1
-            branch = self._branches[goal]
-            if isinstance(result, Fault):
+        for goal in [goal for goal, request in self._in_flight.items() if request.done()]:
+            request, branch = self._in_flight.pop(goal), self._branches[goal]
+            if isinstance(fault := request.exception(), Fault):
                 branch.busy = False
-                self._suffer(result)
+                self._suffer(fault)
                 continue
+            result = request.result()
             self._faults_in_a_row = 0
             self._answered += 1
             result.goal = goal
@@ -107,18 +96,18 @@ class Live:
         self._start_requests()
         return arrived
 
-    def settled(self, attempt: Attempt) -> None:
-        assert attempt.goal is not None
-        branch = self._branches[attempt.goal]
+    def settled(self, reply: Reply) -> None:
+        assert reply.goal is not None
+        branch = self._branches[reply.goal]
         branch.busy = False
-        helped = bool(attempt.gained) or attempt.mended
-        self._styles.learn(attempt.style, helped)
+        helped = bool(reply.gained) or reply.mended
+        self._styles.learn(reply.style, helped)
         self._barren = 0 if helped else self._barren + 1
-        if attempt.goal in self._covered:
+        if reply.goal in self._covered:
             # The search now has new ground, and will say where it sticks next.
             self._wanted = self._wanted if self._open() else None
-        elif attempt.round < self._options.max_rounds:
-            branch.failed = attempt
+        elif reply.round < self._model.options.max_rounds:
+            branch.failed = reply
         if self._barren >= STOP_AFTER:
             self._end("backed-off", f"its last {STOP_AFTER} replies gained nothing")
 
@@ -134,46 +123,33 @@ class Live:
     def _start_requests(self) -> None:
         # One at a time until the server has shown that it works, and once it stops helping.
         wary = not self._answered or self._faults_in_a_row or self._barren >= SLOW_AFTER
-        jobs = 1 if wary else self._options.llm_jobs
-        if self._ended or self._closed or self._in_flight >= jobs:
+        jobs = 1 if wary else self._model.options.llm_jobs
+        if self._ended or self._closed or len(self._in_flight) >= jobs:
             return
         # A reply about one branch often takes its neighbours, so a function gets one at a time.
         engaged = {each.aim.callable for each in self._branches.values() if each.busy}
         # Every branch gets a conversation before any gets a second.
         for branch in sorted(self._open(), key=lambda each: len(each.styles) - bool(each.failed)):
-            if self._in_flight < jobs and branch.aim.callable not in engaged:
+            if len(self._in_flight) < jobs and branch.aim.callable not in engaged:
                 engaged.add(branch.aim.callable)
                 self._start(branch)
 
     def _start(self, branch: _Branch) -> None:
-        tools, aim, failed = self._tools, branch.aim, branch.failed
-        function = tools.outline.holding(tools.goals.goals[aim.goal].line)
+        aim, failed = branch.aim, branch.failed
+        function = self._goals.function_of(aim.goal)
         style = failed.style if failed and failed.style in STYLES else None
         style = style or self._styles.choose(takes_literals(function, aim.closest), branch.styles)
         branch.busy = True
-        self._in_flight += 1
-        work = Question(aim, function, style), branch.turns, failed
-        # A daemon, so that a silent server cannot keep the command from ending.
-        threading.Thread(target=self._request, args=work, daemon=True).start()
+        work = partial(self._request, Question(aim, function, style), branch.turns, failed)
+        self._in_flight[aim.goal] = self._model.start(work)
 
-    def _request(self, question: Question, turn: int, failed: Attempt | None) -> None:
-        tools, goal = self._tools, question.aim.goal
-        result: Attempt | Fault | None
-        try:
-            result = tools.cache.get(goal, turn)
-            if result is None:
-                if failed:
-                    feedback = tools.prompts.feedback(question, failed.problem, failed.outcomes)
-                    result = tools.asker.ask(question, failed.reply, feedback)
-                else:
-                    result = tools.asker.ask(question)
-                if not self._closed:
-                    tools.cache.put(goal, turn, result)
-        except Fault as fault:
-            result = fault
-        except Exception as error:  # the search would otherwise wait for this reply in vain
-            result = Fault(faults.INTERNAL, tools.client.endpoint.redact_error(repr(error)))
-        self._arrivals.put((goal, result))
+    def _request(self, question: Question, turn: int, failed: Reply | None) -> Reply:
+        reply = self._cache.get(question.aim.goal, turn)
+        if reply is None:
+            reply = self._asker.ask(question, failed)
+            if not self._closed:
+                self._cache.put(question.aim.goal, turn, reply)
+        return reply
 
     def _suffer(self, fault: Fault) -> None:
         if fault.kind == faults.OUT_OF_TIME:
@@ -184,8 +160,7 @@ class Live:
         self._last_fault = fault
         self._faults[fault.kind] += 1
         self._faults_in_a_row += 1
-        hopeless = fault.kind in faults.FINAL or self._faults_in_a_row >= MOST_FAULTS
-        if hopeless or not self._tools.client.can_ask_in_time:
+        if fault.is_hopeless(self._faults_in_a_row) or not self._model.can_ask_in_time:
             self._end(fault.kind, str(fault))
         elif self._faults[fault.kind] == 1:
             self.notices.append(f"A request to the model failed: {fault}.")
@@ -195,8 +170,8 @@ class Live:
             self._ended = status
             self.notices.append(f"The search goes on without the model: {reason}.")
 
-    def summary(self) -> dict[str, Any]:
-        usage, options = self._tools.client.usage, self._options
+    def summary(self) -> ModelSummary:
+        usage, options = self._model.usage, self._model.options
         cost = None
         if options.input_price is not None or options.output_price is not None:
             asked = usage.prompt_tokens * (options.input_price or 0)
@@ -205,7 +180,7 @@ class Live:
             "status": self._status(),
             "error": str(self._last_fault or ""),
             "model": options.model,
-            "endpoint": self._tools.client.endpoint.shown,
+            "endpoint": self._model.endpoint.shown,
             "requests": usage.requests,
             "prompt_tokens": usage.prompt_tokens,
             "completion_tokens": usage.completion_tokens,
@@ -216,8 +191,8 @@ class Live:
             "unreached": [
                 {
                     "callable": branch.aim.callable,
-                    "line": self._tools.goals.goals[goal].line,
-                    "wanted": self._tools.goals.wish(goal),
+                    "line": self._goals.goals[goal].line,
+                    "wanted": self._goals.wish(goal),
                     "replies": branch.turns,
                 }
                 for goal, branch in sorted(self._branches.items())
@@ -236,6 +211,6 @@ class Live:
 
     def close(self) -> None:
         self._closed = True
-        self._tools.client.close()
+        self._model.close()
         if self._status() == "no-reply" and not self._ended:
             self.notices.append("The search ended before the model's server had answered.")

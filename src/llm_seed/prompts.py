@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..model.options import CALL, INPUTS, PLAN, TESTS
-from ..model.tokens import Message, estimate
+from ..model.styles import PLAIN, STYLES
+from ..model.tokens import estimate
 from ..search.link import Aim, SeedOutcome
 from ..testcase.write.printer import case_source
 from .context import excerpt
@@ -14,9 +14,6 @@ from .outline import Definition, Outline
 from .questions import GoalMap
 from .salvage import called_as, focused
 
-# Tokens allowed for a reply in each style. A small local model writes about 15 a second.
-REPLY_TOKENS = {CALL: 100, INPUTS: 200, TESTS: 700, PLAN: 700}
-PROSE_TOKENS = 300
 # A small model does no better with more, and reading the prompt is most of its time.
 SHORT_CONTEXT_TOKENS = 900
 # No part other than the module's code may take more of a prompt than this.
@@ -39,14 +36,6 @@ class Question(NamedTuple):
     style: str
 
 
-def user(text: str) -> Message:
-    return {"role": "user", "content": text}
-
-
-def assistant(text: str) -> Message:
-    return {"role": "assistant", "content": text}
-
-
 class Prompts:
     def __init__(self, module: str, outline: Outline, goals: GoalMap) -> None:
         self._module = module
@@ -55,7 +44,7 @@ class Prompts:
 
     def opening(self, question: Question, tokens: int, example: str = "") -> str:
         aim, function, style = question
-        short = style in (CALL, INPUTS)
+        short = STYLES[style].wants_arguments
         if short:
             tokens = min(tokens, SHORT_CONTEXT_TOKENS)
         # Asked for arguments, a small model tends to copy those of the test that it is shown.
@@ -70,7 +59,7 @@ class Prompts:
         parts = [
             f"No test of `{aim.callable}` yet gets to where {self._goals.wish(aim.goal)}.",
             *(part for part in optional if part and estimate(part) <= tokens * LARGEST_SHARE),
-            EXPLAIN if style == PLAN else self.request(question),
+            EXPLAIN if STYLES[style].plans else self.request(question),
         ]
         heading = f"From the Python module `{self._module}`:"
         room = tokens - estimate("\n\n".join([heading, _fenced(""), *parts]))
@@ -80,20 +69,12 @@ class Prompts:
 
     def request(self, question: Question) -> str:
         function = question.function
-        if function and question.style == CALL:
-            return (
-                "Complete this call with literal arguments that get there. "
-                f"Reply with the call alone.\n{called_as(function)}("
-            )
-        if function and question.style == INPUTS:
-            names = function.parameters
-            each = f"values of `{names[0]}`" if len(names) == 1 else f"lists [{', '.join(names)}]"
-            return f"Give five different {each} that get there. Reply with one JSON list alone."
-        return (
-            "Write up to three short pytest tests that get there, in one Python code block. "
-            f"Import from `{self._module}`, and never patch a function that it defines. "
-            "Use real objects where you can, and no network or subprocess."
-        )
+        if function is None:  # so there are no arguments to ask for
+            return STYLES[PLAIN].request.format(module=self._module)
+        names = function.parameters
+        inputs = f"values of `{names[0]}`" if len(names) == 1 else f"lists [{', '.join(names)}]"
+        request = STYLES[question.style].request
+        return request.format(module=self._module, called=called_as(function), inputs=inputs)
 
     def feedback(self, question: Question, problem: str, outcomes: Iterable[SeedOutcome]) -> str:
         """What went wrong, told from the test that got furthest."""

@@ -9,7 +9,7 @@ import networkx as nx
 
 from ..instrument.goals import BRANCH, Goal
 from ..search.link import Aim
-from .outline import Outline
+from .outline import Definition, Outline
 
 # The nearest conditions say the most, and the code that is shown holds the rest.
 MOST_CONDITIONS = 6
@@ -29,6 +29,9 @@ class GoalMap:
             self._controls.add_edges_from(
                 (each, goal) for each in controllers[goal] if each != goal
             )
+
+    def function_of(self, goal: int) -> Definition | None:
+        return self._outline.holding(self.goals[goal].line)
 
     def behind(self, goal: int, covered: Collection[int]) -> int:
         """Uncovered lines and branches that this goal leads to, itself included."""

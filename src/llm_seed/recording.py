@@ -3,43 +3,40 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from ..model.recorded import VERSION
-from .reply import REWARDS, Attempt
-
-if TYPE_CHECKING:
-    from .questions import GoalMap
+from .questions import GoalMap
+from .reply import REWARDS, Reply
 
 
-def describe(attempt: Attempt, module: str, goals: GoalMap) -> dict[str, Any]:
-    crash = next((outcome for outcome in attempt.outcomes if outcome.error), None)
+def describe(reply: Reply, module: str, goals: GoalMap) -> dict[str, object]:
+    crash = next((outcome for outcome in reply.outcomes if outcome.error), None)
     aim = None
-    if attempt.goal is not None:
-        aim = {"line": goals.goals[attempt.goal].line, "wanted": goals.wish(attempt.goal)}
+    if reply.goal is not None:
+        aim = {"line": goals.goals[reply.goal].line, "wanted": goals.wish(reply.goal)}
     return {
         "version": VERSION,
         "module": module,
-        "target": attempt.target,
-        "source": attempt.source,
-        "style": attempt.style,
-        "round": attempt.round,
+        "target": reply.target,
+        "source": reply.source,
+        "style": reply.style,
+        "round": reply.round,
         "aim": aim,
-        "messages": attempt.messages,
-        "continues": attempt.continues,
-        "reply": attempt.reply,
-        "prompt_tokens": attempt.prompt_tokens,
-        "completion_tokens": attempt.completion_tokens,
-        "cached": attempt.cached,
-        "outcome": attempt.verdict,
-        "cases": attempt.cases,
-        "accepted": sum(outcome.accepted for outcome in attempt.outcomes),
-        "error": crash.error if crash else attempt.problem,
+        "messages": reply.messages,
+        "continues": reply.continues,
+        "reply": reply.text,
+        "prompt_tokens": reply.prompt_tokens,
+        "completion_tokens": reply.completion_tokens,
+        "cached": reply.cached,
+        "outcome": reply.verdict,
+        "cases": reply.cases,
+        "accepted": sum(outcome.accepted for outcome in reply.outcomes),
+        "error": crash.error if crash else reply.problem,
         "error_line": crash.error_line if crash else 0,
-        "lines": sorted({line for outcome in attempt.outcomes for line in outcome.lines}),
-        "goals_gained": len(attempt.gained),
-        "mended": attempt.mended,
-        "reward": REWARDS[attempt.verdict],
+        "lines": sorted({line for outcome in reply.outcomes for line in outcome.lines}),
+        "goals_gained": len(reply.gained),
+        "mended": reply.mended,
+        "reward": REWARDS[reply.verdict],
     }
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 from ..model import recorded
+from ..model.summary import ModelSummary
 from ..search.link import Aim
-from .reply import Attempt
+from .reply import Reply
 
 # Recorded replies are free, so a batch is bounded only by the pause while it is parsed and run.
 BATCH = 150
@@ -18,9 +18,9 @@ BATCH = 150
 class Replay:
     def __init__(self, path: Path, module: str) -> None:
         self._waiting = [
-            Attempt(
+            Reply(
                 str(entry.get("target") or ""),
-                entry["reply"],
+                str(entry["reply"]),
                 str(entry.get("source") or "replay"),
                 str(entry.get("style") or ""),
                 str(entry.get("continues") or ""),
@@ -29,7 +29,7 @@ class Replay:
             if entry["module"] == module
         ]
         self._recorded = len(self._waiting)
-        self._ready: list[Attempt] = []
+        self._ready: list[Reply] = []
         self.notices = [] if self._waiting else [f"{path} holds no replies about {module}."]
 
     @property
@@ -42,22 +42,22 @@ class Replay:
         aimed = names | {name[: dot.start()] for name in names for dot in re.finditer(r"\.", name)}
         turns: dict[str, int] = {}
         order = []
-        for attempt in self._waiting:
+        for reply in self._waiting:
             # Targets take turns, so that one with hundreds of replies does not fill the batch.
-            turns[attempt.target] = turns.get(attempt.target, 0) + 1
-            order.append((attempt.target not in aimed, turns[attempt.target]))
+            turns[reply.target] = turns.get(reply.target, 0) + 1
+            order.append((reply.target not in aimed, turns[reply.target]))
         queue = [self._waiting[i] for i in sorted(range(len(order)), key=order.__getitem__)]
         self._ready += queue[:BATCH]
         self._waiting = queue[BATCH:]
 
-    def poll(self) -> list[Attempt]:
+    def poll(self) -> list[Reply]:
         ready, self._ready = self._ready, []
         return ready
 
-    def settled(self, attempt: Attempt) -> None:
+    def settled(self, reply: Reply) -> None:
         pass
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> ModelSummary:
         used = self._recorded - len(self._waiting)
         return {"status": "replayed", "requests": used, "recorded": self._recorded}
 

@@ -1,11 +1,14 @@
-"""One reply, and what came of it."""
+"""One reply and what came of it, and what the seeder needs from a source of them."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Protocol
 
+from ..model.summary import ModelSummary
 from ..model.tokens import Message
-from ..search.link import SeedOutcome
+from ..search.link import Aim, SeedOutcome
 
 # Outcomes, worst first, with their rewards. The scale is RLTF's, whose failed test becomes
 # a test that ran and gained nothing.
@@ -15,9 +18,9 @@ REWARDS = {UNPARSED: -1.0, CRASHED: -0.6, RAN: -0.3, GAINED: 0.5, REACHED: 1.0, 
 
 
 @dataclass
-class Attempt:
+class Reply:
     target: str
-    reply: str
+    text: str
     source: str  # the model, or the tool that a replayed reply was recorded for
     style: str = ""
     continues: str = ""  # a header that the reply is the body of
@@ -55,3 +58,25 @@ class Attempt:
         if gained := self.gained:
             return REACHED if self.goal in gained else GAINED
         return CRASHED if all(outcome.error for outcome in self.outcomes) else RAN
+
+
+class ReplySource(Protocol):
+    """No method blocks, and the seeder calls them one at a time."""
+
+    notices: list[str]
+
+    @property
+    def has_turns(self) -> bool: ...
+
+    def plateau(self, aims: list[Aim], covered: Collection[int]) -> None:
+        """`aims` come best first."""
+
+    def poll(self) -> list[Reply]:
+        """Replies that have arrived since the last call."""
+
+    def settled(self, reply: Reply) -> None:
+        """The reply's seeds have run, and mutation has had its chance with them."""
+
+    def summary(self) -> ModelSummary: ...
+
+    def close(self) -> None: ...

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from ..model.client import without_thinking
-from ..model.options import CALL, INPUTS
+from ..model.styles import STYLES
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from ..testcase.read.parser import parse_expression, parse_tests
@@ -38,7 +38,7 @@ class Salvager:
         parsed = parse_tests(text, self._module, self._names, header=header)
         cases, literals = list(parsed.cases), list(parsed.literals)
         answer = without_thinking(text)
-        if function and style in (CALL, INPUTS):
+        if function and style in STYLES and STYLES[style].wants_arguments:
             cases += self._regrafted(cases, function, closest)
         if not header and not any(map(self._uses_module, cases)):
             values = [nodes.const(value) for value in inputs.bare_values(answer)]

@@ -8,26 +8,26 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from ..instrument.goals import Goals
-from ..model.client import Client, Usage
+from ..model.asking import Model
+from ..model.client import Usage
 from ..model.endpoint import Endpoint
 from ..model.options import ModelOptions
+from ..model.summary import ModelSummary
 from ..search.link import Aim, Seed, SeedOutcome
 from ..testcase.nodes import Node
 from . import recording
-from .asking import Asker
 from .cache import ReplyCache
 from .disagreements import Disagreements
-from .live import Live, Tools
+from .live import Live
 from .outline import Outline
 from .prompts import Prompts
 from .questions import GoalMap
 from .replay import Replay
-from .reply import Attempt
+from .reply import Reply, ReplySource
+from .requests import Asker
 from .salvage import Salvager
-from .source import ReplySource
 
 # Mutation is free, so a near miss is left to it until the next plateau, or for this long.
 MENDING_SECONDS = 1.0
@@ -60,8 +60,8 @@ class Seeder:
         self._lock = threading.RLock()
         self._covered: set[int] = set()
         self._aims: list[Aim] = []
-        self._out: dict[int, Attempt] = {}  # by ticket, while its seeds are with the search
-        self._mending: list[tuple[float, Attempt]] = []
+        self._out: dict[int, Reply] = {}  # by ticket, while its seeds are with the search
+        self._mending: list[tuple[float, Reply]] = []
         self._last_heard = time.monotonic()
         self._counts: Counter[str] = Counter()
         self._verdicts: Counter[str] = Counter()
@@ -70,20 +70,19 @@ class Seeder:
         self._notices: list[str] = []
         self._closed = False
         self._source: ReplySource
-        self._client: Client | None = None
+        self._model: Model | None = None
         if options.replay is not None:
             self._source = Replay(options.replay, module)
         else:
-            client = self._client = Client(options, deadline)
+            model = self._model = Model(options, deadline)
             prompts = Prompts(module, self._outline, self._goals)
-            asker = Asker(options, client, prompts, module, project or Path.cwd())
+            asker = Asker(model, prompts, module, project or Path.cwd())
             cache = ReplyCache(
                 state_dir / "replies" if state_dir and options.llm_cache else None,
                 *(module, source, len(goals.items), self._endpoint.shown),
                 *(options.model, options.plan_model, options.prompt_styles, options.context_tokens),
             )
-            tools = Tools(client, asker, cache, prompts, self._outline, self._goals)
-            self._source = Live(options, tools, seed)
+            self._source = Live(model, asker, cache, self._goals, seed)
             if not options.enabled:
                 self.close()
 
@@ -116,69 +115,69 @@ class Seeder:
             self._settle_mended(before=now - MENDING_SECONDS)
             if now - self._last_heard > LOST_SECONDS:
                 self._write_off()
-            for attempt in self._source.poll():
-                found, values = self._salvage(attempt)
+            for reply in self._source.poll():
+                found, values = self._salvage(reply)
                 seeds += found
                 literals += values
         return seeds, list({repr(value): value for value in literals}.values())
 
-    def _salvage(self, attempt: Attempt) -> tuple[list[Seed], list[Node]]:
-        if attempt.goal is None:
-            function = self._outline.named(attempt.target)
-            aim = next((aim for aim in self._aims if aim.callable == attempt.target), None)
+    def _salvage(self, reply: Reply) -> tuple[list[Seed], list[Node]]:
+        if reply.goal is None:
+            function = self._outline.named(reply.target)
+            aim = next((aim for aim in self._aims if aim.callable == reply.target), None)
         else:
-            function = self._outline.holding(self._goals.goals[attempt.goal].line)
-            aim = next((aim for aim in self._aims if aim.goal == attempt.goal), None)
-        cases, literals, attempt.problem, expected = self._salvager.salvage(
-            attempt.reply, attempt.style, function, aim.closest if aim else None, attempt.continues
+            function = self._goals.function_of(reply.goal)
+            aim = next((aim for aim in self._aims if aim.goal == reply.goal), None)
+        cases, literals, reply.problem, expected = self._salvager.salvage(
+            reply.text, reply.style, function, aim.closest if aim else None, reply.continues
         )
-        self._counts.update(replies=1, seeds=len(cases), cached=attempt.cached)
-        attempt.ticket = self._counts["replies"]
-        attempt.cases = len(cases)
+        self._counts.update(replies=1, seeds=len(cases), cached=int(reply.cached))
+        reply.ticket = self._counts["replies"]
+        reply.cases = len(cases)
         if cases:
-            self._out[attempt.ticket] = attempt
+            self._out[reply.ticket] = reply
             self._last_heard = time.monotonic()
         else:
-            self._settle(attempt)
-        goal = -1 if attempt.goal is None else attempt.goal
+            self._settle(reply)
+        goal = -1 if reply.goal is None else reply.goal
         pairs = zip(cases, expected, strict=True)
-        return [Seed(attempt.ticket, case, claims, goal) for case, claims in pairs], literals
+        return [Seed(reply.ticket, case, claims, goal) for case, claims in pairs], literals
 
     def tried(self, outcome: SeedOutcome) -> None:
         with self._lock:
             self._last_heard = time.monotonic()
             self._covered.update(outcome.gained)
             self._gained.update(outcome.gained)
-            attempt = self._out.get(outcome.ticket)
-            if attempt is None:
+            reply = self._out.get(outcome.ticket)
+            if reply is None:
                 return
-            self._counts["accepted"] += outcome.accepted and not attempt.accepted
+            self._counts["accepted"] += outcome.accepted and not reply.accepted
             self._counts["seeds_accepted"] += outcome.accepted
-            attempt.outcomes.append(outcome)
+            reply.outcomes.append(outcome)
             for disagreement in outcome.disagreements:
-                self._disagreements.add(attempt.target, disagreement)
-            if attempt.tried:
+                self._disagreements.add(reply.target, disagreement)
+            if reply.tried:
                 del self._out[outcome.ticket]
-                if attempt.accepted and attempt.goal not in (None, *attempt.gained):
-                    self._mending.append((self._last_heard, attempt))
+                if reply.accepted and reply.goal not in (None, *reply.gained):
+                    self._mending.append((self._last_heard, reply))
                 else:
-                    self._settle(attempt)
+                    self._settle(reply)
 
     def _settle_mended(self, before: float) -> None:
         while self._mending and self._mending[0][0] <= before:
-            attempt = self._mending.pop(0)[1]
-            attempt.mended = attempt.goal in self._covered and attempt.goal not in self._gained
-            self._settle(attempt)
+            reply = self._mending.pop(0)[1]
+            reply.mended = reply.goal in self._covered and reply.goal not in self._gained
+            self._settle(reply)
 
     def _write_off(self) -> None:
         while self._out:
             self._settle(self._out.pop(next(iter(self._out))))
 
-    def _settle(self, attempt: Attempt) -> None:
-        self._verdicts[attempt.verdict] += 1
-        self._source.settled(attempt)
+    def _settle(self, reply: Reply) -> None:
+        self._verdicts[reply.verdict] += 1
+        self._source.settled(reply)
         if self._record:
-            line = json.dumps(recording.describe(attempt, self._module, self._goals))
+            line = json.dumps(recording.describe(reply, self._module, self._goals))
             try:
                 recording.append(self._record, self._endpoint.redact(line))
             except OSError as error:
@@ -186,14 +185,12 @@ class Seeder:
                 self._record = None
 
     def note_usage(self, usage: Usage) -> None:
-        """Of another client, which worked for the same module."""
-        if self._client:
+        """Of another Model, which worked for the same module."""
+        if self._model:
             for name, count in vars(usage).items():
-                vars(self._client.usage)[name] += count
+                vars(self._model.usage)[name] += count
 
-    def summary(self) -> dict[str, Any]:
-        """The report's `llm`. `accepted` counts replies with a seed in the population."""
-        counted = ("replies", "cached", "accepted", "seeds", "seeds_accepted")
+    def summary(self) -> ModelSummary:
         with self._lock:
             return {
                 "error": "",
@@ -201,7 +198,11 @@ class Seeder:
                 "cost": None,
                 "unreached": [],
                 **self._source.summary(),
-                **{name: int(self._counts[name]) for name in counted},
+                "replies": self._counts["replies"],
+                "cached": self._counts["cached"],
+                "accepted": self._counts["accepted"],
+                "seeds": self._counts["seeds"],
+                "seeds_accepted": self._counts["seeds_accepted"],
                 "goals_gained": len(self._gained),
                 "outcomes": dict(self._verdicts),
                 "disagreements": self._disagreements.listed(),

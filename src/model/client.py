@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import threading
 import time
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
+from ..common.records import Json
 from . import faults, tokens
-from .endpoint import Endpoint, Response
+from .endpoint import Endpoint, Request, Response
 from .faults import Fault
 from .options import ModelOptions
 from .tokens import Message
@@ -27,7 +28,7 @@ LONGEST_REPLY = 60_000
 LONGEST_DETAIL = 200
 
 
-class Reply(NamedTuple):
+class Completion(NamedTuple):
     text: str
     prompt_tokens: int = 0
     completion_tokens: int = 0
@@ -47,17 +48,17 @@ class _Dialect:
 
     # Ollama ignores max_completion_tokens, so that name is used only once this one is refused.
     limit: str | None = "max_tokens"
-    extras: dict[str, Any] = field(default_factory=lambda: {"temperature": TEMPERATURE})
+    takes_temperature: bool = True
     reasoning_tokens: int = 0
 
 
 class Client:
-    """Safe to share between threads. `ask` blocks, but never past the deadline."""
+    """What `asking.Model` is built on. `ask` blocks, but never past the deadline."""
 
     def __init__(self, options: ModelOptions, deadline: float) -> None:
         self.endpoint = Endpoint.choose(options.base_url)
         self.usage = Usage()
-        self._options = options
+        self.options = options
         self._deadline = deadline
         self._dialects: dict[str, _Dialect] = {}
         self._not_before = 0.0
@@ -67,7 +68,7 @@ class Client:
     def close(self) -> None:
         self._closed.set()
 
-    def ask(self, model: str, messages: list[Message], reply_tokens: int) -> Reply:
+    def ask(self, model: str, messages: list[Message], reply_tokens: int) -> Completion:
         """A reply with some text in it, or a Fault."""
         if self.endpoint.lacks_key:
             raise Fault(faults.NO_KEY)
@@ -107,25 +108,27 @@ class Client:
 
     def _send(
         self, model: str, messages: list[Message], reply_tokens: int, dialect: _Dialect
-    ) -> tuple[dict[str, Any], Response, Reply | None]:
+    ) -> tuple[Request, Response, Completion | None]:
         if not self.can_ask_in_time or self._closed.wait(self._not_before - time.monotonic()):
             raise Fault(faults.OUT_OF_TIME)
-        ledger, prompt = self._options.ledger, tokens.ceiling(messages)
+        ledger, prompt = self.options.ledger, tokens.ceiling(messages)
         reserved = ledger.reserve(
-            self._options.max_llm_tokens,
+            self.options.max_llm_tokens,
             least=prompt + min(reply_tokens, SHORTEST_REPLY_TOKENS),
             most=prompt + reply_tokens,
-            wait=min(self._options.llm_timeout, self._time_left()),
+            wait=min(self.options.llm_timeout, self._time_left()),
         )
         if not reserved:
             raise Fault(faults.TOKEN_CAP)
         spent = 0
         try:
-            seconds = min(self._options.llm_timeout, self._time_left())
+            seconds = min(self.options.llm_timeout, self._time_left())
             if seconds <= 0 or self._closed.is_set():
                 raise Fault(faults.OUT_OF_TIME)
             with self._lock:
-                request = {"model": model, "messages": messages, **dialect.extras}
+                request: Request = {"model": model, "messages": messages}
+                if dialect.takes_temperature:
+                    request["temperature"] = TEMPERATURE
                 if dialect.limit:
                     request[dialect.limit] = reserved - prompt
                 self.usage.requests += 1
@@ -142,7 +145,7 @@ class Client:
         finally:
             ledger.settle(reserved, spent)
 
-    def _read(self, response: Response, messages: list[Message]) -> Reply | None:
+    def _read(self, response: Response, messages: list[Message]) -> Completion | None:
         try:
             choice = response.body["choices"][0]
             content = choice["message"].get("content") or ""
@@ -153,7 +156,7 @@ class Client:
             return None
         usage = response.body.get("usage")
         asked = sum(tokens.estimate(message["content"]) for message in messages)
-        return Reply(
+        return Completion(
             text,
             _count(usage, "prompt_tokens", asked),
             _count(usage, "completion_tokens", tokens.estimate(text)),
@@ -164,18 +167,18 @@ class Client:
         # A lone surrogate is valid in JSON and in a test's string, but cannot be encoded.
         return self.endpoint.redact(text.encode(errors="backslashreplace").decode())
 
-    def _adapt(self, dialect: _Dialect, request: dict[str, Any], response: Response) -> bool:
+    def _adapt(self, dialect: _Dialect, request: Request, response: Response) -> bool:
         """Stop sending a parameter that the server names in its refusal."""
         said = str(response.body)
         with self._lock:
             if "temperature" in request and "temperature" in said:
-                dialect.extras.clear()
+                dialect.takes_temperature = False
             elif "max_tokens" in request and "max_tokens" in said:
                 dialect.limit = "max_completion_tokens"
             elif (
                 "max_completion_tokens" in request
                 and "max_completion_tokens" in said
-                and self._options.max_llm_tokens is None  # a cap cannot hold with no limit sent
+                and self.options.max_llm_tokens is None  # a cap cannot hold with no limit sent
             ):
                 dialect.limit = None
             else:
@@ -183,7 +186,7 @@ class Client:
         return True
 
 
-def _count(usage: Any, name: str, otherwise: int) -> int:
+def _count(usage: Json, name: str, otherwise: int) -> int:
     count = usage.get(name) if isinstance(usage, dict) else None
     return count if isinstance(count, int) and count > 0 else otherwise
 

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from .tokens import Message
+
 OPENAI_URL = "https://api.openai.com/v1"
 # The SDK refuses to start without a key, and a local server wants none.
 PLACEHOLDER_KEY = "none"
@@ -19,6 +21,8 @@ PLACEHOLDER_KEY = "none"
 SHORTEST_SECRET = 8
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _KEY_LIKE = re.compile(r"\bsk-[\w*-]{16,}")
+
+Request = dict[str, str | float | list[Message]]
 
 
 class Response(NamedTuple):
@@ -55,7 +59,7 @@ class Endpoint:
         """Servers also quote a refused key in part."""
         return _KEY_LIKE.sub("[key]", self.redact(text))
 
-    def post(self, request: dict[str, Any], seconds: float) -> Response:
+    def post(self, request: Request, seconds: float) -> Response:
         """The SDK's timeout is for each read, so a trickling server needs a clock of our own."""
         import openai  # takes about a second, which a run with no model should not pay
 
@@ -83,7 +87,7 @@ class Endpoint:
                 client.close()
 
 
-def _exchange(client: Any, request: dict[str, Any]) -> Response:
+def _exchange(client: Any, request: Request) -> Response:
     import openai
 
     try:

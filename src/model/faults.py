@@ -6,7 +6,6 @@ import math
 import re
 import time
 from email.utils import parsedate_to_datetime
-from typing import Any
 
 from .endpoint import Response
 
@@ -30,6 +29,9 @@ OVERFLOW = "context-overflow"
 REJECTED = "rejected"
 EMPTY = "empty"
 INTERNAL = "internal-error"
+OF_ONE_PROMPT = frozenset({OVERFLOW, EMPTY})  # these say nothing against the server
+# Requests in a row that fail, retries and all, before the server is given up.
+MOST_IN_A_ROW = 3
 
 _EXPLANATIONS = {
     NO_KEY: "OPENAI_API_KEY is not set. Set it, or name a local server with --base-url",
@@ -63,6 +65,9 @@ class Fault(Exception):
         super().__init__(_EXPLANATIONS[kind] + (f" ({detail})" if detail else ""))
         self.kind = kind
 
+    def is_hopeless(self, in_a_row: int) -> bool:
+        return self.kind in FINAL or in_a_row >= MOST_IN_A_ROW
+
 
 def classify(response: Response) -> str:
     status, text = response.status, str(response.body)
@@ -85,7 +90,7 @@ def classify(response: Response) -> str:
 
 def describe(response: Response) -> str:
     """The server's own words, from wherever it puts them."""
-    said: Any = response.body
+    said = response.body
     for key in ("error", "message", "detail"):
         if isinstance(said, dict) and said.get(key):
             said = said[key]

@@ -12,10 +12,9 @@ from urllib.parse import urlsplit
 
 from ..common.errors import ModelSetupError
 from .recorded import read
+from .styles import STYLES
 from .tokens import Ledger
 
-# The prompt styles, cheapest first.
-CALL, INPUTS, TESTS, PLAN = STYLES = ("call", "inputs", "tests", "plan")
 # Room for the instructions and a dozen lines of code.
 MIN_CONTEXT_TOKENS = 300
 
@@ -34,7 +33,7 @@ class ModelOptions:
     llm_timeout: float = 120.0
     llm_jobs: int = 2
     llm_cache: bool = True
-    prompt_styles: tuple[str, ...] = STYLES
+    prompt_styles: tuple[str, ...] = tuple(STYLES)
     input_price: float | None = None
     output_price: float | None = None
     # Travels with the options, because the cap is for the run and each module has its own seeder.
@@ -46,13 +45,13 @@ class ModelOptions:
         return self.model is not None or self.replay is not None
 
 
-def add_model_arguments(parser: argparse.ArgumentParser, *, seeding: bool = True) -> None:
-    """Without `seeding`, only those that mean something outside a search."""
+def add_model_arguments(parser: argparse.ArgumentParser, *, searches: bool = True) -> None:
+    """Unless the command `searches`, only those that mean something outside a search."""
     group = parser.add_argument_group(
         "language model", "Source code leaves this machine only when --model is given."
     )
     add = group.add_argument
-    add("--model", metavar="NAME", help="the model to ask" + " when the search stalls" * seeding)
+    add("--model", metavar="NAME", help="the model to ask" + " when the search stalls" * searches)
     add(
         "--base-url",
         metavar="URL",
@@ -60,14 +59,14 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, seeding: bool = True
     )
     add(
         "--context-tokens",
-        type=_at_least(MIN_CONTEXT_TOKENS),
+        type=at_least(MIN_CONTEXT_TOKENS),
         metavar="N",
         help=f"the size of a prompt (default: {ModelOptions.context_tokens})",
     )
-    add("--max-llm-tokens", type=_at_least(0), metavar="N", help="a cap on the run's tokens")
+    add("--max-llm-tokens", type=at_least(0), metavar="N", help="a cap on the run's tokens")
     add(
         "--max-rounds",
-        type=_at_least(0),
+        type=at_least(0),
         metavar="N",
         help=f"times a failed reply goes back with feedback (default: {ModelOptions.max_rounds})",
     )
@@ -79,11 +78,11 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, seeding: bool = True
     )
     add(
         "--llm-jobs",
-        type=_at_least(1),
+        type=at_least(1),
         metavar="N",
         help=f"requests in flight at once (default: {ModelOptions.llm_jobs})",
     )
-    if not seeding:
+    if not searches:
         return
     add("--plan-model", metavar="NAME", help="another model there, to explain and plan")
     add("--record", type=Path, metavar="FILE", help="append each reply and its outcome, as JSONL")
@@ -146,7 +145,7 @@ def _check_record(path: Path, replay: Path | None) -> None:
         raise ModelSetupError(f"Cannot write {path}. Give --record a file in a writable folder.")
 
 
-def _at_least(lowest: int) -> Callable[[str], int]:
+def at_least(lowest: int) -> Callable[[str], int]:
     def whole_number(text: str) -> int:
         if not text.isdecimal() or int(text) < lowest:
             raise argparse.ArgumentTypeError(f"must be a whole number, {lowest} or more")
@@ -155,14 +154,18 @@ def _at_least(lowest: int) -> Callable[[str], int]:
     return whole_number
 
 
-def _amount(text: str) -> float:
+def finite(text: str) -> float:
+    """The number, or else nan, which is within no bounds."""
     try:
-        number = float(text)
+        return float(text) if math.isfinite(float(text)) else math.nan
     except ValueError:
-        number = math.nan
-    if not 0 <= number < math.inf:
+        return math.nan
+
+
+def _amount(text: str) -> float:
+    if not finite(text) >= 0:
         raise argparse.ArgumentTypeError("must be a number, 0 or more")
-    return number
+    return float(text)
 
 
 def _styles(text: str) -> tuple[str, ...]:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from ..common.errors import ModelSetupError
+from ..common.records import Record
 
 # Raised only when a field changes its meaning. A line without one is read as version 1.
 VERSION = 1
 
 
-def read(path: Path) -> Iterator[dict[str, Any]]:
+def read(path: Path) -> Iterator[Record]:
     """Each recorded reply. A damaged line is skipped, as a killed run may leave one."""
     usable = damaged = 0
     try:
@@ -40,7 +40,7 @@ def read(path: Path) -> Iterator[dict[str, Any]]:
         )
 
 
-def _entry(line: str) -> dict[str, Any] | None:
+def _entry(line: str) -> Record | None:
     try:
         entry = json.loads(line)
     except (ValueError, RecursionError):

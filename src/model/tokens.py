@@ -15,6 +15,14 @@ TEMPLATE_TOKENS = 50
 _SMALLEST_PIECE = re.compile(rb" ?[A-Za-z]{1,2}| {1,4}|.", re.DOTALL)
 
 
+def user(text: str) -> Message:
+    return {"role": "user", "content": text}
+
+
+def assistant(text: str) -> Message:
+    return {"role": "assistant", "content": text}
+
+
 def estimate(text: str) -> int:
     return len(text) // CHARACTERS_PER_TOKEN + 1
 

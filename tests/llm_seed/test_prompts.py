@@ -10,7 +10,8 @@ from covsearch.llm_seed.examples import similar_test
 from covsearch.llm_seed.outline import Outline
 from covsearch.llm_seed.prompts import Prompts, Question
 from covsearch.llm_seed.questions import GoalMap
-from covsearch.model.options import MIN_CONTEXT_TOKENS, STYLES
+from covsearch.model.options import MIN_CONTEXT_TOKENS
+from covsearch.model.styles import STYLES
 from covsearch.model.tokens import estimate
 from covsearch.search.link import Aim, SeedOutcome
 from covsearch.testcase import nodes

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from covsearch.llm_seed.outline import Outline
 from covsearch.llm_seed.salvage import Salvager
-from covsearch.model.options import STYLES
+from covsearch.model.styles import STYLES
 from covsearch.testcase import nodes
 from llm_seed.vault import CODE, GUARD, NAMES, SOURCE, call
 

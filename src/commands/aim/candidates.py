@@ -8,7 +8,6 @@ import sys
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from threading import Event
@@ -22,9 +21,7 @@ from ...common.errors import UsageError
 from ...common.events import Observer
 from ...llm_seed.context import excerpt
 from ...llm_seed.outline import Outline
-from ...llm_seed.prompts import user
-from ...model.client import Client, without_thinking
-from ...model.faults import EMPTY, Fault
+from ...model.asking import Model
 from ...subject.evidence import definitions
 from ...subject.locate import parse_target
 from ...testcase import verbatim
@@ -115,7 +112,10 @@ def sample(
         room = max(options.model.context_tokens - INSTRUCTION_TOKENS, REPLY_TOKENS)
         code = excerpt(outline, {}, focus.body if focus else 1, room)
         prompt = _PROMPT.format(module=target.module, code=code, report=report[:REPORT_CHARACTERS])
-        replies = _ask(prompt, count, options, observer, began + ASKING_SHARE * options.budget)
+        with closing(Model(options.model, began + ASKING_SHARE * options.budget)) as model:
+            replies = model.answers([prompt] * count, REPLY_TOKENS)
+        if model.fault:
+            observer.warning(f"The model gave {len(replies)} of {count} replies: {model.fault}.")
         names = quest.loaded.names
         opening = opening_for(target, file.parent, str(options.project))
         setting = target.module, opening, quest.loaded.isolation
@@ -138,30 +138,9 @@ def sample(
     return Sampling(file if ranked else None, ranked, counts)
 
 
-def _ask(
-    prompt: str, count: int, options: RunOptions, observer: Observer, deadline: float
-) -> list[str]:
-    faults: list[Fault] = []
-
-    def ask(_: int) -> str:
-        try:
-            if not faults:
-                return client.ask(options.model.model or "", [user(prompt)], REPLY_TOKENS).text
-        except Fault as fault:
-            faults.extend([fault] * (fault.kind != EMPTY))
-        return ""
-
-    pool = ThreadPoolExecutor(options.model.llm_jobs)
-    with pool, closing(Client(options.model, deadline)) as client:
-        replies = list(filter(None, pool.map(ask, range(count))))
-    if faults:
-        observer.warning(f"The model gave {len(replies)} of {count} replies: {faults[0]}.")
-    return replies
-
-
 def _tests_in(reply: str, module: str, names: Collection[str]) -> Iterator[str]:
     """A file for each test of the reply, with the imports that the model left out."""
-    body = [each for block in code_blocks(without_thinking(reply)) for each in statements(block)]
+    body = [each for block in code_blocks(reply) for each in statements(block)]
     tests = [each for each in body if isinstance(each, _FUNCTIONS) and each.name.startswith("test")]
     kinds = (ast.Import, ast.ImportFrom, ast.ClassDef, *_FUNCTIONS)
     # A copy of the module's own code would hide the bug, or plant another.

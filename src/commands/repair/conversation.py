@@ -6,11 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from ...llm_seed.context import excerpt
 from ...llm_seed.outline import Outline
-from ...llm_seed.prompts import user
-from ...model.client import Client, without_thinking
-from ...model.faults import EMPTY, OVERFLOW, Fault
-from ...model.options import ModelOptions
-from ...model.tokens import estimate
+from ...model.asking import Model
+from ...model.tokens import Message, assistant, estimate, user
 from ...testcase.read.recovery import parsed
 from .oracle import Result
 
@@ -25,41 +22,28 @@ _ASK = (
 
 
 class Conversation:
-    def __init__(
-        self,
-        source: str,
-        lines: Sequence[int],
-        is_program: bool,
-        options: ModelOptions,
-        client: Client,
-    ) -> None:
-        self._options, self._client = options, client
+    def __init__(self, source: str, lines: Sequence[int], is_program: bool, model: Model) -> None:
+        self._model, self._tokens = model, model.options.context_tokens
         self._ask = _ASK.format(what="program" if is_program else "function")
-        room = int(CODE_SHARE * options.context_tokens)
+        room = int(CODE_SHARE * self._tokens)
         if estimate(source) > room and lines and parsed(source) and not is_program:
             marks = dict.fromkeys(lines[:MAX_MARKED], "suspicious")
             source = excerpt(Outline(source), marks, lines[0], room)
         self._opening = f"This Python code has a bug.\n\n```python\n{source.rstrip()}\n```"
         self._told: list[str] = []
-        self._messages: list[dict[str, str]] = []
+        self._messages: list[Message] = []
 
     def reply_to(self, news: str) -> str:
         """Raises a Fault unless the conversation can go on."""
         self._told.append(news)
         lead = "That is still wrong." if self._messages else self._opening
         self._messages.append(user(f"{lead}\n\n{news}\n\n{self._ask}"))
-        if sum(estimate(each["content"]) for each in self._messages) > self._options.context_tokens:
+        if sum(estimate(each["content"]) for each in self._messages) > self._tokens:
             # The model's wrong answers are what it can best do without.
             told = dict.fromkeys([*self._told[:2], news])
             self._messages = [user("\n\n".join([self._opening, *told, self._ask]))]
-        try:
-            reply = self._client.ask(self._options.model or "", self._messages, REPLY_TOKENS).text
-        except Fault as fault:
-            if fault.kind not in (EMPTY, OVERFLOW):
-                raise
-            self._messages = []
-            return ""
-        self._messages.append({"role": "assistant", "content": without_thinking(reply)})
+        reply = self._model.answer(self._messages, REPLY_TOKENS)
+        self._messages = [*self._messages, assistant(reply)] if reply else []
         return reply
 
 

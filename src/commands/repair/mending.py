@@ -10,7 +10,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from ...common.events import Observer
-from ...model.client import Client
+from ...model.asking import Model
 from ...model.faults import Fault
 from ...model.options import ModelOptions
 from ...subject.evidence import definitions
@@ -52,6 +52,10 @@ def diff_lines(old: str, new: str, name: str = "") -> Iterator[str]:
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 
+def _rank(change: Edit | Patch) -> int:
+    return KINDS.index(change.kind)
+
+
 def _lines_in_functions(tree: ast.Module) -> set[int]:
     functions = (function for _, function in definitions(tree))
     return {n for f in functions for n in range(f.body[0].lineno, (f.end_lineno or 0) + 1)}
@@ -61,12 +65,10 @@ class Mending:
     """Making one runs the tests as they are."""
 
     def __init__(self, source: str, oracle: Oracle, observer: Observer, deadline: float) -> None:
-        self._source, self._oracle, self._observer, self._deadline = (
-            source,
-            oracle,
-            observer,
-            deadline,
-        )
+        self._source = source
+        self._oracle = oracle
+        self._observer = observer
+        self._deadline = deadline
         seconds = min(TEST_SECONDS, FIRST_HANG_SHARE * (deadline - monotonic()))
         seconds = seconds if oracle.swaps_code else TEST_SECONDS  # which a record's outcome means
         self.results = oracle.run(source, seconds, deadline, watched=True)
@@ -90,32 +92,29 @@ class Mending:
         raising = {each.raised_at for each in self.results if not each.passed}
         lines |= {n: score + RAISING_BONUS * (n in raising) for n, score in self.suspects.items()}
         edits = edits_at(self._source, lines, self._oracle.python)
-        edits.sort(key=lambda edit: KIND_COST * KINDS.index(edit.kind) - lines.get(edit.line, 0))
+        edits.sort(key=lambda edit: KIND_COST * _rank(edit) - lines.get(edit.line, 0))
         ordered = sorted(self.results, key=lambda each: (each.passed, each.seconds))
         tests = [each.name for each in ordered[:SCREENING_TESTS]]
+        likeliest = len(KINDS)  # the rank of the likeliest kind that has passed
         while edits and monotonic() < deadline:
             batch, edits = edits[:BATCH], edits[BATCH:]
             self.tried += len(batch)
             quick = [e for e in batch if e.line in inside or not self._oracle.swaps_code]
             hopeful = self._oracle.screen(self._source, quick, tests, self._seconds, deadline)
             hopeful += [edit for edit in batch if edit not in quick]
-            hopeful.sort(key=lambda edit: KINDS.index(edit.kind))
-            for edit in hopeful:
-                is_better = all(KINDS.index(edit.kind) < KINDS.index(each.kind) for each in found)
-                if (is_better or len(found) < MAX_PATCHES) and self._passes(edit, deadline):
-                    found.append(
-                        self._patch(edit.applied(self._source), edit.kind, lines.get(edit.line, 0))
-                    )
-            if found:  # only a likelier kind of edit is still worth the time
-                likeliest = min(KINDS.index(each.kind) for each in found)
-                edits = [edit for edit in edits if KINDS.index(edit.kind) < likeliest]
-        found.sort(key=lambda patch: (patch.size, KINDS.index(patch.kind), -patch.suspicion))
+            for edit in sorted(hopeful, key=_rank):
+                is_wanted = _rank(edit) < likeliest or len(found) < MAX_PATCHES
+                if is_wanted and self._passes(source := edit.applied(self._source), deadline):
+                    found.append(self._patch(source, edit.kind, lines.get(edit.line, 0)))
+                    likeliest = min(likeliest, _rank(edit))
+            edits = [edit for edit in edits if _rank(edit) < likeliest]
+        found.sort(key=lambda patch: (patch.size, _rank(patch), -patch.suspicion))
         return found[:MAX_PATCHES]
 
     def by_model(self, helped: Help) -> list[Patch]:
         is_program, results = not self._oracle.swaps_code, self.results
-        with closing(Client(helped.model, self._deadline - TEST_SECONDS / 2)) as client:
-            talk = Conversation(self._source, list(self.suspects), is_program, helped.model, client)
+        with closing(Model(helped.model, self._deadline - TEST_SECONDS / 2)) as model:
+            talk = Conversation(self._source, list(self.suspects), is_program, model)
             for news in stages(helped.hint, helped.spec, helped.attempts):
                 try:
                     reply = talk.reply_to(news or failures_text(results))
@@ -134,8 +133,7 @@ class Mending:
                     self._observer.notice("The model's reply changes no function of the file.")
         return []
 
-    def _passes(self, edit: Edit, deadline: float) -> bool:
-        source = edit.applied(self._source)
+    def _passes(self, source: str, deadline: float) -> bool:
         return monotonic() < deadline and self._is_whole(
             self._oracle.run(source, self._seconds, self._deadline, until_failure=True)
         )

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import ast
 import re
-import threading
-from collections import deque
 from collections.abc import Collection, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 
 from ...campaign.pool import Loaded
 from ...campaign.seed_feed import SeedFeed
 from ...llm_seed.context import excerpt
 from ...llm_seed.outline import Definition, Outline
-from ...llm_seed.prompts import user
 from ...llm_seed.salvage import Salvager
-from ...model import faults
-from ...model.client import Client, without_thinking
+from ...model.asking import Model
 from ...model.faults import Fault
-from ...model.options import INPUTS, ModelOptions
+from ...model.options import ModelOptions
 from ...search.link import Aim, Seed, SeedOutcome
 from ...testcase.nodes import Node
 
@@ -49,58 +47,41 @@ class Proposals:
     def __init__(self, options: ModelOptions, module: str, loaded: Loaded, deadline: float) -> None:
         self.cases: list[Node] = []
         self.properties: dict[str, list[str]] = {}
-        self.fault = ""
-        self._options = options
         self._module = module
         self._outline = Outline(loaded.source)
         self._salvager = Salvager(module, loaded.names)
-        self._client = Client(options, deadline)
-        self._pending: deque[str] = deque()
-        self._threads: list[threading.Thread] = []
+        self._model = Model(options, deadline)
+        self._asked: list[Future[None]] = []
 
     @property
     def requests(self) -> int:
-        return self._client.usage.requests
+        return self._model.usage.requests
+
+    @property
+    def fault(self) -> Fault | None:
+        return self._model.fault
 
     @property
     def is_busy(self) -> bool:
-        return any(thread.is_alive() for thread in self._threads)
+        return not all(each.done() for each in self._asked)
 
     def start(self, names: Sequence[str]) -> None:
-        self._pending.extend(names if self._options.model and not self._options.replay else ())
-        for _ in range(min(self._options.llm_jobs, len(self._pending))):
-            # A daemon, so that a silent server cannot keep the command from ending.
-            self._threads.append(threading.Thread(target=self._work, daemon=True))
-            self._threads[-1].start()
+        for name in names if self._model.options.model else ():
+            if function := self._outline.named(f"{name}.__init__") or self._outline.named(name):
+                self._asked.append(self._model.start(partial(self._ask, name, function)))
 
     def close(self) -> None:
-        self._pending.clear()
-        self._client.close()
-
-    def _work(self) -> None:
-        with suppress(IndexError):
-            while True:
-                name = self._pending.popleft()
-                function = self._outline.named(f"{name}.__init__") or self._outline.named(name)
-                try:
-                    if function:
-                        self._ask(name, function)
-                except Fault as fault:
-                    self.fault = str(fault)
-                    if fault.kind not in (faults.EMPTY, faults.OVERFLOW):
-                        self._pending.clear()
+        self._model.close()
 
     def _ask(self, name: str, function: Definition) -> None:
-        room = self._options.context_tokens - INSTRUCTION_TOKENS
+        room = self._model.options.context_tokens - INSTRUCTION_TOKENS
         code = excerpt(self._outline, {}, function.body, room)
         prompt = _PROMPT.format(module=self._module, code=code, name=name)
-        reply = self._client.ask(self._options.model or "", [user(prompt)], REPLY_TOKENS)
-        text = without_thinking(reply.text)
+        text = self._model.answer(prompt, REPLY_TOKENS)
         claims = filter(None, map(_condition, _ASSERTION.findall(text)))
         self.properties[name] = list(dict.fromkeys(claims))[:MOST_PROPERTIES]
-        self.cases += self._salvager.salvage(_ASSERTION.sub("", text), INPUTS, function, None, "")[
-            0
-        ]
+        calls = _ASSERTION.sub("", text)
+        self.cases += self._salvager.salvage(calls, "inputs", function, None, "").cases
 
 
 def _condition(line: str) -> str:

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from random import Random
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ... import api
 from ...api_types import Error
@@ -18,8 +18,7 @@ from ...campaign.pool import Pool
 from ...common.events import Observer
 from ...instrument.goals import BRANCH, Goals
 from ...instrument.rewrite import goals_of
-from ...llm_seed.prompts import user
-from ...model.client import Client, without_thinking
+from ...model.asking import Model
 from ...model.faults import Fault
 from ...model.options import ModelOptions
 from ...subject.locate import Target
@@ -86,25 +85,15 @@ def functions_of(module: Module, only: str | None) -> Iterator[Candidate]:
     )
 
 
-def build(candidate: Candidate, settings: Settings, seconds: float) -> dict[str, Any]:
+def build(candidate: Candidate, settings: Settings, seconds: float) -> dict[str, object]:
     """Raises Unusable."""
     deadline, name = monotonic() + seconds, candidate.name
     source = cut(candidate.module._replace(python=settings.python), name)
-    with closing(Client(settings.model, deadline)) as client:
-
-        def ask(prompt: str) -> str:
-            try:
-                return without_thinking(
-                    client.ask(settings.model.model or "", [user(prompt)], REPLY_TOKENS).text
-                )
-            except Fault as fault:
-                raise Unusable(f"the model failed: {fault}") from None
-
-        rounds = settings.model.max_rounds if settings.model.model else 0
-        source, tests, coverage = _tested(candidate, source, settings, ask, rounds, deadline)
+    with closing(Model(settings.model, deadline)) as model:
+        source, tests, coverage = _tested(candidate, source, settings, model, deadline)
         instruction = ast.get_docstring(function_in(source, name, settings.python))
         if not instruction and settings.model.model:
-            instruction = ask(_DESCRIBE.format(source=source, name=name)).strip()
+            instruction = _ask(model, _DESCRIBE.format(source=source, name=name))
     masked = with_body(source, name, EMPTY_BODY, settings.python)
     with checker(tests, settings.python) as check:
         if not all_pass(check(source)):
@@ -125,14 +114,17 @@ def build(candidate: Candidate, settings: Settings, seconds: float) -> dict[str,
     }
 
 
+def _ask(model: Model, prompt: str) -> str:
+    with suppress(Fault):
+        if answer := model.answer(prompt, REPLY_TOKENS):
+            return answer
+    raise Unusable(f"the model failed: {model.fault}")
+
+
 def _tested(
-    candidate: Candidate,
-    source: str,
-    settings: Settings,
-    ask: Callable[[str], str],
-    rounds: int,
-    deadline: float,
-) -> tuple[str, str, dict[str, Any]]:
+    candidate: Candidate, source: str, settings: Settings, model: Model, deadline: float
+) -> tuple[str, str, dict[str, object]]:
+    rounds = settings.model.max_rounds if settings.model.model else 0
     name = candidate.name
     original = ast.dump(function_in(source, name, settings.python))
     for left in reversed(range(rounds + 1)):
@@ -145,9 +137,8 @@ def _tested(
         except Unusable as problem:
             if not left:
                 raise
-            mended = (
-                code_blocks(ask(_MEND.format(problem=problem, source=source, name=name)))[0] + "\n"
-            )
+            reply = _ask(model, _MEND.format(problem=problem, source=source, name=name))
+            mended = code_blocks(reply)[0] + "\n"
             tree = parsed(mended, settings.python)
             if tree and original in map(ast.dump, ast.walk(tree)):
                 source = mended
@@ -181,7 +172,7 @@ def _require_alone(source: str, module: str, python: str) -> None:
 
 def _suite(
     source: str, name: str, settings: Settings, seconds: float
-) -> tuple[str, dict[str, Any]]:
+) -> tuple[str, dict[str, object]]:
     """With real values only: a solution need not call what the original calls."""
     with tempfile.TemporaryDirectory(prefix="covsearch-") as folder:
         Path(folder, f"{MODULE}.py").write_text(source, encoding="utf-8")
@@ -227,7 +218,7 @@ def _goals(source: str, folder: str, python: str) -> Goals:
 
 def _bugs(
     source: str, name: str, check: Callable[[str], list[Result]], settings: Settings
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[dict[str, object]]:
     """At most one of each kind, and only those that the tests catch."""
     function = function_in(source, name, settings.python)
     inside = range(function.body[0].lineno, (function.end_lineno or 0) + 1)

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import comb
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ...common.records import text_field
-from ...llm_seed.prompts import user
-from ...model.client import Client, without_thinking
-from ...model.faults import EMPTY, OVERFLOW, Fault
+from ...common.records import Record, text_field
+from ...model.asking import Model
 from ...testcase.read.recovery import code_blocks
 from ..repair.oracle import all_pass
 from ..repair.splicing import spliced
@@ -35,8 +33,9 @@ class Task(NamedTuple):
     tests: str
 
 
-def task_of(data: dict[str, Any], python: str | None = None) -> Task:
-    if data.get("version", VERSION) > VERSION:
+def task_of(data: Record, python: str | None = None) -> Task:
+    version = data.get("version", VERSION)
+    if not isinstance(version, int | float) or version > VERSION:
         raise ValueError("it is from a newer covsearch")
     fields = ("func_name", "instruction", "prompt", "tests")
     task = Task(str(data["task_id"]), *(text_field(data, name) for name in fields))
@@ -47,21 +46,16 @@ def task_of(data: dict[str, Any], python: str | None = None) -> Task:
     return task
 
 
-def solution_of(data: dict[str, Any]) -> tuple[str, str]:
+def solution_of(data: Record) -> tuple[str, str]:
     return str(data["task_id"]), text_field(
         data, "completion" if "completion" in data else "solution"
     )
 
 
-def ask_for(task: Task, model: str, client: Client) -> str:
+def ask_for(task: Task, model: Model) -> str:
     """A reply that cannot be had for this task alone counts as a wrong solution."""
     prompt = _PROMPT.format(prompt=task.prompt, instruction=task.instruction, name=task.name)
-    try:
-        return without_thinking(client.ask(model, [user(prompt)], REPLY_TOKENS).text)
-    except Fault as fault:
-        if fault.kind in (EMPTY, OVERFLOW):
-            return ""
-        raise
+    return model.answer(prompt, REPLY_TOKENS)
 
 
 def verdicts(task: Task, solutions: Sequence[str], python: str) -> list[bool]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from time import monotonic
-from typing import Any
 
 from ...campaign.options import RunOptions
 from ...common.errors import EngineError
 from ...common.events import Observer
+from ...model.summary import ModelSummary
 from ...subject.locate import LoadError, Target
 from .mailbox import Mailbox, Offer, Tail, heard
 from .side_search import SideSearch
@@ -20,7 +20,7 @@ LONGEST_RUN = 7 * 24 * 3600  # Pynguin decides when to stop, but the search need
 class Feeder:
     def __init__(self, mailbox: Mailbox, observer: Observer) -> None:
         self.injected = self.gained = 0
-        self.model_summary: dict[str, Any] = {}
+        self.model_summary: ModelSummary = {}
         self._mailbox, self._observer = mailbox, observer
         self._news = Tail(mailbox.news)
         self._uncovered: set[int] = set()

@@ -16,6 +16,7 @@ from ...campaign.pool import POLL_SECONDS, SEARCH_HASH_SEED
 from ...common.errors import UsageError
 from ...common.events import Observer
 from ...common.output import Destination
+from ...model.summary import ModelSummary
 from ...sandbox.channel import Message
 from ...sandbox.forks import describe_exit
 from ...sandbox.process import Process
@@ -33,7 +34,7 @@ class Outcome(NamedTuple):
     files: Sequence[Destination] = ()
     injected: int = 0
     gained: int = 0
-    model_summary: dict[str, Any] | None = None
+    model_summary: ModelSummary | None = None
 
 
 class LiveRun:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ...campaign.archive import Archive
 from ...campaign.budget import Budget
@@ -15,6 +15,7 @@ from ...campaign.seeding import seeder_for
 from ...campaign.supervisor import Supervisor
 from ...common.events import Observer
 from ...instrument.dependence import controllers
+from ...model.summary import ModelSummary
 from ...search.link import BUDGET_SPENT, HIGHEST_RUNG, Aim, SearchSettings, Seed, SeedOutcome
 from ...subject.locate import LoadError, Target
 from ...testcase.nodes import Node
@@ -31,7 +32,7 @@ class _Over(Exception):
 
 class SideSearch:
     def __init__(self, target: Target, python: str, options: RunOptions, observer: Observer):
-        self.model_summary: dict[str, Any] = {}
+        self.model_summary: ModelSummary = {}
         self._target, self._python = target, python
         self._options, self._observer = options, observer
         self._loaded: Loaded | None = None

@@ -6,10 +6,8 @@ import random
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from ..model.options import CALL, INPUTS, PLAN, STYLES, TESTS
+from ..model.styles import PLAIN, STYLES
 
-# Rough costs. They count for little beside the yield, since a gained branch is worth any of them.
-COST = {CALL: 1.0, INPUTS: 1.1, TESTS: 1.3, PLAN: 2.0}
 # Failed conversations after which a branch counts as stubborn, and may have a plan.
 STUBBORN_AFTER = 2
 
@@ -25,15 +23,18 @@ class StyleChooser:
 
     def choose(self, takes_literals: bool, failed: Collection[str]) -> str:
         """`failed` holds the styles already used on this branch."""
-        fitting = [each for each in self._allowed if takes_literals or each in (TESTS, PLAN)]
+        fitting = [
+            each for each in self._allowed if takes_literals or not STYLES[each].wants_arguments
+        ]
         if len(failed) < STUBBORN_AFTER:
-            fitting = [each for each in fitting if each != PLAN] or fitting
+            fitting = [each for each in fitting if not STYLES[each].plans] or fitting
         fresh = [each for each in fitting if each not in failed]
-        return max(fresh or fitting or [TESTS], key=self._draw)
+        return max(fresh or fitting or [PLAIN], key=self._draw)
 
     def _draw(self, style: str) -> float:
         wins = self._wins[style]
-        return self._random.betavariate(1 + wins, 1 + self._tries[style] - wins) / COST[style]
+        chance = self._random.betavariate(1 + wins, 1 + self._tries[style] - wins)
+        return chance / STYLES[style].cost
 
     def learn(self, style: str, gained: bool) -> None:
         self._tries[style] += 1

@@ -6,15 +6,18 @@ import re
 from pathlib import Path
 
 from ..model import faults
-from ..model.client import Client, Reply, without_thinking
+from ..model.asking import Model
+from ..model.client import Completion, without_thinking
 from ..model.faults import Fault
-from ..model.options import MIN_CONTEXT_TOKENS, PLAN, TESTS, ModelOptions
-from ..model.tokens import CHARACTERS_PER_TOKEN, Message, estimate
+from ..model.options import MIN_CONTEXT_TOKENS
+from ..model.styles import PLAIN, STYLES
+from ..model.tokens import CHARACTERS_PER_TOKEN, Message, assistant, estimate, user
 from . import prompts
 from .examples import similar_test
-from .prompts import Prompts, Question, assistant, user
-from .reply import Attempt
+from .prompts import Prompts, Question
+from .reply import Reply
 
+PROSE_TOKENS = 300  # for an explanation, or a plan
 # A plan with fewer steps has rarely thought about the set-up.
 FEWEST_PLAN_STEPS = 3
 # The share of a follow-up prompt that the model's earlier words may take.
@@ -23,27 +26,28 @@ _STEP = re.compile(r"^\W*(?:step\s*)?\d+[.):]|^\s*[-*] ", re.MULTILINE | re.IGNO
 
 
 class Asker:
-    def __init__(
-        self, options: ModelOptions, client: Client, wording: Prompts, module: str, project: Path
-    ) -> None:
-        self._model = options.model or ""
-        self._plan_model = options.plan_model or self._model
-        self._client = client
+    def __init__(self, model: Model, wording: Prompts, module: str, project: Path) -> None:
+        self._model = model
+        self._name = model.options.model or ""
         self._prompts = wording
         self._module = module
         self._project = project
-        self._tokens = options.context_tokens
+        self._tokens = model.options.context_tokens
         self._examples: dict[str, str] = {}
 
-    def ask(self, question: Question, earlier: str = "", feedback: str = "") -> Attempt:
-        """A first reply, or with `feedback` on the `earlier` one, a better one."""
+    def ask(self, question: Question, failed: Reply | None) -> Reply:
+        """A first reply, or with feedback on one that `failed`, a better one."""
+        earlier = feedback = ""
+        if failed:
+            earlier = failed.text
+            feedback = self._prompts.feedback(question, failed.problem, failed.outcomes)
         tokens = self._tokens
         while True:
-            spent: list[Reply] = []
+            spent: list[Completion] = []
             try:
                 messages = self._messages(question, tokens, earlier, feedback, spent)
-                allowed = min(prompts.REPLY_TOKENS[question.style], tokens)
-                spent.append(self._client.ask(self._model, messages, allowed))
+                allowed = min(STYLES[question.style].reply_tokens, tokens)
+                spent.append(self._model.ask(self._name, messages, allowed))
             except Fault as fault:
                 too_big = fault.kind in (faults.OVERFLOW, faults.TOKEN_CAP)
                 if not too_big or tokens <= MIN_CONTEXT_TOKENS:
@@ -53,31 +57,33 @@ class Asker:
                 tokens = max(MIN_CONTEXT_TOKENS, min(tokens, size) // 2)
                 self._tokens = min(self._tokens, tokens)
                 continue
-            return Attempt(
+            return Reply(
                 question.aim.callable,
                 spent[-1].text,
-                self._model,
+                self._name,
                 question.style,
                 messages=messages,
-                prompt_tokens=sum(reply.prompt_tokens for reply in spent),
-                completion_tokens=sum(reply.completion_tokens for reply in spent),
+                prompt_tokens=sum(each.prompt_tokens for each in spent),
+                completion_tokens=sum(each.completion_tokens for each in spent),
             )
 
     def _messages(
-        self, question: Question, tokens: int, earlier: str, feedback: str, spent: list[Reply]
+        self, question: Question, tokens: int, earlier: str, feedback: str, spent: list[Completion]
     ) -> list[Message]:
+        plans = STYLES[question.style].plans
         if feedback:
             # The plan has had its effect on the earlier reply, and is not paid for again.
-            question = question._replace(style=TESTS) if question.style == PLAN else question
+            question = question._replace(style=PLAIN) if plans else question
             tail = [assistant(_quoted(earlier, tokens * QUOTED_SHARE)), user(feedback)]
             room = tokens - sum(estimate(message["content"]) for message in tail)
             return [user(self._opening(question, room)), *tail]
-        if question.style != PLAN:
+        if not plans:
             return [user(self._opening(question, tokens))]
         messages = [user(self._opening(question, int(tokens * (1 - QUOTED_SHARE))))]
 
         def prose() -> str:
-            spent.append(self._client.ask(self._plan_model, messages, prompts.PROSE_TOKENS))
+            planner = self._model.options.plan_model or self._name
+            spent.append(self._model.ask(planner, messages, PROSE_TOKENS))
             return _quoted(spent[-1].text, tokens * QUOTED_SHARE / 3)
 
         messages += [assistant(prose()), user(prompts.MAKE_PLAN)]
@@ -89,7 +95,7 @@ class Asker:
 
     def _opening(self, question: Question, tokens: int) -> str:
         name = question.aim.callable
-        if question.style in (TESTS, PLAN) and name not in self._examples:
+        if not STYLES[question.style].wants_arguments and name not in self._examples:
             self._examples[name] = similar_test(self._project, self._module, name)
         return self._prompts.opening(question, tokens, self._examples.get(name, ""))
 
