@@ -219,11 +219,11 @@ def test_an_absent_optional_import_is_stood_in_for(project):
 
 def test_a_model_may_rename_and_comment_but_not_change_code(project):
     project.write("one.py", "def answer():\n    return 42")
-    reply = "test_answer | test_the_answer_is_42 | It is constant.\nimport os"
+    reply = "test_answer | test_the_answer_is_42 | It is constant.\nimport planted"
     with Server(says(reply)) as server:
         outcome = project.generate("one", "--explain", "--model", "m", "--base-url", server.url)
     assert "def test_the_answer_is_42():\n    # It is constant.\n" in outcome.suite
-    assert "import os" not in outcome.suite
+    assert "import planted" not in outcome.suite
     assert outcome.report["llm"]["requests"] == 1
 
 
