@@ -8,18 +8,17 @@ from queue import SimpleQueue
 from threading import Thread
 
 from ..api_types import Plateau, SeedSource
-from ..search.link import Aim, Seed, SeedOutcome
+from ..search.link import Aim, Seed
 from ..testcase.nodes import Node
 from ..testcase.read.parser import parse_tests
+from .feeds import NO_TICKET, SeedFeed
 from .pool import Loaded
-from .seed_feed import SeedFeed
 
-TICKET = -1  # a model's tickets are positive
 # How Pynguin's test files name the module under test.
 _MODULE_ALIAS = re.compile(r"""^(\w+) = sys\.modules\[["']([\w.]+)["']\]$""", re.MULTILINE)
 
 
-class OwnSeeds:
+class OwnSeeds(SeedFeed):
     """`texts` go in at the start. `source` is asked once about each distinct plateau."""
 
     def __init__(
@@ -28,12 +27,10 @@ class OwnSeeds:
         loaded: Loaded,
         texts: Iterable[str],
         source: SeedSource | None,
-        model: SeedFeed | None,
         warn: Callable[[str], None],
     ) -> None:
-        self.synchronous = model.synchronous if model else False
         self._module, self._loaded, self._source = module, loaded, source
-        self._model, self._warn = model, warn
+        self._warn = warn
         self._arrived: SimpleQueue[str | Exception] = SimpleQueue()
         for text in texts:
             self._arrived.put(text)
@@ -46,12 +43,9 @@ class OwnSeeds:
     def has_turns(self) -> bool:
         if self._is_asking() or self._waiting or not self._arrived.empty():
             return True
-        is_unasked = self._source is not None and not self._asked
-        return is_unasked or bool(self._model and self._model.has_turns)
+        return self._source is not None and not self._asked
 
     def plateau(self, aims: list[Aim], covered: Collection[int]) -> None:
-        if self._model:
-            self._model.plateau(aims, covered)
         plateau = Plateau(
             module=self._module,
             source=self._loaded.source,
@@ -61,10 +55,6 @@ class OwnSeeds:
         if self._source and plateau not in self._asked:
             self._waiting = plateau
 
-    def note_covered(self, covered: Collection[int]) -> None:
-        if self._model:
-            self._model.note_covered(covered)
-
     def collect(self) -> tuple[list[Seed], list[Node]]:
         if self._source and self._waiting and not self._is_asking():
             plateau, self._waiting = self._waiting, None
@@ -72,7 +62,8 @@ class OwnSeeds:
             # A daemon, so that a source that never answers cannot keep the process alive.
             self._thread = Thread(target=self._ask, args=(self._source, plateau), daemon=True)
             self._thread.start()
-        seeds, literals = self._model.collect() if self._model else ([], [])
+        seeds: list[Seed] = []
+        literals: list[Node] = []
         while not self._arrived.empty():
             text = self._arrived.get()
             if isinstance(text, Exception):
@@ -84,13 +75,9 @@ class OwnSeeds:
                 parsed = parse_tests(text, self._module, self._loaded.names)
                 if not parsed.cases:
                     self._warn(f"A seed holds no test: {parsed.error}.")
-                seeds += [Seed(TICKET, case) for case in parsed.cases]
+                seeds += [Seed(NO_TICKET, case) for case in parsed.cases]
                 literals += parsed.literals
         return seeds, literals
-
-    def tried(self, outcome: SeedOutcome) -> None:
-        if self._model and outcome.ticket != TICKET:
-            self._model.tried(outcome)
 
     def _is_asking(self) -> bool:
         return self._thread is not None and self._thread.is_alive()

@@ -21,7 +21,6 @@ from ..verify.opening import with_entry
 SEARCH_HASH_SEED = 0  # fixed, so that a run can be repeated
 POLL_SECONDS = 0.05  # how soon Ctrl-C, a deadline or a model's reply is noticed
 MAX_ENTRIES = 8  # into an import cycle; each that is tried costs a process and an import
-OUR_ERROR = "This is covsearch's error, not your code's."
 _PYTHON_REMEDY = "Point --python at the project's interpreter, Python 3.10 or later."
 
 

@@ -19,7 +19,7 @@ from .archive import Archive
 from .pool import POLL_SECONDS, Pool
 
 if TYPE_CHECKING:
-    from .seed_feed import SeedFeed
+    from .feeds import SeedFeed
 
 FAILED = "failed"  # a stop reason: no worker could be kept alive
 SEED_STRIDE = 1_000_003  # keeps the islands' seeds apart from those of the next --seed

@@ -6,7 +6,7 @@ import argparse
 import re
 from collections.abc import Iterator
 
-from ..campaign.quest import Miss
+from ..commands.aim.aiming import Miss
 from ..commands.aim.reach import EXIT, Place, reach
 from ..common.errors import INTERRUPTED, MISSED, UsageError
 from ..generation.module_run import shown

@@ -10,8 +10,7 @@ from contextlib import closing, contextmanager
 from threading import Event
 
 from ..campaign.options import RunOptions
-from ..campaign.pool import OUR_ERROR
-from ..common.errors import EngineError, UsageError
+from ..common.errors import OUR_ERROR, EngineError, UsageError
 from ..common.output import why_unwritable
 from .display import Display
 

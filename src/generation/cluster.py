@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
 
-from ..campaign.options import RunOptions, find_python
+from ..campaign.options import RunOptions
 from ..common import output
 from ..common.errors import MISSED, UsageError
 from ..common.events import Observer
@@ -19,7 +19,7 @@ from ..subject.locate import Target
 from .report import Failed, ModuleResult
 from .shared import Shared
 from .store import archive_path
-from .turn import Job, attempt
+from .turn import Job, take_turn
 
 CONNECT_SECONDS = 10
 LATE_SECONDS = 2.0  # past the run's deadline, a module that has not come back is given up
@@ -167,8 +167,8 @@ class _Errand:
                 if content:
                     output.write_atomically(path, content)
             seconds = min(job.seconds, self._ends_at - time.time())
-            job = Job(options, find_python(options.python, project), target, seconds)
-            outcome = attempt(job, self._shared, notes, Event())
+            job = Job(options, target, seconds)
+            outcome = take_turn(job, self._shared, notes, Event())
             found = getattr(outcome, "findings_file", None)
             findings = output.read_test_file(found) if found else ""
             return _Parcel(b"", _content(archive), findings, outcome, tuple(notes.said))

@@ -7,9 +7,10 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from threading import Event
 from time import monotonic, sleep
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..campaign.budget import LEAST_SHARE
+from ..campaign.campaign import Interrupted
 from ..campaign.options import RunOptions, find_python
 from ..campaign.pool import POLL_SECONDS
 from ..campaign.preamble import preamble_for
@@ -18,14 +19,10 @@ from ..common.events import RUNNING, Observer, Status
 from ..common.output import test_file_stem, why_unwritable
 from ..subject.locate import Target, parse_target
 from .choosing import changed_lines, chosen
-from .report import Failed, RunObserver
+from .report import Failed, ModuleResult, RunObserver, RunResult
 from .runners import LocalRunners, Pending, Runners
 from .shared import Shared
-from .turn import Interrupted, Job
-
-if TYPE_CHECKING:
-    from .report import ModuleResult, RunResult
-
+from .turn import Job
 
 LAST_CALL_SECONDS = 3.0  # no module is begun with less left than this
 FIRST_TURN_SHARE = 0.7  # of an equal share, where that is more than FIRST_TURN_SECONDS
@@ -210,7 +207,7 @@ class _Run:
         )
         began, self._has_begun = None if self._has_begun else self._began, True
         seconds = min(max(seconds, LEAST_SHARE), left)
-        return Job(options, self._python, turn.target, seconds, began, max(left - seconds, 0))
+        return Job(options, turn.target, seconds, began, max(left - seconds, 0))
 
     def _note(self, turn: _Turn, outcome: ModuleResult | Failed | list[Target]) -> None:
         key = (turn.target.label, turn.target.only)
@@ -236,8 +233,6 @@ class _Run:
         return [_Turn(target, False, is_second=True) for target, _ in yielding[:room]]
 
     def _result(self) -> RunResult:
-        from .report import RunResult
-
         return RunResult(
             self._options.seed,
             sorted((result for _, result in self._results.values()), key=lambda each: each.module),

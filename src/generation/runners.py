@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from ..common.events import Observer, Status
 from .shared import Shared
-from .turn import Job, attempt
+from .turn import Job, take_turn
 
 if TYPE_CHECKING:
     from ..subject.locate import Target
@@ -68,9 +68,9 @@ class LocalRunners:
     def start(self, job: Job, is_alone: bool) -> Pending:
         if is_alone or self.count == 1:
             done: Future[Any] = Future()
-            done.set_result(attempt(job, self._shared, self._observer, self._interrupt))
+            done.set_result(take_turn(job, self._shared, self._observer, self._interrupt))
             return done
-        future = self._threads.submit(attempt, job, self._shared, self._mailbox, self._interrupt)
+        future = self._threads.submit(take_turn, job, self._shared, self._mailbox, self._interrupt)
         self._futures = [each for each in (*self._futures, future) if not each.done()]
         return future
 

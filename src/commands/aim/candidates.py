@@ -15,7 +15,6 @@ from time import monotonic
 from typing import NamedTuple
 
 from ...campaign.options import RunOptions
-from ...campaign.quest import Quest
 from ...common import output
 from ...common.errors import UsageError
 from ...common.events import Observer
@@ -29,6 +28,7 @@ from ...testcase.read.recovery import code_blocks, statements
 from ...testcase.write.guard import protected, without_protection
 from ...verify.opening import opening_for
 from ...verify.verification import Verification
+from .aiming import AimedCampaign
 from .frames import Sources
 
 ASKING_SHARE = 0.75  # of the budget; the rest is for running the candidates
@@ -101,13 +101,13 @@ def sample(
     path, scopes = suspect(report, sources)
     (target,) = parse_target(path, str(options.project))
     deadline = began + options.budget
-    with Quest(options, target, observer, interrupt, deadline) as quest:
-        target = quest.target
+    with AimedCampaign(options, target, observer, interrupt, deadline) as campaign:
+        target = campaign.target
         digest = zlib.crc32(report.encode(errors="replace"))  # so each report keeps its own file
         stem = f"{output.test_file_stem(target.label)}_report_{digest:08x}"
         file = output.choose(options.output_folder, stem, set(), options.project).path
-        verification = quest.verification(file)
-        outline = Outline(quest.loaded.source)
+        verification = campaign.verification(file)
+        outline = Outline(campaign.loaded.source)
         focus = next(filter(None, map(outline.named, scopes)), None)
         room = max(options.model.context_tokens - INSTRUCTION_TOKENS, REPLY_TOKENS)
         code = excerpt(outline, {}, focus.body if focus else 1, room)
@@ -116,9 +116,9 @@ def sample(
             replies = model.answers([prompt] * count, REPLY_TOKENS)
         if model.fault:
             observer.warning(f"The model gave {len(replies)} of {count} replies: {model.fault}.")
-        names = quest.loaded.names
+        names = campaign.loaded.names
         opening = opening_for(target, file.parent, str(options.project))
-        setting = target.module, opening, quest.loaded.isolation
+        setting = target.module, opening, campaign.loaded.isolation
         tests = Counter(
             protected(text, *setting)
             for reply in replies

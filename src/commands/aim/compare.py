@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ...campaign.finishing import Brief
 from ...campaign.options import RunOptions, find_python
-from ...campaign.quest import Quest
 from ...common.errors import UsageError
 from ...common.events import Observer
 from ...search.link import DIFFERENCE, Discovery, Finding
@@ -16,6 +15,7 @@ from ...subject.evidence import definitions
 from ...subject.locate import Target
 from ...subject.references import is_private
 from ...subject.syntax import parse
+from .aiming import AimedCampaign
 
 # After one difference, others get this long, or as long again as the first took.
 FURTHER_SECONDS = 1.5
@@ -43,9 +43,11 @@ def compare(
     except (SyntaxError, ValueError) as error:
         raise UsageError(f"The old version has a syntax error: {error}.") from None
     began = monotonic()
-    with Quest(options, target._replace(rival=old_source), observer, interrupt, deadline) as quest:
-        goals, covered = quest.loaded.goals.items, quest.archive.covered
-        aims = set(quest.objectives)
+    with AimedCampaign(
+        options, target._replace(rival=old_source), observer, interrupt, deadline
+    ) as campaign:
+        goals, covered = campaign.loaded.goals.items, campaign.archive.covered
+        aims = set(campaign.loaded.objectives)
         ends: list[float] = []
 
         def is_done() -> bool:
@@ -54,21 +56,23 @@ def compare(
             return aims <= covered or any(monotonic() > end for end in ends)
 
         if aims:
-            quest.search(aims, is_done)
-        found = [each for aim in sorted(aims) for each in quest.archive.discoveries({aim})]
-        differences = _described(quest, found) if found else []
-        new = {goal.scope for goal in goals} | set(quest.loaded.names)
-        new |= {scope for scope, _ in definitions(parse(quest.loaded.source, python))}
+            campaign.pursue(aims, is_done)
+        found = [each for aim in sorted(aims) for each in campaign.archive.discoveries({aim})]
+        differences = _described(campaign, found) if found else []
+        new = {goal.scope for goal in goals} | set(campaign.loaded.names)
+        new |= {scope for scope, _ in definitions(parse(campaign.loaded.source, python))}
     is_public = (s for s in old - new if "<" not in s and not any(map(is_private, s.split("."))))
-    return Comparison(differences, sorted(is_public), quest.executions, quest.archive.coverage)
+    return Comparison(
+        differences, sorted(is_public), campaign.executions, campaign.archive.coverage
+    )
 
 
-def _described(quest: Quest, found: list[Discovery]) -> list[Finding]:
+def _described(campaign: AimedCampaign, found: list[Discovery]) -> list[Finding]:
     """A difference is dropped only if it did not repeat, never for lack of time."""
-    finished = quest.finish(Brief(found))
+    finished = campaign.finish(Brief(found))
     by_function = {each.exception: each for each in finished.findings}
     for discovery in () if finished.is_whole else found:
-        goal = quest.loaded.goals.items[discovery.goals[0]]
+        goal = campaign.loaded.goals.items[discovery.goals[0]]
         raw = Finding(discovery.case, goal.scope, UNDESCRIBED, goal.line, DIFFERENCE)
         by_function.setdefault(goal.scope, raw)
     return list(by_function.values())

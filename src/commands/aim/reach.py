@@ -9,7 +9,6 @@ from time import monotonic
 from typing import NamedTuple
 
 from ...campaign.options import RunOptions
-from ...campaign.quest import Miss, Quest
 from ...common import output
 from ...common.errors import UsageError
 from ...common.events import Observer
@@ -18,6 +17,7 @@ from ...instrument.goals import BRANCH, LINE, Goals
 from ...subject.locate import Target
 from ...testcase.draft import Draft
 from ...verify.verification import Verification, VerificationError, import_test
+from .aiming import AimedCampaign, Miss
 
 EXIT = -1  # the destination of a branch that leaves its function
 
@@ -54,30 +54,30 @@ def reach(
     began: float,
 ) -> Outcome:
     target = target._replace(objectives=((PATH, place.path),) if place.path else (), only=via)
-    with Quest(options, target, observer, interrupt, began + options.budget) as quest:
-        target = quest.target
-        aims = quest.objectives or goals_at(quest.loaded.goals, place)
+    with AimedCampaign(options, target, observer, interrupt, began + options.budget) as campaign:
+        target = campaign.target
+        aims = list(campaign.loaded.objectives) or goals_at(campaign.loaded.goals, place)
         name = "_".join(str(place).replace(",", "").split()[:8])
         stem = f"{output.test_file_stem(target.label)}_{name}"
         file = output.choose(options.output_folder, stem, set(), options.project).path
-        verification = quest.verification(file)
-        covered = quest.archive.covered
+        verification = campaign.verification(file)
+        covered = campaign.archive.covered
         if not covered.isdisjoint(aims):
             drafts = [import_test(target.module)]
-        elif any(quest.loaded.goals.items[aim].scope for aim in aims):
-            quest.search(aims, lambda: not covered.isdisjoint(aims), via=via)
-            drafts = list(quest.draft([aim for aim in aims if aim in covered][:1]).values())
+        elif any(campaign.loaded.goals.items[aim].scope for aim in aims):
+            campaign.pursue(aims, lambda: not covered.isdisjoint(aims), via=via)
+            drafts = list(campaign.draft([aim for aim in aims if aim in covered][:1]).values())
         else:
             drafts = []
-        text = drafts and _verified(verification, drafts[0], place, quest.schedule.left)
+        text = drafts and _verified(verification, drafts[0], place, campaign.budget.left)
         if not text:
             if drafts or not covered.isdisjoint(aims):
                 observer.warning(
                     f"An input reached {place}, but made no test that passes steadily."
                 )
-            return Outcome(None, "", quest.miss(aims), quest.executions)
+            return Outcome(None, "", campaign.miss(aims), campaign.executions)
         output.write_test_file(file, text)
-        return Outcome(file, text, None, quest.executions)
+        return Outcome(file, text, None, campaign.executions)
 
 
 def goals_at(goals: Goals, place: Place) -> list[int]:

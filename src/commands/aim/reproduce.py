@@ -10,7 +10,6 @@ from time import monotonic
 from typing import NamedTuple
 
 from ...campaign.options import RunOptions
-from ...campaign.quest import Miss, Quest
 from ...common import output
 from ...common.events import Observer
 from ...execution.objectives import CRASH
@@ -20,6 +19,7 @@ from ...testcase.literals import as_name, snake_case
 from ...testcase.nodes import Node
 from ...testcase.read.parser import parse_tests
 from ...testcase.read.recovery import code_blocks
+from .aiming import AimedCampaign, Miss
 from .frames import Located, Sources
 from .tracebacks import Traceback
 
@@ -95,14 +95,16 @@ def _attempt(
     _, exception, message = crash.traceback
     (target,) = parse_target(crash.frames[0].path, str(options.project))
     wanted = [(CRASH, exception, text, crash.frames, crash.by_library) for text in (message, None)]
-    with Quest(options, target._replace(objectives=wanted), observer, interrupt, deadline) as quest:
-        target = quest.target
+    with AimedCampaign(
+        options, target._replace(objectives=wanted), observer, interrupt, deadline
+    ) as campaign:
+        target = campaign.target
         stem = f"{output.test_file_stem(target.label)}_{snake_case(as_name(exception))}"
         stem += f"_line_{crash.frames[-1].first}"
         file = output.choose(options.output_folder, stem, set(), options.project).path
-        verification = quest.verification(file)
-        exact, loose = aims = quest.objectives
-        covered = quest.archive.covered
+        verification = campaign.verification(file)
+        exact, loose = aims = campaign.loaded.objectives
+        covered = campaign.archive.covered
         since: list[float] = []  # when the exception was first raised in the right place
 
         def is_done() -> bool:
@@ -110,19 +112,19 @@ def _attempt(
             return exact in covered or any(monotonic() > t + MESSAGE_SECONDS for t in since)
 
         code = "\n".join(f"```python\n{block}\n```" for block in code_blocks(report))
-        starts = parse_tests(code, target.module, quest.loaded.names).cases
+        starts = parse_tests(code, target.module, campaign.loaded.names).cases
         starts += learnt
         values = [part for case in learnt for part in nodes.walk(case) if part.kind == nodes.CONST]
         literals = [*_literals(report), *values, *_literals(message) * 3]
-        quest.search(aims, is_done, starts=starts, literals=literals)
-        for aim, draft in sorted(quest.draft(aims).items()):
+        campaign.pursue(aims, is_done, starts=starts, literals=literals)
+        for aim, draft in sorted(campaign.draft(aims).items()):
             action = re.split("_raises|_rejects", draft.name)[0]
             name = f"{action}_does_not_raise_{snake_case(exception)}"
             draft = draft._replace(name=name, is_bug=True, comment=_ONLY_THIS_ERROR)
             if verification.failing([draft], exception):
                 text = verification.render([draft]).text
                 return Reproduction(file, text, len(crash.frames), aim == exact, None, [draft.case])
-        return Reproduction(None, miss=quest.miss([loose]))
+        return Reproduction(None, miss=campaign.miss([loose]))
 
 
 def _literals(text: str) -> list[Node]:

@@ -4,27 +4,26 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 
+from ...campaign.feeds import NO_TICKET, SeedFeed
 from ...campaign.pool import Loaded
-from ...campaign.seed_feed import SeedFeed
 from ...llm_seed.context import excerpt
 from ...llm_seed.outline import Definition, Outline
 from ...llm_seed.salvage import Salvager
 from ...model.asking import Model
 from ...model.faults import Fault
 from ...model.options import ModelOptions
-from ...search.link import Aim, Seed, SeedOutcome
+from ...search.link import Seed
 from ...testcase.nodes import Node
 
 REPLY_TOKENS = 500  # a handful of calls and of assertions
 INSTRUCTION_TOKENS = 150
 MOST_PROPERTIES = 5
 LONGEST_PROPERTY = 300  # characters; a longer one is a test, and not a rule
-NO_TICKET = -2  # the seeder gives no feedback on a seed that it did not ask for
 _ASSERTION = re.compile(r"^[ \t>*`-]*(assert\b.*?)[` \t]*$", re.MULTILINE)
 _PROMPT = """\
 This is from the Python module {module}:
@@ -92,33 +91,18 @@ def _condition(line: str) -> str:
     return ""
 
 
-class Keeper:
-    """Keeps every seed, which the search does not, and hands the search the proposed inputs."""
+class ProposedSeeds(SeedFeed):
+    """Hands the search the proposed inputs."""
 
-    def __init__(self, feed: SeedFeed, proposals: Proposals) -> None:
-        self.cases: list[Node] = []
-        self.synchronous = feed.synchronous
-        self._feed = feed
+    def __init__(self, proposals: Proposals) -> None:
         self._proposals = proposals
-        self._shared = 0
+        self._handed = 0
 
     @property
     def has_turns(self) -> bool:
-        return self._feed.has_turns or self._proposals.is_busy
-
-    def plateau(self, aims: list[Aim], covered: Collection[int]) -> None:
-        self._feed.plateau(aims, covered)
-
-    def note_covered(self, covered: Collection[int]) -> None:
-        self._feed.note_covered(covered)
+        return self._proposals.is_busy
 
     def collect(self) -> tuple[list[Seed], list[Node]]:
-        seeds, literals = self._feed.collect()
-        self.cases += [seed.case for seed in seeds]
-        proposed = self._proposals.cases[self._shared :]
-        self._shared += len(proposed)
-        return [*seeds, *(Seed(NO_TICKET, case) for case in proposed)], literals
-
-    def tried(self, outcome: SeedOutcome) -> None:
-        if outcome.ticket != NO_TICKET:
-            self._feed.tried(outcome)
+        proposed = self._proposals.cases[self._handed :]
+        self._handed += len(proposed)
+        return [Seed(NO_TICKET, case) for case in proposed], []

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from threading import Event
 from time import monotonic
 
 from ...campaign.budget import Budget
-from ...campaign.options import RunOptions, find_python
-from ...campaign.pool import OUR_ERROR, Pool
+from ...campaign.campaign import Campaign, IsPackage
+from ...campaign.options import RunOptions
 from ...campaign.preamble import preamble_for
-from ...common.errors import EngineError, UsageError
-from ...common.events import LOADING, Observer, Status
+from ...common.errors import EngineError, UsageError, failure_text
+from ...common.events import Observer
 from ...common.output import why_unwritable
 from ...subject.locate import LoadError, Target, parse_target
-from .remote import Lab, Verifier
 from .results import StrategiesResult
+from .session import Session
 
 
 def write_strategies(
@@ -26,7 +25,6 @@ def write_strategies(
 ) -> Iterator[StrategiesResult]:
     """A target that was named and cannot be loaded raises. A package's member is passed over."""
     project = str(options.project)
-    python = find_python(options.python, options.project)
     queue: deque[tuple[Target, bool]] = deque()
     preamble = preamble_for(options, observer.warning)
     for text in dict.fromkeys(options.targets):
@@ -43,10 +41,12 @@ def write_strategies(
         if left <= 0 and taken:
             observer.failed(target.module, f"The budget was spent before {target.module}.")
             continue
-        schedule = Budget(monotonic() + left / (len(queue) + 1))
+        budget = Budget(monotonic() + left / (len(queue) + 1))
         try:
-            with closing(Pool(python, project, target, observer)) as pool:
-                outcome = _attempt(pool, options, schedule, observer, interrupt, taken)
+            with Campaign(options, target, budget, observer, interrupt.is_set) as campaign:
+                result = Session(campaign).run(taken)
+        except IsPackage as package:
+            queue.extendleft((member, False) for member in reversed(package.members))
         except LoadError as error:
             if named:
                 raise
@@ -54,42 +54,7 @@ def write_strategies(
         except EngineError as error:
             observer.debug(str(error))
             observer.failed(
-                target.module,
-                f"No strategies for {target.module} could be made and verified: "
-                f"{str(error).strip().splitlines()[-1]}.\n{OUR_ERROR} "
-                "COVSEARCH_DEBUG=1 shows more.",
+                target.module, failure_text(f"No strategies for {target.module}", error)
             )
         else:
-            if isinstance(outcome, list):
-                members = [member._replace(preamble=preamble) for member in reversed(outcome)]
-                queue.extendleft((member, False) for member in members)
-            else:
-                yield outcome
-
-
-def _attempt(
-    pool: Pool,
-    options: RunOptions,
-    schedule: Budget,
-    observer: Observer,
-    interrupt: Event,
-    taken: set[Path],
-) -> StrategiesResult | list[Target]:
-    def tick() -> None:
-        if interrupt.is_set():
-            raise KeyboardInterrupt
-        observer.status(Status(pool.target.module, LOADING, schedule.left))
-
-    pool.start()
-    # The slow imports happen here, while the worker makes its own.
-    from .session import Session
-
-    loaded = pool.load(schedule.import_limit, tick)
-    if isinstance(loaded, list):
-        return loaded
-    if not loaded.kernel_enforced:
-        observer.warning("The kernel offers no sandbox here, so C code is not confined.")
-    where = (pool.python, str(options.project), pool.target)
-    with closing(Verifier(*where)) as verifier, closing(Lab(*where)) as lab:
-        session = Session(pool, loaded, options, schedule, observer, interrupt)
-        return session.run(lab, verifier, taken)
+            yield result

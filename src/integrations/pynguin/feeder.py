@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from time import monotonic
 
 from ...campaign.options import RunOptions
@@ -37,7 +38,9 @@ class Feeder:
         has_ended: Callable[[], bool],
     ) -> None:
         """Returns when Pynguin's search is over, or ours has nothing more to give."""
-        search = SideSearch(Target(module, (root,)), python, options, self._observer)
+        search = SideSearch(
+            Target(module, (root,)), replace(options, python=python), self._observer
+        )
 
         def is_over() -> bool:
             self.listen()

@@ -8,7 +8,7 @@ from threading import Event
 from time import monotonic
 from typing import NamedTuple
 
-from ...campaign.options import RunOptions, find_python
+from ...campaign.options import RunOptions
 from ...common import output
 from ...common.errors import UsageError
 from ...common.events import Observer
@@ -32,7 +32,7 @@ def export(options: RunOptions, observer: Observer, interrupt: Event, began: flo
     # Pynguin reads the first file whose name holds this, so no other name would do.
     path = options.output_folder / f"test_{target.module.rpartition('.')[2]}.py"
     _check(path)
-    search = SideSearch(target, find_python(options.python, options.project), options, observer)
+    search = SideSearch(target, options, observer)
     search.run(max(began + options.budget, monotonic()), interrupt.is_set, lambda: _EVERY_LINE)
     # pytest does not collect these names, which is as well: a seed may raise.
     tests = [seed_source(case, f"seed_test_{n}") for n, case in enumerate(search.cases())]

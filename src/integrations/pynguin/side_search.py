@@ -4,36 +4,26 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from contextlib import ExitStack, closing
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
 from ...campaign.archive import Archive
 from ...campaign.budget import Budget
+from ...campaign.campaign import Campaign, Interrupted
 from ...campaign.options import RunOptions
-from ...campaign.pool import Loaded, Pool
-from ...campaign.seeding import seeder_for
-from ...campaign.supervisor import Supervisor
+from ...campaign.pool import Loaded
 from ...common.events import Observer
-from ...instrument.dependence import controllers
 from ...model.summary import ModelSummary
-from ...search.link import BUDGET_SPENT, HIGHEST_RUNG, Aim, SearchSettings, Seed, SeedOutcome
-from ...subject.locate import LoadError, Target
+from ...search.link import BUDGET_SPENT
+from ...subject.locate import Target
 from ...testcase.nodes import Node
 from .dialect import seed_source
 from .mailbox import Offer
 
-if TYPE_CHECKING:
-    from ...llm_seed.seeder import Seeder
-
-
-class _Over(Exception):
-    """Before the module was imported."""
-
 
 class SideSearch:
-    def __init__(self, target: Target, python: str, options: RunOptions, observer: Observer):
+    def __init__(self, target: Target, options: RunOptions, observer: Observer):
         self.model_summary: ModelSummary = {}
-        self._target, self._python = target, python
+        self._target = target
         self._options, self._observer = options, observer
         self._loaded: Loaded | None = None
         self._archive: Archive | None = None
@@ -44,44 +34,20 @@ class SideSearch:
         self, deadline: float, is_over: Callable[[], bool], wanted: Callable[[], Collection[int]]
     ) -> None:
         """The model is asked only about functions that hold one of the `wanted` lines."""
-        options, schedule = self._options, Budget(deadline)
-
-        def while_loading() -> None:
-            if is_over():
-                raise _Over
-
-        with ExitStack() as stack:
-            pool = Pool(self._python, str(options.project), self._target, self._observer)
-            stack.enter_context(closing(pool)).start()
-            try:
-                loaded = pool.load(schedule.import_limit, while_loading)
-            except _Over:
-                return
-            if isinstance(loaded, list):
-                raise LoadError(f"{self._target.module} is a package.\nName one of its modules.")
-            self._loaded, self._archive = loaded, Archive(loaded.goals, loaded.covered_at_import)
-            for goal in loaded.goals.items:
+        budget = Budget(deadline)
+        with (
+            suppress(Interrupted),
+            Campaign(self._options, self._target, budget, self._observer, is_over) as campaign,
+        ):
+            self._loaded, self._archive = campaign.loaded, campaign.archive
+            for goal in campaign.loaded.goals.items:
                 self._lines[goal.scope].update(range(goal.line, goal.end_line + 1))
-            graph = controllers(loaded.goals)
-            seeder = seeder_for(options, self._target.module, loaded, graph, deadline)
-            if seeder:
-                stack.callback(seeder.close)
-            feed = seeder and _Gated(seeder, lambda name: self._holds(name, wanted()))
-            settings = SearchSettings(
-                options.seed, HIGHEST_RUNG[options.mocks], options.max_executions
+            campaign.search(
+                lambda searched: BUDGET_SPENT if budget.left <= 0 else None,
+                is_wanted=lambda aim: self._holds(aim.callable, wanted()),
+                model_deadline=deadline,
             )
-
-            def tick() -> str | None:
-                for notice in seeder.notices() if seeder else ():
-                    self._observer.notice(notice)
-                return BUDGET_SPENT if is_over() or schedule.left <= 0 else None
-
-            supervisor = Supervisor(pool, self._archive, settings, graph, feed, self._observer)
-            supervisor.search(options.jobs, tick)
-            tick()
-            self.model_summary = seeder.summary() if seeder else {}
-            for error in supervisor.errors:
-                self._observer.debug(error)
+            self.model_summary = campaign.seeder.summary() if campaign.seeder else {}
 
     def cases(self) -> list[Node]:
         return [each.case for each in self._archive.discoveries()] if self._archive else []
@@ -101,28 +67,3 @@ class SideSearch:
     def _holds(self, function: str, lines: Collection[int]) -> bool:
         inside = [own for name, own in self._lines.items() if f"{name}.".startswith(f"{function}.")]
         return any(line in lines for own in inside for line in own)
-
-
-class _Gated:
-    """Spends the model's time only where Pynguin is stuck as well."""
-
-    def __init__(self, seeder: Seeder, is_wanted: Callable[[str], bool]) -> None:
-        self.synchronous = seeder.synchronous
-        self._seeder, self._is_wanted = seeder, is_wanted
-
-    @property
-    def has_turns(self) -> bool:
-        return self._seeder.has_turns
-
-    def plateau(self, aims: list[Aim], covered: Collection[int]) -> None:
-        if wanted := [aim for aim in aims if self._is_wanted(aim.callable)]:
-            self._seeder.plateau(wanted, covered)
-
-    def note_covered(self, covered: Collection[int]) -> None:
-        self._seeder.note_covered(covered)
-
-    def collect(self) -> tuple[list[Seed], list[Node]]:
-        return self._seeder.collect()
-
-    def tried(self, outcome: SeedOutcome) -> None:
-        self._seeder.tried(outcome)

@@ -1,0 +1,243 @@
+"""One module's search, as every command runs it: load, search, finish."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, TypeVar
+
+from ..common import events
+from ..common.events import Observer, Status
+from ..search.link import HIGHEST_RUNG, INTERRUPTED, Aim, SearchSettings
+from ..subject.locate import LoadError, Target
+from ..testcase.nodes import Node
+from ..verify.verification import Verification
+from ..verify.verifiers import Verifiers
+from .archive import Archive
+from .budget import Budget
+from .feeds import Feeds, SeedFeed
+from .finishing import Brief, Finished, Finisher
+from .options import RunOptions, find_python
+from .own_seeds import OwnSeeds
+from .pool import Pool
+from .supervisor import FAILED, Supervisor
+
+if TYPE_CHECKING:
+    from ..llm_seed.seeder import Seeder
+
+_Self = TypeVar("_Self", bound="Campaign")
+
+
+class Interrupted(KeyboardInterrupt):
+    """Before the module was imported, so there is nothing to keep."""
+
+
+class IsPackage(LoadError):
+    def __init__(self, name: str, members: list[Target]) -> None:
+        super().__init__(f"{name} is a package.\nName one of its files.")
+        self.members = members
+
+
+class Campaign(ExitStack):
+    """Entering it imports the target, and leaving it ends every process."""
+
+    supervisor: Supervisor  # once the search has begun
+
+    def __init__(
+        self,
+        options: RunOptions,
+        target: Target,
+        budget: Budget,
+        observer: Observer,
+        is_interrupted: Callable[[], bool],
+    ) -> None:
+        super().__init__()
+        self.options, self.budget, self.observer = options, budget, observer
+        self.is_interrupted = is_interrupted
+        self.python = find_python(options.python, options.project)
+        self.seeder: Seeder | None = None
+        self.feed: Feeds | None = None
+        self.has_searched = False
+        self.covered_before: Collection[int] = ()  # by other tests, and shown as covered
+        self._pool = Pool(self.python, str(options.project), target, observer)
+        self._verification: Verification | None = None
+        self._status = Status(target.module, events.LOADING, budget.left)
+
+    def __enter__(self: _Self) -> _Self:
+        self.callback(self._pool.close)
+        try:
+            self._load()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    @property
+    def target(self) -> Target:
+        """Once entered, it says how the module was really imported."""
+        return self._pool.target
+
+    @cached_property
+    def controllers(self) -> list[list[int]]:
+        from ..instrument.dependence import controllers
+
+        return controllers(self.loaded.goals)
+
+    def verification(self, file: Path, by_test: bool = False) -> Verification:
+        """Ask for it before the search, so that pytest starts meanwhile."""
+        loaded, project = self.loaded, str(self.options.project)
+        verifiers = Verifiers(
+            self.python, project, self.target, loaded.path, file, self.budget.import_limit
+        )
+        verifiers.by_test = by_test
+        self.callback(verifiers.close)
+        said = self.observer.debug, self.observer.warning
+        self.verifiers = verifiers
+        self._verification = Verification(
+            self.target.module, verifiers, loaded.import_seconds, loaded.isolation, *said
+        )
+        self._verification.warm_up(0)
+        return self._verification
+
+    def verification_seconds(self, tests: int) -> float:
+        return self._verification.reserve(tests) if self._verification else 0.0
+
+    def search(
+        self,
+        stop_reason: Callable[[float], str | None],
+        *,
+        aims: Collection[int] | None = None,
+        via: str | None = None,
+        frontier: bool = False,
+        starts: Sequence[Node] = (),
+        samples: Sequence[Node] = (),
+        literals: Sequence[Node] = (),
+        feeds: Sequence[SeedFeed] = (),
+        is_wanted: Callable[[Aim], bool] = lambda aim: True,
+        model_deadline: float | None = None,
+    ) -> str:
+        """`stop_reason` is asked often, with the seconds searched. Returns why the search ended.
+
+        `feeds` join the model and the user's seeds, and all are asked only about wanted aims.
+        """
+        options = self.options
+        settings = SearchSettings(
+            seed=options.seed,
+            highest_rung=HIGHEST_RUNG[options.mocks],
+            max_executions=options.max_executions,
+            early_stop=options.early_stop,
+            only=None if via else self.target.only,
+            without=options.without,
+            aims=None if aims is None else tuple(sorted(aims)),
+            via=via,
+            frontier=frontier,
+        )
+        deadline = model_deadline or self.budget.deadline - self.budget.finish_reserve(0)
+        members = [*self._own_feeds(deadline), *feeds]
+        self.feed = Feeds(members, is_wanted) if members else None
+        self.has_searched = True
+        supervisor = self.supervisor = Supervisor(
+            self._pool, self.archive, settings, self.controllers, self.feed, self.observer
+        )
+        supervisor.start_from(starts, samples, literals)
+
+        def tick() -> str | None:
+            searched = monotonic() - supervisor.began
+            self._note_progress(searched)
+            return INTERRUPTED if self.is_interrupted() else stop_reason(searched)
+
+        reason = supervisor.search(options.jobs, tick)
+        self.show(events.SEARCHING)
+        self.report_errors(supervisor.errors)
+        if reason == FAILED:
+            how = supervisor.deaths.most_common(1)[0][0] if supervisor.deaths else "did not load"
+            self.observer.warning(f"The search ended early: each new worker {how}.")
+        return reason
+
+    def finish(self, brief: Brief) -> Finished:
+        """Draft tests. That is the workers' last job."""
+
+        def tick() -> bool:
+            self.show(events.FINISHING)
+            return self.is_interrupted()
+
+        finisher = Finisher(self._pool, self.observer, tick)
+        finished = finisher.finish(brief, self.budget.import_limit)
+        self.report_errors(finisher.errors)
+        self.dismiss_workers()
+        return finished
+
+    def dismiss_workers(self) -> None:
+        self._pool.close()
+
+    def show(self, phase: str) -> None:
+        for notice in self.seeder.notices() if self.seeder else ():
+            self.observer.notice(notice)
+        self.observer.status(self._status._replace(phase=phase, seconds_left=self.budget.left))
+
+    def report_errors(self, tracebacks: Iterable[str]) -> None:
+        for text in dict.fromkeys(tracebacks):
+            self.observer.debug(text)
+            self.observer.warning(
+                f"covsearch hit an error of its own and went on: {text.strip().splitlines()[-1]}. "
+                "COVSEARCH_DEBUG=1 shows the traceback."
+            )
+
+    def _load(self) -> None:
+        def tick() -> None:
+            if self.is_interrupted():
+                raise Interrupted
+            self.show(events.LOADING)
+
+        self._pool.start()
+        tick()
+        import_module("..instrument.dependence", __package__)  # slow, so while the worker loads
+        loaded = self._pool.load(self.budget.import_limit, tick)
+        if isinstance(loaded, list):
+            raise IsPackage(self.target.module, loaded)
+        self.loaded = loaded
+        self.archive = Archive(loaded.goals, loaded.covered_at_import)
+        if not loaded.kernel_enforced:
+            self.observer.warning("The kernel offers no sandbox here, so C code is not confined.")
+
+    def _own_feeds(self, deadline: float) -> list[SeedFeed]:
+        options, loaded, module = self.options, self.loaded, self.target.module
+        feeds: list[SeedFeed] = []
+        if options.model.enabled:
+            from ..llm_seed.seeder import Seeder  # slow, and only a run with a model needs it
+
+            self.seeder = Seeder(
+                options.model,
+                module=module,
+                source=loaded.source,
+                goals=loaded.goals,
+                controllers=self.controllers,
+                names=loaded.names,
+                deadline=deadline,
+                state_dir=options.state_folder,
+                seed=options.seed,
+                project=options.project,
+            )
+            self.callback(self.seeder.close)
+            feeds.append(self.seeder)
+        if options.seeds or options.seed_source:
+            own = options.seeds, options.seed_source
+            feeds.append(OwnSeeds(module, loaded, *own, self.observer.warning))
+        return feeds
+
+    def _note_progress(self, searched: float) -> None:
+        if self._verification:
+            self._verification.warm_up(self.budget.share)
+        progress = self.supervisor.progress
+        self._status = self._status._replace(
+            coverage=self.archive.coverage_with(self.covered_before),
+            executions=progress.executions,
+            search_seconds=searched,
+            plateaus=progress.plateaus,
+            model_requests=self.seeder.summary()["requests"] if self.seeder else 0,
+        )
+        self.show(events.SEARCHING)
