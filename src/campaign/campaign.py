@@ -62,7 +62,7 @@ class Campaign(ExitStack):
         self.seeder: Seeder | None = None
         self.feed: Feeds | None = None
         self.has_searched = False
-        self.covered_before: Collection[int] = ()  # by other tests, and shown as covered
+        self.covered_before: set[int] = set()  # by other tests, and shown as covered
         self._pool = Pool(self.python, str(options.project), target, observer)
         self._verification: Verification | None = None
         self._status = Status(target.module, events.LOADING, budget.left)

@@ -31,6 +31,7 @@ MAX_MEMBERS = 200  # of a container that is searched; a larger one is a lookup t
 SHORTEST_STAND_IN = 8  # characters; a shorter one may equal a constant by chance
 
 _SCHEME = re.compile(r"[a-z][\w+]*:///?(?=/)")  # sqlite:////data/app.db, file:///data
+_SYSTEM = ("/dev/", "/proc/", "/sys/", "/bin/", "/sbin/", "/lib", "/usr/")  # nobody's data
 _MADE_FROM_TEXT = ("pydantic", "ipaddress", "yarl")  # URLs, addresses and secrets
 
 
@@ -209,8 +210,9 @@ class Substitutes:
                 and not places.is_neutral(path)
                 and self._mentions.is_written(place.name)
             )
-        is_device = path.startswith(("/dev/", "/proc/", "/sys/"))
-        return not is_device and (is_surely_path or self._mentions.is_written(place.name))
+        return not path.startswith(_SYSTEM) and (
+            is_surely_path or self._mentions.is_written(place.name)
+        )
 
     def _note_entry(
         self, place: Binding, path: str, relative: str, only_databases: bool = False

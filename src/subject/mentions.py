@@ -16,7 +16,6 @@ _CHANGES = frozenset(
 # Also methods of lists and strings, so they count only beside the module that they come from.
 _CHANGES_OF = {"os": {"remove", "replace"}, "shutil": {"copy"}, "sqlite3": {"connect"}}
 _WRITING_MODE = re.compile(r"[wax][bt]?\+?|r[bt]?\+b?")
-MAX_CALL_DEPTH = 2  # from a function that names a path to the helper that changes it
 
 
 def names_of(code: CodeType) -> set[str]:
@@ -51,7 +50,7 @@ class Mentions:
         return set().union(*(f.names for f in self._functions if f.code.co_filename == path))
 
     def is_written(self, name: str, file: str | None = None) -> bool:
-        """Whether a function that mentions it changes files, or another of its class does."""
+        """Whether a function that mentions it, or another of its class, changes files or has it done."""
         mentioning = (f for f in self._functions if name in f.names)
         return any(
             f.unit in self._writers and file in (None, f.code.co_filename) for f in mentioning
@@ -59,10 +58,11 @@ class Mentions:
 
     @cached_property
     def _writers(self) -> set[str]:
-        units = {f.unit for f in self._functions if _changes_files(f.code, f.names)}
-        for _ in range(MAX_CALL_DEPTH):
-            units |= {f.unit for f in self._functions if not units.isdisjoint(f.code.co_names)}
-        return units
+        writers = [f for f in self._functions if _changes_files(f.code, f.names)]
+        called = {writer.code.co_name for writer in writers}
+        called |= {writer.unit for writer in writers}
+        callers = (f for f in self._functions if not called.isdisjoint(f.code.co_names))
+        return {function.unit for function in (*writers, *callers)}
 
 
 def _changes_files(code: CodeType, names: set[str]) -> bool:

@@ -67,7 +67,8 @@ class Shadow:
         if existed and flags & os.O_EXCL:
             raise _error(errno.EEXIST, path)
         self._own.update([path] * (not existed))
-        self._listener(OVERWROTE if flags & os.O_TRUNC else WROTE, path)
+        if not path.startswith(_NEVER_COPIED):
+            self._listener(OVERWROTE if flags & os.O_TRUNC else WROTE, path)
         if (copy := self._copy_of(path)) is None:
             return path
         makedirs(dirname(copy), exist_ok=True)
