@@ -58,6 +58,13 @@ def ensure(bench: Bench, names: Iterable[str]) -> None:
                 _build(bench, name, [["--no-deps", *pins[name]], SCORERS])
 
 
+def ensure_release(bench: Bench, name: str, pins: list[str]) -> None:
+    """An environment for one release of a package, which borrows pytest and the meters."""
+    _build(bench, "scorers", [SCORERS])
+    _build(bench, name, [["--no-deps", *pins]])
+    (site_packages(bench, name) / "scorers.pth").write_text(f"{site_packages(bench, 'scorers')}\n")
+
+
 def _build(bench: Bench, name: str, installs: list[list[str]]) -> None:
     folder = bench.work / "envs" / name
     stamp, recipe = folder / "built.json", json.dumps(installs)
