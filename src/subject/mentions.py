@@ -50,7 +50,7 @@ class Mentions:
         return set().union(*(f.names for f in self._functions if f.code.co_filename == path))
 
     def is_written(self, name: str, file: str | None = None) -> bool:
-        """Whether a function that mentions it, or another of its class, changes files or has it done."""
+        """Whether a function that mentions it, or its class, changes files or has it done."""
         mentioning = (f for f in self._functions if name in f.names)
         return any(
             f.unit in self._writers and file in (None, f.code.co_filename) for f in mentioning
