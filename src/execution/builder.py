@@ -17,7 +17,7 @@ from .doubles import Stub, make_standin
 MAX_COMPILED = 2048  # verbatim steps whose code is kept
 _PLACEHOLDER = re.compile(nodes.placeholder(0).replace("0", r"(\d+)"))
 
-OPERATIONS: dict[str, Callable[..., Any]] = {
+OPERATIONS: dict[str, Callable[..., object]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
     "//": operator.floordiv, "%": operator.mod, "**": operator.pow, "@": operator.matmul,
     "&": operator.and_, "|": operator.or_, "^": operator.xor, "<<": operator.lshift,
@@ -36,13 +36,13 @@ def _compiled(source: str, first: int) -> CodeType:
 
 
 class Builder:
-    def __init__(self, is_protected: Callable[[Any, str], bool]) -> None:
+    def __init__(self, is_protected: Callable[[object, str], bool]) -> None:
         self._is_protected = is_protected
         self.variables: dict[str, Any] = {}
         self.patching = False
         self.overridden: frozenset[str] = frozenset()  # names whose value differs from test to test
-        self._resolved: dict[str, Any] = {}
-        self._makers: dict[str, Callable[[Node], Any]] = {
+        self._resolved: dict[str, object] = {}
+        self._makers: dict[str, Callable[[Node], object]] = {
             nodes.LIST: self._list,
             nodes.TUPLE: lambda node: tuple(self._list(node)),
             nodes.SET: lambda node: set(self._list(node)),
@@ -96,25 +96,25 @@ class Builder:
             raise TypeError(f"{key} belongs to the module under test, and may not be replaced")
         change(owner, key, *values)
 
-    def _variable(self, node: Node) -> Any:
+    def _variable(self, node: Node) -> object:
         try:
             return self.variables[node[1]]
         except KeyError:
             raise NameError(f"name {node[1]!r} is not defined") from None
 
-    def _list(self, node: Node) -> list[Any]:
+    def _list(self, node: Node) -> list[object]:
         build = self.build
         return [build(child) for child in node[2]]
 
-    def _dict(self, node: Node) -> dict[Any, Any]:
+    def _dict(self, node: Node) -> dict[object, object]:
         build = self.build
         return {build(key): build(value) for _, _, (key, value) in node[2]}
 
-    def _attributes(self, keywords: tuple[Node, ...]) -> dict[str, Any]:
+    def _attributes(self, keywords: tuple[Node, ...]) -> dict[str, object]:
         build = self.build
         return {name: build(value) for _, name, (value,) in keywords}
 
-    def _call(self, node: Node) -> Any:
+    def _call(self, node: Node) -> object:
         build = self.build
         arguments, keywords = [], {}
         for child in node[2]:
@@ -124,19 +124,19 @@ class Builder:
                 arguments.append(build(child))
         return arguments.pop(0)(*arguments, **keywords)
 
-    def _tweak(self, node: Node) -> Any:
+    def _tweak(self, node: Node) -> object:
         made = self.build(node.children[0])
         for _, name, (value,) in node.children[1:]:
             setattr(made, name, self.build(value))
         return made
 
-    def _standin(self, node: Node) -> Any:
+    def _standin(self, node: Node) -> object:
         return make_standin(self._attributes(node[2]), node[1] and self.resolve(node[1]))
 
-    def _stub(self, node: Node) -> Any:
+    def _stub(self, node: Node) -> Stub:
         return Stub(node, self.build)
 
-    def _subclass(self, node: Node) -> Any:
+    def _subclass(self, node: Node) -> type:
         base, members = self.resolve(node.value), self._attributes(node.children)
         return new_class(
             f"Concrete{base.__name__}", (base,), None, lambda body: body.update(members)

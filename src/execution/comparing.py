@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from types import ModuleType
-from typing import Any
 
 from ..instrument.goals import BRANCH, LINE, Goal
 from ..instrument.mutants import with_fuel
@@ -92,9 +91,9 @@ def _mentions(function: ast.AST, names: Sequence[str]) -> bool:
 class _Recording(Builder):
     """Keeps the arguments of the latest call, which that call may change."""
 
-    passed: Sequence[Any] = ()
+    passed: Sequence[object] = ()
 
-    def _call(self, node: Node) -> Any:
+    def _call(self, node: Node) -> object:
         function, *arguments = (self.build(c) for c in node[2] if c[0] != nodes.KEYWORD)
         keywords = self._attributes(tuple(c for c in node[2] if c[0] == nodes.KEYWORD))
         self.passed = [*arguments, *keywords.values()]
@@ -190,7 +189,7 @@ class ComparingExecutor(Executor):
                 self._old_state.restore()
         return run, seen
 
-    def _describe(self, case: Node, run: Run, passed: Sequence[Any], seen: Behaviour) -> None:
+    def _describe(self, case: Node, run: Run, passed: Sequence[object], seen: Behaviour) -> None:
         if run.starved or run.timed_out or isinstance(run.error, RecursionError | MemoryError):
             seen[ENDLESS] = ""
             return

@@ -22,7 +22,7 @@ lacking: set[type] = set()
 
 class Reply(NamedTuple):
     answer: Node
-    value: Any
+    value: Any  # an exception, if it raises
     raises: bool
 
 
@@ -31,7 +31,7 @@ class Stub:
 
     __slots__ = ("_by_line", "_calls", "_is_async", "_turns")
 
-    def __init__(self, node: Node, build: Callable[[Node], Any]) -> None:
+    def __init__(self, node: Node, build: Callable[[Node], object]) -> None:
         self._by_line: dict[int, list[Reply]] = {}
         self._turns: dict[int, int] = {}
         self._calls = 0
@@ -42,7 +42,7 @@ class Stub:
             value = build(result.children[0] if raises else result)
             self._by_line.setdefault(answer.value, []).append(Reply(answer, value, raises))
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
         return self._give(self._next(_getframe(1).f_lineno))
 
     def _next(self, line: int) -> Reply | None:
@@ -60,11 +60,11 @@ class Stub:
         turn = self._turns[line] = self._turns.get(line, -1) + 1
         return replies[min(turn, len(replies) - 1)]
 
-    def _give(self, reply: Reply | None) -> Any:
+    def _give(self, reply: Reply | None) -> object:
         return _later(reply) if self._is_async else _now(reply)
 
 
-def _now(reply: Reply | None) -> Any:
+def _now(reply: Reply | None) -> object:
     if reply is None:
         return None
     if reply.raises:
@@ -72,7 +72,7 @@ def _now(reply: Reply | None) -> Any:
     return reply.value
 
 
-async def _later(reply: Reply | None) -> Any:
+async def _later(reply: Reply | None) -> object:
     return _now(reply)
 
 
@@ -80,18 +80,18 @@ class StandIn:
     """An object with just the attributes that it was given."""
 
 
-def make_standin(attributes: dict[str, Any], spec: type | None, base: type | None = None) -> Any:
+def make_standin(attributes: dict[str, object], spec: type | None, base: type | None = None) -> Any:
     special = tuple(name for name in attributes if name[:2] == "__" and callable(attributes[name]))
     if not (special or spec or base):
         return SimpleNamespace(**attributes)
-    made: Any = object.__new__(_standin_class(special, spec, base or StandIn))
+    made: object = object.__new__(_standin_class(special, spec, base or StandIn))
     vars(made).update(attributes)
     return made
 
 
 @lru_cache(MAX_CACHED_CLASSES)
 def _standin_class(special: tuple[str, ...], spec: type | None, base: type) -> type:
-    members: dict[str, Any] = {name: _Forward(name) for name in special}
+    members: dict[str, object] = {name: _Forward(name) for name in special}
     if spec is not None:
         members["__class__"] = property(lambda self: spec)
         if base is StandIn:
@@ -103,7 +103,7 @@ def _standin_class(special: tuple[str, ...], spec: type | None, base: type) -> t
     return type("StandIn", (base,), members)
 
 
-def _lack(standin: Any, name: str) -> NoReturn:
+def _lack(standin: object, name: str) -> NoReturn:
     if not name.startswith("__") and any(name in vars(base) for base in standin.__class__.__mro__):
         lacking.add(standin.__class__)
     raise AttributeError(f"'StandIn' object has no attribute {name!r}", name=name, obj=standin)
@@ -115,5 +115,5 @@ class _Forward:
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def __get__(self, instance: Any, owner: type) -> Any:
+    def __get__(self, instance: object, owner: type) -> object:
         return self if instance is None else vars(instance)[self._name]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+from collections.abc import Awaitable
 from itertools import islice
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
@@ -25,7 +26,7 @@ class Driver:
         self._loop: Any = None
         self._current: Any = None
 
-    def drive(self, lazy: Any, how: str) -> tuple[Any, str]:
+    def drive(self, lazy: Any, how: str) -> tuple[object, str]:
         """The result, and the way of driving that the written test must use."""
         if how in ("iterate", "iterate some"):
             remaining = iter(lazy)
@@ -53,7 +54,7 @@ class Driver:
             else:  # `asyncio.run` unsets it
                 sys.modules["asyncio"].set_event_loop(loop)
 
-    def _run(self, coroutine: Any) -> Any:
+    def _run(self, coroutine: Awaitable[object]) -> object:
         asyncio = sys.modules.get("asyncio") or __import__("asyncio")
         # A new loop costs several times a typical test, so one is kept while it stays clean.
         loop = self._loop or asyncio.new_event_loop()
@@ -68,7 +69,7 @@ class Driver:
                 self._loop = loop
 
 
-async def _drive_async(lazy: Any, how: str) -> Any:
+async def _drive_async(lazy: Any, how: str) -> object:
     if how == "await":
         return await lazy
     if how == "async enter":

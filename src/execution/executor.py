@@ -12,7 +12,6 @@ from _thread import _count as thread_count
 from collections.abc import Callable
 from inspect import getattr_static
 from time import monotonic
-from typing import Any
 
 from ..instrument.recorder import OutOfFuel
 from ..sandbox.confinement import Confinement, Refusal
@@ -157,7 +156,7 @@ class Executor:
             run.changed.append(setting(f"{SIGNAL}SIGALRM"))
         return run
 
-    def _is_own_code(self, owner: Any, name: str) -> bool:
+    def _is_own_code(self, owner: object, name: str) -> bool:
         found = getattr_static(owner, name, None)
         is_field = isinstance(found, property) and not isinstance(owner, type)
         return not is_field and not isinstance(found, type) and defined_in(found, self.subject)

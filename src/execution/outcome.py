@@ -13,6 +13,7 @@ from ..subject.provenance import ENGINE_FILES
 
 if TYPE_CHECKING:
     from ..sandbox.confinement import Refusal
+    from ..testcase.draft import Restore
     from .trace import Reading, Trace
 
 RETURNED = 0
@@ -75,7 +76,7 @@ class Run:
     timed_out: bool
     seconds: float
     readings: set[Reading]  # of the clock, randomness and the process
-    changed: list[Any]  # the shared state that had to be put back
+    changed: list[Restore]  # the shared state that had to be put back
 
     @property
     def writable(self) -> bool:
@@ -125,10 +126,10 @@ class Judge:
 
     def __init__(self, path: str, is_project_file: Callable[[str], bool], stubs_file: str) -> None:
         self._surroundings = path, is_project_file, stubs_file
-        self._verdicts: dict[tuple[Any, ...], int] = {}
+        self._verdicts: dict[tuple[type | int, ...], int] = {}
 
     def __call__(self, error: BaseException) -> int:
-        route: list[Any] = [type(error)]
+        route: list[type | int] = [type(error)]
         traceback = error.__traceback__
         while traceback:
             route += traceback.tb_lineno, traceback.tb_lasti

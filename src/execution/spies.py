@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from sys import _getframe
-from typing import Any, NoReturn
+from typing import Any, NoReturn, SupportsIndex, TypeVar
 
 from .doubles import Reply, StandIn, Stub
+from .trace import Failure
 
 # What is asked, and the detail that goes with it.
 ATTRIBUTE = "attribute"  # a name that it lacks
@@ -26,22 +27,24 @@ INSTANCE_OF = "instance of"  # the class or classes
 UNANSWERED = "unanswered"  # a line that called a stub and has no answer of its own
 ANSWERED = "answered"  # (line, the Reply given, arguments, keywords)
 
-Note = Callable[..., None]  # (what, detail, the error raised)
+Note = Callable[[str, object, Failure], None]  # what, its detail, and the error raised
+_Spy = TypeVar("_Spy", bound="Spy | SpyStub")
+_Number = TypeVar("_Number", int, float)
 
 _STRING_METHODS = frozenset(name for name in dir(str) if not name.startswith("_"))
 
 
-def _ignore(*_: Any) -> None:
+def _ignore(*_: object) -> None:
     """For instances that the subject makes itself, as with `type(value)()`."""
 
 
-def _fail(spy: Any, what: str, detail: Any, error: Exception) -> NoReturn:
+def _fail(spy: Spy | SpyStub, what: str, detail: object, error: Exception) -> NoReturn:
     spy._note(what, detail, error)
     raise error
 
 
-def _refusing(what: str, detail: Any = None) -> Callable[..., NoReturn]:
-    def method(self: Any, /, *args: Any, **kwargs: Any) -> NoReturn:
+def _refusing(what: str, detail: object = None) -> Callable[..., NoReturn]:
+    def method(self: Spy, /, *args: object, **kwargs: object) -> NoReturn:
         _fail(self, what, detail, TypeError(f"a guessed value does not support {detail or what}"))
 
     return method
@@ -51,9 +54,9 @@ class Spy:
     """The requests that every guessed value turns down."""
 
     __slots__ = ()
-    _note: Any = staticmethod(_ignore)
+    _note: Note = staticmethod(_ignore)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         _fail(self, ATTRIBUTE, name, AttributeError(f"a guessed value has no attribute {name!r}"))
 
     __call__ = _refusing(CALL)
@@ -64,8 +67,8 @@ class Spy:
     __neg__ = __abs__ = __round__ = __index__ = _refusing(NUMBER)
 
 
-def _arithmetic(base: type, name: str) -> Callable[[Any, Any], Any]:
-    def method(self: Any, other: Any) -> Any:
+def _arithmetic(base: type, name: str) -> Callable[[Spy, object], object]:
+    def method(self: Spy, other: object) -> object:
         operation = getattr(base, name, None)
         try:
             result = operation(self, other) if operation else NotImplemented
@@ -78,7 +81,7 @@ def _arithmetic(base: type, name: str) -> Callable[[Any, Any], Any]:
     return method
 
 
-def _kind_of_operand(other: Any) -> str:
+def _kind_of_operand(other: object) -> str:
     return NUMBER if type(other) in (int, float, bool) or type(other) is SpyStr else COMBINE
 
 
@@ -87,17 +90,17 @@ class Watching(Spy):
 
     __slots__ = ()
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         _fail(self, ATTRIBUTE, name, AttributeError(f"a guessed value has no attribute {name!r}"))
 
 
 class SpyStr(Watching, str):
-    def __getattribute__(self, name: str) -> Any:
+    def __getattribute__(self, name: str) -> object:
         if name not in _STRING_METHODS:
             return str.__getattribute__(self, name)
         method, note = str.__getattribute__(self, name), self._note
 
-        def noted(*args: Any, **kwargs: Any) -> Any:
+        def noted(*args: object, **kwargs: object) -> object:
             try:
                 result = method(*args, **kwargs)
             except TypeError as error:
@@ -108,7 +111,7 @@ class SpyStr(Watching, str):
 
         return noted
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: SupportsIndex | slice) -> str:
         try:
             found = str.__getitem__(self, key)
         except (TypeError, IndexError) as error:
@@ -116,7 +119,7 @@ class SpyStr(Watching, str):
         self._note(ITERATE, key, None)
         return self._character(found) if type(key) is int else found
 
-    def __setitem__(self, key: Any, value: Any = None) -> None:
+    def __setitem__(self, key: object, value: object = None) -> None:
         _fail(self, ITEM, key, TypeError("a guessed value does not support item assignment"))
 
     __delitem__ = __setitem__
@@ -125,16 +128,16 @@ class SpyStr(Watching, str):
         self._note(ITERATE, None, None)
         return map(self._character, str.__iter__(self))
 
-    def _character(self, text: str) -> Any:
+    def _character(self, text: str) -> SpyStr:
         """What fails on a character shows that the string should have been a list."""
 
-        def note(what: str, detail: Any, error: Any) -> None:
+        def note(what: str, detail: object, error: Failure) -> None:
             if error is not None:
                 self._note(ITERATE, None, error)
 
         return watch(SpyStr(text), note)
 
-    def __contains__(self, key: Any) -> bool:
+    def __contains__(self, key: object) -> bool:
         if not isinstance(key, str):
             _fail(self, ITEM, key, TypeError("a guessed value cannot hold this"))
         found = str.__contains__(self, key)
@@ -142,55 +145,55 @@ class SpyStr(Watching, str):
             self._note(ITEM, key, None)
         return found
 
-    def _number(self, convert: type) -> Any:
+    def _number(self, convert: type[_Number]) -> _Number:
         try:
             return convert(str.__str__(self))
         except ValueError as error:
             _fail(self, NUMERAL, convert, error)
 
-    def __int__(self) -> Any:
+    def __int__(self) -> int:
         return self._number(int)
 
-    def __float__(self) -> Any:
+    def __float__(self) -> float:
         return self._number(float)
 
     __hash__ = str.__hash__
 
 
-class SpyDict(Watching, dict[Any, Any]):
-    def _look(self, key: Any) -> None:
+class SpyDict(Watching, dict[object, object]):
+    def _look(self, key: object) -> None:
         if not dict.__contains__(self, key):
             self._note(ITEM, key, None)
 
-    def __missing__(self, key: Any) -> NoReturn:
+    def __missing__(self, key: object) -> NoReturn:
         _fail(self, ITEM, key, KeyError(key))
 
-    def __contains__(self, key: Any) -> bool:
+    def __contains__(self, key: object) -> bool:
         self._look(key)
         return dict.__contains__(self, key)
 
-    def get(self, key: Any, default: Any = None, /) -> Any:
+    def get(self, key: object, default: object = None, /) -> object:
         self._look(key)
         return dict.get(self, key, default)
 
-    def pop(self, key: Any, /, *default: Any) -> Any:
+    def pop(self, key: object, /, *default: object) -> object:
         if not default:
             self[key]
         self._look(key)
         return dict.pop(self, key, *default)
 
     def copy(self) -> SpyDict:
-        return watch(SpyDict(self), self._note)  # type: ignore[no-any-return]
+        return watch(SpyDict(self), self._note)
 
 
-class SpyList(Watching, list[Any]):
+class SpyList(Watching, list[object]):
     def __getitem__(self, key: Any) -> Any:
         try:
             return list.__getitem__(self, key)
         except (TypeError, IndexError) as error:
             _fail(self, ITEM, key, error)
 
-    def __contains__(self, key: Any) -> bool:
+    def __contains__(self, key: object) -> bool:
         found = list.__contains__(self, key)
         if not found:
             self._note(ITEM, key, None)
@@ -198,7 +201,7 @@ class SpyList(Watching, list[Any]):
 
 
 class SpyStandIn(Spy, StandIn):
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> NoReturn:
         _fail(self, SPECIAL, "__getitem__", TypeError("a guessed value is not subscriptable"))
 
     __setitem__ = _refusing(SPECIAL, "__setitem__")
@@ -210,7 +213,7 @@ class SpyStub(Stub):
     __slots__ = ("_note",)
     _note: Note
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: object, **kwargs: object) -> object:
         line = _getframe(1).f_lineno
         if line not in self._by_line:
             self._note(UNANSWERED, line, None)
@@ -218,16 +221,16 @@ class SpyStub(Stub):
         self._note(ANSWERED, (line, reply, args, kwargs), None)
         return self._give(reply)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Note:
         if name == "_note":
             return _ignore
         _fail(self, ATTRIBUTE, name, AttributeError(f"a guessed value has no attribute {name!r}"))
 
-    def __deepcopy__(self, memo: Any) -> SpyStub:
+    def __deepcopy__(self, memo: object) -> SpyStub:
         return self
 
 
-def watch(spy: Any, note: Note) -> Any:
+def watch(spy: _Spy, note: Note) -> _Spy:
     object.__setattr__(spy, "_note", note)
     return spy
 

@@ -8,7 +8,14 @@ from argparse import Namespace
 from collections import Counter, OrderedDict, UserDict, UserList, deque
 from collections.abc import Callable, Iterable
 from functools import _lru_cache_wrapper
-from types import CellType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
+from types import (
+    CellType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any, NamedTuple
 
 from ..subject.references import is_name, is_standard, item_of, member_of
@@ -30,9 +37,10 @@ _INTERPRETER_NAMES = (
 _CONTAINERS = (OrderedDict, Counter, dict, list, set, deque, bytearray)
 _HOLDERS = (SimpleNamespace, Namespace, UserDict, UserList)  # of the project's data
 _FOLDER_VARIABLES = (b"HOME", b"TMPDIR")  # the sandbox moves these with the working folder
-_PLAIN_SETTERS: tuple[Any, ...] = (object.__setattr__, ModuleType.__setattr__)
+_PLAIN_SETTERS: tuple[object, ...] = (object.__setattr__, ModuleType.__setattr__)
 _CONTENTS = vars(CellType)["cell_contents"]
 _MISSING = object()
+_Descriptor = MemberDescriptorType | GetSetDescriptorType
 
 
 class Place(NamedTuple):
@@ -54,7 +62,7 @@ class Watched(NamedTuple):
 class Slot(NamedTuple):
     """A variable that is in no namespace: a closure's, or one of `__slots__`."""
 
-    descriptor: Any
+    descriptor: _Descriptor
     holder: object
     saved: object
     place: Place
@@ -68,7 +76,7 @@ class Snapshot:
         loaded = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
         self._seen = {id(sys.modules), *(id(vars(module)) for module in loaded)}
         self._all: list[Watched] = []
-        self._caches: list[tuple[Any, Place]] = []
+        self._caches: list[tuple[_lru_cache_wrapper[object], Place]] = []
         self._packages: set[str] = set()  # whose objects a test finds only inside containers
         self._accepted: list[Restore] = []
         self._slots: list[Slot] = []
@@ -147,7 +155,7 @@ class Snapshot:
                 if self._in_project(name):
                     self._namespace(module, nodes.ref(name), 0)
 
-    def _slot(self, descriptor: Any, holder: object, place: Place, depth: int) -> None:
+    def _slot(self, descriptor: _Descriptor, holder: object, place: Place, depth: int) -> None:
         if (value := _read(descriptor, holder)) is not _MISSING:
             if not callable(value):
                 self._slots.append(Slot(descriptor, holder, value, place))
@@ -243,18 +251,18 @@ def _member(owner: Node, name: str) -> Node:
     return member_of(owner.children[1] if owner.kind == nodes.CALL else owner, name)
 
 
-def _read(descriptor: Any, holder: object) -> object:
+def _read(descriptor: _Descriptor, holder: object) -> object:
     try:
         return descriptor.__get__(holder)
     except (AttributeError, ValueError):
         return _MISSING
 
 
-def _base(container: Any) -> Any:
+def _base(container: object) -> Any:
     return next(base for base in _CONTAINERS if issubclass(type(container), base))
 
 
-def _equal(live: Any, saved: Any) -> bool:
+def _equal(live: object, saved: object) -> bool:
     try:
         return bool(live == saved)  # identical members are equal without their __eq__ being run
     except Exception:

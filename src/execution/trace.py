@@ -6,30 +6,34 @@ import re
 from types import CodeType
 from typing import Any, NamedTuple
 
+from ..instrument.tracing import Entry
 from ..subject.provenance import ENGINE_FILES
 from ..testcase.nodes import Node
+
+Failure = Exception | type[TypeError] | None  # the class, if Python is left to raise one
+Pattern = re.Pattern[str] | re.Pattern[bytes]
 
 
 class Request(NamedTuple):
     node: Node
     what: str
     detail: Any
-    error: Any  # the exception that it raised; TypeError if Python is left to raise one; or None
+    error: Failure
     line: int  # in the module under test
 
 
 class LibraryCall(NamedTuple):
     reads: str
     values: list[Any]  # its arguments; for a built-in, the caller's variables
-    pattern: re.Pattern[Any] | None
+    pattern: Pattern | None
     line: int
 
 
 class Trace:
     def __init__(self) -> None:
         self.requests: list[Request] = []
-        self.origins: dict[int, tuple[Node, Any]] = {}  # by id; holding the value keeps the id
-        self.log: list[tuple[Any, ...]] = []  # the probes' own
+        self.origins: dict[int, tuple[Node, object]] = {}  # by id; holding the value keeps the id
+        self.log: list[Entry] = []  # the probes' own
         self.library_calls: list[LibraryCall] = []
         self.unsteady: set[str] = set()
         self.codes: set[CodeType] = set()  # all that ran
@@ -42,7 +46,7 @@ class Trace:
         own = (code for code in self.codes if not code.co_filename.startswith(ENGINE_FILES))
         return {name for code in own for name in code.co_names}
 
-    def origin(self, value: Any) -> Node | None:
+    def origin(self, value: object) -> Node | None:
         found = self.origins.get(id(value))
         return found[0] if found else None
 

@@ -21,7 +21,7 @@ from .builder import Builder
 from .doubles import make_standin
 from .process_state import SETTERS
 from .readings import pinning
-from .trace import LibraryCall, Request, Trace
+from .trace import Failure, LibraryCall, Pattern, Request, Trace
 
 # Enough to see every distinct use; a loop only repeats them.
 MAX_REQUESTS = 400
@@ -87,13 +87,13 @@ class TracingBuilder(Builder):
         self,
         path: str,
         is_project_file: Callable[[str], bool],
-        is_protected: Callable[[Any, str], bool],
+        is_protected: Callable[[object, str], bool],
     ) -> None:
         super().__init__(is_protected)
         self._path = path
         self._is_project_file = is_project_file
-        self._documents: dict[str, Any] = {}
-        self._repeats: dict[tuple[Any, int], int] = {}
+        self._documents: dict[str, object] = {}
+        self._repeats: dict[tuple[Pattern | None, int], int] = {}
         self.disguise = True
         self.trace = Trace()
 
@@ -113,7 +113,7 @@ class TracingBuilder(Builder):
             self.trace.origins[id(value)] = (node, value)
         return value
 
-    def _call(self, node: Node) -> Any:
+    def _call(self, node: Node) -> object:
         if node.children[0] != JSON_TEXT or len(node.children) != 2:
             return super()._call(node)
         document = self.build(node.children[1])
@@ -121,20 +121,20 @@ class TracingBuilder(Builder):
         self._documents[text] = document
         return text
 
-    def _standin(self, node: Node) -> Any:
+    def _standin(self, node: Node) -> object:
         if not self.disguise:
             return super()._standin(node)
         spec = node.value and self.resolve(node.value)
         made = make_standin(self._attributes(node.children), spec, spies.SpyStandIn)
         return spies.watch(made, self._notes_for(node))
 
-    def _stub(self, node: Node) -> Any:
+    def _stub(self, node: Node) -> spies.SpyStub:
         return spies.watch(spies.SpyStub(node, self.build), self._notes_for(node))
 
     def _notes_for(self, node: Node) -> spies.Note:
         requests = self.trace.requests
 
-        def note(what: str, detail: Any, error: Any) -> None:
+        def note(what: str, detail: object, error: Failure) -> None:
             if len(requests) < MAX_REQUESTS or error is not None:
                 requests.append(Request(node, what, detail, error, self._line(sys._getframe(1))))
 
@@ -153,14 +153,14 @@ class TracingBuilder(Builder):
         is_instance, decode = builtins.isinstance, json.JSONDecoder.decode
         origins, documents = self.trace.origins, self._documents
 
-        def noted_isinstance(value: Any, classes: Any, /) -> bool:
+        def noted_isinstance(value: object, classes: Any, /) -> bool:
             found = is_instance(value, classes)
             if not found and id(value) in origins:
                 if self._is_project_file(sys._getframe(1).f_code.co_filename):
                     self._notes_for(origins[id(value)][0])(spies.INSTANCE_OF, classes, None)
             return found
 
-        def decode_to_spies(decoder: Any, text: str, *rest: Any) -> Any:
+        def decode_to_spies(decoder: json.JSONDecoder, text: str, *rest: Any) -> object:
             return documents[text] if text in documents else decode(decoder, text, *rest)
 
         noted_isinstance.__name__ = "isinstance"
@@ -210,7 +210,9 @@ class TracingBuilder(Builder):
         if caller and not caller.f_code.co_filename.startswith(ENGINE_FILES):
             self.trace.settings.update(filter(None, [SETTERS.get(f"{module}.{name}")]))
 
-    def _record(self, reads: str, values: list[Any], pattern: Any, frame: FrameType) -> None:
+    def _record(
+        self, reads: str, values: list[object], pattern: Pattern | None, frame: FrameType
+    ) -> None:
         calls = self.trace.library_calls
         if len(calls) < MAX_LIBRARY_CALLS and (line := self._line(frame)):
             repeats = self._repeats[pattern, line] = self._repeats.get((pattern, line), 0) + 1

@@ -36,7 +36,7 @@ class NeedsInput(OSError):
 class _NoInput(io.TextIOBase):
     asked = False
 
-    def read(self, *size: Any) -> str:
+    def read(self, *size: int | None) -> str:
         self.asked = True
         raise NeedsInput("reading from stdin")
 
@@ -69,8 +69,8 @@ class World:
         self._module = subject.module
         self._scratch = os.path.realpath(scratch)
         self._folders = Folders(confinement, self._scratch)
-        self._undo: list[tuple[Any, str, Any]] = []
-        self._owners: dict[str, tuple[Any, str]] = {}
+        self._undo: list[tuple[object, str, Any]] = []
+        self._owners: dict[str, tuple[object, str]] = {}
         self._out, self._err = _stream("stdout"), _stream("stderr")
         self.stdin = _NoInput()
         self.printed = (b"", b"")
@@ -124,7 +124,7 @@ class World:
         elif kind == nodes.ARGV:
             self._patch("sys:argv", value)
 
-    def _patch(self, reference: str, value: Any) -> None:
+    def _patch(self, reference: str, value: object) -> None:
         if reference not in self._owners:
             self._owners[reference] = resolve_owner(reference)
         owner, name = self._owners[reference]
@@ -139,7 +139,7 @@ class World:
         self._owners.clear()
         self.isolator.forget_owners()
 
-    def _may_create(self, owner: Any, name: str) -> bool:
+    def _may_create(self, owner: object, name: str) -> bool:
         return owner is self._module or (isinstance(owner, ModuleType) and name in vars(builtins))
 
     def undo_givens(self) -> None:

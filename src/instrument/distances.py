@@ -6,12 +6,13 @@ the subject's runs here; any other value is at a fixed distance.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from types import BuiltinMethodType
-from typing import Any
+from typing import Any, TypeVar
 
-Measure = Callable[[Any, Any], float]
+_T = TypeVar("_T")
+Measure = Callable[[object, object], float]
 
 # Bounds that keep a distance, and any sum of them, a positive finite float.
 NEAR, FAR = 1e-300, 1e300
@@ -73,7 +74,7 @@ def gap(a: Any, b: Any, depth: int = MAX_DEPTH) -> float | None:
     return total + sum(_part_gap(ours[key], theirs[key], depth) for key in ours if key in theirs)
 
 
-def plain_items(container: Any, limit: int = MAX_MEMBERS) -> dict[Any, Any]:
+def plain_items(container: Iterable[object], limit: int = MAX_MEMBERS) -> dict[object, object]:
     """The first members of a dict or set that are safe to hash and compare."""
     # Each copy is one step in C, so another thread cannot change the container meanwhile.
     if type(container) is dict:
@@ -83,19 +84,19 @@ def plain_items(container: Any, limit: int = MAX_MEMBERS) -> dict[Any, Any]:
     return {key: value for key, value in items if _kind(id(type(key))) in _KEY}
 
 
-def _first(container: Any, limit: int) -> list[Any]:
+def _first(container: Iterable[_T], limit: int) -> list[_T]:
     try:
         return list(islice(container, limit))
     except RuntimeError:  # resized by another thread just before the copy began
         return []
 
 
-def _part_gap(a: Any, b: Any, depth: int) -> float:
+def _part_gap(a: object, b: object, depth: int) -> float:
     distance = 0.0 if a is b else gap(a, b, depth - 1)
     return 1.0 if distance is None else squash(distance)
 
 
-def _apart(a: Any, b: Any) -> float:
+def _apart(a: float, b: float) -> float:
     try:
         distance = float(abs(a - b))
     except OverflowError:
@@ -117,11 +118,11 @@ def _text_gap(a: Any, b: Any) -> float:
     return total or 0.5
 
 
-def _one(a: Any, b: Any) -> float:
+def _one(a: object, b: object) -> float:
     return 1.0
 
 
-def _equal(a: Any, b: Any) -> float:
+def _equal(a: object, b: object) -> float:
     distance = gap(a, b)
     # The right type with any value is nearer than the wrong type.
     return WRONG_TYPE if distance is None else distance or 1.0
@@ -150,19 +151,19 @@ def _excess(a: Any, b: Any) -> float | None:
     return surplus / (surplus + 1)
 
 
-def _below(a: Any, b: Any) -> float:
+def _below(a: object, b: object) -> float:
     return (_excess(a, b) or 0.0) + 1.0
 
 
-def _at_most(a: Any, b: Any) -> float:
+def _at_most(a: object, b: object) -> float:
     return _excess(a, b) or 1.0
 
 
-def _above(a: Any, b: Any) -> float:
+def _above(a: object, b: object) -> float:
     return (_excess(b, a) or 0.0) + 1.0
 
 
-def _at_least(a: Any, b: Any) -> float:
+def _at_least(a: object, b: object) -> float:
     return _excess(b, a) or 1.0
 
 
@@ -209,7 +210,7 @@ def truth_distance(value: Any) -> float:
     return float(size_of(value) or 1)
 
 
-def call_distance(function: Any, args: tuple[Any, ...]) -> float:
+def call_distance(function: object, args: tuple[Any, ...]) -> float:
     """How far a call that gave a false value is from giving a true one."""
     if type(function) is not BuiltinMethodType or len(args) != 1:
         return 1.0
@@ -222,7 +223,7 @@ def call_distance(function: Any, args: tuple[Any, ...]) -> float:
     return _affix_gap(text, [a for a in affixes if _kind(id(type(a))) == kind], step)
 
 
-def _affix_gap(text: Any, affixes: list[Any], step: int) -> float:
+def _affix_gap(text: Any, affixes: list[str | bytes], step: int) -> float:
     end = text[:MAX_CHARACTERS] if step == 1 else text[-MAX_CHARACTERS:][::-1]
     gaps = [_text_gap(end[: len(affix)], affix[::step]) for affix in affixes]
     return min(gaps, default=1.0) or 1.0

@@ -74,7 +74,7 @@ class _Planter:
         self.mutants: list[Mutant] = []
 
     def children(self, node: _Node, active: bool) -> _Node:
-        made: Any = copy(node)
+        made = copy(node)
         is_function = isinstance(node, _FUNCTIONS)
         for field, value in ast.iter_fields(node):
             if field in _UNTOUCHED or isinstance(value, ast.arguments):
@@ -86,7 +86,7 @@ class _Planter:
                 setattr(made, field, self._visit(value, node, inside))
         if active and isinstance(made, ast.For | ast.While | ast.AsyncFor):
             made.body.insert(0, emit.do(emit.burn(), node))  # a fault may make it endless
-        return made  # type: ignore[no-any-return]
+        return made
 
     def _visit(self, node: Any, parent: ast.AST, active: bool) -> Any:
         if not isinstance(node, ast.AST) or _is_wording(node, parent):
@@ -157,7 +157,7 @@ def _is_sequence(node: ast.AST | None) -> bool:
     return is_text or isinstance(node, ast.JoinedStr | ast.List | ast.Tuple)
 
 
-def _with(node: _Node, **fields: Any) -> _Node:
+def _with(node: _Node, **fields: object) -> _Node:
     changed = copy(node)
     vars(changed).update(fields)
     return changed

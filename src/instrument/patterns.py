@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from functools import cache
-from typing import Any
 
 from .distances import gap, plain_items, squash
 
@@ -18,7 +17,7 @@ _SELF_MATCHING = {
 _UNKNOWN = object()
 
 
-def pattern_distance(pattern: ast.pattern, subject: Any) -> float:
+def pattern_distance(pattern: ast.pattern, subject: object) -> float:
     """0 if it fits. A part that only the subject's own code could judge counts as 1."""
     if isinstance(pattern, ast.MatchValue):
         distance = gap(subject, _literal(pattern.value))
@@ -39,11 +38,11 @@ def pattern_distance(pattern: ast.pattern, subject: Any) -> float:
 
 
 @cache
-def _literal(node: ast.expr) -> Any:
+def _literal(node: ast.expr) -> object:
     return _UNKNOWN if isinstance(node, ast.Attribute) else ast.literal_eval(node)
 
 
-def _sequence_distance(parts: list[ast.pattern], subject: Any) -> float:
+def _sequence_distance(parts: list[ast.pattern], subject: object) -> float:
     if type(subject) is not list and type(subject) is not tuple:
         return len(parts) + 1.0
     star = next((i for i, part in enumerate(parts) if isinstance(part, ast.MatchStar)), None)
@@ -58,7 +57,7 @@ def _sequence_distance(parts: list[ast.pattern], subject: Any) -> float:
     return float(total + sum(squash(pattern_distance(part, item)) for part, item in pairs))
 
 
-def _mapping_distance(pattern: ast.MatchMapping, subject: Any) -> float:
+def _mapping_distance(pattern: ast.MatchMapping, subject: object) -> float:
     # A missing key costs more than any wrong value, and the wrong type more than all keys missing.
     if type(subject) is not dict:
         return 2.0 * len(pattern.keys) + 1.0
@@ -70,7 +69,7 @@ def _mapping_distance(pattern: ast.MatchMapping, subject: Any) -> float:
     return total
 
 
-def _class_distance(pattern: ast.MatchClass, subject: Any) -> float:
+def _class_distance(pattern: ast.MatchClass, subject: object) -> float:
     cls = _SELF_MATCHING.get(pattern.cls.id) if isinstance(pattern.cls, ast.Name) else None
     if cls is None or pattern.kwd_patterns:
         return 1.0

@@ -11,7 +11,7 @@ from .patterns import pattern_distance
 from .sites import Condition, Gate
 from .tracing import Entry, Tracer
 
-Probe = Callable[..., Any]
+Probe = Callable[..., object]
 
 # A case whose pattern fits and whose guard fails is nearer than any whose pattern does not.
 _GUARD_FAILED = 0.25
@@ -39,12 +39,12 @@ class Observations(NamedTuple):
     tracer: Tracer
 
 
-class Link(tuple[Any, Any]):
+class Link(tuple[Probe, object]):
     """(probe, operand). Chained with `<`, links leave the short circuit to the interpreter."""
 
     __slots__ = ()
 
-    def __lt__(self, other: Any) -> Any:
+    def __lt__(self, other: tuple[object, ...]) -> Any:
         return self[0](self[1], other[1])
 
 
@@ -67,7 +67,7 @@ def _comparison_probe(condition: Condition, seen: Observations) -> Probe:
     false, compare = true + 1, _PLAIN[what]
     to_true, to_false = MEASURES[what]
 
-    def probe(a: Any, b: Any) -> Any:
+    def probe(a: object, b: object) -> object:
         try:
             result = compare(a, b)
             if tested:
@@ -102,7 +102,7 @@ def _truth_probe(condition: Condition, seen: Observations) -> Probe:
     hits, _, distances, tracer = seen
     false = true + 1
 
-    def probe(value: Any) -> bool:
+    def probe(value: object) -> bool:
         if value:
             result, taken, missed = True, true, false
         else:
@@ -126,7 +126,7 @@ def _call_probe(condition: Condition, seen: Observations) -> Probe:
     hits, _, distances, tracer = seen
     false = true + 1
 
-    def probe(function: Any, *args: Any) -> Any:
+    def probe(function: Probe, *args: object) -> object:
         try:
             value = function(*args)
         except Exception:
@@ -155,7 +155,7 @@ def _call_probe(condition: Condition, seen: Observations) -> Probe:
     return probe
 
 
-def _call_entry(line: int, goal: int, function: Any, args: tuple[Any, ...]) -> Entry:
+def _call_entry(line: int, goal: int, function: Probe, args: tuple[object, ...]) -> Entry:
     if (function is isinstance or function is issubclass) and len(args) == 2:
         return (function.__name__, line, goal, args[0], args[1])
     return ("call", line, goal, function, args)
@@ -166,7 +166,7 @@ def gate_class(gate: Gate, seen: Observations, retired: set[int]) -> type:
     hits, trail, distances, tracer = seen
     failed, upcoming = gate
 
-    def record(cls: type, subject: Any) -> bool:
+    def record(cls: type, subject: object) -> bool:
         if failed:
             true = failed.true
             hits[true + 1] = 1

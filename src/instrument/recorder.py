@@ -7,7 +7,6 @@ import sys
 from itertools import chain, repeat
 from operator import length_hint
 from types import SimpleNamespace
-from typing import Any
 
 from . import sites as names
 from .probes import Link, Observations, gate_class, live_probe, retired_probe
@@ -22,7 +21,7 @@ PATH_HORIZON = 64
 
 _BUILTINS = vars(builtins)
 # `get(index, value)` on an empty dict is an identity function written in C.
-_UNWATCHED = dict[int, Any]().get
+_UNWATCHED = dict[int, object]().get
 
 
 class OutOfFuel(BaseException):

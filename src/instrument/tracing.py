@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from .distances import size_of
 from .sites import Watch
 
 Entry = tuple[str, int, int, Any, Any]  # what, line, the goal not taken or -1, a, b
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 # A loop's first few rounds show what it wants; the rest would crowd out the code after it.
 ENTRIES_PER_SITE = 4
@@ -42,7 +44,7 @@ class Tracer:
         if self.on:
             self._log.append(entry)
 
-    def watch(self, index: int, value: Any) -> Any:
+    def watch(self, index: int, value: Any) -> object:
         watch = self._watches[index]
         what, line = watch.what, watch.line
         if what == "item":
@@ -54,8 +56,8 @@ class Tracer:
             self.note_failure(entry)
         return value
 
-    def _caller(self, site: int, line: int, function: Any) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
+    def _caller(self, site: int, line: int, function: Callable[_P, _T]) -> Callable[_P, _T]:
+        def call(*args: _P.args, **kwargs: _P.kwargs) -> _T:
             entry = ("call", line, -1, function, args)
             logged = self.note(site, entry)
             try:
@@ -76,7 +78,7 @@ class _Lookup:
     def __init__(self, tracer: Tracer, site: int, line: int, container: Any) -> None:
         self.tracer, self.site, self.line, self.container = tracer, site, line, container
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> object:
         entry = ("item", self.line, -1, self.container, key)
         logged = self.tracer.note(self.site, entry)
         try:
@@ -87,7 +89,7 @@ class _Lookup:
             raise
 
 
-def _misfits(value: Any, watch: Watch) -> bool:
+def _misfits(value: object, watch: Watch) -> bool:
     """Whether iterating or unpacking is bound to fail, as far as shows without running any code."""
     if not any("__iter__" in vars(c) or "__getitem__" in vars(c) for c in type(value).__mro__):
         return not any("__aiter__" in vars(c) for c in type(value).__mro__)

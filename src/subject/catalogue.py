@@ -46,7 +46,7 @@ class Catalogue:
         self.annotations = Annotations()
         self._definitions: dict[str, list[evidence.Function]] = {}
         self._facts: dict[str, Facts] = {}
-        self._signatures: dict[Any, Signature] = {}
+        self._signatures: dict[object, Signature] = {}
         self._having: dict[str, list[type]] = {}
         self._lines = subject.source.split("\n")
         self.targets: list[Target] = []
@@ -97,7 +97,7 @@ class Catalogue:
                 self._signatures[reference] = signatures.UNKNOWN
         return self._signatures[reference]
 
-    def signature_of(self, thing: Any) -> Signature:
+    def signature_of(self, thing: object) -> Signature:
         if isinstance(thing, type):
             if thing not in self._signatures:
                 self._signatures[thing] = signatures.constructor_signature(thing, self.annotations)
@@ -148,7 +148,7 @@ class Catalogue:
     def subclasses(self, cls: type) -> list[type]:
         return self._subclasses.get(cls, [])
 
-    def reference(self, thing: Any) -> str | None:
+    def reference(self, thing: object) -> str | None:
         return reference_to(thing, self.subject.module)
 
     @cached_property
@@ -219,7 +219,7 @@ class Catalogue:
             signature = signatures.read_signature(outer, self.annotations, bound=bound, inner=inner)
         return Target(scope, form, name, reference, owner, signature, definition.lineno)
 
-    def _function_at(self, member: Any, definition: evidence.Function) -> FunctionType | None:
+    def _function_at(self, member: object, definition: evidence.Function) -> FunctionType | None:
         first = min([definition.lineno, *(part.lineno for part in definition.decorator_list)])
         for function in functions_behind(member):
             code = function.__code__
@@ -228,7 +228,9 @@ class Catalogue:
         return None
 
 
-def _form(member: Any, name: str, owner: Any, definition: evidence.Function) -> tuple[str, Any]:
+def _form(
+    member: object, name: str, owner: object, definition: evidence.Function
+) -> tuple[str, object]:
     if owner is None:
         return FUNCTION, member
     if name in _CONSTRUCTORS:

@@ -123,13 +123,13 @@ def patterns_in(subject: Subject) -> list[re.Pattern[Any]]:
     return patterns
 
 
-def defined_in(thing: Any, subject: Subject) -> bool:
+def defined_in(thing: object, subject: Subject) -> bool:
     if issubclass(type(thing), type):
         return bool(thing.__module__ == subject.name)
     return any(found.__code__.co_filename == subject.path for found in functions_behind(thing))
 
 
-def is_boundary(thing: Any, name: str) -> bool:
+def is_boundary(thing: object, name: str) -> bool:
     owner = getattr(thing, "__objclass__", type(getattr(thing, "__self__", None)))
     module = getattr(thing, "__module__", None) or owner.__module__
     if not isinstance(module, str) or not is_standard(module) or name in _PURE_NAMES:
@@ -230,7 +230,7 @@ class _Names:
         except Exception:  # attribute access runs the project's own code
             return None
 
-    def _locate(self, dotted: str) -> tuple[str, Any]:
+    def _locate(self, dotted: str) -> tuple[str, object]:
         first, _, rest = dotted.partition(".")
         if first in (self.receiver, "super()") and self._owner and rest and "." not in rest:
             for base in self._owner.__mro__[first == "super()" :]:
@@ -250,7 +250,7 @@ class _Names:
             return f"{self._subject.name}:{dotted}", lookup(self._subject.module, dotted, _MISSING)
         return "", _MISSING
 
-    def _is_data(self, dotted: str, thing: Any) -> bool:
+    def _is_data(self, dotted: str, thing: object) -> bool:
         if type(thing) not in _DATA and not isinstance(thing, Mapping):
             return False
         owner = lookup(self._subject.module, dotted.rpartition(".")[0])

@@ -37,7 +37,7 @@ class Hint(NamedTuple):
     args: tuple[Any, ...] = ()
 
 
-_COLLECTIONS: dict[Any, type] = {
+_COLLECTIONS: dict[type, type] = {
     **dict.fromkeys((list, abc.Sequence, abc.MutableSequence, abc.Iterable, abc.Collection), list),
     **dict.fromkeys((abc.Container, abc.Reversible, abc.Sized), list),
     **dict.fromkeys((set, abc.Set, abc.MutableSet), set),
@@ -49,10 +49,10 @@ class Annotations:
     """Evaluates annotations as a type checker would see them, TYPE_CHECKING imports included."""
 
     def __init__(self) -> None:
-        self._namespaces: dict[str, dict[str, Any]] = {}
+        self._namespaces: dict[str, dict[str, object]] = {}
         self._fields: dict[type, dict[str, Hint | None]] = {}
 
-    def hint(self, annotation: Any, module: str, depth: int = 0) -> Hint | None:
+    def hint(self, annotation: object, module: str, depth: int = 0) -> Hint | None:
         try:
             return self._hint(annotation, module, depth) if depth < MAX_NESTING else None
         except Exception:  # an annotation is any expression, and need not even evaluate
@@ -69,7 +69,7 @@ class Annotations:
         return self._fields[cls]
 
     def _hint(self, annotation: Any, module: str, depth: int) -> Hint | None:
-        def inner(part: Any) -> Hint | None:
+        def inner(part: object) -> Hint | None:
             return self.hint(part, module, depth + 1)
 
         if isinstance(annotation, typing.ForwardRef):
@@ -101,7 +101,7 @@ class Annotations:
         first, second = (*map(inner, arguments[:2]), None, None)[:2]
         return class_hint(origin, first, second)
 
-    def _namespace(self, module: str) -> dict[str, Any]:
+    def _namespace(self, module: str) -> dict[str, object]:
         if module not in self._namespaces:
             loaded = sys.modules.get(module)
             namespace = {**vars(typing), **(vars(loaded) if loaded else {})}
@@ -133,7 +133,7 @@ def class_hint(cls: Any, first: Hint | None = None, second: Hint | None = None) 
     return Hint(INSTANCE, cls)
 
 
-def own_annotations(cls: type) -> dict[str, Any]:
+def own_annotations(cls: type) -> dict[str, object]:
     found = vars(cls).get("__annotations__")
     if sys.version_info >= (3, 14) and found is None:
         import annotationlib as lazy
@@ -145,7 +145,7 @@ def own_annotations(cls: type) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
-def _choice(values: typing.Iterable[Any]) -> Hint | None:
+def _choice(values: typing.Iterable[object]) -> Hint | None:
     choices: list[Node] = [node for node in map(literal, values) if node]
     return Hint(CHOICE, None, tuple(choices)) if choices else None
 
@@ -156,7 +156,7 @@ def _union(options: list[Hint | None]) -> Hint | None:
     return options[0] if len(options) == 1 else Hint(UNION, None, tuple(options))
 
 
-def _run_checker_imports(path: str | None, namespace: dict[str, Any]) -> None:
+def _run_checker_imports(path: str | None, namespace: dict[str, object]) -> None:
     try:
         with open(path or "", "rb") as file:
             tree = ast.parse(file.read())

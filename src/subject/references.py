@@ -172,9 +172,9 @@ def _container(value: Any, home: ModuleType | None, depth: int) -> Node | None:
     return nodes.listing(parts, _SEQUENCE_KINDS[base])
 
 
-def _standard_value(value: Any) -> Node | None:
+def _standard_value(value: object) -> Node | None:
     kind = type(value)
-    if kind is bytearray and len(value) <= MAX_TEXT:
+    if type(value) is bytearray and len(value) <= MAX_TEXT:
         return nodes.call(nodes.ref("builtins", "bytearray"), nodes.const(bytes(value)))
     name, module = kind.__name__, str(kind.__module__)
     if module.partition(".")[0] == _SPELLED_BY_TEXT.get(name):
@@ -189,7 +189,7 @@ def _standard_value(value: Any) -> Node | None:
     return nodes.call(nodes.ref(module, name), *map(nodes.const, numbers))
 
 
-def lookup(module: ModuleType, dotted: str, missing: Any = None) -> Any:
+def lookup(module: ModuleType, dotted: str, missing: object = None) -> Any:
     """What a dotted name means inside the module."""
     first, *rest = dotted.split(".")
     found = vars(module).get(first, vars(builtins).get(first, missing))

@@ -29,7 +29,7 @@ _DOCUMENTED_TYPES = {
 class Parameter(NamedTuple):
     name: str
     hint: Hint | None = None
-    default: Any = NO_DEFAULT
+    default: object = NO_DEFAULT
     documented: Hint | None = None  # the docstring's word for its type: evidence, not a rule
 
 
@@ -51,7 +51,7 @@ class Signature(NamedTuple):
 UNKNOWN = Signature(rest=Parameter("value"))
 
 
-def functions_behind(thing: Any) -> Iterator[FunctionType]:
+def functions_behind(thing: object) -> Iterator[FunctionType]:
     """The plain functions that a descriptor or decorated object holds, outermost first."""
     pending = [thing]
     seen: set[int] = set()
@@ -110,7 +110,7 @@ def read_signature(
     if bound and listed and listed[0].kind is not listed[0].VAR_POSITIONAL:
         del listed[0]
 
-    def of_kind(kind: Any) -> tuple[Parameter, ...]:
+    def of_kind(kind: inspect._ParameterKind) -> tuple[Parameter, ...]:
         return tuple(describe(found) for found in listed if found.kind is kind)
 
     only = of_kind(inspect.Parameter.POSITIONAL_ONLY)
