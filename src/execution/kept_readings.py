@@ -16,8 +16,8 @@ from ..subject.project import Project
 from ..subject.references import fields_of, is_name, item_of, literal
 from ..testcase import nodes, pins
 from ..testcase.nodes import Node
+from .reading_places import Reading
 from .readings import IMPORT_LEAD, START, Generator
-from .trace import Reading
 
 MAX_DEPTH = 3  # of attributes below a module
 MAX_ITEMS = 50  # a larger dictionary is a table, not a record of when something began

@@ -9,13 +9,14 @@ from contextlib import contextmanager
 from types import CodeType, FunctionType
 
 from ..instrument.mutants import SWITCH, plant
+from ..instrument.source import codes_in
 from ..subject.loaded import Subject
 
 
 class MutantSwitch:
     def __init__(self, subject: Subject) -> None:
         module, self.mutants = plant(subject.tree, subject.path)
-        planted = {(code.co_name, code.co_firstlineno): code for code in _codes_in(module)}
+        planted = {(code.co_name, code.co_firstlineno): code for code in codes_in(module)}
         self._swaps: list[tuple[FunctionType, CodeType, CodeType]] = []
         gc.unfreeze()  # only the collector knows every function, such as those in closures
         for thing in gc.get_objects():
@@ -52,10 +53,3 @@ class MutantSwitch:
             self._is_planted = planted
             for function, *codes in self._swaps:
                 function.__code__ = codes[planted]
-
-
-def _codes_in(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from _codes_in(constant)

@@ -14,7 +14,8 @@ from ..subject.provenance import ENGINE_FILES
 if TYPE_CHECKING:
     from ..sandbox.confinement import Refusal
     from ..testcase.draft import Restore
-    from .trace import Reading, Trace
+    from .reading_places import Reading
+    from .trace import Trace
 
 RETURNED = 0
 RAISED = 1  # by a `raise` or `assert` of the project

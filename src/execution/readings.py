@@ -8,17 +8,15 @@ the same answer here, but the written test will meet the real thing.
 from __future__ import annotations
 
 import datetime
-import dis
 import os
 import random
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from sys import _getframe
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from ..subject.provenance import ENGINE_PACKAGE, is_installed
@@ -28,7 +26,7 @@ from ..testcase import nodes, pins
 from ..testcase.nodes import Node
 from ..testcase.pins import CLOCK, PROCESS, SEED
 from .interception import Interception
-from .trace import Reading
+from .reading_places import Reading, readings_by
 
 # These time their own waits or label their own records, which no test looks at.
 _PLUMBING = frozenset(
@@ -249,7 +247,7 @@ class Pinning:
             return self._note_import(frame, group) and not source.endswith(_REAL_AT_IMPORT)
         key = frame.f_code, source
         if (readings := self._known.get(key)) is None:
-            readings = self._known[key] = _readings_by(group, source, frame)
+            readings = self._known[key] = readings_by(group, source, frame)
         self.readings.update(readings)
         variation, is_loose = self.variation, readings[0].place is None
         if group != CLOCK:
@@ -311,48 +309,3 @@ def _is_plumbing(frame: FrameType, source: str) -> bool:
     if top == ENGINE_PACKAGE:
         return not name.endswith((".builder", ".tracing", ".comparing", ".observing"))
     return top in _PLUMBING and frame.f_code.co_name != "cpu_count"
-
-
-def _readings_by(group: str, source: str, frame: FrameType) -> tuple[Reading, ...]:
-    """Through which places the code of this frame reaches the source."""
-    home = source.rpartition(".")[0] if source.startswith("datetime:") else source
-    code, module = frame.f_code, frame.f_globals.get("__name__", "")
-    places = []
-    is_test = module.startswith(ENGINE_PACKAGE) or code.co_filename == "<test>"
-    if is_test or (group != CLOCK and "." in source):  # a method is replaced on its owner
-        places.append(home)
-    else:
-        owner, name = resolve_owner(home)
-        thing, suffix = getattr(owner, name), source[len(home) + 1 :]
-        for names in _dotted_names(code):
-            if names[0] == _IMPORT:
-                places += [home] * (names[1] == owner.__name__ and name in code.co_names)
-                continue
-            holder, members = module, frame.f_globals
-            for index, part in enumerate(names):
-                value = members.get(part)
-                if value is thing and (not suffix or names[index + 1 : index + 2] == [suffix]):
-                    places += [f"{holder}:{part}"] * (holder in sys.modules)
-                if type(value) is not ModuleType:
-                    break
-                holder, members = value.__name__, vars(value)
-    found = [Reading(group, home, Node(nodes.REF, place)) for place in dict.fromkeys(places)]
-    return tuple(found) or (Reading(group, home, None),)
-
-
-_IMPORT = "import"  # a keyword, so no variable's name
-
-
-def _dotted_names(code: CodeType) -> Iterator[list[str]]:
-    """Each global that the code reads with the attributes that follow, and each import."""
-    names: list[str] = []
-    for instruction in dis.get_instructions(code):
-        operation = instruction.opname
-        if names and operation in ("LOAD_ATTR", "LOAD_METHOD"):
-            names.append(instruction.argval)
-        elif operation != "EXTENDED_ARG":
-            if names:
-                yield names
-            names = [instruction.argval] if operation in ("LOAD_GLOBAL", "LOAD_NAME") else []
-            if operation == "IMPORT_NAME":
-                yield [_IMPORT, instruction.argval]

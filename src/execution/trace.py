@@ -49,11 +49,3 @@ class Trace:
     def origin(self, value: object) -> Node | None:
         found = self.origins.get(id(value))
         return found[0] if found else None
-
-
-class Reading(NamedTuple):
-    """Of the clock, randomness or a fact of the process."""
-
-    group: str
-    source: str
-    place: Node | None  # None if it is loose

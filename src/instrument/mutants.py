@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from collections.abc import Iterator
 from copy import copy
 from types import CodeType
 from typing import Any, NamedTuple, TypeVar
 
 from . import emit
-from .rewrite import deep_recursion
+from .rewrite import compiling
 
 # A built-in, called with a mutant's number wherever that mutant would act.
 SWITCH = "__cs_mutant__"
@@ -54,18 +53,16 @@ class Mutant(NamedTuple):
 def plant(tree: ast.Module, path: str) -> tuple[CodeType, list[Mutant]]:
     """Only the bodies of functions are changed. The tree is left as it is."""
     planter = _Planter()
-    with deep_recursion(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with compiling():
         module = planter.children(tree, False)
         return compile(module, path, "exec", dont_inherit=True), planter.mutants
 
 
 def with_fuel(tree: ast.Module, path: str) -> CodeType:
     """No mutant and no probe, but its loops burn fuel."""
-    with deep_recursion():
-        return compile(
-            _Planter(plants=False).children(tree, False), path, "exec", dont_inherit=True
-        )
+    with compiling():
+        module = _Planter(plants=False).children(tree, False)
+        return compile(module, path, "exec", dont_inherit=True)
 
 
 class _Planter:
@@ -164,6 +161,6 @@ def _with(node: _Node, **fields: object) -> _Node:
 
 
 def _shown(node: ast.AST) -> str:
-    with deep_recursion():
+    with compiling():
         text = " ".join(ast.unparse(node).split())
     return text if len(text) <= MAX_SHOWN else f"{text[: MAX_SHOWN - 3]}..."

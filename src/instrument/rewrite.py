@@ -37,8 +37,7 @@ def goals_of(source: str) -> Goals:
 
 def _rewrite(source: str, path: str) -> tuple[CodeType, Goals, Sites]:
     text = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    with deep_recursion(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the text is compiled twice, and neither time to lint it
+    with compiling():
         ledger = Ledger(Source(text, compile(text, path, "exec", dont_inherit=True)))
         sites = Sites()
         tree = ast.parse(text, path)
@@ -48,10 +47,13 @@ def _rewrite(source: str, path: str) -> tuple[CodeType, Goals, Sites]:
 
 
 @contextmanager
-def deep_recursion() -> Iterator[None]:
+def compiling() -> Iterator[None]:
+    """With room for a deep tree, and no warnings: the text is not compiled to lint it."""
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
     finally:
         sys.setrecursionlimit(limit)

@@ -6,6 +6,7 @@ import ast
 import io
 import re
 import tokenize
+from collections.abc import Iterator
 from types import CodeType
 
 # What coverage.py leaves out when it is not configured otherwise.
@@ -27,7 +28,8 @@ class Source:
         self.excluded: set[int] = set()
         self._scan(text)
         # The compiler knows best which statements are dead or need no code.
-        self.counted = {self.first(line) for line in _lines_with_code(code)} - self.excluded
+        lines = (line for each in codes_in(code) for _, _, line in each.co_lines() if line)
+        self.counted = set(map(self.first, lines)) - self.excluded
 
     def first(self, line: int) -> int:
         """The first physical line of the logical line that holds `line`."""
@@ -87,11 +89,9 @@ def _matching_lines(text: str) -> set[int]:
     return lines
 
 
-def _lines_with_code(module: CodeType) -> set[int]:
-    lines: set[int] = set()
-    pending = [module]
-    while pending:
-        code = pending.pop()
-        lines.update(line for _, _, line in code.co_lines() if line)
-        pending += [const for const in code.co_consts if isinstance(const, CodeType)]
-    return lines
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """It, and that of every function and class inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from codes_in(constant)

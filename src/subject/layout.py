@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import configparser
-import keyword
 import os
 import re
 import shlex
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
+
+from .references import is_name, is_standard
 
 SOURCE_FOLDER = "src"
 MAX_FOLDERS = 5000  # keeps the survey of a huge repository to a fraction of a second
@@ -70,7 +70,7 @@ class Layout:
         `is_from_project` says that the user has named it as one, from the project's root.
         """
         root = folder = os.path.dirname(path)
-        while is_package(root) and is_module_name(os.path.basename(root)):
+        while is_package(root) and is_name(os.path.basename(root)):
             root = os.path.dirname(root)
         if root == folder and _imports_a_sibling(path):
             return root  # a folder of scripts
@@ -81,9 +81,9 @@ class Layout:
                 return root
             between = os.path.relpath(root, base).split(os.sep)
             is_source = os.path.basename(base) == SOURCE_FOLDER
-            if not all(map(is_module_name, between)) or (is_source and is_package(base)):
+            if not all(map(is_name, between)) or (is_source and is_package(base)):
                 continue
-            if between[0] in sys.stdlib_module_names:  # which wins over a plain folder
+            if is_standard(between[0]):  # which wins over a plain folder
                 return root
             is_told = is_from_project if base == self.project else is_source or base in self.roots
             is_inside = root == folder or is_package(os.path.join(base, between[0]))
@@ -93,7 +93,7 @@ class Layout:
     def _root_by_imports(self, path: str, root: str) -> str | None:
         """A file may show by its imports that a plain folder above it is a package."""
         names = [name.split(".") for name in imported_names(path) if "." in name]
-        while root.startswith(self.project + os.sep) and is_module_name(os.path.basename(root)):
+        while root.startswith(self.project + os.sep) and is_name(os.path.basename(root)):
             root, top = os.path.split(root)
             if any(name[0] == top and _is_module(os.path.join(root, *name)) for name in names):
                 return root
@@ -114,8 +114,7 @@ class Layout:
     def would_shadow(self, root: str) -> bool:
         """Whether putting an unusual folder on `sys.path` would hide other modules."""
         return root not in self.roots and any(
-            name in sys.stdlib_module_names or {*self._homes.get(name, ())} - {root}
-            for name in _top_names(root)
+            is_standard(name) or {*self._homes.get(name, ())} - {root} for name in _top_names(root)
         )
 
     def home_of(self, name: str) -> str | None:
@@ -168,10 +167,6 @@ def is_shared_package(folder: str) -> bool:
     """Whether its `__init__.py` joins it to namesakes elsewhere on the path, in pkgutil's style."""
     text = _text(os.path.join(folder, "__init__.py"))
     return "extend_path(" in text or "declare_namespace(" in text
-
-
-def is_module_name(name: str) -> bool:
-    return name.isidentifier() and not keyword.iskeyword(name)
 
 
 def imported_names(path: str, package: str = "", at_top: bool = False) -> Iterator[str]:
@@ -232,9 +227,8 @@ def _top_names(folder: str) -> Iterator[str]:
 def _imports_a_sibling(path: str) -> bool:
     folder = os.path.dirname(path)
     for name in imported_names(path):
-        top = name.partition(".")[0]
         place = os.path.join(folder, *name.split("."))
-        if top and top not in sys.stdlib_module_names and f"{place}.py" != path:
+        if name.partition(".")[0] and not is_standard(name) and f"{place}.py" != path:
             if _is_module(place):
                 return True
     return False

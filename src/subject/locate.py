@@ -20,6 +20,7 @@ from .layout import (
     is_shared_package,
     may_hold_code,
 )
+from .references import is_standard
 
 _SCRIPT_NAME = re.compile(r"[\w-]+")  # `import_module` takes names that `import` does not
 
@@ -33,7 +34,7 @@ class Target(NamedTuple):
     roots: tuple[str, ...]  # the folders to put first on sys.path
     only: str | None = None  # a qualified name inside the module
     file: str | None = None  # the file that the name must lead to, when that is known
-    objectives: Sequence[Any] = ()  # as `sandbox.objectives` specifies them
+    objectives: Sequence[Any] = ()  # as `execution.objectives` specifies them
     preamble: str = ""  # statements that come before the import
     source: str | None = None  # text that stands in for the file's
     rival: str | None = None  # the text of another version, to compare it with
@@ -138,8 +139,7 @@ def _file_target(path: str, layout: Layout, is_from_project: bool = False) -> Ta
     members = tuple(member for member in layout.members if member != root)
     target = target._replace(declared=layout.declared, members=members)
     if root == layout.project or not layout.rivals(root, path):
-        is_standard = module.partition(".")[0] in sys.stdlib_module_names
-        return target._replace(has_namesakes=is_standard or layout.would_shadow(root))
+        return target._replace(has_namesakes=is_standard(module) or layout.would_shadow(root))
     place = re.sub(r"[^\w/]+", "_", os.path.relpath(root, layout.project)).replace("/", ".")
     return target._replace(has_namesakes=True, alias=f"{place}.{module}")
 

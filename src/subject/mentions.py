@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import gc
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, cached_property
 from types import CodeType, FunctionType
 from typing import NamedTuple
+
+from ..instrument.source import codes_in
 
 _CHANGES = frozenset(
     """chmod copy2 copyfile copytree makedirs mkdir move removedirs rename renames rmdir rmtree
@@ -37,7 +39,7 @@ class Mentions:
         functions = (thing for thing in gc.get_objects() if type(thing) is FunctionType)
         codes = {f.__code__: f.__qualname__ for f in functions if is_ours(f.__code__.co_filename)}
         self._functions = [
-            _Function(code, set(name.split(".")).union(*map(names_of, _nested(code))), unit)
+            _Function(code, set(name.split(".")).union(*map(names_of, codes_in(code))), unit)
             for code, name in codes.items()
             for unit in name.split(".")[:1]
         ]
@@ -66,16 +68,9 @@ class Mentions:
 
 
 def _changes_files(code: CodeType, names: set[str]) -> bool:
-    texts = (c for each in _nested(code) for c in each.co_consts if type(c) is str)
+    texts = (c for each in codes_in(code) for c in each.co_consts if type(c) is str)
     return (
         not _CHANGES.isdisjoint(names)
         or any(module in names and names & calls for module, calls in _CHANGES_OF.items())
         or ("open" in names and any(map(_WRITING_MODE.fullmatch, texts)))
     )
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)

@@ -7,6 +7,7 @@ from functools import cached_property
 from types import ModuleType
 
 from .loaded import Subject
+from .provenance import is_installed
 
 
 class Project:
@@ -24,9 +25,9 @@ class Project:
     def has_file(self, path: str) -> bool:
         if path == self._subject.path:
             return True
-        if self._root.endswith("site-packages/"):  # a lone module among other projects
-            return False
-        return path.startswith(self._root) and "site-packages" not in path[len(self._root) :]
+        if self._root.endswith(("site-packages/", "dist-packages/")):
+            return False  # a lone module among other projects
+        return path.startswith(self._root) and not is_installed(path[len(self._root) :])
 
     @cached_property
     def modules(self) -> list[ModuleType]:

@@ -9,8 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from types import ModuleType
 
-from .layout import imported_names, is_module_name, is_package, is_shared_package
+from .layout import imported_names, is_package, is_shared_package
 from .locate import Target, find_module, module_name
+from .provenance import is_installed
+from .references import is_name
 
 MAX_FILES_READ = 400  # for their import lines; the nearest to the target come first
 
@@ -23,7 +25,7 @@ def as_installed(target: Target, project: str) -> Target:
     with _path([*target.declared, *sys.path]):
         if is_package(folder) and root != project and not _leads_to(target.module, target.file):
             above = root  # it may be part of a namespace package, which no file marks
-            while is_module_name(os.path.basename(above)):
+            while is_name(os.path.basename(above)):
                 above = os.path.dirname(above)
                 if _leads_to(name := module_name(target.file, above), target.file):
                     return target._replace(module=name, roots=target.roots[1:])
@@ -115,7 +117,7 @@ def _is_found(name: str, file: str) -> bool:
     origin = _origin(name)
     with suppress(OSError):
         return os.path.samefile(origin, file) or (
-            "site-packages" in origin and filecmp.cmp(origin, file, shallow=False)
+            is_installed(origin) and filecmp.cmp(origin, file, shallow=False)
         )
     return False
 

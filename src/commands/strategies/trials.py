@@ -11,6 +11,7 @@ from ...execution import outcome
 from ...execution.executor import Executor
 from ...execution.interception import MAX_ASKED_PATHS, Interception
 from ...subject.catalogue import Catalogue
+from ...subject.provenance import is_installed
 from ...testcase import draft, nodes
 from ...testcase.nodes import Node
 from .callees import Callee
@@ -36,7 +37,7 @@ def _is_code(path: object) -> bool:
     """Or what is installed beside it, which a lazy import or a search for plug-ins reads."""
     if type(path) is not str or not path.startswith("/"):
         return False
-    return path.endswith((".py", ".pyc", ".so")) or path in sys.path or "/site-packages/" in path
+    return path.endswith((".py", ".pyc", ".so")) or path in sys.path or is_installed(path)
 
 
 class Trials:
