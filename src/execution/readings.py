@@ -209,7 +209,7 @@ class Pinning:
         if source in _TOLD_BY:
             told = [each for each in (*args, *kwargs.values()) if each is not None]
             if len(told) >= _TOLD_BY[source]:
-                if source in _ZONED and not _is_plumbing(_getframe(2), source):
+                if source in _ZONED and not _is_plumbing(_getframe(2)):
                     self.readings.add(_ZONE)
                 return real(*args, **kwargs)
         if not self._is_pinned(group, source, _getframe(2)):
@@ -240,7 +240,7 @@ class Pinning:
         """Notes the reading. False if the caller is to have the real thing."""
         while frame.f_globals.get("__name__", "").startswith(f"{ENGINE_PACKAGE}.instrument"):
             frame = frame.f_back or frame
-        if _is_plumbing(frame, source):
+        if _is_plumbing(frame):
             return False
         self._offset = 0.0
         if not Interception.active:
@@ -302,7 +302,7 @@ def _method(ask: Function) -> Function:
     return lambda *args, **kwargs: ask(*args, **kwargs)
 
 
-def _is_plumbing(frame: FrameType, source: str) -> bool:
+def _is_plumbing(frame: FrameType) -> bool:
     while (name := frame.f_globals.get("__name__", "")) in _GO_BETWEENS and frame.f_back:
         frame = frame.f_back
     top = name.partition(".")[0]
