@@ -15,7 +15,7 @@ from ..search.link import Finding
 from ..subject.locate import parse_target
 from ..testcase.write.printer import case_source
 from .arguments import add_search_arguments, search_options, source_text
-from .session import session
+from .terminal import terminal
 from .text import counted
 
 
@@ -33,7 +33,7 @@ def run(namespace: argparse.Namespace, began: float) -> int:
     options = search_options(namespace, [namespace.new])
     (target,) = parse_target(namespace.new, str(options.project))
     old = _old_source(namespace.old, Path(namespace.new))
-    with session() as (display, interrupt):
+    with terminal() as (display, interrupt):
         found = compare(old, target, options, display, interrupt, began + options.budget)
         for name in found.removed:
             display.say(f"{name} is gone.", "bold red")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterable
 from time import monotonic
 from typing import TYPE_CHECKING, TextIO
 
@@ -54,14 +55,12 @@ class Display(RunObserver):
     def finished(self, result: ModuleResult, is_alone: bool) -> None:
         from .summary import module_line, module_summary
 
-        for text, style in module_summary(result) if is_alone else [(module_line(result), "")]:
-            self.say(text, style)
+        self.say_each(module_summary(result) if is_alone else [(module_line(result), "")])
 
     def total(self, result: RunResult) -> None:
         from .summary import run_summary
 
-        for text, style in run_summary(result):
-            self.say(text, style)
+        self.say_each(run_summary(result))
 
     def close(self) -> None:
         if self._live:
@@ -78,6 +77,10 @@ class Display(RunObserver):
             Console(file=stream).print(Text(harmless(text, stream), style), soft_wrap=True)
         else:
             write_line(text, stream)
+
+    def say_each(self, lines: Iterable[tuple[str, str]]) -> None:
+        for text, style in lines:
+            self.say(text, style)
 
     def _draw(self, status: Status) -> None:
         from rich.console import Group

@@ -6,17 +6,14 @@ import argparse
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..campaign.options import RunOptions
 from ..common.errors import INTERRUPTED, MISSED, UNLOADABLE, UsageError
+from ..generation.report import RunResult
 from ..generation.run import generate
 from .arguments import add_search_arguments, existing_path, search_options, source_text
 from .outputs import add_output_arguments, check_outputs, write_outputs
-from .session import session
-
-if TYPE_CHECKING:
-    from ..generation.report import RunResult
+from .terminal import terminal
 
 
 def add_target_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,7 +65,7 @@ def target_options(namespace: argparse.Namespace) -> RunOptions:
 def run(namespace: argparse.Namespace, began: float) -> int:
     options = _run_options(namespace)
     check_outputs(namespace)
-    with session() as (display, interrupt):
+    with terminal() as (display, interrupt):
         result = generate(options, display, interrupt, began)
         display.total(result)
         write_outputs(namespace, result)

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..common.errors import UsageError
-from ..common.output import why_unwritable, write_file
-
-if TYPE_CHECKING:
-    from ..generation.report import RunResult
+from ..common.output import as_json, why_unwritable, write_file
+from ..generation.report import RunResult, report_data
 
 PAGE = "index.html"
 
@@ -54,7 +51,7 @@ def _paths(namespace: argparse.Namespace) -> dict[str, Path]:
 
 
 def _content(option: str, result: RunResult) -> bytes:
-    """Each form has slow imports of its own."""
+    """Each form but JSON has slow imports of its own."""
     if option == "html":
         from ..generation.reports.page import page
 
@@ -67,6 +64,4 @@ def _content(option: str, result: RunResult) -> bytes:
         from ..generation.reports.coverage_data import coverage_data
 
         return coverage_data(result)
-    from ..generation.report import report_json
-
-    return report_json(result)
+    return as_json(report_data(result))

@@ -3,28 +3,25 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
 
 from ..campaign.options import DEFAULT_BUDGET, RunOptions
-from ..common.errors import BAD_USAGE, INTERRUPTED, UsageError
+from ..common.errors import BAD_USAGE, INTERRUPTED, MISSED, EngineError, UsageError
 from ..model.options import add_model_arguments, model_options
 from ..search.link import HIGHEST_RUNG
 from .arguments import positive, seconds
 from .display import Display
-from .session import interruptible
+from .terminal import terminal
 from .text import counted, say
 
 if TYPE_CHECKING:
     from ..integrations.pynguin.live import Outcome
 
 DEFAULT_SEED_FOLDER = Path("pynguin-seeds")
-MISSED = 1
 PYNGUIN_SETUP_FAILED = 1
 # Pynguin draws its first population from the file with replacement. This misses about 7% of it.
 DRAWS_PER_SEED = 3
@@ -71,22 +68,16 @@ def run(namespace: argparse.Namespace, began: float) -> int:
         mocks=namespace.mocks,
         model=model_options(namespace),
     )
-    debug = os.environ.get("COVSEARCH_DEBUG", "") not in ("", "0")
-    with interruptible() as interrupt, closing(Display(debug)) as display:
-        try:
-            if is_export:
-                options = replace(options, budget=namespace.budget or DEFAULT_BUDGET)
-                status = _export(options, display, interrupt, began)
-            else:
-                status = _live(options, display, interrupt, namespace)
-        except OSError as error:
-            remedy = "Check the free space and the permissions there."
-            raise UsageError(f"{error}.\n{remedy}") from error
+    with terminal() as (display, interrupt):
+        if is_export:
+            options = replace(options, budget=namespace.budget or DEFAULT_BUDGET)
+            status = _export(options, display, interrupt, began)
+        else:
+            status = _live(options, display, interrupt, namespace)
     return INTERRUPTED if interrupt.is_set() else status
 
 
 def _export(options: RunOptions, display: Display, interrupt: Event, began: float) -> int:
-    from ..common.errors import EngineError
     from ..generation.module_run import shown
     from ..integrations.pynguin.seed_file import export
 
@@ -102,8 +93,7 @@ def _export(options: RunOptions, display: Display, interrupt: Event, began: floa
     say(
         f"Wrote {counted(seeds, 'seed')} to {shown(path)}. Give Pynguin:\n"
         f"  --initial-population-seeding True --initial-population-data {shown(path.parent)} "
-        f"--population {max(PYNGUIN_POPULATION, DRAWS_PER_SEED * seeds)}",
-        sys.stdout,
+        f"--population {max(PYNGUIN_POPULATION, DRAWS_PER_SEED * seeds)}"
     )
     return 0
 
@@ -139,6 +129,6 @@ def _summarize(outcome: Outcome, display: Display) -> None:
         if avoided:
             display.notice(f"{shown(avoided)} is someone else's or has been edited, so it stays.")
         lines.append(f"Wrote {shown(path)}.")
-    say("\n".join(lines), sys.stdout)
+    say("\n".join(lines))
     if outcome.status:
         display.failed("", f"Pynguin ended with status {outcome.status}.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Iterator
 
 from ..commands.aim.aiming import Miss
 from ..commands.aim.reach import EXIT, Place, reach
@@ -14,7 +13,7 @@ from ..subject.locate import parse_target
 from ..testcase.write.guard import without_protection
 from ..testcase.write.printer import case_source
 from .arguments import add_search_arguments, search_options
-from .session import session
+from .terminal import terminal
 from .text import counted
 
 _PLACE = re.compile(r"(?P<file>.+):(?P<line>\d+)(?:\s*->\s*(?P<to>-?\d+|exit))?")
@@ -36,26 +35,25 @@ def run(namespace: argparse.Namespace, began: float) -> int:
     target, *others = parse_target(file, str(options.project))
     if others:
         raise UsageError(f"{file} is a folder.\n{_USAGE}")
-    with session(options) as (display, interrupt):
+    with terminal(options) as (display, interrupt):
         outcome = reach(options, target, place, namespace.via, display, interrupt, began)
         if outcome.file:
             display.say(f"Reached {place}. Wrote {shown(outcome.file)}:\n", "bold green")
             display.say(without_protection(outcome.text).rstrip("\n"))
             return 0
         display.say(f"Did not reach {place} in {counted(outcome.executions, 'test case')}.", "bold")
-        for line in describe_miss(outcome.miss):
-            display.say(line)
+        display.say(describe_miss(outcome.miss))
     return INTERRUPTED if interrupt.is_set() else MISSED
 
 
-def describe_miss(miss: Miss | None) -> Iterator[str]:
+def describe_miss(miss: Miss | None) -> str:
     if miss is None or miss.closest is None:
-        yield "No input came near it: nothing that can be called was seen to lead there."
-        return
-    yield f"Blocked at line {miss.line}" + (f": {miss.condition}" if miss.condition else "")
+        return "No input came near it: nothing that can be called was seen to lead there."
+    lines = [f"Blocked at line {miss.line}" + (f": {miss.condition}" if miss.condition else "")]
     if miss.values:
-        yield f"With the closest input: {miss.values}"
-    yield f"The closest input:\n\n{case_source(miss.closest, 'closest_input').rstrip()}"
+        lines.append(f"With the closest input: {miss.values}")
+    closest = case_source(miss.closest, "closest_input").rstrip()
+    return "\n".join([*lines, f"The closest input:\n\n{closest}"])
 
 
 def _place(text: str, path: str | None) -> tuple[str, Place]:
@@ -67,5 +65,5 @@ def _place(text: str, path: str | None) -> tuple[str, Place]:
     if not found:
         cause = "the shell took > for a redirection" if text.endswith("-") else "it has no line"
         raise UsageError(f"{text} is not a place: {cause}.\n{_USAGE}")
-    destination = EXIT if found["to"] == "exit" else found["to"] and int(found["to"])
-    return found["file"], Place(int(found["line"]), destination)  # type: ignore[arg-type]
+    destination = EXIT if found["to"] == "exit" else int(found["to"]) if found["to"] else None
+    return found["file"], Place(int(found["line"]), destination)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 import io
-import json
 import os
+import re
 import sys
 import tokenize
 from collections import Counter
@@ -18,34 +18,24 @@ from time import monotonic
 
 from ..campaign.options import RunOptions, find_python
 from ..commands.aim.compare import compare
-from ..commands.repair.batch import record_of, repair_record, scores
+from ..commands.repair.batch import program_of, repair_each, scores
 from ..commands.repair.edits import lines_in
 from ..commands.repair.mending import Help, Mending, Patch, diff_lines
 from ..commands.repair.oracle import Oracle, all_pass
 from ..common.errors import MISSED, EngineError, UsageError
 from ..common.events import Observer
-from ..common.output import write_atomically, write_file
+from ..common.output import as_json, write_atomically, write_file
 from ..common.records import read_records, read_text
 from ..model.options import ModelOptions, add_model_arguments, model_options
 from ..subject.locate import LoadError, Target, parse_target
 from .arguments import add_common_arguments, existing_path, positive
 from .compare import describe
-from .text import counted, say
+from .text import Remarks, counted, say
 
 REPORT_VERSION = 1
 MENDING_SHARE = 0.75  # of the budget; the rest is for showing what else the patch changes
 COMPARE_SECONDS = (2.0, 6.0)  # the least that is worth starting, and the most
 SUSPECTS_SHOWN = 8
-
-
-class _Remarks(Observer):
-    """Standard output is for the patch alone."""
-
-    def notice(self, text: str) -> None:
-        say(text, sys.stderr)
-
-    def warning(self, text: str) -> None:
-        say(f"warning: {text}", sys.stderr)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -79,7 +69,7 @@ def run(namespace: argparse.Namespace, began: float) -> int:
 def _one_file(
     path: Path, namespace: argparse.Namespace, options: RunOptions, helped: Help, began: float
 ) -> int:
-    remarks, project = _Remarks(), str(options.project)
+    remarks, project = Remarks(), str(options.project)
     (target,) = parse_target(os.path.abspath(path), project)
     content = path.read_bytes()
     try:
@@ -87,13 +77,9 @@ def _one_file(
         source = content.decode(encoding)
     except (SyntaxError, UnicodeError) as error:
         raise UsageError(f"{path} is not Python source: {error}.") from None
-    python, tests = (
-        find_python(options.python, options.project),
-        list(map(os.path.abspath, namespace.tests)),
-    )
-    with closing(
-        Oracle(python, project, path=str(path), roots=(*target.roots, *target.members), tests=tests)
-    ) as oracle:
+    python = find_python(options.python, options.project)
+    roots, tests = (*target.roots, *target.members), list(map(os.path.abspath, namespace.tests))
+    with closing(Oracle(python, project, path=str(path), roots=roots, tests=tests)) as oracle:
         mending = Mending(source, oracle, remarks, began + MENDING_SHARE * options.budget)
         if not mending.results:
             said = (oracle.output.strip().splitlines() or ["they took too long"])[-1]
@@ -142,17 +128,14 @@ def _show_effects(
     deadline: float,
 ) -> None:
     """Where the patch departs from the present code, and from each other patch that passes."""
-    remarks = _Remarks()
+    remarks = Remarks()
     options = replace(options, model=ModelOptions(), mocks="boundary")
     for index, other in enumerate([source, *(rival.source for rival in rivals)]):
         seconds = min((deadline - monotonic()) / (1 + (index < len(rivals))), COMPARE_SECONDS[1])
         if index:
-            changed = (
-                line for line in diff_lines(source, other) if line[0] == "+" and line[1] != "+"
-            )
-            remarks.notice(
-                f"Another patch passes too: {' '.join(line[1:].strip() for line in changed)}"
-            )
+            added = (line for line in diff_lines(source, other) if re.match(r"\+[^+]", line))
+            changed = " ".join(line[1:].strip() for line in added)
+            remarks.notice(f"Another patch passes too: {changed}")
         if seconds >= COMPARE_SECONDS[0]:
             with suppress(LoadError, UsageError, EngineError):
                 patched = target._replace(source=best.source)
@@ -165,8 +148,8 @@ def _show_effects(
 
 
 def _batch(namespace: argparse.Namespace, options: RunOptions, helped: Help, began: float) -> int:
-    remarks, python = _Remarks(), find_python(options.python, options.project)
-    records = list(read_records(Path(namespace.file), record_of, remarks.warning))
+    remarks, python = Remarks(), find_python(options.python, options.project)
+    records = list(read_records(Path(namespace.file), program_of, remarks.warning))
     for language, count in Counter(r.language for r in records if not r.is_python).items():
         remarks.notice(
             f"Skipped {counted(count, 'record')} in {language}: only Python is repaired."
@@ -175,34 +158,21 @@ def _batch(namespace: argparse.Namespace, options: RunOptions, helped: Help, beg
     if not records:
         raise UsageError(f"{namespace.file} holds no Python record.")
     results = []
-    for index, record in enumerate(records):
-        left = began + options.budget - monotonic()
-        if left <= 0:
-            remarks.warning(f"The budget was spent with {len(records) - index} records to go.")
-            break
-        seconds = max(left / (len(records) - index), min(left, COMPARE_SECONDS[0]))
-        results.append(
-            result := repair_record(record, python, helped, namespace.k, remarks, seconds)
-        )
+    deadline = began + options.budget
+    for result in repair_each(records, python, helped, namespace.k, remarks, deadline):
+        results.append(result)
         outcomes = ", ".join(f"{n} {what}" for what, n in Counter(result["outcomes"]).items())
-        verdict = (
-            "needs no repair"
-            if result["already_passes"]
-            else f"fixed in {sum(result['fixed'])} of {namespace.k}"
-        )
-        say(f"{record.uid}: {outcomes}; {verdict}", sys.stdout)
+        fixed = f"fixed in {sum(result['fixed'])} of {namespace.k}"
+        verdict = "needs no repair" if result["already_passes"] else fixed
+        say(f"{result['src_uid']}: {outcomes}; {verdict}")
     rows, k = list(scores(results)), namespace.k
-    say(
-        f"\n{'Difficulty':12}{'Programs':>9}{f'TOP-{k}':>9}{f'AVG-{k}':>9}{'Lines changed':>15}",
-        sys.stdout,
-    )
+    say(f"\n{'Difficulty':12}{'Programs':>9}{f'TOP-{k}':>9}{f'AVG-{k}':>9}{'Lines changed':>15}")
     for row in rows:
         size = "-" if row["patch_size"] is None else f"{row['patch_size']:.1f}"
         say(
-            f"{row['difficulty']:12}{row['programs']:9}{row['top_k']:8.1f}%{row['avg_k']:8.1f}%{size:>15}",
-            sys.stdout,
+            f"{row['difficulty']:12}{row['programs']:9}{row['top_k']:8.1f}%{row['avg_k']:8.1f}%{size:>15}"
         )
     if namespace.report:
         data = {"version": REPORT_VERSION, "k": k, "records": results, "scores": rows}
-        write_file(namespace.report, (json.dumps(data, indent=2) + "\n").encode())
+        write_file(namespace.report, as_json(data))
     return 0 if not rows or rows[-1]["top_k"] else MISSED

@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from threading import Event
+from typing import TYPE_CHECKING
 
-from ..campaign.options import RunOptions, find_python
+from ..campaign.options import find_python
 from ..commands.aim.frames import Sources
-from ..commands.aim.reproduce import Crash, crash_in, reproduce
+from ..commands.aim.reproduce import Crash, Reproduction, crash_in, reproduce
 from ..commands.aim.tracebacks import tracebacks_in
 from ..common.errors import INTERRUPTED, MISSED, UsageError
 from ..common.records import decoded
@@ -18,8 +18,11 @@ from ..testcase.write.guard import without_protection
 from .arguments import add_search_arguments, existing_path, positive, search_options
 from .display import Display
 from .reach import describe_miss
-from .session import session
+from .terminal import terminal
 from .text import counted
+
+if TYPE_CHECKING:
+    from ..commands.aim.candidates import Sampling
 
 MAX_REPORT_BYTES = 4 << 20  # a hundred times a long report; more is a whole log
 DEFAULT_CANDIDATES = 10
@@ -63,24 +66,27 @@ def run(namespace: argparse.Namespace, began: float) -> int:
             "The report holds no traceback, and no model is named.\n"
             "Paste the traceback, or add --model NAME to work from the prose."
         )
-    with session(options) as (display, interrupt):
+    with terminal(options) as (display, interrupt):
         if crash:
-            is_written = _from_traceback(crash, report, options, display, interrupt, began)
+            found = reproduce(crash, report, options, display, interrupt, began)
+            _show_reproduction(crash, found, display)
+            file = found.file
         else:
-            is_written = _from_prose(namespace, report, sources, options, display, interrupt, began)
-    return INTERRUPTED if interrupt.is_set() else 0 if is_written else MISSED
+            from ..commands.aim.candidates import sample
+
+            count = namespace.candidates
+            sampling = sample(report, sources, count, options, display, interrupt, began)
+            _show_sampling(sampling, display)
+            file = sampling.file
+    return INTERRUPTED if interrupt.is_set() else 0 if file else MISSED
 
 
-def _from_traceback(
-    crash: Crash, report: str, options: RunOptions, display: Display, interrupt: Event, began: float
-) -> bool:
-    found = reproduce(crash, report, options, display, interrupt, began)
+def _show_reproduction(crash: Crash, found: Reproduction, display: Display) -> None:
     exception, frames = crash.traceback.exception, counted(len(crash.frames), "frame")
     if not found.file:
         display.say(f"Did not reproduce {exception} through the project's {frames}.", "bold")
-        for line in describe_miss(found.miss):
-            display.say(line)
-        return False
+        display.say(describe_miss(found.miss))
+        return
     share = "" if found.frames == len(crash.frames) else f"the innermost {found.frames} of "
     message = "the same message" if found.same_message else "another message"
     display.say(
@@ -89,21 +95,9 @@ def _from_traceback(
     )
     display.say(f"Wrote {shown(found.file)}, which fails until the bug is fixed:\n")
     display.say(without_protection(found.text).rstrip("\n"))
-    return True
 
 
-def _from_prose(
-    namespace: argparse.Namespace,
-    report: str,
-    sources: Sources,
-    options: RunOptions,
-    display: Display,
-    interrupt: Event,
-    began: float,
-) -> bool:
-    from ..commands.aim.candidates import sample
-
-    found = sample(report, sources, namespace.candidates, options, display, interrupt, began)
+def _show_sampling(found: Sampling, display: Display) -> None:
     counts = found.counts
     display.say(
         f"The model wrote {counted(counts['written'], 'test')}: {counts['failing']} fail, "
@@ -117,7 +111,6 @@ def _from_prose(
         display.say(
             f"\nWrote the first to {shown(found.file)}. Read it before you run it.", "green"
         )
-    return found.file is not None
 
 
 def _read(name: str) -> str:

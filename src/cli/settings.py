@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
 
 from ..common.errors import UsageError
+from ..common.records import Json, Record
 
 FILE, PREFIX = "pyproject.toml", "COVSEARCH_"
 _OTHER_VARIABLES = frozenset({"debug", "without", "real-home"})
@@ -56,7 +56,7 @@ def _actions(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
     return {flag[2:]: action for flag, action in flags if flag[:2] == "--" and "help" not in flag}
 
 
-def _table() -> dict[str, Any]:
+def _table() -> Record:
     try:
         text = Path(FILE).read_text("utf-8-sig", "replace")
     except OSError:
@@ -72,7 +72,7 @@ def _table() -> dict[str, Any]:
         raise UsageError(f"Cannot read [tool.covsearch] in {FILE}: {error}.") from None
 
 
-def _variables() -> dict[str, str]:
+def _variables() -> Record:
     ours = {name: value for name, value in os.environ.items() if name.startswith(PREFIX) and value}
     keys = {name.removeprefix(PREFIX).lower().replace("_", "-"): v for name, v in ours.items()}
     return {key: value for key, value in keys.items() if key not in _OTHER_VARIABLES}
@@ -82,13 +82,15 @@ def _variable(key: str) -> str:
     return PREFIX + key.upper().replace("-", "_")
 
 
-def _check_name(key: str, known: Collection[str], complaint: str, spell: Any) -> None:
+def _check_name(
+    key: str, known: Collection[str], complaint: str, spell: Callable[[str], str]
+) -> None:
     if key not in known:
         (nearest,) = get_close_matches(key, known, 1, 0)
         raise UsageError(f"{complaint}.\nThe nearest is {spell(nearest)}.")
 
 
-def _check_reach(key: str, value: Any) -> None:
+def _check_reach(key: str, value: Json) -> None:
     is_outside = key in _PATHS and any(
         not Path(str(path)).resolve().is_relative_to(Path.cwd().resolve())
         for path in _listed(value, False)
@@ -100,12 +102,14 @@ def _check_reach(key: str, value: Any) -> None:
         )
 
 
-def _listed(value: Any, is_variable: bool) -> list[Any]:
-    return value.split(",") if is_variable else value if isinstance(value, list) else [value]
+def _listed(value: Json, is_variable: bool) -> Sequence[Json]:
+    if is_variable:
+        return str(value).split(",")
+    return value if isinstance(value, list) else [value]
 
 
 def _flags(
-    key: str, value: Any, action: argparse.Action, where: str, is_variable: bool
+    key: str, value: Json, action: argparse.Action, where: str, is_variable: bool
 ) -> Iterator[str]:
     if action.nargs == 0:
         if str(value).lower() not in (*_TRUE, *_FALSE):

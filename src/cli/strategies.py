@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -11,9 +10,9 @@ from pathlib import Path
 from ..commands.strategies.results import StrategiesResult
 from ..commands.strategies.run import write_strategies
 from ..common.errors import INTERRUPTED, MISSED
-from ..common.output import write_file
+from ..common.output import as_json, write_file
 from . import generate
-from .session import session
+from .terminal import terminal
 from .text import counted
 
 REPORT_VERSION = 1
@@ -31,21 +30,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(namespace: argparse.Namespace, began: float) -> int:
     options = generate.target_options(namespace)
     results = []
-    with session() as (display, interrupt):
+    with terminal() as (display, interrupt):
         for result in write_strategies(options, display, interrupt, began):
             results.append(result)
-            for text, style in _summary(result):
-                display.say(text, style)
+            display.say_each(_summary(result))
         if namespace.report and results:
-            _write_report(namespace.report, results)
+            report = {"version": REPORT_VERSION, "modules": list(map(asdict, results))}
+            write_file(namespace.report, as_json(report))
     if interrupt.is_set():
         return INTERRUPTED
     return 0 if any(result.strategies_file for result in results) else MISSED
-
-
-def _write_report(path: Path, results: list[StrategiesResult]) -> None:
-    data = {"version": REPORT_VERSION, "modules": [asdict(result) for result in results]}
-    write_file(path, (json.dumps(data, indent=2, default=str) + "\n").encode())
 
 
 def _summary(result: StrategiesResult) -> Iterator[tuple[str, str]]:

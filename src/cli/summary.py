@@ -13,11 +13,11 @@ from ..generation.report import ModuleResult, RunResult
 from ..search import link
 from ..suite.score import Score
 from ..testcase.write.guard import has_guard
-from .model_summary import model_summary
 from .text import counted
 
 MAX_LISTED = 12  # the report has them all
 MAX_SURVIVORS = 3
+MAX_DISAGREEMENTS = 5
 MAX_TRACEBACK_LINES = 4
 MAX_MESSAGE_CHARACTERS = 100
 _WHY = {
@@ -51,7 +51,7 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
         f"{_WHY.get(result.stop_reason, result.stop_reason)}",
         "",
     )
-    yield from model_summary(result)
+    yield from _model(result)
     if places := uncovered(figures, result.changed_lines):
         which = "" if result.changed_lines is None else ", of the changed lines"
         yield f"  Not covered{which}: {_some(places)}", "yellow"
@@ -105,6 +105,39 @@ def _file(result: ModuleResult) -> str:
     if not result.changed:
         return f"Unchanged: {shown(result.file)}: {tests}, and nothing new found (see --update)"
     return f"Wrote {shown(result.file)}: {tests}, passed in {result.suite.runs} pytest runs"
+
+
+def _model(result: ModuleResult) -> Iterator[tuple[str, str]]:
+    llm, credit = result.llm, result.credit
+    if not (llm["requests"] or llm.get("replies")):
+        return
+    parts = [counted(llm["requests"], "request")]
+    if llm.get("cached"):
+        parts.append(f"{llm['cached']} from the cache")
+    parts.append(f"{llm['accepted']} accepted")
+    if llm.get("tokens"):
+        parts.append(counted(llm["tokens"], "token"))
+    if llm.get("cost") is not None:
+        parts.append(f"cost {llm['cost']:.4f}")
+    yield f"  Model: {', '.join(parts)}", ""
+    yield (
+        f"  First covered by: search {credit[link.FROM_SEARCH]}, replies {credit[link.FROM_SEED]}, "
+        f"their descendants {credit[link.FROM_DESCENDANT]} (lines and branches)",
+        "",
+    )
+    if disagreements := llm.get("disagreements"):
+        values = counted(len(disagreements), "value")
+        yield (
+            f"  To review: {values} that the model did not expect. Tests assert the actual.",
+            "yellow",
+        )
+        for each in disagreements[:MAX_DISAGREEMENTS]:
+            expression = each["expression"]
+            if len(expression) > MAX_MESSAGE_CHARACTERS:
+                expression = f"{expression[:MAX_MESSAGE_CHARACTERS]}..."
+            yield f"    {expression} is {each['actual']}, expected {each['expected']}", ""
+        if (more := len(disagreements) - MAX_DISAGREEMENTS) > 0:
+            yield f"    and {more} more, which --report lists", ""
 
 
 def _mutants(score: Score) -> Iterator[tuple[str, str]]:

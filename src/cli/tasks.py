@@ -3,37 +3,28 @@
 from __future__ import annotations
 
 import argparse
-import json
-import sys
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from itertools import count
 from pathlib import Path
 from statistics import mean
 from time import monotonic
-from typing import Any
 
 from ..campaign.options import default_jobs, find_python
-from ..campaign.pool import Pool
 from ..commands.tasks import scoring
-from ..commands.tasks.building import Candidate, Settings, build, functions_of
-from ..commands.tasks.slicing import Module, Unusable, read_module
+from ..commands.tasks.building import Settings, build_each
+from ..commands.tasks.finding import candidates_in
+from ..commands.tasks.slicing import Unusable
 from ..common.errors import MISSED, UsageError
-from ..common.events import Observer
-from ..common.output import why_unwritable, write_file
-from ..common.records import read_records, read_text, text_field
+from ..common.output import as_json_lines, why_unwritable, write_file
+from ..common.records import read_records
 from ..model.asking import Model
-from ..model.faults import Fault
 from ..model.options import add_model_arguments, model_options
-from ..subject.locate import Target, parse_target
 from .arguments import add_common_arguments, positive
-from .text import counted, say
+from .text import Remarks, counted, say
 
-TASK_SECONDS = (5.0, 30.0)  # the least in which a task can be built, and the most that one needs
-LOCATING_SECONDS = 30.0
 KS = (1, 5, 10, 100)
+_warn = Remarks().warning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -84,46 +75,26 @@ def run(namespace: argparse.Namespace, began: float) -> int:
             threads.shutdown(cancel_futures=True)
 
 
-def _warn(text: str) -> None:
-    say(f"warning: {text}", sys.stderr)
-
-
-def _build(
-    namespace: argparse.Namespace, python: str, threads: ThreadPoolExecutor, deadline: float
-) -> int:
+def _build(namespace: argparse.Namespace, python: str, threads: Executor, deadline: float) -> int:
     output = _writable(namespace.output or Path("tasks.jsonl"), b'{"version": ')
     banned = [word.strip() for words in namespace.ban for word in words.split(",") if word.strip()]
     model, bugs = model_options(namespace), namespace.plant_bugs
     settings = Settings(python, model, banned, bugs, namespace.seed, namespace.max_executions)
-    candidates = [each for text in namespace.inputs for each in _candidates(text, python)]
-    begun = count()
-
-    def attempt(candidate: Candidate) -> dict[str, Any] | Unusable:
-        left, waiting = deadline - monotonic(), len(candidates) - next(begun)
-        if left < TASK_SECONDS[0] and waiting < len(candidates):
-            return Unusable("the budget was spent")
-        share = left * min(1, namespace.jobs / waiting)
-        try:
-            return build(candidate, settings, min(max(share, TASK_SECONDS[0]), TASK_SECONDS[1]))
-        except Unusable as reason:
-            return reason
-
+    candidates = [each for text in namespace.inputs for each in candidates_in(text, python, _warn)]
+    built = build_each(candidates, settings, threads, namespace.jobs, deadline)
     tasks = []
     try:
-        for candidate, task in zip(candidates, threads.map(attempt, candidates), strict=True):
+        for candidate, task in zip(candidates, built, strict=True):
             if isinstance(task, Unusable):
-                say(f"{candidate.id}: left out, as {task}", sys.stdout)
+                say(f"{candidate.id}: left out, as {task}")
             else:
                 tasks.append(task)
-                say(f"{candidate.id}: {task['branch_coverage']:.0f}% of branches", sys.stdout)
+                say(f"{candidate.id}: {task['branch_coverage']:.0f}% of branches")
     finally:  # Ctrl-C keeps what is built
         if tasks:
-            write_file(output, "".join(json.dumps(task) + "\n" for task in tasks).encode())
+            write_file(output, as_json_lines(tasks))
     where = f", in {output}" * bool(tasks)
-    say(
-        f"{counted(len(tasks), 'task')} from {counted(len(candidates), 'function')}{where}.",
-        sys.stdout,
-    )
+    say(f"{counted(len(tasks), 'task')} from {counted(len(candidates), 'function')}{where}.")
     return 0 if tasks else MISSED
 
 
@@ -138,46 +109,7 @@ def _writable(path: Path, start: bytes) -> Path:
     return path
 
 
-def _candidates(text: str, python: str) -> Iterator[Candidate]:
-    if text.endswith(".json"):
-        yield from _listed(Path(text))
-        return
-    for target in (
-        t for each in parse_target(text, str(Path.cwd())) for t in _with_files(each, python)
-    ):
-        try:
-            yield from functions_of(
-                read_module(target.module, Path(target.file or ""), python), target.only
-            )
-        except Unusable as reason:
-            _warn(f"{target.module} is passed over, as {reason}.")
-
-
-def _with_files(target: Target, python: str) -> list[Target]:
-    if target.file:
-        return [target]
-    with closing(Pool(python, str(Path.cwd()), target._replace(only=None), Observer())) as pool:
-        pool.start()
-        loaded = pool.load(LOCATING_SECONDS, lambda: None)
-    return loaded if isinstance(loaded, list) else [target._replace(file=loaded.path)]
-
-
-def _listed(path: Path) -> Iterator[Candidate]:
-    try:
-        records = list(json.loads(read_text(path)))
-    except (ValueError, TypeError) as error:
-        raise UsageError(f"{path} is not a JSON list: {error}.") from None
-    for number, record in enumerate(records, 1):
-        try:
-            module = Module("", text_field(record, "context"))
-            yield Candidate(str(record.get("idx", number)), module, text_field(record, "func_name"))
-        except (KeyError, TypeError) as error:
-            _warn(f"{path}, record {number}, is passed over: {error!r}.")
-
-
-def _score(
-    namespace: argparse.Namespace, python: str, threads: ThreadPoolExecutor, deadline: float
-) -> int:
+def _score(namespace: argparse.Namespace, python: str, threads: Executor, deadline: float) -> int:
     model = model_options(namespace)
     if bool(namespace.solutions) == bool(model.model):
         raise UsageError("score needs solutions.\nGive either --solutions FILE or --model NAME.")
@@ -188,43 +120,25 @@ def _score(
         raise UsageError(
             f"{namespace.inputs[0]} holds no task.\nMake some with `covsearch tasks build`."
         )
-    given: dict[str, list[str]] = {task.id: [] for task in tasks}
+    given = scoring.solutions_in(namespace.solutions, tasks, _warn)
+    with closing(Model(model, deadline)) as solver:
 
-    def known(record: dict[str, Any]) -> None:
-        name, solution = scoring.solution_of(record)
-        if name not in given:
-            raise ValueError(f"there is no task {name}")
-        given[name].append(solution)
+        def judged(task: scoring.Task) -> list[bool]:
+            solutions = given[task.id]
+            if model.model:
+                solutions += scoring.ask_for(task, solver, namespace.n)
+            is_due = solutions and monotonic() < deadline
+            return scoring.verdicts(task, solutions, python) if is_due else []
 
-    if namespace.solutions:
-        list(read_records(namespace.solutions, known, _warn))
-    client = Model(model, deadline)
-
-    def attempt(task: scoring.Task) -> list[bool]:
-        solutions = given[task.id]
-        try:
-            solutions += (
-                [scoring.ask_for(task, client) for _ in range(namespace.n)] if model.model else []
-            )
-        except Fault as fault:
-            faults.add(str(fault))
-        return (
-            scoring.verdicts(task, solutions, python)
-            if solutions and monotonic() < deadline
-            else []
-        )
-
-    faults: set[str] = set()
-    with closing(client):
-        verdicts = dict(zip((task.id for task in tasks), threads.map(attempt, tasks), strict=True))
-    for fault in faults:
-        _warn(f"The model failed: {fault}.")
+        verdicts = dict(zip((task.id for task in tasks), threads.map(judged, tasks), strict=True))
+    if solver.fault:
+        _warn(f"The model failed: {solver.fault}.")
     if output:
         rows = (
             {"task_id": name, "passed": each, "solutions": given[name]}
             for name, each in verdicts.items()
         )
-        write_file(output, "".join(json.dumps(row) + "\n" for row in rows).encode())
+        write_file(output, as_json_lines(rows))
     return _say_scores(list(verdicts.values()))
 
 
@@ -235,5 +149,5 @@ def _say_scores(verdicts: list[list[bool]]) -> int:
     for k in KS:
         if scored and k <= min(map(len, scored)):
             share = mean(scoring.pass_at(k, each) if each else 0 for each in verdicts)
-            say(f"pass@{k}: {100 * share:.1f}% of {counted(len(verdicts), 'task')}", sys.stdout)
+            say(f"pass@{k}: {100 * share:.1f}% of {counted(len(verdicts), 'task')}")
     return 0 if scored else MISSED

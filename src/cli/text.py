@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+import sys
 from contextlib import suppress
 from typing import TextIO
+
+from ..common.events import Observer
 
 
 def harmless(text: str, stream: TextIO) -> str:
@@ -16,12 +19,23 @@ def harmless(text: str, stream: TextIO) -> str:
     return shown.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def say(text: str, stream: TextIO) -> None:
+def say(text: str, stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
     try:
         print(harmless(text, stream), file=stream, flush=True)
     except BrokenPipeError:  # `covsearch ... | head` should still write its suite
         with suppress(OSError), open(os.devnull, "w") as sink:
             os.dup2(sink.fileno(), stream.fileno())
+
+
+class Remarks(Observer):
+    """For a command whose standard output is its result alone."""
+
+    def notice(self, text: str) -> None:
+        say(text, sys.stderr)
+
+    def warning(self, text: str) -> None:
+        say(f"warning: {text}", sys.stderr)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

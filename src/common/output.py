@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import re
 import tempfile
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -31,15 +33,13 @@ def test_file_stem(module: str) -> str:
 
 
 def stamped(text: str) -> bytes:
-    body = text.encode("utf-8")
-    return _MARKER.format(_digest(body)).encode("ascii") + body
+    return _with_marker(text.encode("utf-8"))
 
 
 def is_ours(path: Path) -> bool:
     """Whether covsearch wrote the file and nobody has changed it since."""
     content = _read(path)
-    marker = _MARKER_PATTERN.match(content)
-    return marker is not None and content == _restamped(content) and not path.is_symlink()
+    return content == _with_marker(content.partition(b"\n")[2]) and not path.is_symlink()
 
 
 def is_unguarded(path: Path) -> bool:
@@ -71,8 +71,8 @@ def choose_for(
 def choose(folder: Path, stem: str, taken: set[Path], project: Path) -> Destination:
     """The first name that is free or ours. `taken` holds the files of this run's other modules."""
     avoided = None
-    for attempt in count():
-        suffix = ("", "_generated")[attempt] if attempt < 2 else f"_generated_{attempt}"
+    for number in count():
+        suffix = ("", "_generated")[number] if number < 2 else f"_generated_{number}"
         path = folder / f"{stem}{suffix}.py"
         if path in taken:
             continue
@@ -105,6 +105,14 @@ def write_file(path: Path, content: bytes) -> None:
         path.write_bytes(content)  # a device or a pipe must not be replaced
     else:
         write_atomically(path.resolve(), content)
+
+
+def as_json(data: object) -> bytes:
+    return (json.dumps(data, indent=2, default=str) + "\n").encode()
+
+
+def as_json_lines(records: Iterable[object]) -> bytes:
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -160,10 +168,6 @@ def _read(path: Path) -> bytes:
         return b""
 
 
-def _restamped(content: bytes) -> bytes:
-    body = content.partition(b"\n")[2]
-    return _MARKER.format(_digest(body)).encode("ascii") + body
-
-
-def _digest(body: bytes) -> str:
-    return hashlib.sha256(body).hexdigest()[:DIGEST_CHARACTERS]
+def _with_marker(body: bytes) -> bytes:
+    digest = hashlib.sha256(body).hexdigest()[:DIGEST_CHARACTERS]
+    return _MARKER.format(digest).encode("ascii") + body

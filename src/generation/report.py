@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -105,6 +105,11 @@ class RunResult:
     unreached: list[str] = field(default_factory=list)  # modules that the budget had no time for
 
     @property
+    def llm(self) -> ModelSummary:
+        unasked: ModelSummary = {"requests": 0, "accepted": 0}
+        return reduce(_merged, (module.llm for module in self.modules), unasked)
+
+    @property
     def diff_coverage(self) -> float | None:
         """With --diff: the share of changed statements that are covered."""
         changed = missed = 0
@@ -125,9 +130,6 @@ class RunResult:
 
 def report_data(result: RunResult) -> dict[str, object]:
     modules = result.modules
-    llm: ModelSummary = {"requests": 0, "accepted": 0}
-    for module in modules:
-        llm = _merged(llm, module.llm)
     return {
         "version": REPORT_VERSION,
         "seed": result.seed,
@@ -139,16 +141,12 @@ def report_data(result: RunResult) -> dict[str, object]:
         "seconds": round(result.seconds, DIGITS),
         "interrupted": result.interrupted,
         "sandbox": {"layers": modules[0].layers if modules else []},
-        "llm": llm,
+        "llm": result.llm,
         "modules": [_module_data(module) for module in modules],
         "failures": [{"module": each.module, "reason": each.reason} for each in result.failures],
         "unreached": result.unreached,
         "warnings": result.warnings,
     }
-
-
-def report_json(result: RunResult) -> bytes:
-    return (json.dumps(report_data(result), indent=2) + "\n").encode()
 
 
 def _module_data(result: ModuleResult) -> dict[str, object]:

@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from ..common.errors import UsageError
+from ..common.records import Json
 from ..sandbox.secrets import is_env_name
 from ..subject.references import literal
 from ..testcase import nodes
@@ -50,18 +50,18 @@ def read_samples(paths: Iterable[Path]) -> list[Node]:
     return [nodes.listing(group[:MAX_PER_FORM]) for group in groups if group]
 
 
-def _node(value: Any) -> Node | None:
+def _node(value: object) -> Node | None:
     if isinstance(value, str):
         return nodes.const(value) if len(value) <= MAX_TEXT else None
     return literal(value)
 
 
-def _layout(value: Any) -> str:
+def _layout(value: object) -> str:
     """Values that differ only in their numbers look alike."""
     return re.sub(r"\d+", "0", str(value)[:MAX_TEXT])
 
 
-def _values(path: Path) -> Iterator[tuple[str, Any]]:
+def _values(path: Path) -> Iterator[tuple[str, object]]:
     text = _text(path)
     with suppress(ValueError, RecursionError):
         yield from _json_values(json.loads(text))
@@ -80,7 +80,7 @@ def _values(path: Path) -> Iterator[tuple[str, Any]]:
     yield from [("document", text)] * bool(text.strip())
 
 
-def _json_values(document: Any) -> Iterator[tuple[str, Any]]:
+def _json_values(document: Json) -> Iterator[tuple[str, object]]:
     for cut in _cuts(document):
         yield "document", json.dumps(cut)
         yield "parsed", cut
@@ -89,22 +89,22 @@ def _json_values(document: Any) -> Iterator[tuple[str, Any]]:
             yield from _record_values(record)
 
 
-def _cuts(document: Any) -> Iterator[Any]:
+def _cuts(document: Json) -> Iterator[Json]:
     """The document with just one row of its longest list."""
     if isinstance(document, list):
         yield from ([row] for row in document)
         return
-    members = document.items() if isinstance(document, dict) else ()
-    lists = {key: value for key, value in members if isinstance(value, list) and value}
+    members = document if isinstance(document, dict) else {}
+    lists = {key: value for key, value in members.items() if isinstance(value, list) and value}
     if not lists:
         yield document
         return
     longest = max(lists, key=lambda key: len(lists[key]))
-    short = {**document, **{key: value[:1] for key, value in lists.items()}}
+    short = {**members, **{key: value[:1] for key, value in lists.items()}}
     yield from ({**short, longest: [row]} for row in lists[longest])
 
 
-def _table_values(text: str) -> Iterator[tuple[str, Any]]:
+def _table_values(text: str) -> Iterator[tuple[str, object]]:
     delimiter = max(",;\t|", key=text.partition("\n")[0].count)
     rows = csv.reader(io.StringIO(text), delimiter=delimiter)
     header = next(rows, [])
@@ -116,7 +116,7 @@ def _table_values(text: str) -> Iterator[tuple[str, Any]]:
         yield from _record_values(dict(zip(header, row, strict=False)))
 
 
-def _record_values(record: Any) -> Iterator[tuple[str, Any]]:
+def _record_values(record: Json) -> Iterator[tuple[str, object]]:
     yield "record", record
     yield "records", [record]
     for value in record.values() if isinstance(record, dict) else ():

@@ -6,11 +6,11 @@ import fcntl
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..common.output import make_state_folder, write_atomically
 from ..search.link import Discovery
@@ -36,9 +36,8 @@ class Store:
     def __init__(self, state: Path, module: str, source: str, warn: Callable[[str], None]) -> None:
         self.path = archive_path(state, module)
         self._state, self._warn = state, warn
-        self._source = hashlib.sha256(source.encode("utf-8", "replace")).hexdigest()[
-            :DIGEST_CHARACTERS
-        ]
+        digest = hashlib.sha256(source.encode("utf-8", "replace")).hexdigest()
+        self._source = digest[:DIGEST_CHARACTERS]
         self._header = _line({"format": FORMAT, "version": VERSION, "module": module})
         self._known: set[bytes] = set()
         self._is_usable = True
@@ -55,12 +54,8 @@ class Store:
         return [entry.case for entry in reversed(entries)]
 
     def add(self, discovery: Discovery) -> None:
-        data = {
-            "source": self._source,
-            "goals": discovery.goals,
-            "case": encode_node(discovery.case),
-        }
-        line = _line(data)
+        case = encode_node(discovery.case)
+        line = _line({"source": self._source, "goals": discovery.goals, "case": case})
         if not self._is_usable or line in self._known:
             return
         self._known.add(line)
@@ -74,9 +69,8 @@ class Store:
                 self._synced = monotonic()
 
     def _tidy(self, content: bytes) -> list[_Entry]:
-        header, *lines = content[: content.rfind(b"\n") + 1].splitlines(keepends=True) or [
-            self._header
-        ]
+        whole_lines = content[: content.rfind(b"\n") + 1]
+        header, *lines = whole_lines.splitlines(keepends=True) or [self._header]
         version = _version(header)
         if version is not None and version > VERSION:
             self._is_usable = False
@@ -127,7 +121,7 @@ def archive_path(state: Path, module: str) -> Path:
     return state / "archive" / f"{module}.jsonl"
 
 
-def _line(data: dict[str, Any]) -> bytes:
+def _line(data: Mapping[str, object]) -> bytes:
     return json.dumps(data, separators=(",", ":")).encode("ascii") + b"\n"
 
 

@@ -27,10 +27,13 @@ def unboxed(lines: Iterable[str]) -> Iterator[str]:
             if text and not code and not text.startswith((" ", *_NESTED_BOX)):
                 place += text
                 continue
-            if found := _PLACE.fullmatch(place):
-                yield f'  File "{found["path"]}", line {found["line"]}, in {found["name"]}'
+            yield from _frame(place)
             place = ""
             if code and code["mark"] != " ":
                 yield "    " + (code["code"] or "").lstrip("│ ")
-        if found := _PLACE.fullmatch(place):  # the source was not at hand
-            yield f'  File "{found["path"]}", line {found["line"]}, in {found["name"]}'
+        yield from _frame(place)  # the source was not at hand
+
+
+def _frame(place: str) -> Iterator[str]:
+    if found := _PLACE.fullmatch(place):
+        yield f'  File "{found["path"]}", line {found["line"]}, in {found["name"]}'

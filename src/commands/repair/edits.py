@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Collection, Iterator
 from itertools import accumulate, combinations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...subject.syntax import parse
 
@@ -31,8 +31,12 @@ _TWINS = (
     ("startswith", "endswith"), ("pop", "popleft"), ("strip", "lstrip", "rstrip"),
     ("floor", "ceil"), ("keys", "values", "items"), ("bisect_left", "bisect_right"),
 )  # fmt: skip
+_PLAIN_RESULTS = ("0", "False", "True", "[]", '""', "-1")
+_WAYS_OUT = ("return None", "continue", *(f"return {value}" for value in _PLAIN_RESULTS))
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript)
+_Placed = ast.stmt | ast.expr
+_Operation = ast.Compare | ast.BoolOp | ast.BinOp | ast.AugAssign
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|$)")
 
 
@@ -52,12 +56,15 @@ def lines_in(source: str) -> list[str]:
     return [line for line in _LINE.findall(source) if line]
 
 
+def body_lines(function: ast.FunctionDef | ast.AsyncFunctionDef) -> range:
+    return range(function.body[0].lineno, (function.end_lineno or 0) + 1)
+
+
 def edits_at(source: str, lines: Collection[int], python: str | None = None) -> list[Edit]:
     editor = _Editor(source, python)
-    found = (edit for edit in editor.edits(editor.tree, editor.tree, lines))
-    return list(
-        {edit[:3]: edit for edit in found if source[edit.start : edit.end] != edit.text}.values()
-    )
+    found = editor.edits(editor.tree, editor.tree, lines)
+    changes = (edit for edit in found if source[edit.start : edit.end] != edit.text)
+    return list({edit[:3]: edit for edit in changes}.values())
 
 
 class _Editor:
@@ -68,42 +75,40 @@ class _Editor:
 
     def edits(self, node: ast.AST, scope: ast.AST, lines: Collection[int]) -> Iterator[Edit]:
         for field, value in ast.iter_fields(node):
+            if field in ("annotation", "returns"):
+                continue
             for child in value if isinstance(value, list) else [value]:
                 # Positions inside f-strings are unreliable before Python 3.12.
                 if isinstance(child, ast.AST) and not isinstance(child, ast.JoinedStr):
-                    if field not in ("annotation", "returns"):
-                        if getattr(child, "lineno", 0) in lines:
-                            yield from self._of(child, node, scope)
-                        yield from self.edits(
-                            child, child if isinstance(child, _FUNCTIONS) else scope, lines
-                        )
+                    if getattr(child, "lineno", 0) in lines:
+                        yield from self._of(child, node, scope)
+                    inner = child if isinstance(child, _FUNCTIONS) else scope
+                    yield from self.edits(child, inner, lines)
 
     def _offset(self, line: int, column: int) -> int:
         return self._starts[line - 1] + len(self._lines[line - 1].encode()[:column].decode())
 
-    def _span(self, node: Any) -> tuple[int, int]:
-        return self._offset(node.lineno, node.col_offset), self._offset(
-            node.end_lineno, node.end_col_offset
-        )
+    def _span(self, node: _Placed) -> tuple[int, int]:
+        end = self._offset(node.end_lineno or 0, node.end_col_offset or 0)
+        return self._offset(node.lineno, node.col_offset), end
 
-    def _text(self, node: ast.AST) -> str:
+    def _text(self, node: _Placed) -> str:
         return self._source[slice(*self._span(node))]
 
-    def _put(self, node: Any, kind: str, *texts: str) -> Iterator[Edit]:
+    def _put(self, node: _Placed, kind: str, *texts: str) -> Iterator[Edit]:
         return (Edit(*self._span(node), text, node.lineno, kind) for text in texts)
 
-    def _of(self, node: Any, parent: Any, scope: ast.AST) -> Iterator[Edit]:
+    def _of(self, node: ast.AST, parent: ast.AST, scope: ast.AST) -> Iterator[Edit]:
         if isinstance(node, ast.stmt):
             yield from self._of_statement(node, scope)
-        if isinstance(node, ast.Compare | ast.BoolOp | ast.BinOp | ast.AugAssign):
+        if isinstance(node, _Operation):
             yield from self._of_operators(node)
         if not isinstance(node, ast.expr) or isinstance(
             getattr(node, "ctx", None), ast.Store | ast.Del
         ):
             return
         text = self._text(node)
-        if isinstance(node, ast.Constant) and type(node.value) in (bool, int, float):
-            value: Any = node.value
+        if isinstance(node, ast.Constant) and isinstance(value := node.value, int | float):
             others = [not value] if type(value) is bool else [value + 1, value - 1, 0, 1, -value]
             yield from self._put(node, "constant", *map(repr, others))
         elif isinstance(node, ast.UnaryOp):
@@ -133,7 +138,7 @@ class _Editor:
             if isinstance(node, (*_ATOMS, ast.BinOp)):
                 yield from self._put(node, "off-by-one", f"{text} + 1", f"{text} - 1")
 
-    def _of_operators(self, node: Any) -> Iterator[Edit]:
+    def _of_operators(self, node: _Operation) -> Iterator[Edit]:
         if isinstance(node, ast.Compare):
             operands, operators = [node.left, *node.comparators], list[ast.AST](node.ops)
         else:
@@ -159,7 +164,7 @@ class _Editor:
         elif isinstance(node, ast.BoolOp):
             yield from self._put(node, "statement", *map(self._text, node.values))
 
-    def _swapped(self, first: Any, second: Any) -> Edit:
+    def _swapped(self, first: ast.expr, second: ast.expr) -> Edit:
         (start, middle), (again, end) = self._span(first), self._span(second)
         text = self._text(second) + self._source[middle:again] + self._text(first)
         return Edit(start, end, text, first.lineno, "swap")
@@ -183,11 +188,7 @@ class _Editor:
         used = [n.id for n in ast.walk(node) if isinstance(n, ast.Name) and n.lineno == node.lineno]
         for name in dict.fromkeys(name for name in used if name in _locals(scope)):
             for test in (f"not {name}", f"{name} is None"):
-                for leave in (
-                    "return None",
-                    "continue",
-                    *(f"return {v}" for v in ("0", "False", "True", "[]", '""', "-1")),
-                ):
+                for leave in _WAYS_OUT:
                     text = f"if {test}:{ending}{indent}{step}{leave}{ending}{indent}"
                     yield Edit(start, start, text, node.lineno, "guard")
 
@@ -199,16 +200,18 @@ def _locals(scope: ast.AST) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in ("self", "cls", "_")]
 
 
-def _alternatives(node: ast.Name | ast.Attribute, parent: Any, scope: ast.AST) -> list[str]:
+def _alternatives(node: ast.Name | ast.Attribute, parent: ast.AST, scope: ast.AST) -> list[str]:
     """A function's twins, or what else the scope has, the nearest first."""
     name = node.id if isinstance(node, ast.Name) else node.attr
     if node is getattr(parent, "func", None):
         return [twin for twins in _TWINS if name in twins for twin in twins]
-    near: list[Any] = [part for part in ast.walk(scope) if type(part) is type(node)]
+    near = [part for part in ast.walk(scope) if isinstance(part, ast.Name | ast.Attribute)]
     near.sort(key=lambda part: abs(part.lineno - node.lineno))
     if isinstance(node, ast.Name):
         known = _locals(scope)
-        others = [*(part.id for part in near if part.id in known), *known] * (name != "self")
+        used = (part.id for part in near if isinstance(part, ast.Name) and part.id in known)
+        others = [*used, *known] * (name != "self")
     else:
-        others = [part.attr for part in near if ast.dump(part.value) == ast.dump(node.value)]
+        members = (part for part in near if isinstance(part, ast.Attribute))
+        others = [part.attr for part in members if ast.dump(part.value) == ast.dump(node.value)]
     return list(dict.fromkeys(others))[: MAX_NAMES + 1]

@@ -16,7 +16,7 @@ from ...model.options import ModelOptions
 from ...subject.evidence import definitions
 from ...subject.syntax import parsed
 from .conversation import Conversation, failures_text, stages
-from .edits import KINDS, Edit, edits_at, lines_in
+from .edits import KINDS, Edit, body_lines, edits_at, lines_in
 from .oracle import Oracle, Result, all_pass
 from .splicing import spliced
 from .suspicion import suspicious_lines
@@ -56,11 +56,6 @@ def _rank(change: Edit | Patch) -> int:
     return KINDS.index(change.kind)
 
 
-def _lines_in_functions(tree: ast.Module) -> set[int]:
-    functions = (function for _, function in definitions(tree))
-    return {n for f in functions for n in range(f.body[0].lineno, (f.end_lineno or 0) + 1)}
-
-
 class Mending:
     """Making one runs the tests as they are."""
 
@@ -87,7 +82,7 @@ class Mending:
         if not (tree := parsed(self._source, self._oracle.python)):
             return []
         found: list[Patch] = []
-        inside = _lines_in_functions(tree)
+        inside = {line for _, function in definitions(tree) for line in body_lines(function)}
         lines = dict.fromkeys(self._constants(tree, inside), min(self.suspects.values(), default=0))
         raising = {each.raised_at for each in self.results if not each.passed}
         lines |= {n: score + RAISING_BONUS * (n in raising) for n, score in self.suspects.items()}

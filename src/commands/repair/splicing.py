@@ -12,6 +12,8 @@ from ...testcase.read.recovery import code_blocks
 from ...testcase.verbatim import first_line
 from .edits import lines_in
 
+_IMPORT = ast.Import | ast.ImportFrom
+
 
 def spliced(
     source: str, reply: str, python: str | None = None, *, is_program: bool = False
@@ -26,9 +28,7 @@ def spliced(
         tree = parsed(block, python)
         if not (tree and tree.body):
             continue
-        is_whole = not all(
-            isinstance(s, ast.FunctionDef | ast.Import | ast.ImportFrom) for s in tree.body
-        )
+        is_whole = not all(isinstance(s, ast.FunctionDef | _IMPORT) for s in tree.body)
         if own is None or (is_program and is_whole):
             return block.replace("\n", ending)
         if (changed := _with_functions(source, own, block, tree, ending)) is not None:
@@ -48,32 +48,26 @@ def _with_functions(
         namesakes = [node for name, node in known.items() if f".{name}".endswith(f".{scope}")]
         old = known.get(scope) or (namesakes[0] if len(namesakes) == 1 else None)
         if old is not None:
-            is_same = (*map(ast.dump, [old.args, *old.body]),) == (
-                *map(ast.dump, [function.args, *function.body]),
-            )
-            span, indent = (
-                (old.lineno - 1, old.end_lineno or 0),
-                lines[old.lineno - 1][: old.col_offset],
-            )
-            changes[span] = (
-                "".join(lines[slice(*span)])
-                if is_same
-                else textwrap.indent(text, indent).replace("\n", ending)
-            )
+            span = old.lineno - 1, old.end_lineno or 0
+            if _meaning(old) == _meaning(function):
+                changes[span] = "".join(lines[slice(*span)])
+            else:
+                indent = lines[old.lineno - 1][: old.col_offset]
+                changes[span] = textwrap.indent(text, indent).replace("\n", ending)
         elif "." not in scope and not scope.startswith("test"):
             helpers.append(f"{ending * 2}{text.replace(chr(10), ending)}")
     if not changes:
         return None
     present = set(map(ast.dump, own.body))
-    imports = [
-        s
-        for s in tree.body
-        if isinstance(s, ast.Import | ast.ImportFrom) and ast.dump(s) not in present
-    ]
+    imports = [s for s in tree.body if isinstance(s, _IMPORT) and ast.dump(s) not in present]
     used = [s for s in imports if not any(alias.name in known for alias in s.names)]
-    first = next(s for s in own.body if not isinstance(s, ast.Import | ast.ImportFrom | ast.Expr))
+    first = next(s for s in own.body if not isinstance(s, _IMPORT | ast.Expr))
     top = first_line(first) - 1
     for (start, end), text in sorted(changes.items(), reverse=True):
         lines[start:end] = [text]
     lines[top:top] = [ast.unparse(statement) + ending for statement in used]
     return "".join([*lines, *helpers])
+
+
+def _meaning(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[str]:
+    return [ast.dump(part) for part in (function.args, *function.body)]

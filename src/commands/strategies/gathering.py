@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import FrameType
 from typing import Any
 
@@ -54,7 +54,7 @@ class Gatherer:
         """The calls that the module makes of its own functions as the case runs."""
         path, seen = self._executor.subject.path, 0
 
-        def note(frame: FrameType, event: str, argument: Any) -> None:
+        def note(frame: FrameType, event: str, argument: object) -> None:
             nonlocal seen
             code = frame.f_code
             if event == "call" and code.co_filename == path and seen < MOST_WATCHED:
@@ -68,7 +68,7 @@ class Gatherer:
         finally:
             sys.setprofile(None)
 
-    def _note_frame(self, name: str, values: dict[str, Any]) -> None:
+    def _note_frame(self, name: str, values: Mapping[str, object]) -> None:
         bound: Bound = {}
         for slot, parameter in parameters(self._targets[name]).items():
             value = values.get(parameter.name, parameter.default)

@@ -46,7 +46,7 @@ class _Reader:
     """Describes values as nodes, in which a variable holds whatever has no literal."""
 
     def __init__(self) -> None:
-        self.objects: dict[str, Any] = {}
+        self.objects: dict[str, object] = {}
 
     def node(self, value: Any, depth: int) -> Node:
         if depth > MAX_DEPTH:
@@ -84,12 +84,12 @@ class _Reader:
             return nodes.call(self._held(_uuid), nodes.const(value.int))
         return None
 
-    def _held(self, value: Any) -> Node:
+    def _held(self, value: object) -> Node:
         self.objects[str(id(value))] = value
         return nodes.var(str(id(value)))
 
 
-def _fields(value: Any) -> list[str] | None:
+def _fields(value: object) -> list[str] | None:
     if isinstance(value, type | enum.Enum):
         return None
     if dataclasses.is_dataclass(value):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from ...subject import catalogue as forms
 from ...subject import hints
@@ -167,7 +166,7 @@ def _proposal(text: str, trials: Trials, catalogue: Catalogue) -> Code | None:
         tree = ast.parse(text, mode="eval")
     except (SyntaxError, ValueError, RecursionError):
         return None
-    parts: list[Any] = list(ast.walk(tree))
+    parts = list(ast.walk(tree))
     local = {p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
     spelled = {part.id for part in parts if isinstance(part, ast.Name)}
     if RESULT not in spelled and callee.target.name not in spelled:

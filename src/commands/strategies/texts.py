@@ -6,7 +6,6 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
 
 from ...testcase.nodes import Node
 from . import shapes
@@ -24,7 +23,7 @@ LONGEST_CUT = 80  # characters that are tried one by one
 _FILTERED = re.compile(r"\(\?(?!:|P<)|\\[bB1-9]|.(?<![\[\\])\^|(?<!\\)\$.")
 
 
-def usable_patterns(values: Iterable[Any]) -> list[str]:
+def usable_patterns(values: Iterable[object]) -> list[str]:
     """Those of a module's values that are regular expressions which Hypothesis can follow."""
     sources = (value.pattern if isinstance(value, re.Pattern) else value for value in values)
     found = []
@@ -38,7 +37,9 @@ def usable_patterns(values: Iterable[Any]) -> list[str]:
 
 
 class TextWidener:
-    def __init__(self, constants: Sequence[Any], patterns: Sequence[str], cautious: bool) -> None:
+    def __init__(
+        self, constants: Sequence[object], patterns: Sequence[str], cautious: bool
+    ) -> None:
         self._words = [each for each in constants if type(each) is str and each.isprintable()]
         self._patterns = () if cautious else patterns
         self._widest = () if cautious else (shapes.ANYTHING, shapes.PRINTABLE)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ...execution import outcome
 from ...execution.executor import Executor
@@ -18,6 +18,8 @@ from .callees import Callee
 from .plan import BEFORE, RESULT, Code, Property
 from .sampling import Sampler, Undrawable
 
+T = TypeVar("T")
+
 ACCEPTED, REJECTED, BROKEN = "accepted", "rejected", "broken"
 FUEL = 20_000  # a hundred draws that each burn this much are still a quick test
 _CHECKED = "_checked"
@@ -28,7 +30,7 @@ _NEVER_DELIBERATE = (Exception, BaseException)  # allowing these would allow eve
 class Trial(NamedTuple):
     verdict: str
     mask: int = 0
-    result: Any = None
+    result: object = None
     error: str = ""  # the reference of a deliberate exception's class
     held: bool | None = None  # the property, unless checking it raised
 

@@ -111,7 +111,7 @@ class Widener:
         kind, margin = (shapes.INTEGERS, 1) if cast is int else (shapes.FLOATS, FLOAT_MARGIN)
         marks = {cast(sign * number) for number in ROUND_NUMBERS for sign in (1, -1)}
         marks |= {cast(round(c + d, 9)) for c in (0, *self._numbers) for d in (-margin, 0, margin)}
-        bounds: list[Any] = [value, value]
+        bounds = [value, value]
         for side, sign in ((1, 1), (0, -1)):
             beyond = sorted((m for m in marks if sign * (m - value) > 0), reverse=sign < 0)
             if len(beyond) > MOST_BOUNDS:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
 from contextlib import closing, suppress
+from itertools import count
 from pathlib import Path
 from random import Random
 from time import monotonic
@@ -25,12 +28,14 @@ from ...subject.locate import Target
 from ...subject.syntax import parsed
 from ...testcase.read.recovery import code_blocks
 from ...testcase.verbatim import names_bound, names_read
-from ..repair.edits import edits_at
+from ..repair.edits import body_lines, edits_at
 from ..repair.oracle import Result, all_pass
 from .checking import EMPTY_BODY, MODULE, SUITE_SECONDS, checker, with_body
-from .slicing import Module, Unusable, cut, function_in, parse
+from .finding import Candidate
+from .slicing import Unusable, cut, function_in, parse
 
 VERSION = 1
+TASK_SECONDS = (5.0, 30.0)  # the least in which a task can be built, and the most that one needs
 REPLY_TOKENS = 900
 MAX_BUG_TRIES = 6  # of one kind
 CHECKING_SECONDS = 1.5  # of a task's time, kept back from the search
@@ -59,12 +64,6 @@ _DESCRIBE = """\
 In two or three sentences, tell a programmer what `{name}` must do. Give no code."""
 
 
-class Candidate(NamedTuple):
-    id: str
-    module: Module
-    name: str
-
-
 class Settings(NamedTuple):
     python: str
     model: ModelOptions
@@ -74,15 +73,27 @@ class Settings(NamedTuple):
     max_executions: int | None
 
 
-def functions_of(module: Module, only: str | None) -> Iterator[Candidate]:
-    """The public ones outside classes, unless one is named."""
-    kinds = (ast.FunctionDef, ast.AsyncFunctionDef)
-    body = parse(module.source, module.python).body
-    names = (s.name for s in body if isinstance(s, kinds) and s.name[0] != "_")
-    return (
-        Candidate(f"{module.name}:{n}", module, n)
-        for n in ([only] if only else dict.fromkeys(names))
-    )
+def build_each(
+    candidates: Sequence[Candidate],
+    settings: Settings,
+    threads: Executor,
+    jobs: int,
+    deadline: float,
+) -> Iterator[dict[str, object] | Unusable]:
+    """In order. Each gets an even share of the time that is left when it begins."""
+    begun = count()
+
+    def built(candidate: Candidate) -> dict[str, object] | Unusable:
+        left, waiting = deadline - monotonic(), len(candidates) - next(begun)
+        if left < TASK_SECONDS[0] and waiting < len(candidates):
+            return Unusable("the budget was spent")
+        share = left * min(1, jobs / waiting)
+        try:
+            return build(candidate, settings, min(max(share, TASK_SECONDS[0]), TASK_SECONDS[1]))
+        except Unusable as reason:
+            return reason
+
+    return threads.map(built, candidates)
 
 
 def build(candidate: Candidate, settings: Settings, seconds: float) -> dict[str, object]:
@@ -131,9 +142,8 @@ def _tested(
         _refuse_banned(source, settings)
         try:
             _require_alone(source, candidate.module.name, settings.python)
-            return source, *_suite(
-                source, name, settings, deadline - monotonic() - CHECKING_SECONDS
-            )
+            seconds = deadline - monotonic() - CHECKING_SECONDS
+            return source, *_suite(source, name, settings, seconds)
         except Unusable as problem:
             if not left:
                 raise
@@ -158,14 +168,11 @@ def _require_alone(source: str, module: str, python: str) -> None:
     tree, package = parse(source, python), module.partition(".")[0]
     for part in ast.walk(tree):
         if isinstance(part, ast.Import | ast.ImportFrom):
-            homes = (
-                [a.name for a in part.names]
-                if isinstance(part, ast.Import)
-                else [part.module or ""]
-            )
+            imported = [alias.name for alias in part.names]
+            homes = imported if isinstance(part, ast.Import) else [part.module or ""]
             if getattr(part, "level", 0) or package in (home.partition(".")[0] for home in homes):
                 raise Unusable(f"it imports from its project: {ast.unparse(part)}")
-    known = names_bound(tree, nested=True) | set(vars(__import__("builtins"))) | {"__file__"}
+    known = names_bound(tree, nested=True) | set(vars(builtins)) | {"__file__"}
     if (lacking := names_read(tree) - known) and "import *" not in source:
         raise Unusable(f"it lacks {', '.join(sorted(lacking))}")
 
@@ -176,7 +183,6 @@ def _suite(
     """With real values only: a solution need not call what the original calls."""
     with tempfile.TemporaryDirectory(prefix="covsearch-") as folder:
         Path(folder, f"{MODULE}.py").write_text(source, encoding="utf-8")
-        options = {"seed": settings.seed, "max_executions": settings.max_executions, "jobs": 1}
         try:
             result = api.generate(
                 f"{MODULE}.py:{name}",
@@ -185,15 +191,16 @@ def _suite(
                 output=".",  # beside the module, so that the tests need not look for it
                 python=settings.python,
                 mocks="never",
-                **options,  # type: ignore[arg-type]
+                seed=settings.seed,
+                max_executions=settings.max_executions,
+                jobs=1,
             )
         except Error as error:
             raise Unusable(f"it does not run: {str(error).splitlines()[0]}") from None
         file, report = result.suites[0].file, result.report["modules"][0]
         tests = file.read_text(encoding="utf-8").partition("\n")[2] if file else ""
         goals = _goals(source, folder, settings.python)
-    function = function_in(source, name, settings.python)
-    inside = range(function.body[0].lineno, (function.end_lineno or 0) + 1)
+    inside = body_lines(function_in(source, name, settings.python))
     branches = sum(g.kind == BRANCH and g.counted and g.line in inside for g in goals.items)
     missed = sum(start in inside for start, _ in report["missing_branches"])
     score = report["mutation"] and report["mutation"]["score"]
@@ -220,8 +227,7 @@ def _bugs(
     source: str, name: str, check: Callable[[str], list[Result]], settings: Settings
 ) -> Iterator[dict[str, object]]:
     """At most one of each kind, and only those that the tests catch."""
-    function = function_in(source, name, settings.python)
-    inside = range(function.body[0].lineno, (function.end_lineno or 0) + 1)
+    inside = body_lines(function_in(source, name, settings.python))
     edits = edits_at(source, inside, settings.python)
     Random(settings.seed).shuffle(edits)
     for kind, category in _CATEGORIES.items():

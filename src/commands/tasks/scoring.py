@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import comb
+from pathlib import Path
 from typing import NamedTuple
 
-from ...common.records import Record, text_field
+from ...common.records import Record, read_records, text_field
 from ...model.asking import Model
+from ...model.faults import Fault
 from ...testcase.read.recovery import code_blocks
 from ..repair.oracle import all_pass
 from ..repair.splicing import spliced
@@ -46,16 +48,31 @@ def task_of(data: Record, python: str | None = None) -> Task:
     return task
 
 
-def solution_of(data: Record) -> tuple[str, str]:
-    return str(data["task_id"]), text_field(
-        data, "completion" if "completion" in data else "solution"
-    )
+def solutions_in(
+    path: Path | None, tasks: Sequence[Task], warn: Callable[[str], None]
+) -> dict[str, list[str]]:
+    """For each task's id."""
+    given: dict[str, list[str]] = {task.id: [] for task in tasks}
+
+    def solution_of(data: Record) -> tuple[str, str]:
+        name = str(data["task_id"])
+        solution = text_field(data, "completion" if "completion" in data else "solution")
+        if name not in given:
+            raise ValueError(f"there is no task {name}")
+        return name, solution
+
+    for name, solution in read_records(path, solution_of, warn) if path else ():
+        given[name].append(solution)
+    return given
 
 
-def ask_for(task: Task, model: Model) -> str:
-    """A reply that cannot be had for this task alone counts as a wrong solution."""
+def ask_for(task: Task, model: Model, count: int) -> list[str]:
+    """None if the server fails. A reply that this task alone cannot get is a wrong solution."""
     prompt = _PROMPT.format(prompt=task.prompt, instruction=task.instruction, name=task.name)
-    return model.answer(prompt, REPLY_TOKENS)
+    try:
+        return [model.answer(prompt, REPLY_TOKENS) for _ in range(count)]
+    except Fault:
+        return []
 
 
 def verdicts(task: Task, solutions: Sequence[str], python: str) -> list[bool]:

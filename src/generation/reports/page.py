@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ast
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jinja2 import Environment
 
 from ...search.link import FROM_SEARCH
 from ...search.ranking import STAND_INS
 from ...testcase.verbatim import first_line
-from ..report import ModuleResult, RunResult, report_data
+from ..report import ModuleResult, RunResult
 
 MARKER = '<meta name="generator" content="covsearch">'
 CHART_WIDTH, CHART_HEIGHT = 640, 110
@@ -33,7 +33,7 @@ def page(result: RunResult) -> bytes:
         for each in result.modules
     ]
     sizes = {"width": CHART_WIDTH, "height": CHART_HEIGHT}
-    text = template.render(run=result, llm=report_data(result)["llm"], modules=modules, **sizes)
+    text = template.render(run=result, llm=result.llm, modules=modules, **sizes)
     return text.encode("utf-8", "replace")
 
 
@@ -65,14 +65,10 @@ def _lines(result: ModuleResult) -> list[_Line]:
             kind = "missed"
         elif number in details.existing_lines:
             kind, test = "existing", ""
+        elif number in details.seeded_lines:
+            kind = "seed"
         else:
-            kind = (
-                "seed"
-                if number in details.seeded_lines
-                else "mocked"
-                if rung >= STAND_INS
-                else "search"
-            )
+            kind = "mocked" if rung >= STAND_INS else "search"
         found.append(_Line(number, text, kind, test.partition("[")[0], notes.get(number, [])))
     return found
 
@@ -90,7 +86,7 @@ def _tests(result: ModuleResult) -> list[tuple[str, str]]:
     return [piece for piece in pieces if piece[1]]
 
 
-def _chart(result: ModuleResult) -> dict[str, Any]:
+def _chart(result: ModuleResult) -> dict[str, object]:
     assert result.details is not None
     span = max(result.search_seconds, 1e-3)
 

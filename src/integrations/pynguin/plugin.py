@@ -12,6 +12,7 @@ from pynguin.ga.algorithms.dynamosaalgorithm import DynaMOSAAlgorithm
 from pynguin.ga.algorithms.mosaalgorithm import MOSAAlgorithm
 from pynguin.ga.testcasechromosome import TestCaseChromosome
 from pynguin.large_language_model.parsing.deserializer import CstStatementDeserializer
+from pynguin.testcase.testcase import TestCase
 
 from .mailbox import Mailbox, Offer
 
@@ -111,7 +112,7 @@ class Plugin:
         _LOGGER.info("covsearch injected %d seeds, which covered %d goals", len(tests), gained)
         self._mailbox.tell("injected", seeds=len(tests), goals=gained)
 
-    def _parsed(self, sources: list[str]) -> list[Any]:
+    def _parsed(self, sources: list[str]) -> list[TestCase]:
         tests = []
         # Reading a seed imports what it names, which may call the module under test.
         with self._subject.instrumentation_tracer.temporarily_disable():

@@ -8,8 +8,8 @@ call, Python 3.11 crashes once that code is hot.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
+from pynguin.instrumentation.controlflow import BasicBlockNode
 from pynguin.instrumentation.version import BranchCoverageInstrumentation
 
 _JUMP_VISITORS = ("visit_bool_based_conditional_jump", "visit_none_based_conditional_jump")
@@ -23,7 +23,13 @@ def place_at_jumps() -> None:
 
 def _at_the_jump(visit: Callable[..., None]) -> Callable[..., None]:
     def visit_there(
-        adapter: Any, ast_info: Any, cfg: Any, code_id: int, node: Any, jump: Any, noted: int
+        adapter: BranchCoverageInstrumentation,
+        ast_info: object,
+        cfg: object,
+        code_id: int,
+        node: BasicBlockNode,
+        jump: object,
+        noted: int,
     ) -> None:
         index = next((n for n, each in enumerate(node.basic_block) if each is jump), noted)
         visit(adapter, ast_info, cfg, code_id, node, jump, index)

@@ -16,14 +16,14 @@ from .display import Display
 
 
 @contextmanager
-def session(options: RunOptions | None = None) -> Iterator[tuple[Display, Event]]:
+def terminal(options: RunOptions | None = None) -> Iterator[tuple[Display, Event]]:
     """With `options`, their output folder is checked first."""
     if options and (reason := why_unwritable(options.output_folder)):
         raise UsageError(
             f"Cannot write to {options.output}: {reason}.\nGive --output a writable folder."
         )
     debug = os.environ.get("COVSEARCH_DEBUG", "") not in ("", "0")
-    with interruptible() as interrupt, closing(Display(debug)) as display:
+    with _interruptible() as interrupt, closing(Display(debug)) as display:
         try:
             yield display, interrupt
         except OSError as error:
@@ -37,7 +37,7 @@ def session(options: RunOptions | None = None) -> Iterator[tuple[Display, Event]
 
 
 @contextmanager
-def interruptible() -> Iterator[Event]:
+def _interruptible() -> Iterator[Event]:
     """The first Ctrl-C asks for what has been found. Other signals leave, after cleaning up."""
     interrupt = Event()
 
