@@ -11,7 +11,6 @@ from pathlib import Path
 from ..common.errors import UsageError
 from ..sandbox.stand_ins import SECRET_NAME
 from ..testcase.literals import is_name, quoted
-from ..testcase.write.layout import format_statements
 from .options import RunOptions
 
 DJANGO_VARIABLE = "DJANGO_SETTINGS_MODULE"
@@ -28,7 +27,7 @@ def preamble_for(options: RunOptions, warn: Callable[[str], None]) -> str:
         calls = list(dict.fromkeys([("django", "setup"), *calls]))
     lines = ["import os", ""] if variables else []
     for name, value in variables.items():
-        lines += format_statements(f"os.environ[{quoted(name)}] = {quoted(value)}")
+        lines.append(f"os.environ[{quoted(name)}] = {quoted(value)}")
     for module, function in calls:
         lines += [*[""] * bool(lines), f"import {module}", "", f"{module}.{function}()"]
     return "\n".join(lines)

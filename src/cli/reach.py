@@ -10,8 +10,8 @@ from ..commands.aim.reach import EXIT, Place, reach
 from ..common.errors import INTERRUPTED, MISSED, UsageError
 from ..generation.module_run import shown
 from ..subject.locate import parse_target
-from ..testcase.write.guard import without_protection
 from ..testcase.write.printer import case_source
+from ..testcase.write.removal import without_protection
 from .arguments import add_search_arguments, search_options
 from .terminal import terminal
 from .text import counted

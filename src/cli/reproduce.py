@@ -14,7 +14,7 @@ from ..commands.aim.tracebacks import tracebacks_in
 from ..common.errors import INTERRUPTED, MISSED, UsageError
 from ..common.records import decoded
 from ..generation.module_run import shown
-from ..testcase.write.guard import without_protection
+from ..testcase.write.removal import without_protection
 from .arguments import add_search_arguments, existing_path, positive, search_options
 from .display import Display
 from .reach import describe_miss

@@ -1,4 +1,4 @@
-"""Constants and names, spelled the way `ruff format` leaves them."""
+"""Constants and names as source."""
 
 from __future__ import annotations
 
@@ -6,20 +6,17 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Container
-from typing import Any
 
 # Python can be set to refuse decimal literals of more than 640 digits.
 _DECIMAL_BITS = 2000
 
 
-def spell(value: Any) -> str:
+def spell(value: object) -> str:
     """A literal. Numbers that have none, such as NaN, are the caller's business."""
-    if isinstance(value, str):
-        return quoted(value)
-    if isinstance(value, bytes):
-        text = value.decode("latin-1")
-        quote = _quote_for(text)
-        return f"b{quote}{escaped(text, quote, ascii_only=True)}{quote}"
+    if isinstance(value, str | bytes):
+        # Prompts and messages never pass through ruff, and should read like the written file.
+        text = repr(value)
+        return text if '"' in text else text.replace("'", '"')
     if isinstance(value, float | complex):
         return repr(value).replace("e+", "e").replace("inf", "1e999")
     if isinstance(value, int) and value.bit_length() > _DECIMAL_BITS:
@@ -32,17 +29,7 @@ def quoted(text: str, *, raw: bool = False) -> str:
         for quote in "\"'":
             if quote not in text:
                 return f"r{quote}{text}{quote}"
-    quote = _quote_for(text)
-    return f"{quote}{escaped(text, quote)}{quote}"
-
-
-def escaped(text: str, quote: str, *, ascii_only: bool = False) -> str:
-    represent = ascii if ascii_only else repr
-    return "".join(f"\\{c}" if c == quote else represent(c)[1:-1] for c in text)
-
-
-def _quote_for(text: str) -> str:
-    return "'" if text.count('"') > text.count("'") else '"'
+    return spell(text)
 
 
 def is_name(text: str) -> bool:

@@ -8,12 +8,10 @@ from pathlib import Path
 from ..subject.layout import is_package, pytest_setting
 from ..subject.locate import Target
 from ..testcase.literals import quoted
-from ..testcase.write.layout import format_statements
 
 _IMPORTER = "from importlib import import_module"
 _ENTRY = "# There is an import cycle, so the order matters. This comes first.\n"
-# In the order in which isort puts them.
-_IMPORTS = ("import os", "import pkgutil", "import sys", _IMPORTER, "from pathlib import Path")
+_FIRST = ("import os", _IMPORTER)  # of the preamble's imports, those that join ours at the top
 _KEPT_APART = '''\
 _NAMES = {module.name for module in pkgutil.iter_modules([_FOLDER])}
 _NAMES.add(TOP)
@@ -57,7 +55,7 @@ def with_entry(target: Target, module: str) -> Target:
     """Import `module` first. No tool will move a call, or remove it as an unused import."""
     if _ENTRY in target.preamble:
         return target
-    call = "\n".join(format_statements(f"import_module({quoted(module)})"))
+    call = f"import_module({quoted(module)})"
     parts = (target.preamble, _IMPORTER, _ENTRY + call)
     return target._replace(preamble="\n\n".join(filter(None, parts)))
 
@@ -66,21 +64,20 @@ def opening_for(target: Target, folder: Path, project: str) -> str:
     """The target's preamble for a file in `folder`, after whatever `sys.path` lacks there."""
     own, added = target.roots[0], _added_by_pytest(folder, project)
     is_apart = target.has_namesakes and own in target.needed
-    imports, lines = set(), []
+    lines = []
     for root in reversed(target.needed):
         if not (os.path.realpath(root) in added or (is_apart and root == own)):
             how = "append(" if root in target.members else "insert(0, "
-            lines += format_statements(f"sys.path.{how}{_from_file(root, folder)})")
+            lines.append(f"sys.path.{how}{_from_file(root, folder)})")
     if is_apart:
-        lines += format_statements(f"_FOLDER = {_from_file(own, folder)}")
+        lines.append(f"_FOLDER = {_from_file(own, folder)}")
         lines.append(_KEPT_APART.replace("TOP", quoted(target.module.partition(".")[0])))
-        imports |= {"import os", "import pkgutil"}
-    if lines:
-        imports |= {"import sys", "from pathlib import Path"}
+    imports = ["import sys", "from pathlib import Path"] if lines else []
+    imports += ["import os", "import pkgutil", "import pytest"] if is_apart else []
     blocks = target.preamble.split("\n\n")
-    head = "\n".join(line for line in _IMPORTS if line in imports or line in blocks)
-    body = [block for block in blocks if block not in _IMPORTS]
-    return "\n\n".join(filter(None, [head, "import pytest" * is_apart, "\n".join(lines), *body]))
+    imports += [block for block in blocks if block in _FIRST and block not in imports]
+    body = [block for block in blocks if block not in _FIRST]
+    return "\n\n".join(filter(None, ["\n".join(imports), "\n".join(lines), *body]))
 
 
 def _from_file(root: str, folder: Path) -> str:

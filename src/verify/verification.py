@@ -13,6 +13,7 @@ from ..testcase import nodes
 from ..testcase.draft import Draft
 from ..testcase.isolation import Isolation
 from ..testcase.nodes import REF, walk
+from ..testcase.write.formatting import Formatter
 from ..testcase.write.testfile import RenderedFile, render_file
 from .verifiers import POLL_SECONDS, REQUIRED, VARIANTS, Failure, Run, Verifier, Verifiers
 
@@ -53,19 +54,19 @@ class Verification:
         self._isolation = isolation
         self._debug = debug
         self._warn = warn
+        self._formatter = Formatter(*verifiers.place, warn)
         self._tick: Callable[[], None] = lambda: None
         self._dropped_checks = 0
         self._bare_because = ""
 
     def render(self, drafts: Sequence[Draft], *, parametrize: bool = True) -> RenderedFile:
-        preamble, is_local = self._verifiers.preamble, self._verifiers.is_local
         return render_file(
             self._module,
             drafts,
             parametrize=parametrize,
-            preamble=preamble,
-            is_local=is_local,
+            preamble=self._verifiers.preamble,
             isolation=self._isolation,
+            formatted=self._formatter.format,
         )
 
     def warm_up(self, budget: float) -> None:

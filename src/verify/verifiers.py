@@ -76,9 +76,7 @@ class Verifiers:
         self.members: list[Verifier] = []
         self.bare = False  # without the project's conftest.py, settings and plugins
         self.by_test = False  # whether to measure which test runs each line, which is slower
-        top = target.module.partition(".")[0]
-        homes = (Path(project, source, top) for source in ("", "src"))  # as ruff looks for it
-        self.is_local = any(home.is_dir() or home.with_suffix(".py").is_file() for home in homes)
+        self.place = Path(project), file  # which say whose settings format the file
         self._python = python
         self._project = project
         self._target = target

@@ -6,7 +6,6 @@ import sys
 import pytest
 from coverage import CoverageData
 
-from covsearch.generation.together import without_functions
 from support import GRADES
 
 FAST = ("--no-mutation", "--jobs", "2")
@@ -70,15 +69,6 @@ def test_a_test_that_another_file_upsets_is_taken_out(project):
     for command in (["pytest"], ["ruff", "check", "--no-cache"], ["ruff", "format", "--check"]):
         command = [sys.executable, "-m", *command, "tests"]
         assert subprocess.run(command, cwd=project.root, capture_output=True).returncode == 0
-
-
-def test_removing_a_test_removes_the_imports_that_only_it_used():
-    text = "import os\n\nfrom m import a, b\n\n\ndef test_a():\n    a(os)\n"
-    text += "\n\ndef test_b():\n    b()\n"
-    assert (
-        without_functions(text, {"test_a"}).lstrip()
-        == "from m import b\n\n\ndef test_b():\n    b()\n"
-    )
 
 
 def test_a_pull_request_gets_tests_for_its_changes_alone(project, shop):

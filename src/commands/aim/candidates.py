@@ -25,7 +25,9 @@ from ...subject.evidence import definitions
 from ...subject.locate import parse_target
 from ...testcase import verbatim
 from ...testcase.read.recovery import code_blocks, statements
-from ...testcase.write.guard import protected, without_protection
+from ...testcase.write.formatting import Formatter
+from ...testcase.write.guard import protected
+from ...testcase.write.removal import without_protection
 from ...verify.opening import opening_for
 from ...verify.verification import Verification
 from .aiming import AimedCampaign
@@ -119,8 +121,9 @@ def sample(
         names = campaign.loaded.names
         opening = opening_for(target, file.parent, str(options.project))
         setting = target.module, opening, campaign.loaded.isolation
+        formatter = Formatter(options.project, file, observer.warning)
         tests = Counter(
-            protected(text, *setting)
+            formatter.format(protected(text, *setting))
             for reply in replies
             for text in _tests_in(reply, target.module, names)
         )
@@ -161,13 +164,8 @@ def _tests_in(reply: str, module: str, names: Collection[str]) -> Iterator[str]:
         lines += [f"import {module}"] * (top in free and top not in names)
         lines += [f"from {module} import {n}" for n in free if n in names and n not in _LIBRARY]
         imports = [s for s in setup if isinstance(s, ast.Import | ast.ImportFrom)]
-        read = verbatim.names_read(tree) | {"*", "annotations"}
-        used = (
-            s for s in imports if any((a.asname or a.name).split(".")[0] in read for a in s.names)
-        )
-        head = "\n".join([*lines, *map(ast.unparse, used)])
-        others = [ast.unparse(each) for each in (*setup, test) if each not in imports]
-        yield "\n\n\n".join(filter(None, [head, *others])) + "\n"
+        others = [each for each in (*setup, test) if each not in imports]
+        yield "\n".join([*lines, *map(ast.unparse, imports + others)]) + "\n"
 
 
 def _is_misimport(statement: ast.stmt, module: str, names: Collection[str]) -> bool:

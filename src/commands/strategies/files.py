@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...subject.locate import Target
@@ -12,11 +12,11 @@ from ...testcase.isolation import Isolation
 from ...testcase.literals import snake_case, unused
 from ...testcase.nodes import Node
 from ...testcase.write.expressions import Helpers, Writer
+from ...testcase.write.function import LINE_WIDTH
 from ...testcase.write.guard import protected_preamble, protecting_blocks
 from ...testcase.write.imports import Imports
-from ...testcase.write.layout import Layout
 from ...testcase.write.testfile import opening
-from ...testcase.write.wrapping import LINE_WIDTH, commas, parentheses_if_broken, wrap
+from ...testcase.write.unparsing import mark_raw, source_of
 from .plan import ARGUMENTS, BEFORE, RESULT, Code, Domain, Plan, Property
 from .spelling import DRAW, STRATEGIES, either
 
@@ -35,6 +35,10 @@ class Files(NamedTuple):
 class _Imports(Imports):
     def name(self, value: str) -> str:
         module, _, member = value.partition(":")
+        if module.startswith("."):  # the file of strategies, in the same package
+            self._members.add((module, member, ""))
+            self.taken.add(member)
+            return member
         if module != STRATEGIES:
             return super().name(value)
         self._members.add(("hypothesis", "strategies", "st"))
@@ -52,7 +56,7 @@ class _File:
         self.imports = _Imports(target.module, reserved=reserved, live=live)
         self._preamble = target.preamble
         self.blocks: list[str] = []
-        self._protection: list[list[str]] = []
+        self._protection: list[str] = []
         if isolation:
             self._preamble = protected_preamble(target.preamble, target.module, isolation)
             self._protection = protecting_blocks(isolation, self.imports)
@@ -74,21 +78,12 @@ class _File:
         tree = ast.parse(source)
         for part in ast.walk(tree):
             if isinstance(part, ast.Call) and getattr(part.func, "attr", "") == "from_regex":
-                pattern = part.args[0]
-                if isinstance(pattern, ast.Constant) and isinstance(pattern.value, str):
-                    pattern.kind = "r"
-        lines = [line.text for line in Layout().block(tree.body)]
-        self.blocks.append("\n".join([f"# {comment}", *lines] if comment else lines))
+                mark_raw(part.args[0])
+        self.blocks.append(f"# {comment}\n" * bool(comment) + source_of(tree.body))
 
-    def text(self, summary: str, last_import: Sequence[str] = ()) -> str:
-        imports = [*self.imports.lines(), *(["", *last_import] if last_import else [])]
-        text = "\n".join([f'"""{summary}"""', *opening(self._preamble, imports)])
-        was_definition = False
-        for block in (*self.blocks, *map("\n".join, self._protection)):
-            is_definition = "\ndef " in f"\n{block}"
-            text += ("\n\n\n" if is_definition or was_definition else "\n\n") + block
-            was_definition = is_definition
-        return text + "\n"
+    def text(self, summary: str) -> str:
+        head = [f'"""{summary}"""', *opening(self._preamble, self.imports)]
+        return "\n\n".join([*head, *self.blocks, *self._protection]) + "\n"
 
 
 def render(
@@ -97,13 +92,14 @@ def render(
     plans: Sequence[Plan],
     home: str,
     relative: bool,
+    formatted: Callable[[str], str],
     dropped: Collection[str] = (),
 ) -> Files:
     """`home` is the name of the strategies' module. Tests named in `dropped` are left out."""
     stems = _stems(plans)
     variables = {variable for plan in plans for variable in plan.variables}
     library = _File(target, variables)
-    tests = _Tests(_File(target, variables, isolation), home, relative, dropped)
+    tests = _Tests(_File(target, variables, isolation), f".{home}" if relative else home, dropped)
     names: dict[str, list[str]] = {}
     for plan in plans:
         stem = stems[plan.name]
@@ -117,11 +113,14 @@ def render(
         if not plan.untestable:
             tests.add(plan, stem, valid, invalid)
     strategies = library.text(f"Hypothesis strategies for {target.module}.")
-    return Files(strategies, tests.text(f"Properties of {target.module}."), names, tests.owners)
+    properties = (
+        formatted(tests.file.text(f"Properties of {target.module}.")) if tests.owners else ""
+    )
+    return Files(formatted(strategies), properties, names, tests.owners)
 
 
 def render_counterexamples(target: Target, isolation: Isolation, plans: Sequence[Plan]) -> str:
-    """A failing test for each."""
+    """A failing test for each, ready for formatting."""
     file = _File(target, {variable for plan in plans for variable in plan.variables}, isolation)
     stems = _stems(plans)
     for plan in plans:
@@ -180,19 +179,11 @@ def _define(file: _File, plan: Plan, domain: Domain, stem: str, what: str) -> li
 
 
 class _Tests:
-    def __init__(
-        self,
-        file: _File,
-        home: str,
-        relative: bool,
-        dropped: Collection[str],
-    ) -> None:
+    def __init__(self, file: _File, home: str, dropped: Collection[str]) -> None:
         self.owners: dict[str, tuple[str, bool]] = {}
-        self._file = file
+        self.file = file
         self._home = home
-        self._relative = relative
         self._dropped = dropped
-        self._imported: set[str] = set()
 
     def add(self, plan: Plan, stem: str, valid: list[str], invalid: list[str]) -> None:
         claims: list[Property | None] = list(plan.properties)
@@ -210,18 +201,11 @@ class _Tests:
         name = f"test_{stem}_raises_only_its_own_errors"
         if plan.invalid and name not in self._dropped and name not in self.owners:
             self.owners[name] = (plan.name, False)
-            file = self._file
+            file = self.file
             head = self._decorators(plan, plan.invalid, invalid, plan.refused, INVALID_DRAWS)
             errors = ", ".join(map(file.imports.name, plan.errors))
             body = [f"with {file.imports.name('contextlib:suppress')}({errors}):"]
             self._add(name, head, plan, plan.invalid, [*body, f" {self._statement(plan)}"])
-
-    def text(self, summary: str) -> str:
-        if not self.owners:
-            return ""
-        names = parentheses_if_broken(commas(sorted(self._imported)))
-        last = wrap([f"from .{self._home} import ", names]) if self._imported else []
-        return self._file.text(summary, last)
 
     def _add(
         self, name: str, head: str, plan: Plan, domain: Domain, body: list[str], comment: str = ""
@@ -232,19 +216,15 @@ class _Tests:
             function = _function(
                 name, [ARGUMENTS], [f"{', '.join(plan.variables)} = {ARGUMENTS}", *body]
             )
-        self._file.add(head + function, comment)
+        self.file.add(head + function, comment)
 
     def _strategy(self, name: str) -> str:
-        if not self._relative:
-            return self._file.imports.name(f"{self._home}:{name}")
-        self._imported.add(name)
-        self._file.imports.taken.add(name)
-        return name
+        return self.file.imports.name(f"{self._home}:{name}")
 
     def _decorators(
         self, plan: Plan, domain: Domain, names: list[str], examples: Sequence[Node], draws: int = 0
     ) -> str:
-        file = self._file
+        file = self.file
         keys = plan.variables if domain.columns else (ARGUMENTS,)
 
         def decorator(name: str, values: Iterable[str]) -> str:
@@ -262,11 +242,11 @@ class _Tests:
         return "".join(lines)
 
     def _statement(self, plan: Plan) -> str:
-        call = self._file.code(plan.call)
+        call = self.file.code(plan.call)
         return call if call.endswith(")") else f"_ = {call}"
 
     def _body(self, plan: Plan, claim: Property | None) -> list[str]:
-        file = self._file
+        file = self.file
         check = claim and file.code(claim.check)
         lines = []
         if claim and claim.remembers:

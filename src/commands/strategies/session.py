@@ -15,6 +15,7 @@ from ...generation.module_run import shown
 from ...search.link import BUDGET_SPENT
 from ...testcase.codec import encode_node
 from ...testcase.nodes import Node
+from ...testcase.write.formatting import Formatter
 from ...verify.opening import opening_for
 from . import plan as plans
 from .files import Files, describe_counterexamples, render_counterexamples
@@ -82,6 +83,7 @@ class Session:
             self._campaign.loaded.isolation,
             made,
             places,
+            Formatter(self._options.project, places.tests, self._observer.warning),
             verifier,
             narrow,
             self._observer.debug,
@@ -205,7 +207,7 @@ class Session:
         output.make_state_folder(options.state_folder)
         stem = f"{output.test_file_stem(self._module)}_counterexamples"
         path = output.choose(options.state_folder / "findings", stem, set(), options.project).path
-        output.write_test_file(
-            path, render_counterexamples(self._target, self._campaign.loaded.isolation, made)
-        )
+        text = render_counterexamples(self._target, self._campaign.loaded.isolation, made)
+        formatter = Formatter(options.project, path, self._observer.debug)  # vetting has warned
+        output.write_test_file(path, formatter.format(text))
         return path

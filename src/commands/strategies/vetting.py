@@ -9,6 +9,7 @@ from time import monotonic
 
 from ...subject.locate import Target
 from ...testcase.isolation import Isolation
+from ...testcase.write.formatting import Formatter
 from .files import Files, render
 from .placing import Places
 from .plan import Plan
@@ -30,6 +31,7 @@ class Vetting:
         isolation: Isolation,
         plans: dict[str, Plan],
         places: Places,
+        formatter: Formatter,
         verifier: Verifier,
         narrow: Callable[[str], Plan | None],
         debug: Callable[[str], None],
@@ -39,6 +41,7 @@ class Vetting:
         self.notes: dict[str, str] = {}
         self._target, self._isolation = target, isolation
         self._places = places
+        self._formatter = formatter
         self._verifier = verifier
         self._narrow = narrow
         self._debug = debug
@@ -78,6 +81,7 @@ class Vetting:
             plans,
             places.strategies.stem,
             places.relative,
+            self._formatter.format,
             self._dropped,
         )
 

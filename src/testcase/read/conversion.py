@@ -8,11 +8,16 @@ from collections.abc import Callable
 
 from .. import nodes as n
 from ..nodes import Node
-from ..write.layout_expressions import symbol
 from .scope import MAGIC_MOCK, MOCK, Scope
 
 _SEQUENCES = {ast.List: n.LIST, ast.Tuple: n.TUPLE, ast.Set: n.SET}
 _UNARY = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert", ast.Not: "not"}
+_SIGNS = {
+    type(part): sign
+    for sign in n.BINARY_OPERATORS
+    for part in ast.walk(ast.parse(f"left {sign} right"))
+    if isinstance(part, ast.operator | ast.cmpop)
+}
 _NON_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf}
 _DATA = n.SEQUENCES | {n.CONST, n.DICT, n.PAIR}
 # A stand-in is no use as an argument to these: nothing under test would see it.
@@ -35,6 +40,14 @@ def is_call_of(node: Node, *values: str) -> bool:
     return (
         node.kind == n.CALL and node.children[0].kind == n.REF and node.children[0].value in values
     )
+
+
+def is_template(tree: ast.AST) -> bool:
+    """Such as `"{}: {}".format`. The search must not change it, or it would not fit its values."""
+    match tree:
+        case ast.Attribute(ast.Constant(str()), "format" | "format_map"):
+            return True
+    return False
 
 
 class Converter:
@@ -60,6 +73,8 @@ class Converter:
     def has_node(self, tree: ast.expr) -> bool:
         """Whether its outermost part is something that a node can say."""
         match tree:
+            case ast.Call(callee) if is_template(callee):
+                return False
             case ast.Call(_, arguments, keywords):
                 return _plain(arguments) and all(item.arg for item in keywords)
             case ast.List(items) | ast.Tuple(items) | ast.Set(items):
@@ -95,7 +110,7 @@ class Converter:
             case ast.UnaryOp(operator, operand):
                 return Node(n.OPERATOR, _UNARY[type(operator)], (self.node(operand),))
             case ast.BinOp(left, sign, right) | ast.Compare(left, [sign], [right]):
-                return Node(n.OPERATOR, symbol(sign), (self.node(left), self.node(right)))
+                return Node(n.OPERATOR, _SIGNS[type(sign)], (self.node(left), self.node(right)))
             case ast.Subscript(owner, index):
                 return Node(n.OPERATOR, "[]", (self.node(owner), self.node(index)))
             case ast.Call() as call:

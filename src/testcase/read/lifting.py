@@ -6,12 +6,11 @@ import ast
 import copy
 import re
 from collections.abc import Callable, Collection
-from typing import Any
 
 from .. import nodes as n
 from ..nodes import Node
 from ..verbatim import names_bound, names_imported
-from .conversion import Inexpressible, UnknownName
+from .conversion import Inexpressible, UnknownName, is_template
 from .scope import MAGIC_MOCK, Scope
 
 _PLACEHOLDER = re.compile(n.placeholder(0).replace("0", r"\d+"))
@@ -55,7 +54,7 @@ class _Lifter(ast.NodeTransformer):
         self._functions: list[set[str]] = []
         self._keep_literals = False
 
-    def visit(self, node: ast.AST) -> Any:
+    def visit(self, node: ast.AST) -> ast.AST | list[ast.AST]:
         if isinstance(node, ast.stmt):
             return [self.generic_visit(self._shared(part)) for part in self._simplify(node)]
         return node if isinstance(node, ast.pattern) else super().visit(node)
@@ -118,6 +117,8 @@ class _Lifter(ast.NodeTransformer):
         return node if meaning in (None, n.ref("builtins", node.id)) else self._lift(meaning)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if is_template(node):
+            return node
         meaning = self._meaning(node) if isinstance(node.ctx, ast.Load) else None
         return self._lift(meaning) if meaning else self.generic_visit(node)
 

@@ -16,8 +16,6 @@ _RULES = {
     "UP007": r"\bUnion\[",
     "UP045": r"\bOptional\[",
     "FURB157": r'\bDecimal\("-?\d+"\)',
-    # A template that came from a seed may have been changed since.
-    "F523, UP032": r'"\.format\(',
 }
 
 

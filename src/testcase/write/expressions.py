@@ -1,6 +1,6 @@
 """Expression nodes to source, with the statements that must come before them.
 
-The source is parsed again for layout, so spare parentheses here do no harm.
+The source is parsed again before it is printed, so spare parentheses here do no harm.
 """
 
 from __future__ import annotations
@@ -25,9 +25,9 @@ _MOCK_KEYWORDS = frozenset(
 _AS_FUNCTIONS = {"==": "eq", "!=": "ne", "is": "is_", "is not": "is_not"}
 _NEGATIONS = {"in": "not in", "is": "is not"}
 HELPERS = {
-    "await": ("wait_for", "(awaitable):\n return await awaitable"),
-    "async iterate": ("collect", "(items):\n return [item async for item in items]"),
-    "async enter": ("enter", "(manager):\n async with manager as value:\n  return value"),
+    "await": ("wait_for", "(awaitable):\n    return await awaitable"),
+    "async iterate": ("collect", "(items):\n    return [item async for item in items]"),
+    "async enter": ("enter", "(manager):\n    async with manager as value:\n        return value"),
 }
 
 

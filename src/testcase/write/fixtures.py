@@ -12,9 +12,8 @@ from ..nodes import Node
 from ..process_state import LOGGERS, MODULES, RESTORE_LOGGERS, TABLES, TIME_ZONE, undo_for
 from .expressions import Helpers, Writer
 from .imports import Imports, dotted, with_modules
-from .layout import Layout, format_statements
 from .pinning import pin_fixtures
-from .wrapping import INDENT
+from .unparsing import INDENT, source_of
 
 KEPT_DEPTH = 5  # as deep as workers look for changes
 _MUTATIONS = (kinds.MUTATED, kinds.MUTATED_DEEPLY)
@@ -35,7 +34,7 @@ _KEEP_OBJECTS = """
         keep(undo, getattr(thing, "__dict__", None), depth - 1)"""
 
 
-def fixture_blocks(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> list[list[str]]:
+def fixture_blocks(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> list[str]:
     blocks = []
     restores = list(dict.fromkeys(item for draft in drafts for item in draft.restores))
     restores = [item for item in restores if item.how != kinds.COLLECTED]
@@ -44,7 +43,7 @@ def fixture_blocks(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) 
         blocks.append(_event_loop(Writer(imports, helpers)))
     if Restore(kinds.SETTING, None, LOGGERS) in restores:
         restores.remove(Restore(kinds.SETTING, None, LOGGERS))
-        blocks.append(with_modules(RESTORE_LOGGERS, imports).split("\n"))
+        blocks.append(with_modules(RESTORE_LOGGERS, imports))
     keep = ""
     if any(item.how in _MUTATIONS for item in restores):
         keep = imports.claim("keep")
@@ -54,7 +53,7 @@ def fixture_blocks(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) 
     return blocks + pin_fixtures(drafts, imports, helpers)
 
 
-def _event_loop(writer: Writer) -> list[str]:
+def _event_loop(writer: Writer) -> str:
     name = writer.imports.name
     writer.emit(f"loop = {name('asyncio:new_event_loop')}()")
     for line in ("{}(loop)", "yield", "{}(None)", "loop.close()"):
@@ -62,7 +61,7 @@ def _event_loop(writer: Writer) -> list[str]:
     return autouse_fixture("current_event_loop", "Give each test an event loop of its own.", writer)
 
 
-def _pristine_state(restores: Sequence[Restore], writer: Writer, keep: str) -> list[str]:
+def _pristine_state(restores: Sequence[Restore], writer: Writer, keep: str) -> str:
     for how, owner_node, name in restores:
         if owner_node is None or (
             how == kinds.REBOUND and (kinds.ADDED, owner_node, name) in restores
@@ -93,14 +92,14 @@ def _value(owner: Node, name: str, writer: Writer) -> str:
     return f"{source}[{quoted(name)}]" if owner.kind == nodes.CALL else dotted(source, [name])
 
 
-def _keeper(restores: Sequence[Restore], name: str, imports: Imports) -> list[str]:
+def _keeper(restores: Sequence[Restore], name: str, imports: Imports) -> str:
     """The function that restores containers. It goes into the project's objects if need be."""
     text = _KEEP
     if any(item.how == kinds.MUTATED_DEEPLY for item in restores):
         text = text.replace("(undo, thing)", f"(undo, thing, depth={KEPT_DEPTH})") + _KEEP_MEMBERS
         if packages := sorted(item.name for item in restores if item.how == kinds.OBJECTS):
             text += _KEEP_OBJECTS.format(", ".join(map(quoted, packages)))
-    return with_modules(text, imports).replace("keep(", f"{name}(").split("\n")
+    return with_modules(text, imports).replace("keep(", f"{name}(")
 
 
 def _afterwards(restores: Sequence[Restore], writer: Writer, keep: str) -> None:
@@ -125,9 +124,8 @@ def _afterwards(restores: Sequence[Restore], writer: Writer, keep: str) -> None:
         writer.emit(f"with {name('contextlib:ExitStack')}() as undo:{body}")
 
 
-def autouse_fixture(name: str, purpose: str, writer: Writer) -> list[str]:
+def autouse_fixture(name: str, purpose: str, writer: Writer) -> str:
     decorator = f"@{writer.imports.name('pytest:fixture')}(autouse=True)"
     parameters = ", ".join(sorted(writer.fixtures, reverse=True))
-    header = format_statements(f"{decorator}\ndef {writer.imports.claim(name)}({parameters}): pass")
-    body = [line.text for line in Layout().block(writer.take(), 1)]
-    return [*header[:-1], f'{INDENT}"""{purpose}"""', *body]
+    header = f"def {writer.imports.claim(name)}({parameters}):"
+    return "\n".join([decorator, header, f'{INDENT}"""{purpose}"""', source_of(writer.take(), 1)])

@@ -6,7 +6,8 @@ import ast
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
-from textwrap import wrap as fill
+from textwrap import wrap
+from typing import NamedTuple
 
 from .. import nodes as n
 from .. import verbatim
@@ -16,15 +17,25 @@ from ..literals import as_name, is_name, quoted, snake_case
 from ..nodes import Node
 from .expressions import Helpers, Writer
 from .imports import FIXTURES, Imports
-from .layout import Layout, Line, format_statements
 from .pinning import write_pin
-from .wrapping import INDENT, LINE_WIDTH
+from .unparsing import INDENT, mark_raw, source_of
 
 RAISES_LINE = -1
 # Up to this many statements read at a glance; longer tests are set in paragraphs.
 _SHORT_TEST = 4
+LINE_WIDTH = 88  # ruff's default. It breaks no comment, so we do
 _COMMENT_WIDTH = LINE_WIDTH - len(f"{INDENT}# ")
 _REGEX_SYNTAX = re.compile(r"[.^$*+?{}\[\]\\|()]")
+
+
+class Function(NamedTuple):
+    text: str
+    marks: list[int | None]  # for each of `statements_in` its body: a check's index, or RAISES_LINE
+
+
+def statements_in(body: list[ast.stmt]) -> list[ast.stmt]:
+    """Outer ones first. Formatting moves them to other lines, but never changes this order."""
+    return [part for part in ast.walk(ast.Module(body, [])) if isinstance(part, ast.stmt)]
 
 
 def imports_for(
@@ -57,7 +68,7 @@ def imports_for(
     return Imports(module, reserved=reserved, live=live, shadowed=hidden)
 
 
-def function_lines(
+def write_function(
     draft: Draft,
     imports: Imports,
     helpers: Helpers,
@@ -66,23 +77,17 @@ def function_lines(
     match: Node | None = None,
     standalone: bool = False,
     folders: Sequence[str] = (),
-) -> list[Line]:
+) -> Function:
     """`match` stands in for the draft's message; a `standalone` test has no autouse fixtures.
 
     `folders` are those that the test's folder starts with.
     """
-    return _Function(draft, imports, helpers, parameters, folders).lines(match, standalone)
+    return _Function(draft, imports, helpers, parameters, folders).write(match, standalone)
 
 
 def pattern(message: str) -> str:
     """Unlike `re.escape`, leaves spaces and harmless punctuation readable."""
     return _REGEX_SYNTAX.sub(r"\\\g<0>", message)
-
-
-def mark_raw(patterns: ast.AST) -> None:
-    for part in ast.walk(patterns):
-        if isinstance(part, ast.Constant) and "\\" in str(part.value):
-            part.kind = "r"
 
 
 def _parts(draft: Draft) -> Iterator[Node]:
@@ -123,7 +128,7 @@ class _Function:
         self._folders = {PurePosixPath(), *map(PurePosixPath, folders)}
         self._bound: set[str] = set()
 
-    def lines(self, match: Node | None, standalone: bool) -> list[Line]:
+    def write(self, match: Node | None, standalone: bool) -> Function:
         draft, writer = self._draft, self._writer
         givens = [part for part in draft.case.children if part.kind in n.GIVENS]
         if standalone and any(given.kind in (n.FILE, n.FOLDER) for given in givens):
@@ -135,19 +140,24 @@ class _Function:
             elif given.kind != n.PATCH:
                 self._given(given)
         patches = [self._patch(given) for given in givens if given.kind == n.PATCH]
-        body = writer.take()
+        arranged = writer.take()
         steps = self._act(match)
         if patches:
             steps = [self._patched(patches, steps)]
         checks = self._checks()
-        body += steps + checks
-        paragraphs = [*steps[-1:], *checks[:1]] if len(body) > _SHORT_TEST else []
+        body = [*arranged, *steps, *checks] or [ast.Pass()]
+        marks = [self._marks.get(statement) for statement in statements_in(body)]
+        paragraphs = [arranged + steps[:-1], steps[-1:], checks]
+        if len(body) <= _SHORT_TEST:
+            paragraphs = [body]
         names = [*self._parameters, *(name for name in FIXTURES if name in writer.fixtures)]
-        header = format_statements(f"def {draft.name}({', '.join(names)}): pass")[:-1]
-        lines = Layout(self._marks, paragraphs).block(body or [ast.Pass()], 1)
         comment = "".join(c if c.isprintable() else " " for c in draft.comment).split()
-        remarks = [f"{INDENT}# {line}" for line in fill(" ".join(comment), _COMMENT_WIDTH)]
-        return [*map(Line, header), *map(Line, remarks), *lines]
+        lines = [
+            f"def {draft.name}({', '.join(names)}):",
+            *(f"{INDENT}# {line}" for line in wrap(" ".join(comment), _COMMENT_WIDTH)),
+            "\n\n".join(source_of(paragraph, 1) for paragraph in paragraphs if paragraph),
+        ]
+        return Function("\n".join(lines), marks)
 
     def _given(self, given: Node) -> None:
         writer = self._writer

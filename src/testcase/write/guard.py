@@ -6,19 +6,16 @@
 from __future__ import annotations
 
 import ast
-import re
 from string import Template
 from textwrap import indent
 
 from .. import nodes
 from ..isolation import Isolation, in_test_folder
 from ..literals import quoted
-from ..verbatim import first_line
 from .expressions import Helpers, Writer
 from .fixtures import autouse_fixture
 from .imports import Imports
-from .layout import format_statements
-from .wrapping import INDENT
+from .unparsing import INDENT, source_of
 
 _GUARD = "Fail a test that connects, starts a process or changes a file elsewhere."
 _HARMFUL = "Whether an audit event acts on anything but what is in the folder."
@@ -89,6 +86,7 @@ def $guard(tmp_path, monkeypatch):
 
 # Fixtures and the traceback of a failure hold objects until after the guard is gone.
 _DISARMING = Template("""
+$finalised
     for thing in $gc.get_objects():
         if issubclass(type(thing), finalised):
             idle = {"__del__": lambda _: None, "__slots__": ()}
@@ -123,19 +121,19 @@ _DROPPING_HANDLERS = Template(f'''def register(handler, /, *args, real=atexit.re
     return real(handler, *args, **options)''')
 
 
-def protecting_blocks(isolation: Isolation, imports: Imports) -> list[list[str]]:
-    """The definitions that a file needs, each as its lines. They go last: the tests matter more."""
+def protecting_blocks(isolation: Isolation, imports: Imports) -> list[str]:
+    """The definitions that a file needs. They go last: the tests matter more."""
     helpers = Helpers(imports)
     modules = ("gc", "os", "pytest", "re", "sys", "threading")
     names = {module: imports.name(f"{module}:") for module in modules}
     names |= {name: imports.claim(name) for name in ("is_harmful", "guard")}
     disarming = ""
     if isolation.finalised:
-        classes = Writer(imports, helpers).source(nodes.listing(isolation.finalised, nodes.TUPLE))
-        listed = format_statements(f"finalised = {classes}", 1)
-        disarming = "\n" + "\n".join(listed) + _DISARMING.substitute(names)
+        writer = Writer(imports, helpers)
+        writer.emit(f"finalised = {writer.source(nodes.listing(isolation.finalised, nodes.TUPLE))}")
+        disarming = _DISARMING.substitute(names, finalised=source_of(writer.take(), 1))
     texts = _GUARD_FIXTURE.substitute(names, disarming=disarming), _IS_HARMFUL.substitute(names)
-    return [_isolated(isolation, Writer(imports, helpers)), *(text.split("\n") for text in texts)]
+    return [_isolated(isolation, Writer(imports, helpers)), *texts]
 
 
 def protected_preamble(preamble: str, module: str, isolation: Isolation) -> str:
@@ -149,7 +147,7 @@ def protected_preamble(preamble: str, module: str, isolation: Isolation) -> str:
         modules.add("atexit")
         listed = f"{{{', '.join(map(quoted, isolation.exiting))}}}"
         definitions.append(_DROPPING_HANDLERS.substitute(modules=listed))
-        managers.append(_DROP.replace("'", '"'))
+        managers.append(_DROP)
     if not managers:
         return preamble
     imports = [f"import {name}" for name in sorted(modules)]
@@ -159,14 +157,13 @@ def protected_preamble(preamble: str, module: str, isolation: Isolation) -> str:
 
 
 def protected(text: str, module: str, preamble: str, isolation: Isolation) -> str:
-    """A file of tests that someone else wrote, with the same protection as ours."""
+    """A file of tests that someone else wrote, with our protection, ready for formatting."""
     tree = ast.parse(text)
     bound = {part.id for part in ast.walk(tree) if isinstance(part, ast.Name)}
     imports = Imports(module, reserved=bound - {"os", "pytest", "re", "sys"})
-    blocks = ["\n".join(block) for block in protecting_blocks(isolation, imports)]
-    head = [line for line in imports.lines() if line not in text.split("\n")]
-    opening = [protected_preamble(preamble, module, isolation), "\n".join(head)]
-    return "\n".join([*filter(None, opening), text.rstrip(), *(f"\n\n{b}" for b in blocks)]) + "\n"
+    blocks = protecting_blocks(isolation, imports)
+    head = [protected_preamble(preamble, module, isolation), *imports.lines()]
+    return "\n".join([*head, text, *blocks])
 
 
 def has_guard(text: str) -> bool:
@@ -180,18 +177,7 @@ def is_protection(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.FunctionDef) and ast.get_docstring(statement) in purposes
 
 
-def without_protection(text: str) -> str:
-    """A file for someone who only wants to see what it tests."""
-    lines, kept = text.split("\n"), ast.parse(text).body
-    for statement in reversed(list(filter(is_protection, kept))):
-        del lines[first_line(statement) - 1 : statement.end_lineno]
-    rest = "\n".join(lines)
-    unused = (m for m in re.findall(r"^import (\w+)$", rest, re.M) if f"{m}." not in rest)
-    rest = re.sub(rf"^import ({'|'.join(unused)})\n", "", rest, flags=re.M)
-    return re.sub(r"\n{4,}", "\n\n\n", rest).strip() + "\n"
-
-
-def _isolated(isolation: Isolation, writer: Writer) -> list[str]:
+def _isolated(isolation: Isolation, writer: Writer) -> str:
     writer.emit(f"{writer.fixture('monkeypatch')}.chdir({writer.fixture('tmp_path')})")
     writer.emit("monkeypatch.setenv('HOME', str(tmp_path))")
     writer.emit("monkeypatch.setenv('TMPDIR', str(tmp_path))")

@@ -8,8 +8,6 @@ import sys
 from collections.abc import Collection, Iterable
 
 from ..literals import as_name, is_name, quoted, unused
-from .layout import format_statements
-from .wrapping import commas, parentheses_if_broken, wrap
 
 FIXTURES = ("tmp_path", "monkeypatch", "capsys", "recwarn", "set_clock", "set_seed")
 # pytest would collect or call a module-level name like these.
@@ -124,24 +122,15 @@ class Imports:
             self._plain.add((module, alias))
         return name
 
-    def lines(self, is_local: bool = True) -> list[str]:
-        """Sorted as isort does: the standard library, other libraries, the project."""
-        sections: list[list[str]] = [[], [], [], []]
-        for module, alias in sorted(self._plain, key=lambda item: (_natural(item[0]), item)):
-            sections[self._section(module, is_local)].append(f"import {_aliased(module, alias)}")
-        statements: dict[tuple[str, str], list[str]] = {}
-        for module, name, alias in sorted(self._members, key=_member_order):
-            statements.setdefault((module, alias), []).append(_aliased(name, alias))
-        for (module, _), names in statements.items():
-            statement = wrap([f"from {module} import ", parentheses_if_broken(commas(names))])
-            sections[self._section(module, is_local)] += statement
-        sections[-1] = format_statements("\n".join(self._loaded))
-        return [line for section in sections if section for line in ("", *section)][1:]
-
-    def _section(self, module: str, is_local: bool) -> int:
-        if self._is_standard(module):
-            return 0
-        return 2 if is_local and module.partition(".")[0] == self._project else 1
+    def lines(self) -> list[str]:
+        members: dict[str, list[str]] = {}
+        for module, name, alias in sorted(self._members):
+            members.setdefault(module, []).append(_aliased(name, alias))
+        return [
+            *(f"import {_aliased(module, alias)}" for module, alias in sorted(self._plain)),
+            *(f"from {module} import {', '.join(names)}" for module, names in members.items()),
+            *self._loaded,
+        ]
 
 
 def with_modules(code: str, imports: Imports) -> str:
@@ -156,13 +145,3 @@ def with_modules(code: str, imports: Imports) -> str:
 
 def _aliased(name: str, alias: str) -> str:
     return f"{name} as {alias}" if alias else name
-
-
-def _natural(name: str) -> str:
-    return re.sub(r"[1-9][0-9]*", lambda digits: f"1{len(digits[0]):03}{digits[0]}", name.lower())
-
-
-def _member_order(member: tuple[str, str, str]) -> tuple[str, str, int, str, str, str]:
-    module, name, alias = member
-    rank = 0 if len(name) > 1 and name.isupper() else 1 if name[0].isupper() else 2
-    return _natural(module), module, rank, _natural(name), name, alias

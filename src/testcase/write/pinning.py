@@ -25,8 +25,7 @@ from ..pins import (
 )
 from .expressions import Helpers, Writer
 from .imports import Imports, with_modules
-from .layout import Layout
-from .wrapping import INDENT
+from .unparsing import INDENT, source_of
 
 
 def write_pin(given: Node, writer: Writer) -> None:
@@ -43,7 +42,7 @@ def write_pin(given: Node, writer: Writer) -> None:
         writer.emit(f"{writer.fixture('monkeypatch')}.{_replacing(place, text, writer)}")
 
 
-def pin_fixtures(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> list[list[str]]:
+def pin_fixtures(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> list[str]:
     """One for each group, which replaces every place that any of the tests needs."""
     places: dict[str, dict[Node, str]] = {}
     for given in (part for draft in drafts for part in draft.case.children if part.kind == n.PIN):
@@ -51,7 +50,7 @@ def pin_fixtures(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) ->
         found |= {pair.children[0]: pair.children[1].value for pair in given.children[1:]}
     blocks = _clock(places[CLOCK], Writer(imports, helpers)) if CLOCK in places else []
     blocks += [_seed(places[SEED], Writer(imports, helpers))] if SEED in places else []
-    return [block.split("\n") for block in blocks]
+    return blocks
 
 
 def _clock(places: dict[Node, str], writer: Writer) -> list[str]:
@@ -66,7 +65,7 @@ def _clock(places: dict[Node, str], writer: Writer) -> list[str]:
         is_class = source in _STOPPED
         text = f"Stopped{source.partition(':')[2].title()}" if is_class else SOURCES[CLOCK][source]
         writer.emit(f"patch.{_replacing(place, with_modules(text, imports), writer)}")
-    lines = "".join(body) + "\n" * bool(body) + _indented(writer, 2)
+    lines = "".join(body) + "\n" * bool(body) + source_of(writer.take(), 2)
     fixture = with_modules(_SET_CLOCK, imports).format(lines)
     return [_STAND_IN.replace("StandsIn", meta), fixture] if classes else [fixture]
 
@@ -88,7 +87,9 @@ def _seed(places: dict[Node, str], writer: Writer) -> str:
     template = _SET_SEED
     if not places.values() & SOURCES[SEED].keys():
         template = template.partition("    with ")[0] + "    return start"
-    return with_modules(template, imports).format(_indented(writer, 2) or f"{INDENT * 2}pass")
+    return with_modules(template, imports).format(
+        source_of(writer.take(), 2) or f"{INDENT * 2}pass"
+    )
 
 
 def _replacing(place: Node, text: str, writer: Writer) -> str:
@@ -97,7 +98,3 @@ def _replacing(place: Node, text: str, writer: Writer) -> str:
     module, _, path = place.value.partition(":")
     owner, _, name = path.rpartition(".")
     return f"setattr({writer.imports.name(f'{module}:{owner}')}, {quoted(name)}, {text})"
-
-
-def _indented(writer: Writer, depth: int) -> str:
-    return "\n".join(line.text for line in Layout().block(writer.take(), depth))

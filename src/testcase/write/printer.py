@@ -1,8 +1,7 @@
-"""Single expressions and cases as source, for prompts and findings."""
+"""Single expressions and cases as source, for prompts and findings. Lines may be long."""
 
 from __future__ import annotations
 
-import ast
 import sys
 
 from .. import nodes as n
@@ -10,19 +9,17 @@ from ..draft import Draft
 from ..literals import as_name
 from ..nodes import Node
 from .expressions import Helpers, Writer
-from .function import function_lines, imports_for
+from .function import imports_for, write_function
 from .imports import Imports
-from .layout import Layout, format_statements
-from .layout_expressions import expression
-from .wrapping import flat
+from .unparsing import source_of
 
 
 def expression_source(node: Node) -> str:
     """One line, unless the value takes statements to build: those come first."""
     imports = Imports()
     writer = Writer(imports, Helpers(imports))
-    text = flat(expression(ast.parse(writer.source(node), mode="eval").body))
-    return "\n".join([*(line.text for line in Layout().block(writer.take())), text])
+    writer.emit(writer.source(node))
+    return source_of(writer.take())
 
 
 def case_source(case: Node, name: str = "test_case") -> str:
@@ -32,10 +29,10 @@ def case_source(case: Node, name: str = "test_case") -> str:
     imports.claim(draft.name)
     helpers = Helpers(imports)
     # The first pass settles the imports, which the variables then keep clear of.
-    function_lines(draft, imports, helpers, standalone=True)
-    test = [line.text for line in function_lines(draft, imports, helpers, standalone=True)]
-    blocks = [imports.lines(), *map(format_statements, helpers.sources()), test]
-    return "\n\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    write_function(draft, imports, helpers, standalone=True)
+    test = write_function(draft, imports, helpers, standalone=True).text
+    blocks = ["\n".join(imports.lines()), *helpers.sources(), test]
+    return "\n\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _project(case: Node) -> str:

@@ -4,25 +4,21 @@ from __future__ import annotations
 
 import ast
 import builtins
-import re
-from collections.abc import Collection, Sequence
-from itertools import chain
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from ..draft import Draft
 from ..isolation import Isolation
-from ..literals import as_name, escaped, quoted, unused
+from ..literals import as_name, quoted, unused
 from .exemptions import exemptions
 from .expressions import Helpers, Writer
 from .fixtures import fixture_blocks
-from .function import function_lines, imports_for, mark_raw
+from .function import imports_for, statements_in, write_function
 from .guard import protected_preamble, protecting_blocks
 from .imports import FIXTURES, Imports
-from .layout import Line, format_statements
-from .layout_expressions import expression
 from .setups import as_fixture, shared_setups, using
 from .tables import Table, runs, tabulate
-from .wrapping import INDENT, wrap
+from .unparsing import mark_raw, source_of
 
 # Tests from this rung replace collaborators, so their reader should know which they are.
 COLLABORATOR_RUNG = 5
@@ -49,14 +45,13 @@ def render_file(
     parametrize: bool = True,
     shadowed: Collection[str] = (),
     preamble: str = "",
-    is_local: bool = True,
     isolation: Isolation | None = None,
+    formatted: Callable[[str], str] = str,
 ) -> RenderedFile:
     """`shadowed` are modules known to be hidden by a same-named attribute of their package.
 
-    `preamble` must run before the module is imported. isort gives the module's package a section
-    of its own only if it `is_local`, and not merely installed. Without `isolation` the text has no
-    guard, and is only for reading.
+    `preamble` must run before the module is imported. Without `isolation` the text has no guard,
+    and is only for reading. `formatted` is a Formatter's `format`; without it, lines may be long.
     """
     drafts = [draft._replace(name=_test_name(draft.name)) for draft in drafts]
     needed = (isolation or Isolation()).needed_by(drafts)
@@ -66,14 +61,14 @@ def render_file(
     fixtures = fixture_blocks(drafts, imports, helpers)
     # A first pass settles the imports, which the variables then keep clear of.
     for draft in drafts:
-        function_lines(draft, imports, helpers)
+        write_function(draft, imports, helpers)
     tests = _Tests(drafts, imports, helpers, needed.folders, share_setups=parametrize)
     for mocked in (False, True):
         chosen = [
             i for i, draft in enumerate(drafts) if (draft.rung >= COLLABORATOR_RUNG) == mocked
         ]
         if mocked and chosen:
-            tests.blocks.append([(COLLABORATOR_COMMENT, None)])
+            tests.blocks.append(COLLABORATOR_COMMENT)
         groups = [[index] for index in chosen]
         if parametrize:
             groups = [[chosen[i] for i in run] for run in runs([drafts[i] for i in chosen])]
@@ -81,35 +76,21 @@ def render_file(
             tests.add(group)
 
     setups = tests.fixtures()
-    text = ['"""Tests for ' + escaped(module, '"') + '."""']
-    definitions = (*map(format_statements, helpers.sources()), *fixtures, *setups)
-    code = [*chain(*definitions), *(line for block in tests.blocks for line, _ in block)]
-    if comment := exemptions("\n".join(code)):
-        text += ["", *comment]
-    text += opening(protected_preamble(preamble, module, needed), imports.lines(is_local))
-    for definition in definitions:
-        text += ["", "", *definition]
-    origins = {}
-    for block in tests.blocks:
-        # isort wants one blank line between the imports and a comment that stands alone.
-        follows_imports = block is tests.blocks[0] and not definitions
-        text += [""] if follows_imports and block[0][0] == COLLABORATOR_COMMENT else ["", ""]
-        for line, origin in block:
-            text.append(line)
-            if origin:
-                origins[len(text)] = origin
-    for definition in protection:
-        text += ["", "", *definition]
-    return RenderedFile("\n".join(text) + "\n", tests.names, origins)
+    code = "\n\n\n".join([*helpers.sources(), *fixtures, *setups, *tests.blocks])
+    head = [
+        f'"""Tests for {quoted(module)[1:-1]}."""',
+        *exemptions(code),
+        *opening(protected_preamble(preamble, module, needed), imports),
+    ]
+    text = formatted("\n\n\n".join(["\n\n".join(head), code, *protection]) + "\n")
+    return RenderedFile(text, tests.names, dict(tests.origins(text)))
 
 
-def opening(preamble: str, imports: Sequence[str]) -> list[str]:
-    """The lines that follow a file's docstring."""
-    early = preamble.split("\n") if preamble else []
-    lines = ["", _LATE_IMPORTS, "", *early] if early else []
-    if late := [line for line in imports if not line or line not in early]:
-        lines += ["", *re.sub("\n{3,}", "\n\n", "\n".join(late).strip()).split("\n")]
-    return lines
+def opening(preamble: str, imports: Imports) -> list[str]:
+    """The paragraphs that follow a file's docstring."""
+    early = preamble.split("\n")
+    late = "\n".join(line for line in imports.lines() if line not in early)
+    return [_LATE_IMPORTS, preamble, late] if preamble else [late]
 
 
 def _test_name(name: str) -> str:
@@ -129,9 +110,9 @@ class _Tests:
         taken = _NOT_COLUMNS | imports.taken
         self._setups = shared_setups(drafts, taken) if share_setups else {}
         self._used: dict[str, None] = {}
-        self.blocks: list[list[tuple[str, _Origin | None]]] = []
+        self.blocks: list[str] = []
         self.names: dict[str, int] = {}
-        self._functions: set[str] = set()
+        self._functions: dict[str, tuple[Sequence[int], list[int | None]]] = {}  # drafts, marks
         self._drafts = drafts
         self._imports = imports
         self._helpers = helpers
@@ -146,19 +127,18 @@ class _Tests:
         if table and name in self._functions:
             name = f"{name}_by_{'_and_'.join(list(table.columns)[:2])}"
         name = unused(name, self._functions)
-        self._functions.add(name)
-        block: list[tuple[str, _Origin | None]] = []
+        decorators = []
         if table:
             self.names |= {f"{name}[{row}]": i for row, i in zip(table.ids, group, strict=True)}
-            block += [(text, (group[row or 0], None)) for text, row in self._decorator(table)]
+            decorators.append(self._decorator(table))
         else:
             self.names[name] = group[0]
         if draft.skipped:
             skip = self._imports.name("pytest:mark.skip")
-            block.append((f"@{skip}(reason={quoted(draft.skipped)})", None))
+            decorators.append(f"@{skip}(reason={quoted(draft.skipped)})")
         draft, fixtures = using(draft, self._setups)
         self._used |= dict.fromkeys(fixtures)
-        lines = function_lines(
+        text, marks = write_function(
             draft._replace(name=name),
             self._imports,
             self._helpers,
@@ -166,30 +146,42 @@ class _Tests:
             match=table.match if table else None,
             folders=self._folders,
         )
-        self.blocks.append(block + [(text, (group[0], mark)) for text, mark in lines])
+        self._functions[name] = group, marks
+        self.blocks.append("\n".join([*decorators, text]))
 
-    def fixtures(self) -> list[list[str]]:
+    def fixtures(self) -> list[str]:
         blocks = []
         for name in self._used:
-            lines = function_lines(as_fixture(self._setups[name]), self._imports, self._helpers)
-            blocks.append(
-                [f"@{self._imports.name('pytest:fixture')}", *(text for text, _ in lines)]
-            )
+            function = write_function(as_fixture(self._setups[name]), self._imports, self._helpers)
+            blocks.append(f"@{self._imports.name('pytest:fixture')}\n{function.text}")
         return blocks
 
-    def _decorator(self, table: Table) -> list[Line]:
-        def item(source: str, depth: int) -> list[str]:
-            tree = ast.parse(source, mode="eval").body
-            if table.match and isinstance(tree, ast.Call):
-                mark_raw(tree.args[-1])
-            return wrap([expression(tree), ","], depth)
+    def origins(self, text: str) -> Iterator[tuple[int, _Origin]]:
+        """For the lines of the finished text. A later entry for a line is the more exact."""
+        found = {f.name: f for f in ast.parse(text).body if isinstance(f, ast.FunctionDef)}
+        for name, (group, marks) in self._functions.items():
+            function = found[name]
+            yield from _spanned(function, group[0], None)
+            for statement, mark in zip(statements_in(function.body), marks, strict=True):
+                yield from _spanned(statement, group[0], mark)
+            match function.decorator_list:
+                case [ast.Call(args=[_, ast.List(rows)]) as table, *_]:
+                    yield from _spanned(table, group[0], None)
+                    for row, index in zip(rows, group, strict=True):
+                        yield from _spanned(row, index, None)
 
+    def _decorator(self, table: Table) -> str:
         writer = Writer(self._imports, self._helpers)
-        lines = [Line(f"@{self._imports.name('pytest:mark.parametrize')}(")]
-        lines += map(Line, item(", ".join(map(quoted, table.columns)), 1))
-        lines.append(Line(f"{INDENT}["))
-        for row, values in enumerate(zip(*table.columns.values(), strict=True)):
-            arguments = ", ".join([*map(writer.source, values), f"id={quoted(table.ids[row])}"])
-            source = f"{self._imports.name('pytest:param')}({arguments})"
-            lines += [Line(text, row) for text in item(source, 2)]
-        return [*lines, Line(f"{INDENT}],"), Line(")")]
+        for label, values in zip(table.ids, zip(*table.columns.values(), strict=True), strict=True):
+            arguments = ", ".join([*map(writer.source, values), f"id={quoted(label)}"])
+            match writer.emit(f"{self._imports.name('pytest:param')}({arguments})"):
+                case ast.Expr(ast.Call(args=[*_, message])) if table.match:
+                    mark_raw(message)
+        # The comma after the last row makes ruff give each a line of its own.
+        rows = "".join(f"{source_of([row])}, " for row in writer.take())
+        columns = source_of([writer.emit(", ".join(map(quoted, table.columns)))])
+        return f"@{self._imports.name('pytest:mark.parametrize')}({columns}, [{rows}])"
+
+
+def _spanned(part: ast.stmt | ast.expr, draft: int, mark: int | None) -> list[tuple[int, _Origin]]:
+    return [(line, (draft, mark)) for line in range(part.lineno, (part.end_lineno or 0) + 1)]

@@ -12,7 +12,9 @@ from covsearch.testcase import nodes
 from covsearch.testcase.draft import Draft
 from covsearch.testcase.isolation import Isolation
 from covsearch.testcase.read.parser import parse_tests
-from covsearch.testcase.write.guard import has_guard, protected, without_protection
+from covsearch.testcase.write.formatting import Formatter
+from covsearch.testcase.write.guard import has_guard, protected
+from covsearch.testcase.write.removal import without_protection
 from covsearch.testcase.write.testfile import render_file
 from support import Project
 
@@ -121,11 +123,12 @@ WIDEST = Isolation(finalised=(nodes.ref("app", "Cleaner"),), overwrites=True, ex
 
 
 def test_a_guarded_file_is_clean_and_reads_back_as_its_tests(tmp_path):
-    text = render_file("app", [calling("grade")], isolation=WIDEST, is_local=False).text
+    formatter = Formatter(tmp_path, tmp_path / "test_app.py", pytest.fail)
+    text = render_file("app", [calling("grade")], isolation=WIDEST, formatted=formatter.format).text
     (tmp_path / "test_app.py").write_text(text)
     for check in (["check"], ["format", "--diff"]):
         command = [sys.executable, "-m", "ruff", *check, "--isolated", "--no-cache", tmp_path]
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout
     assert parse_tests(text, "app", ["grade"]).cases == [calling("grade").case]
     shown = ast.parse(without_protection(text)).body

@@ -1,6 +1,5 @@
 """Rendered files pass under real pytest, and ruff has nothing to say about them."""
 
-import importlib.util
 import os
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from covsearch.testcase import nodes as n
 from covsearch.testcase.draft import Draft, Restore
 from covsearch.testcase.isolation import Isolation
 from covsearch.testcase.nodes import Node, attr, call, const, keyword, let, var
+from covsearch.testcase.write.formatting import Formatter
 from covsearch.testcase.write.testfile import render_file
 
 MODULE = "shop.pricing"
@@ -148,9 +148,10 @@ def run(tmp_path):
     (package / "tool.py").write_text("VALUE = 2\ndef tool(): return 3")
     (package / "import.py").write_text("VALUE = 1")
     (package / "pricing.py").write_text(SOURCE)
-    (tmp_path / "test_it.py").write_text(
-        render_file(MODULE, DRAFTS, isolation=Isolation()).text, encoding="utf-8"
-    )
+    file = tmp_path / "test_it.py"
+    formatted = Formatter(tmp_path, file, pytest.fail).format
+    text = render_file(MODULE, DRAFTS, isolation=Isolation(), formatted=formatted).text
+    file.write_text(text, encoding="utf-8")
 
     def run(*arguments):
         done = subprocess.run(
@@ -174,7 +175,6 @@ def test_file_passes_under_the_names_that_it_reports(run):
     assert list(tests.values()) == [*range(1, len(DRAFTS)), 0]
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("ruff"), reason="needs ruff")
 def test_ruff_has_nothing_to_say(run):
     run("ruff", "check", "--isolated", "--extend-select", "I")
     run("ruff", "format", "--isolated", "--diff")

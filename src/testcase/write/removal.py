@@ -1,0 +1,31 @@
+"""Takes parts out of a finished file, with the imports that only they needed."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Collection
+
+from ..verbatim import first_line
+from .formatting import Formatter, without_unused_imports
+from .guard import is_protection
+
+
+def without_functions(text: str, names: Collection[str], formatter: Formatter) -> str:
+    def is_named(statement: ast.stmt) -> bool:
+        return isinstance(statement, ast.FunctionDef) and statement.name in names
+
+    return formatter.format(_without(text, is_named))
+
+
+def without_protection(text: str) -> str:
+    """A file for someone who only wants to see what it tests."""
+    rest = without_unused_imports(_without(text, is_protection))
+    return re.sub(r"\n{4,}", "\n\n\n", rest).strip() + "\n"
+
+
+def _without(text: str, is_unwanted: Callable[[ast.stmt], bool]) -> str:
+    lines = text.split("\n")
+    for statement in filter(is_unwanted, reversed(ast.parse(text).body)):
+        del lines[first_line(statement) - 1 : statement.end_lineno]
+    return "\n".join(lines)
