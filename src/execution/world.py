@@ -14,7 +14,7 @@ from ..sandbox.confinement import Confinement
 from ..sandbox.secrets import within
 from ..subject.loaded import Subject
 from ..subject.references import resolve_owner
-from ..testcase import nodes
+from ..testcase.givens import PATHS, kind_of
 from ..testcase.nodes import Node
 from .builder import Builder
 from .folders import Folders, is_inside
@@ -70,6 +70,8 @@ class World:
         self._scratch = os.path.realpath(scratch)
         self._folders = Folders(confinement, self._scratch)
         self._undo: list[tuple[object, str, Any]] = []
+        self._layout: list[tuple[str, bool]] = []  # path, and whether it is a file
+        self._contents: dict[str, bytes] = {}
         self._owners: dict[str, tuple[object, str]] = {}
         self._out, self._err = _stream("stdout"), _stream("stderr")
         self.stdin = _NoInput()
@@ -89,16 +91,11 @@ class World:
 
     def lay_out(self, case: Node, builder: Builder) -> None:
         """Move to a folder that holds the files which the case gives, and nothing else."""
-        layout, contents = [*self.isolator.layout], self.isolator.contents.copy()
-        for kind, path, children in case.children:
-            if kind not in nodes.GIVENS:
-                break
-            if kind == nodes.FILE:
-                content = builder.build(children[0])
-                contents[path] = content if isinstance(content, bytes) else str.encode(content)
-            if kind in (nodes.FILE, nodes.FOLDER):
-                layout.append((path, kind == nodes.FILE))
-        self._folders.prepare(tuple(layout), contents)
+        self._layout, self._contents = [*self.isolator.layout], self.isolator.contents.copy()
+        for part in case.children:
+            if part.kind in PATHS:
+                self._apply(part, builder)
+        self._folders.prepare(tuple(self._layout), self._contents)
         if self.isolation.overrides:
             self.isolator.apply(self.folder)
 
@@ -106,25 +103,32 @@ class World:
         sys.stdout, sys.stderr, sys.stdin = self._out, self._err, self.stdin
 
     def give(self, given: Node, builder: Builder) -> None:
-        kind, name, children = given
-        if kind in (nodes.FILE, nodes.FOLDER):
-            return
-        if kind == nodes.PIN:
-            return pinning.give(name, children[0].value)
-        value = builder.build(children[0]) if children else None
-        if kind == nodes.PATCH:
-            self._patch(name, value)
-            builder.variables[name] = value
-            builder.patching = True
-        elif kind == nodes.ENV:
-            self._undo.append((os.environ, name, os.environ.get(name, _MISSING)))
-            os.environ.pop(name, None) if value is None else os.environ.__setitem__(name, value)
-        elif kind == nodes.STDIN:
-            sys.stdin = io.StringIO(value)
-        elif kind == nodes.ARGV:
-            self._patch("sys:argv", value)
+        if given.kind not in PATHS:  # those are laid out already
+            self._apply(given, builder)
 
-    def _patch(self, reference: str, value: object) -> None:
+    def _apply(self, given: Node, builder: Builder) -> None:
+        kind = kind_of(given)
+        value = builder.build(given.children[0]) if given.children else None
+        kind.apply(self, given.value, value)
+        if kind.is_variable:
+            builder.variables[given.value] = value
+            builder.patching = True
+
+    def add_file(self, path: str, content: str | bytes) -> None:
+        self._contents[path] = content if isinstance(content, bytes) else str.encode(content)
+        self._layout.append((path, True))
+
+    def add_folder(self, path: str) -> None:
+        self._layout.append((path, False))
+
+    def set_variable(self, name: str, value: str | None) -> None:
+        self._undo.append((os.environ, name, os.environ.get(name, _MISSING)))
+        os.environ.pop(name, None) if value is None else os.environ.__setitem__(name, value)
+
+    def pin(self, group: str, setting: object) -> None:
+        pinning.give(group, setting)
+
+    def patch(self, reference: str, value: object) -> None:
         if reference not in self._owners:
             self._owners[reference] = resolve_owner(reference)
         owner, name = self._owners[reference]

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..common.output import is_ours, read_test_file
-from ..testcase.write.testfile import COLLABORATOR_COMMENT, COLLABORATOR_RUNG
+from ..testcase.nodes import COLLABORATORS
+from ..testcase.write.testfile import COLLABORATOR_COMMENT
 from ..verify.verification import Verification, Verified
 from .gaps import missing
 
@@ -62,5 +63,5 @@ def _rungs(text: str) -> dict[str, int]:
         used = [function, *(functions[a.arg] for a in function.args.args if a.arg in functions)]
         source = "".join(map(ast.unparse, used))
         rung = next((rung for rung, sign in _SIGNS.items() if sign.search(source)), 1)
-        rungs[name] = COLLABORATOR_RUNG if function.lineno > mocked_from else rung
+        rungs[name] = COLLABORATORS if function.lineno > mocked_from else rung
     return rungs

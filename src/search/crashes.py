@@ -13,9 +13,9 @@ from ..subject.catalogue import Catalogue
 from ..subject.evidence import definitions
 from ..subject.hints import Hint
 from ..testcase import nodes
-from ..testcase.nodes import Node
+from ..testcase.nodes import PREPARED, Node
 from .link import CRASH, HANG, Finding
-from .ranking import PREPARED, Ranking
+from .ranking import Ranking
 from .sites import View, conforms
 
 # What Python's protocols expect of these methods.

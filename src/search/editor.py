@@ -12,9 +12,9 @@ from ..subject.evidence import defined_in
 from ..subject.references import is_name, last_name
 from ..subject.signatures import NO_DEFAULT
 from ..testcase import nodes
-from ..testcase.nodes import CONST, Node, const
+from ..testcase.givens import PATHS
+from ..testcase.nodes import COLLABORATORS, CONST, PREPARED, STAND_INS, Node, const
 from .inputs.values import Values
-from .ranking import COLLABORATORS, PREPARED, STAND_INS
 from .sites import CallSite, ObjectSite, Site, View, conforms, narrowed
 from .words import singular
 
@@ -118,7 +118,7 @@ class Editor:
     def _rename(self, old: str, new: str) -> Node | None:
         """The text was the name of a file that the code found by listing a folder."""
         for index, part in enumerate(self.case.children):
-            if part.kind in (nodes.FILE, nodes.FOLDER) and old and old in part.value:
+            if part.kind in PATHS and old and old in part.value:
                 head, _, tail = part.value.rpartition(old)
                 if _is_file_name(path := head + new + tail):
                     return nodes.replace(self.case, (index,), part._replace(value=path))
@@ -246,10 +246,10 @@ class Editor:
     def give(self, kind: str, name: str | None, value: Node | None = None) -> Node | None:
         if self.values.rung < PREPARED:
             return None
-        if kind in (nodes.FILE, nodes.FOLDER) and not _is_file_name(name):
+        if kind in PATHS and not _is_file_name(name):
             return None
         given = Node(kind, name, (value,) if value else ())
-        rivals = (nodes.FILE, nodes.FOLDER) if kind in (nodes.FILE, nodes.FOLDER) else (kind,)
+        rivals = PATHS if kind in PATHS else (kind,)
         others = [p for p in self.case.children if not (p.kind in rivals and p.value == name)]
         return nodes.case([*others, given])
 

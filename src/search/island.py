@@ -13,7 +13,7 @@ from ..execution.executor import FUEL, Executor
 from ..instrument.goals import Goal, mask_of
 from ..subject.catalogue import Catalogue, Target
 from ..testcase import nodes
-from ..testcase.nodes import Node
+from ..testcase.nodes import BOUNDARY, COLLABORATORS, PREPARED, STAND_INS, Node
 from . import link as links
 from .aims import goals_for
 from .allotment import Schedule
@@ -27,7 +27,6 @@ from .link import Aim, Discovery, Inbox, Link, Progress, SearchSettings
 from .operators import crash_inputs, local, mutations, structures
 from .operators.type_guards import TypeGuards
 from .population import Individual, Population
-from .ranking import BOUNDARY, COLLABORATORS, PREPARED, STAND_INS
 from .review import reviewed
 from .sites import View
 from .trials import Trials

@@ -6,16 +6,16 @@ from ..subject.catalogue import Catalogue
 from ..subject.evidence import is_boundary
 from ..subject.references import is_private, last_name, resolve
 from ..testcase import nodes
-from ..testcase.nodes import Node
+from ..testcase.givens import KINDS
+from ..testcase.nodes import BOUNDARY, COLLABORATORS, REAL, STAND_INS, Node
 
-REAL, PREPARED, STAND_INS, BOUNDARY, COLLABORATORS = range(1, 6)
 CHARACTERS_PER_NODE = 6  # how much text is as much to read as one more node
 STEP_WEIGHT = 3
 
 Rank = tuple[int, int, int, int]  # see Discovery.rank
 
 _RUNGS = {
-    **dict.fromkeys(nodes.GIVENS, PREPARED),
+    **{name: kind.rung for name, kind in KINDS.items()},
     **dict.fromkeys((nodes.STANDIN, nodes.STUB, nodes.SUBCLASS), STAND_INS),
 }
 

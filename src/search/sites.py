@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import NamedTuple
 
 from ..subject import hints
@@ -10,6 +11,7 @@ from ..subject.hints import Hint
 from ..subject.references import is_standard, last_name, resolve
 from ..subject.signatures import Parameter, Signature
 from ..testcase import nodes
+from ..testcase.givens import kind_of
 from ..testcase.nodes import CALL, CONST, DICT, KEYWORD, REF, Node, Path
 from .words import names_in, singular
 
@@ -23,12 +25,6 @@ SPECIAL_METHODS = {
 }  # fmt: skip
 
 _ACTIONS = frozenset({CALL, nodes.TWEAK, nodes.OPERATOR, nodes.ATTR, nodes.DRIVE})
-_GIVEN_HINTS = {
-    nodes.ENV: Hint(hints.UNION, None, (TEXT, Hint(hints.SCALAR, type(None)))),
-    nodes.STDIN: TEXT,
-    nodes.ARGV: Hint(hints.COLLECTION, list, (TEXT,)),
-    nodes.FILE: Hint(hints.UNION, None, (TEXT, Hint(hints.SCALAR, bytes))),
-}
 _BUILT = frozenset({CALL, nodes.TWEAK, nodes.STANDIN, REF, nodes.ATTR, nodes.OPERATOR})
 _CLASS_MAKERS = ("dataclasses:make_dataclass", "collections:namedtuple", "enum:Enum")
 _ANY = Parameter("value")
@@ -159,10 +155,9 @@ class View:
             for index, child in enumerate(children):
                 if child.kind != REF:
                     self._value((*path, index), child, "", _own_type(child))
-        elif children and kind != nodes.PIN:
-            slot = last_name(name) if kind == nodes.PATCH else name or kind
-            hint = _GIVEN_HINTS.get(kind)
-            self._value((*path, 0), children[0], "content" if kind == nodes.FILE else slot, hint)
+        elif (given := kind_of(part)).holds is not None:
+            slot = given.slot or (last_name(name) if given.is_variable else name)
+            self._value((*path, 0), children[0], slot, _any_of(given.holds))
 
     def _value(
         self, path: Path, node: Node, name: str, hint: Hint | None, removal: Path | None = None
@@ -294,6 +289,16 @@ class View:
             own = Hint(hints.COLLECTION, list, hint.args) if hint and iterated else None
             free = node.children[0].value == "json:dumps"
             self._value(place, argument, f"{name}:", None if free else own or _own_type(argument))
+
+
+@cache
+def _any_of(types: tuple[type, ...]) -> Hint | None:
+    """For the value of a given."""
+    if len(types) > 1:
+        return Hint(hints.UNION, None, tuple(Hint(hints.SCALAR, each) for each in types))
+    if types == (list,):
+        return Hint(hints.COLLECTION, list, (TEXT,))
+    return Hint(hints.SCALAR, types[0]) if types else None
 
 
 def _own_type(node: Node) -> Hint | None:

@@ -93,7 +93,7 @@ class Isolation(NamedTuple):
         parts = [path.split("/") for path in paths if path]
         return sorted({"/".join(each[: end + 1]) for each in parts for end in range(len(each))})
 
-    def to_data(self) -> dict[str, Any]:
+    def to_data(self) -> dict[str, object]:
         overrides = [
             (*p[:1], encode_node(p.owner), p.key, encode_node(p.value), *p[4:])
             for p in self.overrides

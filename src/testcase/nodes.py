@@ -40,6 +40,7 @@ SUBCLASS = "subclass"  # the REF value of the base; KEYWORDs as class attributes
 DRIVE = "drive"  # one of DRIVES; a lazy result. Only as the whole expression of a LET
 
 # Givens: the world that the steps run in. The working folder is always a fresh, empty one.
+# givens.py has a record for each.
 ENV = "env"  # variable name; a string, or None to unset it
 STDIN = "stdin"  # -; a string
 ARGV = "argv"  # -; a list of strings
@@ -58,6 +59,7 @@ CASE = "case"  # -; givens, then steps
 
 GIVENS = frozenset({ENV, STDIN, ARGV, FILE, FOLDER, PATCH, PIN})
 SEQUENCES = frozenset({LIST, TUPLE, SET})
+LITERALS = SEQUENCES | {CONST, DICT, PAIR}
 ASYNC = "async"
 # Successive calls from one line take that line's answers in turn, and the last one repeats.
 # A line with no answer of its own takes those for ANY_LINE, else the first line's, else None.
@@ -70,12 +72,15 @@ BINARY_OPERATORS = (
 UNARY_OPERATORS = {"neg": "-", "pos": "+", "invert": "~", "not": "not "}
 OPERATORS = (*BINARY_OPERATORS, *UNARY_OPERATORS, "[]")
 
+# The rungs of the ladder: the most that a test takes to set up.
+REAL, PREPARED, STAND_INS, BOUNDARY, COLLABORATORS = range(1, 6)
+
 NONE = Node(CONST, None)
 
 _new = tuple.__new__  # several times faster than Node(), for the two hottest places
 
 
-def const(value: Any) -> Node:
+def const(value: object) -> Node:
     return _new(Node, (CONST, value, ()))
 
 
@@ -178,6 +183,10 @@ def with_children(node: Node, children: Iterable[Node]) -> Node:
 
 def extended(node: Node, *children: Node) -> Node:
     return Node(node.kind, node.value, node.children + children)
+
+
+def is_literal(node: Node) -> bool:
+    return all(part.kind in LITERALS for part in walk(node))
 
 
 def uses_variables(node: Node) -> bool:

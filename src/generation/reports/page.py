@@ -9,7 +9,7 @@ from typing import NamedTuple
 from jinja2 import Environment
 
 from ...search.link import FROM_SEARCH
-from ...search.ranking import STAND_INS
+from ...testcase.nodes import STAND_INS
 from ...testcase.verbatim import first_line
 from ..report import ModuleResult, RunResult
 

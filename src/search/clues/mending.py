@@ -11,9 +11,9 @@ from typing import Any
 from ...execution import outcome, spies
 from ...execution.outcome import Run, frames_of
 from ...testcase import nodes
-from ...testcase.nodes import Node, const
+from ...testcase.nodes import STAND_INS, Node, const
 from ..editor import Clue, Editor, with_keyword
-from ..ranking import STAND_INS, Ranking
+from ..ranking import Ranking
 from ..sites import ObjectSite, Site, class_of
 from ..words import ends_the_program, names_in
 from . import patches, surroundings, usage

@@ -17,9 +17,9 @@ from ...subject.evidence import Collaborator, Handler, defined_in
 from ...subject.references import is_standard, last_name, resolve
 from ...subject.signatures import functions_behind
 from ...testcase import nodes
-from ...testcase.nodes import Node, call, const, ref
+from ...testcase.nodes import BOUNDARY, STAND_INS, Node, call, const, ref
 from ..editor import Editor
-from ..ranking import BOUNDARY, STAND_INS, Ranking
+from ..ranking import Ranking
 from ..words import names_in
 
 _BINARY_MODE = re.compile(r"""["'][rwax]\+?b""")

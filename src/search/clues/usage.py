@@ -9,10 +9,9 @@ from typing import Any
 from ...execution import spies
 from ...execution.trace import Request
 from ...testcase import nodes
-from ...testcase.nodes import Node, call, const, ref
+from ...testcase.nodes import STAND_INS, Node, call, const, ref
 from ..editor import MAX_LENGTH, Clue, Editor, with_keyword
 from ..inputs import recipes
-from ..ranking import STAND_INS
 from ..sites import Site, class_of
 from ..words import singular
 

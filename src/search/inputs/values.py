@@ -18,9 +18,8 @@ from ...subject.hints import Hint, class_hint
 from ...subject.references import SCALARS, is_name, literal
 from ...subject.signatures import NO_DEFAULT, Parameter, Signature
 from ...testcase import nodes
-from ...testcase.nodes import NONE, Node, call, const, keyword, ref
+from ...testcase.nodes import NONE, STAND_INS, Node, call, const, keyword, ref
 from .. import words
-from ..ranking import STAND_INS
 from ..sites import View, class_of, conforms
 from . import recipes, regexes
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from .. import nodes as n
 from ..codec import MAX_DEPTH
 from ..literals import unused
-from ..nodes import Node
-from .conversion import Inexpressible, is_literal
+from ..nodes import Node, is_literal
+from .conversion import Inexpressible
 from .scope import MOCK, Scope
 from .tidying import mentions, tidied
 

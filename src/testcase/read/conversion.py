@@ -19,7 +19,6 @@ _SIGNS = {
     if isinstance(part, ast.operator | ast.cmpop)
 }
 _NON_FINITE = {"nan": math.nan, "inf": math.inf, "-inf": -math.inf}
-_DATA = n.SEQUENCES | {n.CONST, n.DICT, n.PAIR}
 # A stand-in is no use as an argument to these: nothing under test would see it.
 _NOT_UNDER_TEST = ("builtins:", "os:", "json:", "re:", "shutil:", "pytest:")
 
@@ -30,10 +29,6 @@ class Inexpressible(Exception):
 
 class UnknownName(Inexpressible):
     pass
-
-
-def is_literal(node: Node) -> bool:
-    return all(part.kind in _DATA for part in n.walk(node))
 
 
 def is_call_of(node: Node, *values: str) -> bool:

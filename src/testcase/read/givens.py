@@ -6,9 +6,10 @@ import ast
 from pathlib import PurePosixPath
 
 from .. import nodes as n
-from ..nodes import Node
+from ..givens import REPLACES, SETS_VARIABLE, given_for
+from ..nodes import Node, is_literal
 from .collector import Builder
-from .conversion import Converter, Inexpressible, is_call_of, is_literal
+from .conversion import Converter, Inexpressible
 from .flattening import argument, last_name
 from .scope import MAGIC_MOCK, MOCK, MONKEYPATCH, WORKING_FOLDER
 
@@ -84,7 +85,7 @@ class Givens:
             case "setenv", [name, value, *_]:
                 self.set_item(_ENVIRONMENT, self._convert(name), self._convert(value))
             case "delenv", [name, *_]:
-                self._builder.add(Node(n.ENV, self._text(name), (n.NONE,)))
+                self._give(SETS_VARIABLE, self._text(name), n.NONE)
             case "setitem", [owner, key, value]:
                 self.set_item(self._convert(owner), self._convert(key), self._convert(value))
             case "chdir", [folder] if self._path(self.peek(folder)) != PurePosixPath():
@@ -94,7 +95,7 @@ class Givens:
     def set_item(self, owner: Node, key: Node, value: Node) -> None:
         name, text = self._builder.resolved(key), self._builder.resolved(value)
         if owner == _ENVIRONMENT and name.kind == text.kind == n.CONST:
-            self._builder.add(Node(n.ENV, str(name.value), (n.const(str(text.value)),)))
+            self._give(SETS_VARIABLE, str(name.value), n.const(str(text.value)))
         else:
             self._assign(Node(n.OPERATOR, "[]", (owner, key)), value)
 
@@ -121,8 +122,7 @@ class Givens:
         definition = builder.definitions.get(value.value, value) if value.kind == n.VAR else value
         if target == _dotted(definition) or _is_original(definition, target):
             return value  # the text is putting the original back
-        if given := _world(target, definition):
-            builder.add(given)
+        if self._give(REPLACES, target, definition):
             return self._scope.member(owner, name)
         if not n.uses_variables(value):
             builder.add(Node(n.PATCH, target, (value,)))
@@ -154,19 +154,19 @@ class Givens:
             return False
         if any(part[:2] in ((n.LET, None), (n.FILE, str(path))) for part in self._builder.parts):
             return False
-        if callee.value == "mkdir":
-            if Node(n.FOLDER, str(path)) not in self._builder.parts:
-                self._builder.add(Node(n.FOLDER, str(path)))
-            return True
-        kind = {"write_text": str, "write_bytes": bytes}.get(callee.value)
-        if not (kind and arguments and arguments[0][:1] == (n.CONST,)):
-            return False
-        if isinstance(arguments[0].value, kind):
-            # A file implies its folders.
+        given = given_for(callee.value, str(path), arguments[0] if arguments else n.NONE)
+        if given and given.kind == n.FILE:  # which implies its folders
             implied = [Node(n.FOLDER, str(parent)) for parent in path.parents]
             self._builder.parts = [part for part in self._builder.parts if part not in implied]
-            self._builder.add(Node(n.FILE, str(path), (arguments[0],)))
-        return isinstance(arguments[0].value, kind)
+        if given and given not in self._builder.parts:
+            self._builder.add(given)
+        return given is not None
+
+    def _give(self, action: str, name: str, value: Node) -> bool:
+        """Whether some kind of given says that."""
+        if given := given_for(action, name, value):
+            self._builder.add(given)
+        return given is not None
 
     def _path(self, node: Node) -> PurePosixPath | None:
         """Where it points, relative to the working folder."""
@@ -255,14 +255,3 @@ def _dotted(node: Node) -> str:
 
 def _is_original(value: Node, target: str) -> bool:
     return target.startswith("sys:std") and _dotted(value) == f"sys:__{target[4:]}__"
-
-
-def _world(target: str, value: Node) -> Node | None:
-    name = target.replace(":", ".").split(".")[-2:]
-    if name == ["sys", "argv"] and value.kind == n.LIST and is_literal(value):
-        return Node(n.ARGV, None, (value,))
-    if name == ["sys", "stdin"] and is_call_of(value, "io:StringIO"):
-        match value.children[1:]:
-            case [(n.CONST, str(text), _)]:
-                return Node(n.STDIN, None, (n.const(text),))
-    return None

@@ -13,9 +13,9 @@ from time import monotonic
 from typing import NamedTuple
 
 from .. import nodes as n
-from ..nodes import Node
+from ..nodes import Node, is_literal
 from ..write.guard import is_protection
-from .conversion import Converter, Inexpressible, is_literal
+from .conversion import Converter, Inexpressible
 from .drives import is_printed_helper
 from .flattening import flat_tests
 from .reader import read_test

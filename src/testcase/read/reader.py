@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from .. import nodes as n
-from ..nodes import Node
+from ..nodes import Node, is_literal
 from ..verbatim import names_bound, names_imported, names_read
 from .assertions import claims, does_something, inspects_mock, is_failure
 from .collector import Builder, Expectation
-from .conversion import Converter, Inexpressible, is_call_of, is_literal
+from .conversion import Converter, Inexpressible, is_call_of
 from .drives import driven, in_coroutine
 from .flattening import MAX_ROWS, assignment, last_name
 from .givens import Givens

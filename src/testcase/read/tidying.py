@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from .. import nodes as n
-from ..nodes import Node
-from .conversion import is_call_of, is_literal
+from ..nodes import Node, is_literal
+from .conversion import is_call_of
 from .scope import MAGIC_MOCK, MOCK
 
 _MOCKS = tuple(f"{MOCK}:{name}" for name in ("Mock", "MagicMock", "AsyncMock"))

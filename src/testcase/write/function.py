@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from pathlib import PurePosixPath
 from textwrap import wrap
 from typing import NamedTuple
 
@@ -13,11 +12,11 @@ from .. import nodes as n
 from .. import verbatim
 from ..draft import Draft
 from ..isolation import Override
-from ..literals import as_name, is_name, quoted, snake_case
+from ..literals import is_name, quoted
 from ..nodes import Node
+from .arranging import Arranger
 from .expressions import Helpers, Writer
 from .imports import FIXTURES, Imports
-from .pinning import write_pin
 from .unparsing import INDENT, mark_raw, source_of
 
 RAISES_LINE = -1
@@ -82,7 +81,7 @@ def write_function(
 
     `folders` are those that the test's folder starts with.
     """
-    return _Function(draft, imports, helpers, parameters, folders).write(match, standalone)
+    return _Function(draft, imports, helpers, parameters).write(match, folders, standalone)
 
 
 def pattern(message: str) -> str:
@@ -107,12 +106,7 @@ def _variables(roots: Iterable[Node]) -> set[str]:
 
 class _Function:
     def __init__(
-        self,
-        draft: Draft,
-        imports: Imports,
-        helpers: Helpers,
-        parameters: Sequence[str],
-        folders: Sequence[str],
+        self, draft: Draft, imports: Imports, helpers: Helpers, parameters: Sequence[str]
     ) -> None:
         self._draft = draft
         self._parameters = parameters
@@ -125,21 +119,12 @@ class _Function:
         self._read = self._in_text | _variables([*parts, *draft.checks, draft.raises or n.NONE])
         self._writer = Writer(imports, helpers, own | fixed, {*fixed, *parameters})
         self._marks: dict[ast.stmt, int] = {}
-        self._folders = {PurePosixPath(), *map(PurePosixPath, folders)}
         self._bound: set[str] = set()
 
-    def write(self, match: Node | None, standalone: bool) -> Function:
+    def write(self, match: Node | None, folders: Sequence[str], standalone: bool) -> Function:
         draft, writer = self._draft, self._writer
         givens = [part for part in draft.case.children if part.kind in n.GIVENS]
-        if standalone and any(given.kind in (n.FILE, n.FOLDER) for given in givens):
-            writer.emit(f"{writer.fixture('monkeypatch')}.chdir(tmp_path)")
-        for given in givens:
-            if given.kind == n.PIN:
-                if not standalone:
-                    write_pin(given, writer)
-            elif given.kind != n.PATCH:
-                self._given(given)
-        patches = [self._patch(given) for given in givens if given.kind == n.PATCH]
+        patches = Arranger(writer, folders, standalone).write(givens, self._read, draft.absent)
         arranged = writer.take()
         steps = self._act(match)
         if patches:
@@ -159,62 +144,8 @@ class _Function:
         ]
         return Function("\n".join(lines), marks)
 
-    def _given(self, given: Node) -> None:
-        writer = self._writer
-        kind, name, children = given
-        if kind == n.FOLDER:
-            self._folder(PurePosixPath(name))
-            return
-        content = children[0]
-        value = writer.source(content)
-        if kind == n.FILE:
-            self._folder(PurePosixPath(name).parent)
-            writer.emit(f"({writer.fixture('tmp_path')} / {quoted(name)}).{_write(content, value)}")
-            return
-        if kind == n.ENV and content == n.NONE:
-            change = f"delenv({quoted(name)}, raising=False)"
-        elif kind == n.ENV:
-            change = f"setenv({quoted(name)}, {value})"
-        elif kind == n.STDIN:
-            change = f"setattr('sys.stdin', {writer.imports.name('io:StringIO')}({value}))"
-        else:
-            change = f"setattr('sys.argv', {value})"
-        writer.emit(f"{writer.fixture('monkeypatch')}.{change}")
-
-    def _folder(self, path: PurePosixPath) -> None:
-        if path not in self._folders:
-            options = "" if path.parent in self._folders else "parents=True"
-            root = self._writer.fixture("tmp_path")
-            self._writer.emit(f"({root} / {quoted(str(path))}).mkdir({options})")
-            self._folders.update([path, *path.parents])
-
-    def _patch(self, given: Node) -> str:
-        writer = self._writer
-        module, _, path = given.value.partition(":")
-        owner, _, name = path.rpartition(".")
-        role = snake_case(name).strip("_")
-        replacement = given.children[0]
-        if replacement.kind == n.STUB:
-            options = [f"new_callable={writer.mock('AsyncMock')}"] if replacement.value else []
-            options.append(writer.answers(replacement))
-        elif replacement == n.call(n.ref("unittest.mock", "MagicMock")):
-            options = []
-        else:
-            options = [f"new={writer.source(replacement, f'fake_{role}')}"]
-        options += ["create=True"] * (given.value in self._draft.absent)
-        if writer.imports.is_addressable(module) and all(map(is_name, path.split("."))):
-            start = f"{writer.mock('patch')}({quoted(f'{module}.{path}')}"
-        else:
-            target = writer.imports.name(f"{module}:{owner}")
-            start = f"{writer.mock('patch.object')}({target}, {quoted(name)}"
-        item = f"{', '.join([start, *options])})"
-        if given.value not in self._read:
-            return item
-        writer.variables[given.value] = writer.fresh(as_name(f"mock_{role}"))
-        return f"{item} as {writer.variables[given.value]}"
-
-    def _patched(self, patches: list[str], steps: list[ast.stmt]) -> ast.stmt:
-        block = self._block(", ".join(patches), steps)
+    def _patched(self, patches: str, steps: list[ast.stmt]) -> ast.stmt:
+        block = self._block(patches, steps)
         if len(steps) == 1 and isinstance(steps[0], ast.With):
             steps[0].items[:0] = block.items
             return steps[0]
@@ -323,14 +254,3 @@ class _Function:
 def _is_mock_assertion(check: Node) -> bool:
     callee = check.children[0] if check.kind == n.CALL else n.NONE
     return callee.kind == n.ATTR and callee.value.startswith("assert_")
-
-
-def _write(content: Node, source: str) -> str:
-    if isinstance(content.value, bytes):
-        return f"write_bytes({source})"
-    text = content.value if content.kind == n.CONST else "\r"
-    if re.search("[\ud800-\udfff]", text):
-        return f"write_bytes({text.encode('utf-8', 'surrogatepass')!r})"
-    options = "" if text.isascii() else ", encoding='utf-8'"
-    newline = ", newline=''" if "\r" in text else ""
-    return f"write_text({source}{options}{newline})"

@@ -18,7 +18,6 @@ from .function import pattern
 FEWEST_ROWS = 3
 MOST_COLUMNS = 4  # of inputs; a wider table is harder to read than its tests
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
-_LITERALS = n.SEQUENCES | {n.CONST, n.DICT, n.PAIR}
 
 
 class Table(NamedTuple):
@@ -84,7 +83,7 @@ def shape_of(draft: Draft) -> object:
     """Equal for drafts that differ only in literals."""
 
     def shape(node: Node) -> object:
-        if all(part.kind in _LITERALS for part in n.walk(node)):
+        if n.is_literal(node):
             return None
         return node.kind, node.value, tuple(map(shape, node.children))
 
@@ -119,8 +118,7 @@ class _Merger:
         # Nodes compare 1, 1.0 and True as equal; their encodings' text does not.
         if len({repr(encode_node(tree)) for tree in trees}) == 1:
             return first
-        literal = all(part.kind in _LITERALS for tree in trees for part in n.walk(tree))
-        if literal and first.kind != n.PAIR:
+        if all(map(n.is_literal, trees)) and first.kind != n.PAIR:
             name = as_name(hint).lstrip("_") or "value"
             name = f"{name}_value" if name in self._taken else name
             name = unused(as_name(name), self.columns, self._taken)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..draft import Draft
 from ..isolation import Isolation
 from ..literals import as_name, quoted, unused
+from ..nodes import COLLABORATORS
 from .exemptions import exemptions
 from .expressions import Helpers, Writer
 from .fixtures import fixture_blocks
@@ -20,8 +21,7 @@ from .setups import as_fixture, shared_setups, using
 from .tables import Table, runs, tabulate
 from .unparsing import mark_raw, source_of
 
-# Tests from this rung replace collaborators, so their reader should know which they are.
-COLLABORATOR_RUNG = 5
+# Their reader should know which tests these are.
 COLLABORATOR_COMMENT = "# The tests below replace collaborators from other modules with mocks."
 _LATE_IMPORTS = "# ruff: noqa: E402, I001, RUF100"
 # pytest refuses the first as a parameter; the rest would hide what the printer relies on.
@@ -64,9 +64,7 @@ def render_file(
         write_function(draft, imports, helpers)
     tests = _Tests(drafts, imports, helpers, needed.folders, share_setups=parametrize)
     for mocked in (False, True):
-        chosen = [
-            i for i, draft in enumerate(drafts) if (draft.rung >= COLLABORATOR_RUNG) == mocked
-        ]
+        chosen = [i for i, draft in enumerate(drafts) if (draft.rung >= COLLABORATORS) == mocked]
         if mocked and chosen:
             tests.blocks.append(COLLABORATOR_COMMENT)
         groups = [[index] for index in chosen]
