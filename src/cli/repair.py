@@ -9,32 +9,28 @@ import re
 import sys
 import tokenize
 from collections import Counter
-from contextlib import closing, suppress
-from dataclasses import replace
+from collections.abc import Iterable
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from threading import Event
-from time import monotonic
 
 from ..campaign.options import RunOptions, find_python
-from ..commands.aim.compare import compare
 from ..commands.repair.batch import program_of, repair_each, scores
 from ..commands.repair.edits import lines_in
-from ..commands.repair.mending import Help, Mending, Patch, diff_lines
+from ..commands.repair.effects import Effect, effects
+from ..commands.repair.mending import Help, Mending, diff_lines
 from ..commands.repair.oracle import Oracle, all_pass
-from ..common.errors import MISSED, EngineError, UsageError
-from ..common.events import Observer
+from ..common.errors import MISSED, UsageError
 from ..common.output import as_json, write_atomically, write_file
 from ..common.records import read_records, read_text
-from ..model.options import ModelOptions, add_model_arguments, model_options
-from ..subject.locate import LoadError, Target, parse_target
+from ..model.options import add_model_arguments, model_options
+from ..subject.locate import parse_target
 from .arguments import add_common_arguments, existing_path, positive
 from .compare import describe
 from .text import Remarks, counted, say
 
 REPORT_VERSION = 1
 MENDING_SHARE = 0.75  # of the budget; the rest is for showing what else the patch changes
-COMPARE_SECONDS = (2.0, 6.0)  # the least that is worth starting, and the most
 SUSPECTS_SHOWN = 8
 
 
@@ -98,7 +94,7 @@ def _one_file(
     sys.stdout.buffer.write(diff.encode(encoding.removesuffix("-sig"), "replace"))
     sys.stdout.flush()
     remarks.notice(f"This patch ({best.kind}) passes all {counted(len(mending.results), 'test')}.")
-    _show_effects(source, best, rivals, target, options, began + options.budget)
+    _show_effects(effects(source, best, rivals, target, options, began + options.budget), source)
     if namespace.apply:
         if path.read_bytes() != content:
             raise UsageError(f"{path} has changed meanwhile, so the patch is not applied.")
@@ -119,32 +115,17 @@ def _suspects(mending: Mending, source: str, path: Path) -> list[str]:
     return ["The most suspicious lines:", *rows]
 
 
-def _show_effects(
-    source: str,
-    best: Patch,
-    rivals: list[Patch],
-    target: Target,
-    options: RunOptions,
-    deadline: float,
-) -> None:
-    """Where the patch departs from the present code, and from each other patch that passes."""
-    remarks = Remarks()
-    options = replace(options, model=ModelOptions(), mocks="boundary")
-    for index, other in enumerate([source, *(rival.source for rival in rivals)]):
-        seconds = min((deadline - monotonic()) / (1 + (index < len(rivals))), COMPARE_SECONDS[1])
-        if index:
-            added = (line for line in diff_lines(source, other) if re.match(r"\+[^+]", line))
-            changed = " ".join(line[1:].strip() for line in added)
-            remarks.notice(f"Another patch passes too: {changed}")
-        if seconds >= COMPARE_SECONDS[0]:
-            with suppress(LoadError, UsageError, EngineError):
-                patched = target._replace(source=best.source)
-                found = compare(other, patched, options, Observer(), Event(), monotonic() + seconds)
-                which = "that patch" if index else "the present code"
-                for difference in found.differences[: 1 if index else None]:
-                    remarks.notice("\n".join([f"Against {which} (old):", *describe(difference)]))
-                if index and not found.differences:
-                    remarks.notice("No input was found that tells the two apart.")
+def _show_effects(found: Iterable[Effect], source: str) -> None:
+    notice = Remarks().notice
+    for rival, differences in found:
+        if rival:
+            added = (x for x in diff_lines(source, rival.source) if re.match(r"\+[^+]", x))
+            notice(f"Another patch passes too: {' '.join(line[1:].strip() for line in added)}")
+        which = "that patch" if rival else "the present code"
+        for difference in (differences or [])[: 1 if rival else None]:
+            notice("\n".join([f"Against {which} (old):", *describe(difference)]))
+        if rival and differences == []:
+            notice("No input was found that tells the two apart.")
 
 
 def _batch(namespace: argparse.Namespace, options: RunOptions, helped: Help, began: float) -> int:

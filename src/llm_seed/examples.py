@@ -8,6 +8,8 @@ import re
 import textwrap
 from pathlib import Path
 
+from ..subject.evidence import Function
+
 FOLDERS = ("tests", "test")
 # These bound the time spent reading a large project's tests.
 MOST_FILES = 300
@@ -39,6 +41,5 @@ def _tests(text: str) -> list[str]:
     return [
         textwrap.dedent("\n".join(lines[node.lineno - 1 : node.end_lineno]))
         for node in ast.walk(ast.parse(text))
-        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
-        and node.name.startswith("test")
+        if isinstance(node, Function) and node.name.startswith("test")
     ]

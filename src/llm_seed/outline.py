@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import networkx as nx
 
+from ..subject.evidence import Function
+
 FUNCTION, METHOD, CLASS, VALUE = "function", "method", "class", "value"
 # Further away than this, a definition rarely decides which way a branch goes.
 CALL_DEPTH = 2
-_Function = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class Definition(NamedTuple):
@@ -87,14 +88,14 @@ class Outline:
 def _definitions(body: list[ast.stmt], owner: str) -> Iterator[Definition]:
     for node in body:
         last = node.end_lineno or node.lineno
-        if isinstance(node, (*_Function, ast.ClassDef)):
+        if isinstance(node, Function | ast.ClassDef):
             first = min(each.lineno for each in (node, *node.decorator_list))
             opening = node.body[0]
             start = min(each.lineno for each in (opening, *getattr(opening, "decorator_list", ())))
             span = first, max(start, node.lineno + 1), last
             name = owner + node.name
             if isinstance(node, ast.ClassDef):
-                heading = [*node.bases, *(n for n in node.body if not isinstance(n, _Function))]
+                heading = [*node.bases, *(n for n in node.body if not isinstance(n, Function))]
                 yield Definition(name, CLASS, *span, uses=_names(*heading))
                 yield from _definitions(node.body, f"{name}.")
             else:
@@ -114,7 +115,7 @@ def _definitions(body: list[ast.stmt], owner: str) -> Iterator[Definition]:
             yield from _definitions([*node.body, *node.orelse], owner)
 
 
-def _parameters(node: ast.FunctionDef | ast.AsyncFunctionDef, kind: str) -> tuple[str, ...]:
+def _parameters(node: Function, kind: str) -> tuple[str, ...]:
     spec = node.args
     rest = [spec.vararg] if spec.vararg else []
     names = [each.arg for each in (*spec.posonlyargs, *spec.args, *rest, *spec.kwonlyargs)]

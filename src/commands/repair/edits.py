@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from itertools import accumulate, combinations
 from typing import NamedTuple
 
+from ...subject.evidence import Function
 from ...subject.syntax import parse
 
 # The kinds, the likeliest first. A later kind is also likelier to pass tests by accident.
@@ -33,8 +34,8 @@ _TWINS = (
 )  # fmt: skip
 _PLAIN_RESULTS = ("0", "False", "True", "[]", '""', "-1")
 _WAYS_OUT = ("return None", "continue", *(f"return {value}" for value in _PLAIN_RESULTS))
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript)
+_TAKE_COUNTS = (ast.Slice, ast.Compare, ast.Return, ast.Assign, ast.Call)
 _Placed = ast.stmt | ast.expr
 _Operation = ast.Compare | ast.BoolOp | ast.BinOp | ast.AugAssign
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|$)")
@@ -56,7 +57,7 @@ def lines_in(source: str) -> list[str]:
     return [line for line in _LINE.findall(source) if line]
 
 
-def body_lines(function: ast.FunctionDef | ast.AsyncFunctionDef) -> range:
+def body_lines(function: Function) -> range:
     return range(function.body[0].lineno, (function.end_lineno or 0) + 1)
 
 
@@ -82,7 +83,7 @@ class _Editor:
                 if isinstance(child, ast.AST) and not isinstance(child, ast.JoinedStr):
                     if getattr(child, "lineno", 0) in lines:
                         yield from self._of(child, node, scope)
-                    inner = child if isinstance(child, _FUNCTIONS) else scope
+                    inner = child if isinstance(child, Function) else scope
                     yield from self.edits(child, inner, lines)
 
     def _offset(self, line: int, column: int) -> int:
@@ -103,10 +104,11 @@ class _Editor:
             yield from self._of_statement(node, scope)
         if isinstance(node, _Operation):
             yield from self._of_operators(node)
-        if not isinstance(node, ast.expr) or isinstance(
-            getattr(node, "ctx", None), ast.Store | ast.Del
-        ):
-            return
+        is_target = isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+        if isinstance(node, ast.expr) and not is_target:
+            yield from self._of_expression(node, parent, scope)
+
+    def _of_expression(self, node: ast.expr, parent: ast.AST, scope: ast.AST) -> Iterator[Edit]:
         text = self._text(node)
         if isinstance(node, ast.Constant) and isinstance(value := node.value, int | float):
             others = [not value] if type(value) is bool else [value + 1, value - 1, 0, 1, -value]
@@ -117,46 +119,34 @@ class _Editor:
                 yield from self._put(node, "condition", f"-{self._text(node.operand)}")
         elif isinstance(node, ast.Name | ast.Attribute):
             owner, dot, _ = text.rpartition(".")
-            yield from self._put(
-                node, "name", *(owner + dot + n for n in _alternatives(node, parent, scope))
-            )
+            names = _alternatives(node, parent, scope)
+            yield from self._put(node, "name", *(owner + dot + name for name in names))
         elif isinstance(node, ast.Call | ast.Tuple):
-            for first, second in combinations(
-                node.args if isinstance(node, ast.Call) else node.elts, 2
-            ):
-                yield self._swapped(first, second)
+            parts = node.args if isinstance(node, ast.Call) else node.elts
+            yield from (self._swapped(*pair) for pair in combinations(parts, 2))
         elif isinstance(node, ast.IfExp):
             yield self._swapped(node.body, node.orelse)
         if node is getattr(parent, "test", None) or isinstance(parent, ast.BoolOp):
-            yield from self._put(
-                node, "condition", f"not {text}" if isinstance(node, _ATOMS) else f"not ({text})"
-            )
-        counts = isinstance(parent, ast.Slice | ast.Compare | ast.Return | ast.Assign | ast.Call)
-        if (counts and node is not getattr(parent, "func", None)) or node is getattr(
-            parent, "slice", None
-        ):
-            if isinstance(node, (*_ATOMS, ast.BinOp)):
-                yield from self._put(node, "off-by-one", f"{text} + 1", f"{text} - 1")
+            negated = f"not {text}" if isinstance(node, _ATOMS) else f"not ({text})"
+            yield from self._put(node, "condition", negated)
+        is_value = isinstance(parent, _TAKE_COUNTS) and node is not getattr(parent, "func", None)
+        is_index = node is getattr(parent, "slice", None)
+        if (is_value or is_index) and isinstance(node, (*_ATOMS, ast.BinOp)):
+            yield from self._put(node, "off-by-one", f"{text} + 1", f"{text} - 1")
 
     def _of_operators(self, node: _Operation) -> Iterator[Edit]:
         if isinstance(node, ast.Compare):
             operands, operators = [node.left, *node.comparators], list[ast.AST](node.ops)
         else:
-            operands = getattr(node, "values", None) or [
-                c for c in ast.iter_child_nodes(node) if isinstance(c, ast.expr)
-            ]
+            operands = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
             operators = [node.op] * (len(operands) - 1)
         for left, operator, right in zip(operands, operators, operands[1:], strict=False):
             symbol = _SYMBOLS.get(type(operator), "@")
             start = self._source.find(symbol, self._span(left)[1], self._span(right)[0])
             others = [each for family in _FAMILIES if symbol in family for each in family]
             if start >= 0:
-                yield from (
-                    Edit(start, start + len(symbol), each, node.lineno, "operator")
-                    for each in others
-                )
-                if isinstance(node, ast.AugAssign):
-                    yield Edit(start, start + len(symbol), "", node.lineno, "operator")
+                for each in [*others, ""] if isinstance(node, ast.AugAssign) else others:
+                    yield Edit(start, start + len(symbol), each, node.lineno, "operator")
         if isinstance(node, ast.BinOp):
             yield self._swapped(node.left, node.right)
             if isinstance(node.right, ast.Constant):
@@ -179,9 +169,8 @@ class _Editor:
             yield from (Edit(at, at, sign, node.lineno, "operator") for sign in "+-")
         start, line = self._span(node)[0], self._lines[node.lineno - 1]
         indent = line[: len(line) - len(line.lstrip())]
-        if start != self._starts[node.lineno - 1] + len(indent) or not isinstance(
-            scope, _FUNCTIONS
-        ):
+        begins_line = start == self._starts[node.lineno - 1] + len(indent)
+        if not begins_line or not isinstance(scope, Function):
             return
         ending = line[len(line.rstrip("\r\n")) :] or "\n"
         step = "\t" if "\t" in indent else " " * (scope.body[0].col_offset - scope.col_offset)

@@ -9,6 +9,8 @@ from contextlib import closing
 from time import monotonic
 from typing import NamedTuple
 
+import numpy as np
+
 from ...common.events import Observer
 from ...model.asking import Model
 from ...model.faults import Fault
@@ -19,7 +21,6 @@ from .conversation import Conversation, failures_text, stages
 from .edits import KINDS, Edit, body_lines, edits_at, lines_in
 from .oracle import Oracle, Result, all_pass
 from .splicing import spliced
-from .suspicion import suspicious_lines
 from .watching import TIME_LIMIT, limit_after
 
 TEST_SECONDS = 5.0  # for each test of the file as it is
@@ -50,6 +51,15 @@ class Help(NamedTuple):
 def diff_lines(old: str, new: str, name: str = "") -> Iterator[str]:
     for line in difflib.unified_diff(lines_in(old), lines_in(new), f"a/{name}", f"b/{name}"):
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+
+
+def suspicious_lines(results: Sequence[Result]) -> dict[int, float]:
+    """Each line that a failing test runs, the most suspicious first (by Ochiai's measure)."""
+    lines = sorted({line for result in results if not result.passed for line in result.lines})
+    ran = np.array([np.isin(lines, result.lines) for result in results], dtype=float)
+    failed = np.array([not result.passed for result in results], dtype=float)
+    scores = failed @ ran / np.sqrt(failed.sum() * ran.sum(axis=0)) if lines else np.zeros(0)
+    return {lines[index]: float(scores[index]) for index in np.argsort(-scores, kind="stable")}
 
 
 def _rank(change: Edit | Patch) -> int:

@@ -6,7 +6,7 @@ import ast
 import textwrap
 
 from ...model.client import without_thinking
-from ...subject.evidence import definitions
+from ...subject.evidence import Function, definitions
 from ...subject.syntax import parsed
 from ...testcase.read.recovery import code_blocks
 from ...testcase.verbatim import first_line
@@ -69,5 +69,5 @@ def _with_functions(
     return "".join([*lines, *helpers])
 
 
-def _meaning(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[str]:
+def _meaning(function: Function) -> list[str]:
     return [ast.dump(part) for part in (function.args, *function.body)]

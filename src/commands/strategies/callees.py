@@ -105,16 +105,16 @@ def bind(target: Target, arguments: Sequence[Node]) -> Bound | None:
         if signature.rest is None:
             return None
         bound[f"*{signature.rest.name}"] = nodes.listing(rest)
-    options = []
+    extra = []
     for _, name, (value,) in (each for each in arguments if each.kind == nodes.KEYWORD):
         if signature.named(name):
             bound[name] = value
         else:
-            options.append((nodes.const(name), value))
-    if options:
+            extra.append((nodes.const(name), value))
+    if extra:
         if signature.options is None:
             return None
-        bound[f"**{signature.options.name}"] = nodes.mapping(options)
+        bound[f"**{signature.options.name}"] = nodes.mapping(extra)
     return bound
 
 

@@ -79,8 +79,8 @@ class Designer:
                 return self._holds(shape, verdict, wanted, count, min(misses, count - 1))
 
             widened = self._wideners[min(level, len(self._wideners) - 1)].arguments(row, holds)
-            options = [widened, *filter(holds, candidates)]
-            for shape in sorted(options, key=shapes.breadth, reverse=True):
+            choices = [widened, *filter(holds, candidates)]
+            for shape in sorted(choices, key=shapes.breadth, reverse=True):
                 if (usual := self._confirm(shape, verdict, wanted)) is not None:
                     return Alternative(shape, wanted, usual)
         return Alternative(row, wanted, wanted)

@@ -82,8 +82,8 @@ def _drawn(shape: Node, variables: Sequence[str]) -> Node:
     return length if relation == shapes.LENGTH else other
 
 
-def _st(name: str, *arguments: Node, **options: object) -> Node:
-    given = [keyword(key, const(value)) for key, value in options.items() if value is not None]
+def _st(name: str, *arguments: Node, **settings: object) -> Node:
+    given = [keyword(key, const(value)) for key, value in settings.items() if value is not None]
     return call(ref(STRATEGIES, name), *arguments, *given)
 
 

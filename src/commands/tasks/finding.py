@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import json
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -13,6 +12,7 @@ from ...campaign.pool import Pool
 from ...common.errors import UsageError
 from ...common.events import Observer
 from ...common.records import read_text, text_field
+from ...subject.evidence import Function
 from ...subject.locate import Target, parse_target
 from .slicing import Module, Unusable, parse, read_module
 
@@ -62,10 +62,7 @@ def _listed(path: Path, warn: Callable[[str], None]) -> Iterator[Candidate]:
 
 def _functions_of(module: Module, only: str | None) -> Iterator[Candidate]:
     """The public ones outside classes, unless one is named."""
-    kinds = (ast.FunctionDef, ast.AsyncFunctionDef)
     body = parse(module.source, module.python).body
-    names = (s.name for s in body if isinstance(s, kinds) and s.name[0] != "_")
-    return (
-        Candidate(f"{module.name}:{n}", module, n)
-        for n in ([only] if only else dict.fromkeys(names))
-    )
+    names = (s.name for s in body if isinstance(s, Function) and s.name[0] != "_")
+    for name in [only] if only else dict.fromkeys(names):
+        yield Candidate(f"{module.name}:{name}", module, name)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...subject import syntax
+from ...subject.evidence import Function
 from ...testcase.verbatim import first_line, names_bound, names_read
 from ..repair.edits import lines_in
 
@@ -43,15 +44,13 @@ def parse(source: str, python: str | None) -> ast.Module:
         raise Unusable(f"it is not Python: {error}") from None
 
 
-def function_in(
-    source: str, name: str, python: str | None
-) -> ast.FunctionDef | ast.AsyncFunctionDef:
+def function_in(source: str, name: str, python: str | None) -> Function:
     """`name` may be `Class.method`."""
     found: ast.AST = parse(source, python)
     for part in name.split("."):
         members = [s for s in getattr(found, "body", ()) if getattr(s, "name", "") == part]
         found = members[-1] if members else ast.Pass()
-    if not isinstance(found, ast.FunctionDef | ast.AsyncFunctionDef):
+    if not isinstance(found, Function):
         raise Unusable(f"there is no function {name}")
     return found
 

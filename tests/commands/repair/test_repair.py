@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from covsearch.commands.repair.edits import edits_at
+from covsearch.commands.repair.mending import suspicious_lines
 from covsearch.commands.repair.oracle import Result
 from covsearch.commands.repair.splicing import spliced
-from covsearch.commands.repair.suspicion import suspicious_lines
 from covsearch.commands.repair.watching import PASSED, TIME_LIMIT, Patience
 from llm_seed.loopback import Server, says
 

@@ -1,0 +1,46 @@
+"""Where a patch departs from the present code, and from each other patch that passes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from threading import Event
+from time import monotonic
+from typing import NamedTuple
+
+from ...campaign.options import RunOptions
+from ...common.errors import EngineError, UsageError
+from ...common.events import Observer
+from ...model.options import ModelOptions
+from ...search.link import Finding
+from ...subject.locate import LoadError, Target
+from ..aim.compare import compare
+from .mending import Patch
+
+COMPARE_SECONDS = (2.0, 6.0)  # the least that is worth starting, and the most
+
+
+class Effect(NamedTuple):
+    rival: Patch | None  # None for the present code
+    differences: list[Finding] | None  # None if the two could not be compared
+
+
+def effects(
+    source: str,
+    best: Patch,
+    rivals: list[Patch],
+    target: Target,
+    options: RunOptions,
+    deadline: float,
+) -> Iterator[Effect]:
+    options = replace(options, model=ModelOptions(), mocks="boundary")
+    patched = target._replace(source=best.source)
+    for index, rival in enumerate([None, *rivals]):
+        seconds = min((deadline - monotonic()) / (1 + (index < len(rivals))), COMPARE_SECONDS[1])
+        differences = None
+        if seconds >= COMPARE_SECONDS[0]:
+            with suppress(LoadError, UsageError, EngineError):
+                other, end = rival.source if rival else source, monotonic() + seconds
+                differences = compare(other, patched, options, Observer(), Event(), end).differences
+        yield Effect(rival, differences)
