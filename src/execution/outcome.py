@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from traceback import walk_tb
 from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any
@@ -38,28 +39,8 @@ class Abandoned(BaseException):
     """Ends a test that must not go on. Not an Exception, so that few handlers swallow it."""
 
 
+@dataclass(slots=True, init=False, repr=False, eq=False)  # the executor fills it in as it goes
 class Run:
-    __slots__ = (
-        "acted_at",
-        "changed",
-        "distances",
-        "drives",
-        "error",
-        "mask",
-        "readings",
-        "refusals",
-        "results",
-        "seconds",
-        "starved",
-        "step",
-        "timed_out",
-        "touched",
-        "trace",
-        "trail",
-        "variables",
-        "verdict",
-    )  # fmt: skip
-
     mask: int
     verdict: int
     error: BaseException | None
