@@ -1,4 +1,4 @@
-"""Takes in tests that came from outside: a model's replies, and the project's own examples."""
+"""Takes in what comes from outside: seeds, the project's examples, and other islands' tests."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import re
 
 from ..execution import outcome
 from ..execution.outcome import Run, frames_of
-from ..instrument.goals import ids_of
-from ..subject.catalogue import Catalogue
+from ..instrument.goals import ids_of, mask_of
 from ..testcase import draft, nodes
 from ..testcase.nodes import Node
 from .clues.patches import is_permitted
+from .context import Context
 from .fitting import attempts
-from .link import SeedOutcome
-from .population import Population
+from .link import FROM_SEED, Discovery, Inbox, SeedOutcome
+from .review import reviewed
 from .sites import View
 from .trials import Trials
 
@@ -21,12 +21,40 @@ _NAMING = (nodes.REF, nodes.ATTR)
 _REBINDS = re.compile(r"\b(?:setattr|vars|exec|__dict__|__globals__|__setattr__)$")
 
 
-class Seeding:
-    def __init__(
-        self, catalogue: Catalogue, trials: Trials, population: Population, rung: int
-    ) -> None:
-        self._catalogue, self._trials, self._population = catalogue, trials, population
-        self._highest_rung = rung
+class Intake:
+    def __init__(self, context: Context, trials: Trials) -> None:
+        self._context, self._trials = context, trials
+        self._catalogue, self._population = context.catalogue, context.population
+        self._highest_rung = context.settings.highest_rung
+
+    def read(self, inbox: Inbox) -> None:
+        context, runner = self._context, self._trials.runner
+        for literal in inbox.literals:
+            for part in nodes.walk(literal):
+                if part.kind == nodes.CONST:
+                    context.values.add_constant(part.value, fresh=True)
+        for migrant in inbox.migrants:
+            self._adopt(migrant)
+        context.values.samples += [group.children for group in inbox.samples]
+        for case in inbox.starts:
+            runner.start_afresh()
+            self.admit(case)
+        for seed in inbox.seeds:
+            runner.start_afresh(FROM_SEED)
+            result = self.admit(seed.case, seed.ticket)
+            # What its author expects holds only if it ran with every patch that they gave it.
+            if result.accepted and self._within_rules(seed.case) == seed.case:
+                result = reviewed(context.executor, seed, result)
+            context.link.tried(result)
+
+    def _adopt(self, migrant: Discovery) -> None:
+        runner, keeper = self._trials.runner, self._trials.keeper
+        new = mask_of(migrant.goals) & ~self._population.covered
+        runner.start_afresh(migrant.origin)
+        keeper.cover(mask_of(migrant.goals))
+        if new:
+            self._context.discoveries.note_goal()
+            keeper.consider(migrant.case, runner.execute(migrant.case), compete=True)
 
     def admit(self, case: Node, ticket: int = 0) -> SeedOutcome:
         trials, covered = self._trials, self._population.covered
@@ -34,30 +62,26 @@ class Seeding:
         if replaced := self._hidden_patch(case):
             return SeedOutcome(ticket, False, (), f"{replaced} may not be replaced", 0, ())
         first: Run | None = None
-        reached, origin = 0, trials.origin
+        reached, origin = 0, trials.runner.origin
 
         def execute(version: Node) -> Run:
-            trials.origin = origin  # a repair of the last attempt was a descendant
+            trials.runner.credit(origin)  # a repair of the last attempt was a descendant
             return trials.attempt(version, compete=True)
 
-        is_allowed = trials.ranking.rank(case)[2] <= self._highest_rung
-        for version, run in attempts(case, trials.values, execute) if is_allowed else ():
+        is_allowed = self._context.ranking.rank(case)[2] <= self._highest_rung
+        for version, run in attempts(case, self._context.values, execute) if is_allowed else ():
             first, reached = first or run, reached | run.mask
             if run.mask or not ticket:
                 self._learn(version, run)
         gained = tuple(ids_of(self._population.covered & ~covered))
         return self._outcome(ticket, first, reached, gained)
 
-    def is_unchanged(self, case: Node) -> bool:
-        """Whether it may run with every patch that its author gave it."""
-        return len(self._within_rules(case).children) == len(case.children)
-
     def _within_rules(self, case: Node) -> Node:
         kept = (p for p in case.children if p.kind != nodes.PATCH or self._may_patch(p.value))
         return nodes.with_children(case, kept)
 
     def _may_patch(self, reference: str) -> bool:
-        rung = self._trials.ranking.patch_rung(reference)
+        rung = self._context.ranking.patch_rung(reference)
         return rung <= self._highest_rung and is_permitted(self._catalogue, reference)
 
     def _hidden_patch(self, case: Node) -> str:
@@ -67,7 +91,7 @@ class Seeding:
             for part in nodes.walk(case)
         ):
             return ""
-        for how, owner, name in self._trials.execute(case).changed:
+        for how, owner, name in self._trials.runner.execute(case).changed:
             if how == draft.REBOUND and owner and owner.kind == nodes.REF:
                 reference = f"{owner.value}{'' if owner.value.endswith(':') else '.'}{name}"
                 if not is_permitted(self._catalogue, reference):
@@ -77,7 +101,7 @@ class Seeding:
     def _learn(self, case: Node, run: Run) -> None:
         """Even a seed that adds nothing may hold the value that mutation needs."""
         completed = run.step if run.error is not None else len(case.children)
-        self._trials.values.remember(View(case, self._catalogue), completed)
+        self._context.values.remember(View(case, self._catalogue), completed)
 
     def _outcome(
         self, ticket: int, run: Run | None, reached: int, gained: tuple[int, ...]

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from random import Random
-from typing import Any
+from typing import NamedTuple
 
 from ..execution.outcome import Run
 from ..instrument.goals import BRANCH, Goals, ids_of, mask_of
@@ -29,21 +29,14 @@ TURN_WORTH = 0.005  # towards the end of a loop that every run so far has left e
 MAX_TURNS = 12  # more would only reward long inputs
 
 
-class Individual:
-    __slots__ = (
-        "case",
-        "clues",
-        "cost",
-        "editor",
-        "fuel",
-        "mask",
-        "origin",
-        "rank",
-        "run",
-        "seconds",
-        "stopped",
-    )
+class Inspection(NamedTuple):
+    """An individual's traced run, and what it showed."""
 
+    run: Run
+    clues: list[Clue]
+
+
+class Individual:
     def __init__(self, case: Node, run: Run, rank: Rank, origin: str, cost: int, fuel: int) -> None:
         self.case = case
         self.mask = run.mask
@@ -54,8 +47,7 @@ class Individual:
         self.cost = cost
         self.fuel = fuel
         self.editor: Editor | None = None
-        self.clues: list[Clue] | None = None  # these two are filled by the first traced run
-        self.run: Any = None
+        self.inspection: Inspection | None = None
 
 
 class Population:
@@ -90,6 +82,10 @@ class Population:
         self._current = mask_of(self.current)
         self._adjacent = 0
         self._stale = False
+
+    @property
+    def missing(self) -> int:
+        return self.wanted & ~self.covered
 
     def cover(self, mask: int) -> None:
         for goal in ids_of(mask & ~self.covered):
@@ -198,6 +194,13 @@ class Population:
         for goal in won:
             archive[goal] = individual
         return won
+
+    def neglected_goal(self) -> int:
+        """The goal that has had least effort since it last came closer, of a few."""
+        current, random = self.current, self._rng.random
+        count = len(current)
+        first, second, third = (current[int(random() * count)] for _ in range(3))
+        return min(first, second, third, key=self.effort.__getitem__)
 
     def select(self, goal: int) -> Individual | None:
         """Rank selection among the goal's survivors."""

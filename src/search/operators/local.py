@@ -4,15 +4,32 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 from ...testcase.nodes import Node, const
 from ..editor import Editor
+from .pursuit import Pursuit
 
 MAX_STEPS = 60  # executions for one value: doubling steps cross any likely range within this
 
+Number = TypeVar("Number", int, float)
 
-def climb(editor: Editor, distance: Callable[[Node], float], start: float) -> None:
+
+def climb(pursuit: Pursuit) -> None:
+    number = pursuit.number
+    wanted = (number, *pursuit.context.goals.deciders[number])
+
+    def distance(case: Node) -> float:
+        run = pursuit.trials.attempt(case)
+        if run.mask >> 8 * number & 1:
+            return 0.0
+        return min(run.distances.get(goal, math.inf) for goal in wanted)
+
+    if (start := distance(pursuit.parent.case)) < math.inf:
+        _vary_one_value(pursuit.editor, distance, start)
+
+
+def _vary_one_value(editor: Editor, distance: Callable[[Node], float], start: float) -> None:
     """`distance` runs a case. The alternating variable method, on one value chosen at random."""
     sites = editor.constants(lambda value: type(value) in (int, float, str))
     if not sites:
@@ -20,7 +37,7 @@ def climb(editor: Editor, distance: Callable[[Node], float], start: float) -> No
     site = editor.rng.choice(sites)
     remaining = MAX_STEPS
 
-    def measure(value: Any) -> float:
+    def measure(value: float | str) -> float:
         nonlocal remaining
         remaining -= 1
         case = editor.put(site, const(value)) if remaining >= 0 else None
@@ -45,8 +62,8 @@ def climb(editor: Editor, distance: Callable[[Node], float], start: float) -> No
 
 
 def _descend(
-    value: Any, unit: Any, best: float, measure: Callable[[Any], float]
-) -> tuple[Any, float]:
+    value: Number, unit: Number, best: float, measure: Callable[[Number], float]
+) -> tuple[Number, float]:
     improved = True
     while improved and best > 0:
         improved = False

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ...execution import outcome
 from ...execution.outcome import Run
-from ...instrument.goals import Goal, ids_of
+from ...instrument.goals import ids_of
 from ...testcase import nodes
 from ...testcase.nodes import Node, const
-from ..population import Population
+from ..context import Context
 from ..sites import conforms
 from ..trials import Trials
 
@@ -19,19 +19,19 @@ _TYPE_TEST = re.compile(r"\b(isinstance|type|callable|hasattr|_*is_\w+)\(|\bis (
 
 
 class TypeGuards:
-    def __init__(self, goals: Sequence[Goal], trials: Trials, population: Population) -> None:
-        self._goals, self._trials, self._population = goals, trials, population
+    def __init__(self, context: Context, trials: Trials) -> None:
+        self._context, self._trials = context, trials
+        self._goals, self._population = context.goals.items, context.population
         self._tried: set[tuple[frozenset[str], str]] = set()
 
     def probe(self) -> None:
         """Such a test never breeds, or inputs of the wrong type would spread through the suite."""
-        population = self._population
-        missing = ids_of(population.wanted & ~population.covered)
-        scopes = {self._goals[goal].scope for goal in missing}
+        self._trials.runner.start_afresh()
+        scopes = {self._goals[goal].scope for goal in ids_of(self._population.missing)}
         for case in list(self._mistyped(scopes)):
-            run = self._trials.execute(case)
+            run = self._trials.runner.execute(case)
             if self._meets_guard(case, run):
-                self._trials.archive_as_last_resort(case, run)
+                self._trials.keeper.archive_as_last_resort(case, run)
 
     def _mistyped(self, scopes: set[str]) -> Iterator[Node]:
         """Of the tests that enter those functions: each with one argument of another type."""
@@ -42,7 +42,7 @@ class TypeGuards:
             case = individual.case
             parts = nodes.walk(case)
             called = frozenset(p.value for p in parts if p.kind in (nodes.REF, nodes.ATTR))
-            for site in self._trials.editor(individual).view.sites:
+            for site in self._context.editor(individual).view.sites:
                 is_given = case.children[site.path[0]].kind in nodes.GIVENS
                 if site.hint and not is_given and (called, site.name) not in self._tried:
                     self._tried.add((called, site.name))

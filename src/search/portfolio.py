@@ -12,7 +12,7 @@ MEMORY = 0.97  # of past yield at each reweighing: what pays changes as coverage
 LEAST, MOST = 0.3, 4.0
 
 
-class Schedule:
+class Portfolio:
     def __init__(self, priors: dict[str, float], rng: Random, adaptive: bool = True) -> None:
         self._names = list(priors)
         self._priors = priors

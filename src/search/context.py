@@ -1,0 +1,69 @@
+"""What the parts of one island share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from random import Random
+from typing import ParamSpec, TypeVar
+
+from ..execution.executor import Executor
+from ..execution.outcome import Abandoned
+from ..execution.trace import Trace
+from ..instrument.recorder import OutOfFuel
+from ..subject.catalogue import Catalogue
+from ..testcase.nodes import Node
+from .aims import goals_for
+from .editor import Editor
+from .inputs.values import Values
+from .link import Link, SearchSettings
+from .population import Individual, Population
+from .ranking import Ranking
+from .saturation import Discoveries
+from .sites import View
+
+# What the subject's own objects may raise when an operator looks at them.
+LOOKING_ERRORS = (Exception, SystemExit)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Context:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        executor: Executor,
+        settings: SearchSettings,
+        controllers: list[list[int]],
+        link: Link,
+    ) -> None:
+        self.catalogue, self.executor = catalogue, executor
+        self.settings, self.link = settings, link
+        self.goals = catalogue.subject.goals
+        self.rng = Random(settings.seed)
+        self.aimed, wanted = goals_for(catalogue, settings)
+        self.population = Population(self.goals, controllers, wanted, self.rng)
+        self.values = Values(catalogue, self.rng, settings.without)
+        self.ranking = Ranking(catalogue)
+        self.discoveries = Discoveries()
+        # With `via`, the only things that a test may call.
+        self.doors = [t for t in catalogue.targets if f"{t.scope}.".startswith(f"{settings.via}.")]
+
+    def can(self, ability: str) -> bool:
+        return ability not in self.settings.without
+
+    def new_editor(self, case: Node, trace: Trace | None = None) -> Editor:
+        return Editor(self.values, View(case, self.catalogue), trace)
+
+    def editor(self, individual: Individual) -> Editor:
+        if individual.editor is None:
+            individual.editor = self.new_editor(individual.case)
+        return individual.editor
+
+
+def safely(make: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T | None:
+    """Edits handle the subject's live objects, which may raise anything when touched."""
+    try:
+        return make(*arguments, **options)
+    except (OutOfFuel, Abandoned, *LOOKING_ERRORS):
+        return None

@@ -1,0 +1,48 @@
+"""Keeps an island in touch with the run around it, between executions."""
+
+from __future__ import annotations
+
+from time import monotonic
+
+from .context import Context
+from .link import EXECUTIONS_SPENT, Inbox, Progress
+
+EXCHANGE_EVERY = 250  # executions
+EXCHANGE_SECONDS = 0.25  # when tests are slow
+
+
+class Stop(BaseException):
+    """Unwinds whichever operator is running when the search must end."""
+
+
+class Exchange:
+    def __init__(self, context: Context) -> None:
+        self.unread: list[Inbox] = []
+        self.model_has_turns = False
+        self._link, self._found = context.link, context.discoveries
+        self._max_executions = context.settings.max_executions
+        self._next, self._due_by = 0, 0.0
+
+    def before_execution(self) -> None:
+        if self._found.executions == self._max_executions:
+            raise Stop(EXECUTIONS_SPENT)
+        if self._found.executions >= self._next or monotonic() > self._due_by:
+            self.now()
+        self._link.beat()
+
+    def now(self) -> None:
+        self._next = self._found.executions + EXCHANGE_EVERY
+        self._due_by = monotonic() + EXCHANGE_SECONDS
+        inbox = self.report()
+        if inbox.stop:
+            raise Stop(inbox.stop)
+        self.model_has_turns = inbox.model_has_turns
+        if inbox.seeds or inbox.literals or inbox.migrants or inbox.starts or inbox.samples:
+            self.unread.append(inbox)
+
+    def report(self) -> Inbox:
+        found = self._found
+        estimate = min(found.estimate, 1.0)
+        return self._link.exchange(
+            Progress(found.executions, len(found.paths), found.plateaus, estimate)
+        )

@@ -1,0 +1,151 @@
+"""Executes cases, plainly or traced for clues, and counts what that costs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from inspect import getattr_static
+
+from ..execution import outcome, spies
+from ..execution.executor import DEEP, FUEL, MAX_FUEL, PLAIN, TIMEOUT, TRACED
+from ..execution.outcome import Run
+from ..instrument.goals import ids_of
+from ..subject.evidence import defined_in
+from ..subject.signatures import functions_behind
+from ..testcase import nodes
+from ..testcase.nodes import Node
+from .clues import comparisons, formats, moments, surroundings, usage
+from .context import LOOKING_ERRORS, Context
+from .editor import Clue, Editor
+from .link import FROM_DESCENDANT, FROM_SEARCH
+from .pace import CALLS_PER_UNIT, Pace
+from .population import Individual, Inspection
+from .ranking import Rank
+from .sites import class_of
+
+MAX_EXTENSIONS = 4  # for a goal: runs that were cut short and get the full time after all
+MAX_ROUTES = 5000  # remembered as needing no deep trace
+RECHECK_CHANCE = 0.1  # the same route may reach a parser further down, with other values
+
+
+class Runner:
+    def __init__(self, context: Context, before_execution: Callable[[], None]) -> None:
+        self.pace = Pace(repeatable=context.settings.max_executions is not None)
+        self._context, self._before_execution = context, before_execution
+        self._extensions: Counter[int] = Counter()
+        self._calls_no_parser: dict[int, int] = {}  # by mask; the value is the cost
+        self.start_afresh()
+
+    def start_afresh(self, origin: str = FROM_SEARCH) -> None:
+        """The cases that follow have no parent."""
+        self.origin, self.cost, self.fuel = origin, 1, FUEL
+
+    def descend_from(self, parent: Individual) -> None:
+        """The cases that follow are its offspring."""
+        self.origin = FROM_SEARCH if parent.origin == FROM_SEARCH else FROM_DESCENDANT
+        self.cost, self.fuel = parent.cost, parent.fuel
+
+    def credit(self, origin: str) -> None:
+        self.origin = origin
+
+    def individual(self, case: Node, run: Run, rank: Rank) -> Individual:
+        return Individual(case, run, rank, self.origin, self.cost, self.fuel)
+
+    def with_full_tank(self, case: Node, keep: Callable[[Node, Run], object]) -> bool:
+        """Whether the case then ends, in which case `keep` has been given its run."""
+        fuel, self.fuel = self.fuel, MAX_FUEL
+        run = self.execute(case)
+        # One that crashes further on is kept too: every call may have that much to do first.
+        has_ended = run.writable or run.verdict == outcome.CRASHED
+        if has_ended:
+            self.cost += MAX_FUEL // CALLS_PER_UNIT // 10
+            keep(case, run)
+        self.fuel = fuel
+        return has_ended
+
+    def execute(self, case: Node, mode: int = PLAIN) -> Run:
+        timeout = self.pace.timeout(mode != PLAIN)
+        run = self._execute(case, mode, timeout)
+        if run.verdict == outcome.REFUSED:
+            if run.timed_out and timeout < TIMEOUT and self._deserves_time(run):
+                run = self._execute(case, mode, TIMEOUT)
+            if run.timed_out or run.refusals:
+                self._blame_construction(case, run)
+        return run
+
+    def _execute(self, case: Node, mode: int, timeout: float) -> Run:
+        self._before_execution()
+        self._context.discoveries.executions += 1
+        self._context.executor.timeout = timeout
+        run = self._context.executor.run(case, mode, self.fuel)
+        self.pace.charge(run, self.cost, self.fuel)
+        return run
+
+    def _deserves_time(self, run: Run) -> bool:
+        """It was cut short on its way through code that no test covers yet."""
+        goals = ids_of(run.mask & self._context.population.missing)
+        if run.refusals or all(self._extensions[goal] >= MAX_EXTENSIONS for goal in goals):
+            return False
+        self._extensions.update(goals)
+        return True
+
+    def _blame_construction(self, case: Node, run: Run) -> None:
+        """An argument that is slow to make, or is refused something, is seldom worth making."""
+        path, _, function = next(iter(outcome.places_of(run)), ("", 0, ""))
+        if function != "__init__" or path == self._context.catalogue.subject.path:
+            return
+        for cls in filter(None, map(class_of, nodes.walk(case.children[run.step]))):
+            if not defined_in(cls, self._context.catalogue.subject) and any(
+                f.__code__.co_filename == path
+                for f in functions_behind(getattr_static(cls, "__init__"))
+            ):
+                self._context.values.avoid(cls)
+
+    def inspect(self, individual: Individual) -> Inspection:
+        """What a traced run of the individual shows. Traced once, then remembered."""
+        if individual.inspection is None:
+            run = self.trace(individual.case, individual.mask, 1.0)
+            assert run.trace is not None
+            editor = self._context.editor(individual)
+            editor.trace = run.trace
+            individual.cost = self.cost = self._calls_no_parser.get(run.mask) or _cost(run)
+            individual.inspection = Inspection(run, self.clues(editor, run))
+            for request in run.trace.requests if run.verdict == outcome.RETURNED else ():
+                if request.what == spies.ANSWERED and request.detail[1] is not None:
+                    result = request.detail[1].answer.children[0]
+                    if result.kind != nodes.RAISES and not nodes.uses_variables(result):
+                        self._context.values.remember_answer(request.detail[0], result)
+        return individual.inspection
+
+    def trace(self, case: Node, mask: int, depth_chance: float) -> Run:
+        """A deep trace costs several shallow ones, and is idle on a route with no library call."""
+        if mask in self._calls_no_parser:
+            depth_chance = min(depth_chance, RECHECK_CHANCE)
+        deep = self._context.rng.random() < depth_chance
+        run = self.execute(case, DEEP if deep else TRACED)
+        if deep and run.trace is not None:
+            if run.trace.library_calls:
+                self._calls_no_parser.pop(run.mask, None)
+            elif len(self._calls_no_parser) < MAX_ROUTES:
+                self._calls_no_parser[run.mask] = _cost(run)
+        return run
+
+    def clues(self, editor: Editor, run: Run) -> list[Clue]:
+        can, executor = self._context.can, self._context.executor
+        found: list[Clue] = []
+        with suppress(*LOOKING_ERRORS):
+            if can("usage"):
+                found += usage.clues(editor)
+            if can("comparisons"):
+                found += comparisons.clues(editor)
+            if can("formats"):
+                found += formats.clues(editor)
+            if can("world"):
+                found += surroundings.clues(editor, run, executor.world.folder)
+                found += moments.clues(editor, run, executor.earliest)
+        return found
+
+
+def _cost(run: Run) -> int:
+    return 1 + (run.trace.calls if run.trace else 0) // CALLS_PER_UNIT
