@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ..execution.folders import is_inside
 from ..execution.trace import Trace
@@ -22,6 +22,8 @@ MAX_LENGTH = 300  # of a string or list that is grown to satisfy a comparison
 MAX_TEXT = 2000  # a longer string makes a test unreadable
 _EMPTY_FIELD = re.compile(r"(?<!\w)(?!\w)")
 
+Where = TypeVar("Where")
+
 
 class Clue(NamedTuple):
     """Something that a traced run showed, and an edit that acts on it. Edits may be random."""
@@ -30,7 +32,7 @@ class Clue(NamedTuple):
     line: int
     goal: int  # the goal that the edit aims at, or -1
     edit: Callable[[], Node | None]
-    error: Any = None  # the exception that it explains
+    error: BaseException | type | None = None  # the exception that it explains
 
 
 class Editor:
@@ -51,11 +53,11 @@ class Editor:
             return None
         return nodes.replace(self.case, site.path, node)
 
-    def site_of(self, value: Any) -> Site | None:
+    def site_of(self, value: object) -> Site | None:
         """The site that made this very object."""
         return self.view.site_of(self.trace.origin(value))
 
-    def object_of(self, value: Any) -> ObjectSite | None:
+    def object_of(self, value: object) -> ObjectSite | None:
         node = self.trace.origin(value)
         return next((made for made in self.view.objects if made.node is node), None)
 
@@ -70,7 +72,7 @@ class Editor:
     def constants(self, accepts: Callable[[Any], bool]) -> list[Site]:
         return [s for s in self.view.sites if s.node[0] == CONST and accepts(s.node[1])]
 
-    def text_holding(self, part: Any) -> tuple[Site, int, int] | None:
+    def text_holding(self, part: object) -> tuple[Site, int, int] | None:
         """The string that `part` was cut from, perhaps with its case changed, and where."""
         site = self.site_of(part)
         if site and site.node.kind == CONST:
@@ -94,7 +96,7 @@ class Editor:
         _, site, start = self.rng.choice([found for found in best if found[0] >= min(top, 1)])
         return site, start, start + len(wanted)
 
-    def rewrite(self, old: Any, new: Any) -> Node | None:
+    def rewrite(self, old: object, new: object) -> Node | None:
         """Put the text `new` where the text `old` came from."""
         found = self.text_holding(old)
         if found is None:
@@ -168,13 +170,13 @@ class Editor:
             children.append(value)
         return nodes.with_children(node, children)
 
-    def padded(self, text: Any, size: int) -> Any:
+    def padded(self, text: str | bytes, size: int) -> str | bytes:
         filler = _as_text(text)
         while len(filler) < size:
             filler += "1234567890" if filler[-1:].isdigit() else self.values.word()
         return filler[:size].encode("latin-1") if isinstance(text, bytes) else filler[:size]
 
-    def with_key(self, site: Site, key: Any, value: Node | None = None) -> Node | None:
+    def with_key(self, site: Site, key: object, value: Node | None = None) -> Node | None:
         """The site as a dictionary that has the key."""
         key_node = self.values.literal(key)
         hint = narrowed(site.hint, site.node)
@@ -266,15 +268,15 @@ def _is_file_name(path: str | None) -> bool:
 
 
 def _later(
-    edit: Callable[[Any, str, Node], Node | None],
-    site: Any,
+    edit: Callable[[Where, str, Node], Node | None],
+    site: Where,
     name: str,
     value: Callable[[str], Node],
 ) -> Callable[[], Node | None]:
     return lambda: edit(site, name, value(name))
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, str):
         return str.__str__(value)[:]
     return bytes(value).decode("latin-1") if isinstance(value, (bytes, bytearray)) else str(value)

@@ -172,7 +172,9 @@ class Island:
         if population.novel and context.rng.random() < self._roaming:
             parent = context.rng.choice(population.novel)
         began = pace.spent
-        pursuit = parent and Pursuit(context, trials, number, goal, parent, context.editor(parent))
+        pursuit = None
+        if parent:
+            pursuit = Pursuit(context, trials, number, goal, parent, context.editor(parent))
         for _ in range(OFFSPRING if pursuit else 2):
             gained, spent = keeper.gained, pace.spent
             name = self._portfolio.choose() if pursuit else "fresh"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import Any
+from typing import AnyStr
 
 MAX_CACHED_NAMES = 4096
 
@@ -17,7 +17,7 @@ WORDS = (
 # The search glues its words to other text.
 _PIECE = r"(?s){0}|(?:(?!{0})\w)+|.".format("|".join(WORDS))
 
-_BY_LAST_WORD: dict[str, tuple[Any, ...]] = {
+_BY_LAST_WORD: dict[str, tuple[object, ...]] = {
     "url uri link endpoint href": ("https://example.com/page", "http://example.org/a/b?id=1"),
     "path file filename filepath fname src dest dst": ("data.txt", "notes.txt", "docs/index.txt"),
     "dir directory folder root dirname cwd": ("docs", "build"),
@@ -55,7 +55,7 @@ def words_of(name: str) -> tuple[str, ...]:
 
 
 @lru_cache(MAX_CACHED_NAMES)
-def guesses(name: str) -> tuple[Any, ...]:
+def guesses(name: str) -> tuple[object, ...]:
     words = words_of(name)
     if not words:
         return ()
@@ -91,6 +91,6 @@ def ends_the_program(name: str) -> bool:
     return not _ENDINGS.isdisjoint(words_of(name))
 
 
-def pieces(text: Any) -> list[Any]:
+def pieces(text: AnyStr) -> list[AnyStr]:
     """A string or bytes, cut into words and the single characters between them."""
     return re.findall(_PIECE if isinstance(text, str) else _PIECE.encode(), text)

@@ -14,20 +14,16 @@ from ..execution.trace import Trace
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from ..testcase.pins import PROCESS, SEED
-from . import observing
-from .observing import Observation, Observer
+from .observing.scene import RETURNED, STRONG, TRIVIAL, TYPE_ONLY, Observation
+from .observing.table import KINDS, Observer
 from .steadying import steadied
 
 OTHER_TICK = 0.013
 OTHER_SEEDS = 3
 RANDOM_REPEATS = 12  # a coin that is tossed agrees with itself this often once in 2,000 tests
-MAX_CHECKS = {
-    observing.RETURNED: 6, observing.CHANGED: 4, observing.PRINTED: 1, observing.WARNED: 1,
-    observing.WRITTEN: 2, observing.CALLED: 2,
-}  # fmt: skip
 MAX_REPEATED_NODES = 6  # a value this small fits on its line, and is clearer than a name
 # Strengths below those that an observation has by itself, each with room for these to be added.
-UNCHANGED = observing.TRIVIAL + 1
+UNCHANGED = TRIVIAL + 1
 FOREGONE = 2 * UNCHANGED
 UNRELATED = FOREGONE + 1
 ECHO = UNRELATED + UNCHANGED  # it repeats what the test has set
@@ -82,9 +78,9 @@ class Checker:
         seen = [o for o in seen if steady(o.check)]
         if any(each.group == SEED for each in run.readings):
             seen = self._chance_last(case, result, seen)
-        if len(case.children) > 1 and any(o.about != observing.RETURNED for o in seen):
+        if len(case.children) > 1 and any(o.about != RETURNED for o in seen):
             before = self._observe(nodes.with_children(case, case.children[:-1]), None)[1]
-            unchanged = {o.key for o in before if o.about != observing.CALLED}
+            unchanged = {o.key for o in before if KINDS[o.about].if_changed}
             seen = [_as_unchanged(o, case, purpose) if o.key in unchanged else o for o in seen]
         seen = [o._replace(strength=FOREGONE) if _is_foregone(o, purpose) else o for o in seen]
         return Behaviour(case, run, _best(seen), seen, None)
@@ -100,8 +96,7 @@ class Checker:
             if again.error is None:
                 keys &= {observation.key for observation in seen_again}
         return [
-            o if o.key in keys else o._replace(strength=max(o.strength, observing.TYPE_ONLY))
-            for o in seen
+            o if o.key in keys else o._replace(strength=max(o.strength, TYPE_ONLY)) for o in seen
         ]
 
     def glance(
@@ -166,7 +161,7 @@ def _as_unchanged(observation: Observation, case: Node, purpose: Purpose) -> Obs
 def _is_foregone(observation: Observation, purpose: Purpose) -> bool:
     """That a class makes its instance, or that a function with no `return` gives None."""
     parts = observation.check.children
-    if observation.about != observing.RETURNED:
+    if observation.about != RETURNED:
         return False
     if purpose.is_construction:
         return parts[0].value == "builtins:isinstance" and parts[1].kind == nodes.VAR
@@ -218,23 +213,21 @@ def _best(seen: list[Observation]) -> list[Observation]:
         return []
     weakest = min(observation.strength for observation in seen)
     implied: set[str | None] = set()
-    kept: dict[int, list[Observation]] = {about: [] for about in MAX_CHECKS}
+    kept: dict[str, list[Observation]] = {about: [] for about in KINDS}
     for observation in seen:
         if observation.within in implied:
             implied.add(observation.key)
         elif observation.strength == weakest or (
-            observation.about == observing.RETURNED
+            observation.about == RETURNED
             and observation.check.children[0].kind == nodes.VAR
-            and observation.strength <= observing.TRIVIAL
+            and observation.strength <= TRIVIAL
             and observation.check.value != "is not"
-            and weakest > observing.STRONG
+            and weakest > STRONG
         ):
             implied.add(observation.key)
             kept[observation.about].append(observation)
-    most = {
-        about: limit if weakest == observing.STRONG else min(limit, 2)
-        for about, limit in MAX_CHECKS.items()
-    }
-    # The calls that were made last are those that the rest led up to.
-    kept[observing.CALLED].reverse()
-    return [check for about, checks in kept.items() for check in checks[: most[about]]]
+    best = []
+    for about, kind in KINDS.items():
+        checks = kept[about][::-1] if kind.latest_first else kept[about]
+        best += checks[: kind.most if weakest == STRONG else min(kind.most, 2)]
+    return best

@@ -25,7 +25,8 @@ from ..testcase.nodes import Node
 from . import plausible, settling
 from .checks import Checker, Purpose, said_once
 from .naming import action_of, names_for
-from .observing import RETURNED, Observation, Observer
+from .observing.scene import RETURNED, Observation
+from .observing.table import Observer
 from .ordering import called
 from .restoring import collected, restores_for
 from .shrinking import MAX_ATTEMPTS, Shrinker

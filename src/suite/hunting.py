@@ -24,7 +24,7 @@ from ..testcase.nodes import Node, walk
 from . import settling
 from .drafting import Drafter, Test
 from .mutation import Analysis
-from .observing import PRIVATE
+from .observing.scene import PRIVATE
 
 TRIES_PER_MUTANT = 60  # many survivors are equivalent, and nothing will ever kill them
 MUTANTS_PER_INPUT = 4  # a new input is also tried on a few others that it passes

@@ -10,7 +10,7 @@ from ..execution.executor import FUEL, MAX_FUEL, TIMEOUT
 from ..execution.mutant_switch import MutantSwitch
 from ..testcase.nodes import walk
 from .drafting import Drafter, Test
-from .observing import Observation
+from .observing.scene import Observation
 from .score import Score
 
 MAX_CHECKS = 7  # in one test; with more, nobody sees what it is about
@@ -89,7 +89,7 @@ class Analysis:
         useful = [each for each in test.checks if (test, each.key) in self._useful]
         idle = [each for each in test.checks if each not in useful]
         kept = useful + idle[: max(KEPT_CHECKS - len(useful), 0)]
-        test.checks = sorted(kept, key=lambda each: (each.about, test.spare.index(each)))
+        test.checks = sorted(kept, key=test.spare.index)
 
     def score(self, tests: list[Test]) -> Score:
         reached = set().union(*(self.reached_by(test) for test in tests if test in self._baselines))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Iterator
-from typing import Any
+from typing import AnyStr
 
 from ..search import words
 from ..search.operators.mutations import without
@@ -100,7 +100,7 @@ class Shrinker:
     def _simpler(self, site: Site, index: int) -> Iterator[Node]:
         node, guesses = site.node, words.guesses(site.name)
         word = words.WORDS[index % len(words.WORDS)]
-        value: Any = node.value
+        value = node.value
         if node.kind != nodes.CONST:
             is_stray = node.kind == nodes.REF and _names_code(value)
             if (is_stray or node.kind in _OBJECTS) and not site.hint:
@@ -132,8 +132,8 @@ class Shrinker:
         text = self._drop_pieces(site, text.splitlines(keepends=True))
         self._drop_pieces(site, words.pieces(text))
 
-    def _drop_pieces(self, site: Site, pieces: list[Any]) -> Any:
-        text = site.node.value
+    def _drop_pieces(self, site: Site, pieces: list[AnyStr]) -> AnyStr:
+        text: AnyStr = site.node.value
         size = max(len(pieces) // 2, 1)
         while size and len(pieces) > 1:
             start = 0

@@ -31,7 +31,7 @@ class Blame:
         goals = catalogue.subject.goals.items
         self.names = names_in(goals[goal].text if goal >= 0 else catalogue.source_line(self.line))
 
-    def site(self, value: Any) -> Site | None:
+    def site(self, value: object) -> Site | None:
         editor = self.editor
         if found := editor.site_of(value):
             return found
@@ -61,7 +61,7 @@ class Blame:
         site = editor.view.site_of(request.node)
         return site and editor.with_key(site, request.detail, value)
 
-    def substitute(self, old: Any, new: Node) -> Node | None:
+    def substitute(self, old: object, new: Node) -> Node | None:
         editor = self.editor
         site = self.site(old)
         if not editor.site_of(old) and self._rng.random() < 0.7 and (filled := self.fill_gap(new)):

@@ -121,7 +121,7 @@ class _Feedback:
             return None
         return self._blame.substitute(mine, wanted)
 
-    def _members(self, container: Any) -> list[Any]:
+    def _members(self, container: Any) -> list[object]:
         base = next((cls for cls in CONTAINERS if issubclass(type(container), cls)), None)
         members = list(islice(base.__iter__(container), MAX_MEMBERS)) if base else []
         return (
@@ -130,7 +130,7 @@ class _Feedback:
             else members
         )
 
-    def _membership(self, item: Any, container: Any) -> Node | None:
+    def _membership(self, item: object, container: Any) -> Node | None:
         editor, rng = self._editor, self._rng
         site = editor.site_of(container)
         if isinstance(container, TEXTS) and isinstance(item, TEXTS):
@@ -160,7 +160,7 @@ class _Feedback:
             return changed
         return self._add_key(container, item)
 
-    def _add_key(self, container: Any, key: Any) -> Node | None:
+    def _add_key(self, container: Any, key: object) -> Node | None:
         """The container is a copy of one of ours, the keywords of a call, or an attribute."""
         editor, rng = self._editor, self._rng
         wanted = self._values.literal(key)
@@ -180,7 +180,7 @@ class _Feedback:
         found = [option for option in options if option]
         return rng.choice(found) if found else None
 
-    def _item(self, container: Any, key: Any) -> Node | None:
+    def _item(self, container: Any, key: object) -> Node | None:
         if not isinstance(container, Mapping):
             if type(key) is not int:
                 return None
@@ -196,7 +196,7 @@ class _Feedback:
         site = self._editor.site_of(container)
         return self._editor.with_key(site, key) if site else self._add_key(container, key)
 
-    def _flip(self, value: Any) -> Node | None:
+    def _flip(self, value: object) -> Node | None:
         site, values = self._blame.site(value), self._values
         empty = value is None or (isinstance(value, (*SCALARS, *CONTAINERS)) and not value)
         if not empty:
@@ -221,7 +221,7 @@ class _Feedback:
             return supplied
         return site and self._editor.put(site, values.for_slot(site.name, site.hint))
 
-    def _call(self, function: Any, arguments: tuple[Any, ...]) -> Node | None:
+    def _call(self, function: object, arguments: tuple[Any, ...]) -> Node | None:
         name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
         first = arguments[0] if arguments else None
         if isinstance(owner, TEXTS):

@@ -82,7 +82,7 @@ def _our_text(editor: Editor, call: LibraryCall) -> Any:
         texts = [text for text in texts if text != call.pattern.pattern]
     if call.reads == "strptime":
         texts = texts[:1]
-    ours: list[Any] = [text for text in texts if type(text) is spies.SpyStr]
+    ours: list[str | bytes] = [text for text in texts if type(text) is spies.SpyStr]
     ours = ours or [text for text in texts if text and editor.text_holding(text)]
     if call.reads in _DOCUMENTS:  # these read from a stream, which hides its text
         streamed = editor.constants(lambda value: type(value) is str)
@@ -113,7 +113,7 @@ def _document(editor: Editor, call: LibraryCall) -> str:
     return "".join(separator.join(row) + "\n" for row in rows)
 
 
-def _command_line(editor: Editor, arguments: list[Any]) -> Node | None:
+def _command_line(editor: Editor, arguments: list[object]) -> Node | None:
     """Words that an argparse or optparse parser accepts, read off the parser itself."""
     parser, given = arguments[:2]
     words = nodes.listing(map(const, _words_for(editor, parser)))

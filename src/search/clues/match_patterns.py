@@ -13,7 +13,7 @@ from ...testcase.nodes import Node, const
 from ..editor import Editor
 
 
-def matching(editor: Editor, pattern: ast.pattern, subject: Any) -> Node:
+def matching(editor: Editor, pattern: ast.pattern, subject: object) -> Node:
     """A dictionary that failed to match keeps its other keys: an earlier line may need them."""
     wanted, site = _example(editor, pattern), editor.site_of(subject)
     if not (site and site.node.kind == wanted.kind == nodes.DICT):

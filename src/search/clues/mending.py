@@ -6,7 +6,6 @@ import linecache
 import re
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
 
 from ...execution import outcome, spies
 from ...execution.outcome import Run, frames_of
@@ -103,7 +102,7 @@ class Diagnosis:
             found.append((3 * scale, self._too_short))
         return found
 
-    def _locals(self) -> list[Any]:
+    def _locals(self) -> list[object]:
         return [value for frame, _ in self._frames[-3:] for value in frame.f_locals.values()]
 
     def _suspect(self, sites: list[Site]) -> Site | None:
@@ -310,7 +309,7 @@ def _type_name(node: Node) -> str:
     return cls.__name__ if cls else _TYPE_NAMES.get(node.kind, "")
 
 
-def _attributes_used(frame: FrameType, owner: Any, type_names: set[str]) -> list[str]:
+def _attributes_used(frame: FrameType, owner: object, type_names: set[str]) -> list[str]:
     """Attributes of `owner` that the frame's code names, and whose value has one of the types."""
     spaces = [getattr(owner, "__dict__", {}), *map(vars, type(owner).__mro__)]
     found = []

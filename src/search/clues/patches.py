@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from inspect import iscoroutinefunction
 from linecache import getline
 from types import FrameType, ModuleType
-from typing import Any
 
 from ...execution.outcome import Run, frames_of, is_engine, located, places_of
 from ...execution.readings import is_numeric
@@ -189,7 +188,7 @@ def aim_at(editor: Editor, ranking: Ranking, goal: Goal) -> Node | None:
     return patch(editor, ranking, chosen.reference, _other_than(editor, resolve(chosen.reference)))
 
 
-def _other_than(editor: Editor, current: Any) -> Node:
+def _other_than(editor: Editor, current: object) -> Node:
     if type(current) is bool:
         return const(not current)
     if current is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Any, TypeGuard
 
 from ...testcase import nodes
 from ...testcase.nodes import Node, const
@@ -16,11 +16,11 @@ SPLITS = frozenset({"split", "rsplit", "partition", "rpartition", "splitlines"})
 _NUMERAL = re.compile(r"-?\d+(?:\.\d+)?|\d+")
 
 
-def is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e18
+def is_number(value: object) -> TypeGuard[float]:
+    return (type(value) is int or type(value) is float) and abs(value) < 1e18
 
 
-def _has_blank_line(value: Any) -> bool:
+def _has_blank_line(value: object) -> bool:
     return type(value) is str and ("\n\n" in value or value.startswith("\n"))
 
 
@@ -29,7 +29,7 @@ class Quantities:
         self._blame, self._editor = blame, blame.editor
         self._rng, self._values = blame.editor.rng, blame.editor.values
 
-    def number(self, mine: Any, wanted: Any) -> Node | None:
+    def number(self, mine: float, wanted: float) -> Node | None:
         editor, rng = self._editor, self._rng
         for what, _, _, function, arguments in reversed(
             editor.trace.log[max(self._blame.index - 3, 0) : self._blame.index]
@@ -58,7 +58,7 @@ class Quantities:
         found = [option for option in options if option]
         return found[int(len(found) * rng.random() ** 2)] if found else None
 
-    def _numeral(self, mine: Any, wanted: Any) -> Node | None:
+    def _numeral(self, mine: float, wanted: float) -> Node | None:
         """The number was read out of a string."""
         places = [
             (site, found)
@@ -107,7 +107,7 @@ class Quantities:
         return None
 
     def split_into(
-        self, text: Any, method: str, arguments: tuple[Any, ...], size: int
+        self, text: str | bytes, method: str, arguments: tuple[Any, ...], size: int
     ) -> Node | None:
         separator = (
             arguments[0] if arguments and arguments[0] else "\n" if method == "splitlines" else " "
@@ -125,7 +125,7 @@ class Quantities:
             fields.append(str(100 + len(fields)) if numeric else self._values.word())
         return self._editor.rewrite(core, separator.join(fields))
 
-    def unpack(self, value: Any, count: int) -> Node | None:
+    def unpack(self, value: object, count: int) -> Node | None:
         editor = self._editor
         if site := editor.site_of(value):
             if site.node.kind in nodes.SEQUENCES:

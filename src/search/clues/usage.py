@@ -87,7 +87,7 @@ def as_instance(editor: Editor, site: Site, classes: Any) -> Node | None:
     return editor.put(site, made)
 
 
-def with_item(editor: Editor, site: Site, key: Any, failed: bool) -> Node | None:
+def with_item(editor: Editor, site: Site, key: object, failed: bool) -> Node | None:
     node, rng = site.node, editor.rng
     is_text = node.kind == nodes.CONST and type(node.value) in (str, bytes)
     if node.kind == nodes.DICT:

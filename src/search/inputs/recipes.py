@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Callable
 from functools import cache
 from random import Random
-from typing import Any
+from types import ModuleType
 
-from ...subject.references import literal
 from ...testcase import nodes
 from ...testcase.nodes import Node, call, const, keyword, ref
+from ..adapters.adapter import Recipe, wrapping
+from ..adapters.table import ADAPTERS
 from ..words import WORDS
 
 PYTHON_SOURCES = (
@@ -27,10 +27,6 @@ PYTHON_SOURCES = (
 )  # fmt: skip
 
 
-def _value(value: Any) -> Node:
-    return literal(value) or nodes.NONE
-
-
 def _word(rng: Random) -> Node:
     return const(rng.choice(WORDS))
 
@@ -44,35 +40,12 @@ def _moment(rng: Random) -> Node:
     return call(ref("datetime", "datetime"), *_day(rng), const(9), *zone)
 
 
-def _array(rng: Random) -> Node:
-    numbers = rng.choice(((0, 1, 2, -3), (0.0, 0.5, -1.5, 2.0), (0,), (0.0,)))
-
-    def block(shape: list[int]) -> Any:
-        return [block(shape[1:]) for _ in range(shape[0])] if shape else rng.choice(numbers)
-
-    shape = [rng.choice((0, 1, 2, 2, 3)) for _ in range(rng.choice((1, 1, 2, 2, 3)))]
-    return call(ref("numpy", "array"), _value(block(shape)))
-
-
-def _frame(rng: Random) -> Node:
-    return call(ref("pandas", "DataFrame"), _value({rng.choice(WORDS): [1, 2]}))
-
-
-def django_request(rng: Random) -> Node:
-    method = nodes.attr(call(ref("django.test", "RequestFactory")), rng.choice(("get", "post")))
-    return call(method, const("/"), Node(nodes.DICT))
-
-
 def _text_stream(rng: Random) -> Node:
     return call(ref("io", "StringIO"), const(f"{rng.choice(WORDS)}\n"))
 
 
 def _byte_stream(rng: Random) -> Node:
     return call(ref("io", "BytesIO"), const(f"{rng.choice(WORDS)}\n".encode()))
-
-
-def _wrapping(module: str, name: str, *samples: Any) -> Callable[[Random], Node]:
-    return lambda rng: call(ref(module, name), _value(rng.choice(samples)))
 
 
 def type_expression(rng: Random, depth: int = 0) -> Node:
@@ -115,7 +88,7 @@ _EVERYDAY = (
 _GENERICS = (("List", 1), ("Optional", 1), ("Set", 1), ("Dict", 2), ("Union", 2), ("Tuple", 2))
 
 # By the top-level package and the name of the class.
-_RECIPES: dict[str, Callable[[Random], Node]] = {
+_RECIPES: dict[str, Recipe] = {
     "datetime.date": lambda rng: call(ref("datetime", "date"), *_day(rng)),
     "datetime.datetime": _moment,
     "datetime.time": lambda rng: call(ref("datetime", "time"), const(9), const(30)),
@@ -124,25 +97,25 @@ _RECIPES: dict[str, Callable[[Random], Node]] = {
     ),
     "datetime.tzinfo": lambda rng: ref("datetime", "timezone.utc"),
     "datetime.timezone": lambda rng: ref("datetime", "timezone.utc"),
-    "decimal.Decimal": _wrapping("decimal", "Decimal", "1.5", "0", "-2", "100"),
-    "fractions.Fraction": _wrapping("fractions", "Fraction", "1/2", "0", "-3"),
-    "uuid.UUID": _wrapping("uuid", "UUID", "12345678-1234-5678-1234-567812345678"),
-    "re.Pattern": _wrapping("re", "compile", "[a-z]+", r"(\d+)"),
-    "xml.Element": _wrapping(
+    "decimal.Decimal": wrapping("decimal", "Decimal", "1.5", "0", "-2", "100"),
+    "fractions.Fraction": wrapping("fractions", "Fraction", "1/2", "0", "-3"),
+    "uuid.UUID": wrapping("uuid", "UUID", "12345678-1234-5678-1234-567812345678"),
+    "re.Pattern": wrapping("re", "compile", "[a-z]+", r"(\d+)"),
+    "xml.Element": wrapping(
         "xml.etree.ElementTree", "fromstring", '<root><item id="1">text</item></root>', "<root/>"
     ),
     "re.Match": lambda rng: call(ref("re", "match"), const("((.).(.))(.*)"), _word(rng)),
-    "logging.Logger": _wrapping("logging", "getLogger", "example"),
-    "collections.deque": _wrapping("collections", "deque", [], [1, 2]),
-    "collections.OrderedDict": _wrapping("collections", "OrderedDict", {}, {"alpha": 1}),
-    "collections.Counter": _wrapping("collections", "Counter", {}, {"alpha": 1}),
-    "collections.UserString": _wrapping("collections", "UserString", "alpha"),
-    "collections.defaultdict": _wrapping("collections", "defaultdict", list, int),
+    "logging.Logger": wrapping("logging", "getLogger", "example"),
+    "collections.deque": wrapping("collections", "deque", [], [1, 2]),
+    "collections.OrderedDict": wrapping("collections", "OrderedDict", {}, {"alpha": 1}),
+    "collections.Counter": wrapping("collections", "Counter", {}, {"alpha": 1}),
+    "collections.UserString": wrapping("collections", "UserString", "alpha"),
+    "collections.defaultdict": wrapping("collections", "defaultdict", list, int),
     "collections.ByteString": lambda rng: const(rng.choice(WORDS).encode()),
-    "builtins.bytearray": _wrapping("builtins", "bytearray", b"alpha", b""),
-    "builtins.memoryview": _wrapping("builtins", "memoryview", b"alpha"),
-    "builtins.range": _wrapping("builtins", "range", 0, 3),
-    "builtins.slice": _wrapping("builtins", "slice", 1, 2),
+    "builtins.bytearray": wrapping("builtins", "bytearray", b"alpha", b""),
+    "builtins.memoryview": wrapping("builtins", "memoryview", b"alpha"),
+    "builtins.range": wrapping("builtins", "range", 0, 3),
+    "builtins.slice": wrapping("builtins", "slice", 1, 2),
     "builtins.module": lambda rng: ref("string"),
     "numbers.Number": lambda rng: const(2),
     "numbers.Real": lambda rng: const(1.5),
@@ -150,13 +123,9 @@ _RECIPES: dict[str, Callable[[Random], Node]] = {
     "dataclasses.dataclass": _dataclass,
     "collections.namedtuple": _named_tuple,
     "typing.GenericAlias": type_expression,
-    "django.HttpRequest": django_request,
-    "numpy.ndarray": _array,
-    "pandas.DataFrame": _frame,
-    "pandas.Series": _wrapping("pandas", "Series", [1, 2], [0.5], ["alpha"]),
     **dict.fromkeys(
         ("pathlib.Path", "pathlib.PurePath", "pathlib.PosixPath", "os.PathLike"),
-        _wrapping("pathlib", "Path", "data.txt", "docs"),
+        wrapping("pathlib", "Path", "data.txt", "docs"),
     ),
     **dict.fromkeys(
         ("io.StringIO", "io.TextIOBase", "io.TextIOWrapper", "io.IOBase", "typing.TextIO"),
@@ -164,7 +133,9 @@ _RECIPES: dict[str, Callable[[Random], Node]] = {
     ),
     **dict.fromkeys(("io.BytesIO", "io.BufferedReader", "typing.BinaryIO"), _byte_stream),
     "typing.IO": lambda rng: rng.choice((_text_stream, _byte_stream))(rng),
+    **{kind: recipe for each in ADAPTERS for kind, recipe in each.recipes.items()},
 }
+_PARAMETERS = [pair for each in ADAPTERS for pair in each.parameters.items()]
 
 # Attributes that give a library type away. A package outside the standard library counts only
 # if the project has loaded it.
@@ -183,8 +154,7 @@ _TELLTALES = {
     "collections.namedtuple": "_fields _asdict _replace",
     "dataclasses.dataclass": "__dataclass_fields__",
     "typing.GenericAlias": "__origin__ __args__ __supertype__ __mro__ __bases__ __annotations__",
-    "numpy.ndarray": "shape ndim dtype astype reshape tolist mean",
-    "pandas.DataFrame": "columns iloc loc groupby iterrows dropna fillna empty",
+    **{kind: names for each in ADAPTERS for kind, names in each.telltales.items()},
 }
 
 
@@ -205,20 +175,26 @@ def tells(attribute: str) -> bool:
     return any(attribute in attributes.split() for attributes in _TELLTALES.values())
 
 
+def for_parameter(name: str, rng: Random) -> Node | None:
+    """Half the time, what a loaded framework passes under that name."""
+    for parameter, kind in _PARAMETERS:
+        if parameter == name and _is_available(kind) and rng.random() < 0.5:
+            return _RECIPES[kind](rng)
+    return None
+
+
+def _is_available(kind: str) -> bool:
+    package = kind.partition(".")[0]
+    return package in sys.stdlib_module_names or package in sys.modules
+
+
 def having(attribute: str, rng: Random) -> Node | None:
-    kinds = [
-        kind
-        for kind, attributes in _TELLTALES.items()
-        if attribute in attributes.split()
-        and (
-            kind.partition(".")[0] in sys.stdlib_module_names
-            or kind.partition(".")[0] in sys.modules
-        )
-    ]
+    telling = (kind for kind, attributes in _TELLTALES.items() if attribute in attributes.split())
+    kinds = list(filter(_is_available, telling))
     return _RECIPES[rng.choice(kinds)](rng) if kinds else None
 
 
-def syntax_class(name: str, home: dict[str, Any]) -> type | None:
+def syntax_class(name: str, home: dict[str, object]) -> type | None:
     """The class of syntax node called `name`, from whichever parser the module imports."""
     for value in home.values():
         if type(value) is type(ast) and "NodeVisitor" in vars(value):
@@ -254,7 +230,7 @@ def _syntax_nodes(cls: type) -> list[Node]:
     return found
 
 
-def _parser_of(cls: type) -> Any:
+def _parser_of(cls: type) -> ModuleType:
     if issubclass(cls, ast.AST):
         return ast
     for module in list(sys.modules.values()):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import re
 import sys
+from collections.abc import Sequence
 from functools import lru_cache
 from random import Random
 from typing import Any
@@ -13,7 +14,9 @@ MAX_CACHED_PATTERNS = 256
 MAX_REPEAT = 64  # even if the pattern demands more
 ATTEMPTS = 4  # look-arounds are not solved, only checked
 
-_parser: Any = importlib.import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
+Items = Sequence[tuple[object, object]]  # of a parsed pattern: each operation, and its argument
+
+_parser = importlib.import_module("re._parser" if sys.version_info >= (3, 11) else "sre_parse")
 # Where a class allows much, the first few of these are chosen most, which keeps samples readable.
 _ALPHABET = (
     "abcdefghijklmnopqrstuvwxyz1234567890ABCDEFGHIJKLMNOPQRSTUVWXYZ _-./:,=@#'\"\n\t()[]{}<>"
@@ -22,8 +25,8 @@ _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w", "LINEBREAK": r"\n"
 
 
 @lru_cache(MAX_CACHED_PATTERNS)
-def _parsed(source: str | bytes, flags: int) -> Any:
-    return _parser.parse(source, flags)
+def _parsed(source: str | bytes, flags: int) -> Items:
+    return list(_parser.parse(source, flags))
 
 
 def sample(pattern: re.Pattern[Any], rng: Random) -> Any:
@@ -43,7 +46,7 @@ class _Sampler:
         self._groups: dict[int, str] = {}
         self._optional = rng.choice((0.1, 0.5, 0.9))
 
-    def sequence(self, items: Any) -> str:
+    def sequence(self, items: Items) -> str:
         return "".join([self._item(str(operation), argument) for operation, argument in items])
 
     def _item(self, operation: str, argument: Any) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 import enum
 from types import FunctionType, MethodType
-from typing import Any
 
 from ...execution import spies
 from ...subject import catalogue as forms
@@ -136,7 +135,7 @@ def receiver_for(view: View, target: Target) -> Node | None:
     return None
 
 
-def follow_up(values: Values, case: Node, result: Any) -> Node | None:
+def follow_up(values: Values, case: Node, result: object) -> Node | None:
     """Use what the last step returned: call a closure, or a method of a returned object."""
     *parts, last = case.children
     if last.kind != nodes.LET:

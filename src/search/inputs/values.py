@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import inspect
 import math
-import sys
 from collections import deque
 from collections.abc import Sequence
 from functools import cached_property
 from random import Random
-from typing import Any
+from typing import Any, TypeVar
 
 from ...subject import hints
 from ...subject.catalogue import Catalogue
@@ -54,6 +53,8 @@ _PLAIN_FUNCTIONS = ("str", "bool", "repr", "len", "int", "dict", "list", "print"
 _SIMPLE = (NONE, const(True), const(False), const(0), const(1), const(""), Node(nodes.LIST))
 _SOME_TYPES = (int, float, bool, bytes, list, dict, tuple, set, type(None))
 
+T = TypeVar("T")
+
 
 class Values:
     def __init__(self, catalogue: Catalogue, rng: Random, without: Sequence[str] = ()) -> None:
@@ -61,19 +62,19 @@ class Values:
         self.rng = rng
         self.rung = 1  # the highest that may be used just now
         self.may_call_private = False
-        self.near: Sequence[Any] = ()  # constants of the function being aimed at
+        self.near: Sequence[object] = ()  # constants of the function being aimed at
         self.samples: list[Sequence[Node]] = []  # real data, by its form
         self._formats = "formats" not in without
         self._by_name: dict[str, list[Node]] = {}
         self._by_class: dict[type, list[Node]] = {}
         self._pool: dict[type, list[Any]] = {}
-        self._fresh: deque[Any] = deque(maxlen=MAX_REMEMBERED)
+        self._fresh: deque[object] = deque(maxlen=MAX_REMEMBERED)
         self._avoided: set[type] = set()
         self._turn = 0
         for value in catalogue.constants:
             self.add_constant(value)
 
-    def add_constant(self, value: Any, fresh: bool = False) -> None:
+    def add_constant(self, value: object, fresh: bool = False) -> None:
         """A fresh constant, from a model, is tried ahead of the rest for a while."""
         if fresh:
             self._fresh.append(value)
@@ -113,7 +114,7 @@ class Values:
         for known in self._by_name.values():
             known[:] = [node for node in known if class_of(node) is not cls]
 
-    def _keep(self, pool: list[Any], value: Any, limit: int) -> None:
+    def _keep(self, pool: list[T], value: T, limit: int) -> None:
         if len(pool) < limit:
             pool.append(value)
         else:
@@ -142,8 +143,8 @@ class Values:
         guesses = words.guesses(name)
         if guesses and rng.random() < 0.7:
             return self.literal(rng.choice(guesses))
-        if name == "request" and "django" in sys.modules and rng.random() < 0.5:
-            return recipes.django_request(rng)
+        if made := recipes.for_parameter(name, rng):
+            return made
         if words.names_a_type(name) and rng.random() < 0.4:
             return recipes.type_expression(rng)
         named = self._classes_by_word.get(words.snake_case(name))
@@ -174,10 +175,10 @@ class Values:
             return self.instance(rng.choice(self._own_classes), 1)
         return self.of_class(rng.choice(_SOME_TYPES), name)
 
-    def literal(self, value: Any) -> Node:
+    def literal(self, value: object) -> Node:
         return literal(value, self.catalogue.subject.module) or self.token()
 
-    def of_class(self, cls: Any, name: str = "", depth: int = 0) -> Node:
+    def of_class(self, cls: type, name: str = "", depth: int = 0) -> Node:
         cls = getattr(cls, "__origin__", cls)
         hint = class_hint(cls) if isinstance(cls, type) else None
         return self.typed(hint, name, depth) if hint else self.token()

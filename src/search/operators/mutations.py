@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from typing import Any
 
 from ...instrument.goals import Goal
@@ -285,7 +286,7 @@ def _merged(mine: Node, theirs: Node) -> Node:
     if mine.kind != theirs.kind or mine.kind not in _MERGEABLE:
         return theirs
 
-    def key(child: Node) -> Any:
+    def key(child: Node) -> Hashable:
         return child.children[0] if mine.kind == nodes.DICT else child.value or child
 
     children = {key(child): child for child in mine.children}

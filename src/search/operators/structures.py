@@ -5,6 +5,7 @@ Such code compares its inputs with each other, so they are made together, from f
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any
 
@@ -23,6 +24,7 @@ MAX_DEPTH = 3
 _SIZES = (1, 2, 2, 3, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8)
 _ALPHABETS = ("ab", "abc", "abc", "01", "123", "0123456789", "abcde", "aA1", "()")
 
+Structure = float | str | Sequence["Structure"]
 Shape = tuple[int, type]  # how many lists deep, and of what
 
 
@@ -114,17 +116,17 @@ def _value(node: Node) -> Any:
     return node.value if node.kind == nodes.CONST else None
 
 
-def _node(value: Any) -> Node:
-    return nodes.listing(map(_node, value)) if type(value) is list else const(value)
+def _node(value: Structure) -> Node:
+    return nodes.listing(map(_node, value)) if isinstance(value, list) else const(value)
 
 
-def _cells(value: Any) -> list[Any]:
-    if type(value) is list:
+def _cells(value: Structure) -> list[object]:
+    if isinstance(value, list):
         return [cell for member in value for cell in _cells(member)]
     return list(value) if type(value) is str else [value]
 
 
-def _changed(value: Any, cells: list[Any], rng: Random) -> Any:
+def _changed(value: Any, cells: Sequence[object], rng: Random) -> Any:
     """One cell is another, or two members change places."""
     if type(value) not in (list, str):
         alike = [cell for cell in cells if type(cell) is type(value)]
@@ -143,7 +145,7 @@ def _changed(value: Any, cells: list[Any], rng: Random) -> Any:
     return "".join(members) if type(value) is str else members
 
 
-def _resized(value: Any, index: int, grows: bool, cells: list[Any], rng: Random) -> Any:
+def _resized(value: Any, index: int, grows: bool, cells: Sequence[object], rng: Random) -> Any:
     if type(value) not in (list, str) or not value:
         return value
     index = min(index, len(value) - (not grows))
@@ -192,7 +194,7 @@ class _Maker:
     def _length(self) -> int:
         return self._size if self._rng.random() < 0.7 else self._rng.choice(_SIZES)
 
-    def _pick(self) -> Any:
+    def _pick(self) -> Callable[[], int]:
         """A source of numbers from one small range."""
         rng, size = self._rng, self._size
         known = rng.sample(self._numbers, min(len(self._numbers), 3))
@@ -205,7 +207,7 @@ class _Maker:
         )
         return lambda: rng.choice(pool)
 
-    def _numbers_in(self, depth: int) -> list[Any]:
+    def _numbers_in(self, depth: int) -> Structure:
         rng, pick, size = self._rng, self._pick(), self._size
         roll = rng.random()
         if depth == 1:
@@ -234,7 +236,7 @@ class _Maker:
         ]
         return [row[::-1] for row in rows] if extra and rng.random() < 0.2 else rows
 
-    def _texts(self, depth: int) -> Any:
+    def _texts(self, depth: int) -> Structure:
         rng = self._rng
         roll = rng.random()
         if depth == 0:

@@ -1,0 +1,1 @@
+"""What is particular to a framework or library: how its objects are made, and checked."""

@@ -1,0 +1,1 @@
+"""Describes what one run left behind, as checks that a test could make."""

@@ -1,0 +1,78 @@
+"""Every kind of check, and the observer that looks for them all."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+from warnings import WarningMessage
+
+from ...execution.outcome import Run
+from ...execution.world import World
+from ...subject.catalogue import Catalogue
+from ...subject.provenance import ENGINE_FOLDER
+from ...testcase.nodes import Node
+from . import called, changed, printed, returned, warned, written
+from .scene import CHANGED, RETURNED, Observation, Scene
+
+MAX_MESSAGE = 60
+# Addresses, and the names that the search's doubles and the written test's mocks do not share.
+_INCIDENTAL = r"0x[0-9a-f]{6,}|\bStub\b|SpyStub|StandIn|Mock|_covsearch|Concrete[A-Z]|__main__"
+
+
+class Kind(NamedTuple):
+    observe: Callable[[Scene], None]
+    most: int  # checks of this kind in one test
+    latest_first: bool = False  # the last things that happened are those that the rest led up to
+    if_changed: bool = True  # worth little where it held before the last step too
+
+
+# In the order that a test lists them.
+KINDS = {
+    RETURNED: Kind(returned.observe, 6),
+    CHANGED: Kind(changed.observe, 4),
+    "printed": Kind(printed.observe, 1),
+    "warned": Kind(warned.observe, 1),
+    "written": Kind(written.observe, 2),
+    "called": Kind(called.observe, 2, latest_first=True, if_changed=False),
+}
+
+
+class Observer:
+    def __init__(self, catalogue: Catalogue, world: World) -> None:
+        self._catalogue, self._world = catalogue, world
+        places = [
+            os.path.dirname(world.folder),
+            catalogue.subject.package_root,
+            ENGINE_FOLDER,
+            sys.prefix,
+            sys.base_prefix,
+        ]
+        self._incidental = re.compile(
+            "|".join([_INCIDENTAL, *(re.escape(p) for p in places if len(p) > 4)])
+        )
+
+    def observe(
+        self, case: Node, run: Run, result: str | None, warned: Sequence[WarningMessage]
+    ) -> list[Observation]:
+        scene = Scene(self._catalogue, self._world, self._incidental, case, run, result, warned)
+        for about, kind in KINDS.items():
+            scene.look(about, kind.observe)
+        return scene.found
+
+    def message(self, error: BaseException) -> str:
+        """The start of an exception's message, up to the first thing that could vary."""
+        try:
+            text = str(error).strip().partition("\n")[0]
+        except Exception:
+            return ""
+        if found := self._incidental.search(text):
+            text = (
+                text[: found.start()]
+                .rpartition(" ")[0]
+                .partition("<")[0]
+                .partition("namespace(")[0]
+            )
+        return text if len(text) <= MAX_MESSAGE else text[:MAX_MESSAGE].rpartition(" ")[0]
