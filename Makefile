@@ -8,7 +8,7 @@ DEV := $(VENV)/.dev-installed
 
 PYTHONS ?= python3.10 python3.11 python3.12 python3.13 python3.14
 
-.PHONY: demo demo-llm test oldest pythons lint format bench bench-testeval install clean
+.PHONY: demo demo-llm test quick oldest pythons lint format bench bench-testeval install clean
 
 demo: $(RUNTIME)
 	cd examples && $(BIN)/covsearch parcels.quotes --python $(BIN)/python \
@@ -20,6 +20,10 @@ demo-llm: $(RUNTIME)
 
 test: $(DEV)
 	$(BIN)/python -m pytest -n auto $(ARGS)
+
+# The tests that start no process. tests/conftest.py marks the others.
+quick: $(DEV)
+	$(BIN)/python -m pytest -n auto -m "not processes" $(ARGS)
 
 oldest: $(RUNTIME)
 	$(BIN)/python tests/oldest.py

@@ -4,10 +4,7 @@ import os
 import subprocess
 import sys
 
-import pytest
-
 from llm_seed.loopback import Server, says
-from support import GRADES
 
 FARES = """
     def fare(age: int, stops: int) -> int:
@@ -77,20 +74,6 @@ CLOCK = """
     def stamp(prefix: str) -> str:
         return prefix + datetime.datetime.now().strftime("%A %H")
 """
-GUARDED_PAIR = """
-    import zlib
-
-    def left(word: str) -> str:
-        return "in" if zlib.crc32(word.encode()) == 3223628115 else "out"
-
-    def right(word: str) -> str:
-        return "in" if zlib.crc32(word.encode()) == 1060382008 else "out"
-"""
-SPEAKER = """
-    def announce(options) -> None:
-        if options.loud:
-            str(options.loud)
-"""
 
 
 def tool(project, *arguments):
@@ -98,15 +81,13 @@ def tool(project, *arguments):
     return subprocess.run(command, cwd=project.root, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize(
-    ("old", "new"), [("< 16", "<= 16"), ("> 10", ">= 10"), ("16", "15"), ("15 * stops", "stops")]
-)
-def test_a_fault_at_a_boundary_fails_a_test(project, old, new):
+def test_a_fault_at_a_boundary_fails_a_test(project):
     source = project.write("fares.py", FARES)
-    module = project.generate("fares").module
+    sound, module = source.read_text(), project.generate("fares").module
     assert (module["mutation"]["score"], module["mutation"]["survivors"]) == (100, [])
-    source.write_text(source.read_text().replace(old, new))
-    assert tool(project, "pytest", module["file"]).returncode == 1
+    for old, new in [("< 16", "<= 16"), ("> 10", ">= 10"), ("16", "15"), ("15 * stops", "stops")]:
+        source.write_text(sound.replace(old, new))
+        assert project.pytest(module["file"]).returncode == 1, new
 
 
 def test_a_mutant_that_nothing_can_kill_is_listed(project):
@@ -140,13 +121,6 @@ def test_repeated_set_up_becomes_a_fixture_and_ruff_is_content(project):
     assert 'host="' in outcome.suite
     for check in (["check"], ["format", "--check"]):
         assert tool(project, "ruff", *check, "--no-cache", outcome.module["file"]).returncode == 0
-
-
-def test_names_say_the_behaviour(project):
-    project.write("grades.py", GRADES)
-    suite = project.generate("grades", "--no-mutation").suite
-    assert "def test_grade_raises_because_score_cannot_be_negative(" in suite
-    assert "def test_grade_returns_b_when_score_below_90(" in suite
 
 
 def test_a_warning_is_asserted_even_where_warnings_are_errors(project):
@@ -201,22 +175,6 @@ def test_ruff_is_content_when_every_test_patches_a_collaborator(project):
         assert checked.returncode == 0, checked.stdout
 
 
-def test_an_absent_optional_import_is_stood_in_for(project):
-    source = """
-        try:
-            import absent_driver
-        except ImportError:
-            pass
-
-        def version():
-            return "v" + absent_driver.release()
-    """
-    project.write("probe.py", source)
-    outcome = project.generate("probe", "--max-executions", "6000")
-    assert outcome.module["missing_lines"] == []
-    assert "create=True" in outcome.suite
-
-
 def test_a_model_may_rename_and_comment_but_not_change_code(project):
     project.write("one.py", "def answer():\n    return 42")
     reply = "test_answer | test_the_answer_is_42 | It is constant.\nimport planted"
@@ -225,31 +183,6 @@ def test_a_model_may_rename_and_comment_but_not_change_code(project):
     assert "def test_the_answer_is_42():\n    # It is constant.\n" in outcome.suite
     assert "import planted" not in outcome.suite
     assert outcome.report["llm"]["requests"] == 1
-
-
-def test_no_check_repeats_what_the_test_has_set(project):
-    project.write("speaker.py", SPEAKER)
-    suite = project.generate("speaker").suite
-    assert "loud=" in suite
-    assert "assert options.loud" not in suite
-
-
-def test_unrelated_calls_of_a_seed_become_separate_tests(project):
-    project.write("pair.py", GUARDED_PAIR)
-    seed = "import pair\ndef test_both():\n    pair.left('swordfish')\n    pair.right('marlin')"
-    seeds = ("--seeds", project.write("seed.py", seed), "--mocks", "never", "--no-mutation")
-    tests = project.generate("pair", *seeds).suite.split("\ndef ")
-    (left,), (right,) = ([test for test in tests if word in test] for word in ("swordf", "marlin"))
-    assert "right(" not in left
-    assert "left(" not in right
-
-
-def test_a_long_value_is_spelled_out_once(project):
-    body = "options.update(width=2, char='-', wrap=0, compact=False)\n    return options"
-    project.write("settings.py", f"def complete(options: dict):\n    {body}")
-    suite = project.generate("settings").suite
-    assert suite.count('"compact"') == 1
-    assert "assert options == result" in suite
 
 
 def test_no_test_imports_covsearch(project):

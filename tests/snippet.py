@@ -1,0 +1,188 @@
+"""Generates tests for a snippet of source inside pytest's own process, and checks the result.
+
+Only for harmless snippets. The audit hook refuses what it does in a worker, but the kernel does
+not, and the clock is not pinned. The text is printed and never run: whatever is about confinement,
+clocks or pytest belongs in a test that uses the `project` fixture.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+import random
+import signal
+import sys
+import tempfile
+import textwrap
+import threading
+import time
+import warnings
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
+
+from covsearch.campaign.archive import Archive
+from covsearch.execution.executor import Executor, prepare_process
+from covsearch.instrument.dependence import controllers
+from covsearch.instrument.goals import ids_of
+from covsearch.sandbox.audit import Auditor
+from covsearch.sandbox.confinement import Confinement
+from covsearch.sandbox.secrets import Secrets
+from covsearch.sandbox.shared_memory import StandIns
+from covsearch.sandbox.warden import Ledger
+from covsearch.search.island import Island
+from covsearch.search.link import HIGHEST_RUNG, Inbox, SearchSettings
+from covsearch.subject.catalogue import Catalogue
+from covsearch.subject.load import load
+from covsearch.subject.locate import Target
+from covsearch.suite.finish import Finish
+from covsearch.suite.score import Score
+from covsearch.testcase.read.parser import parse_tests
+from covsearch.testcase.write.testfile import render_file
+
+MODULE = "subject"
+PATIENCE = 120  # seconds; executions bound the work, and only a hang takes this long
+
+
+@dataclass
+class Written:
+    text: str
+    coverage: float  # of lines and branches, by the tests that the text holds
+    score: Score | None
+
+
+def expect(
+    source,
+    *,
+    covered=None,
+    has=(),
+    lacks=(),
+    within=1500,
+    start=None,
+    mocks="any",
+    without=(),
+    mutate=False,
+) -> Written:
+    """Search for `within` executions, then draft. `covered` says whether that covers all of the
+    snippet, and its text `has` and `lacks` those strings.
+
+    With `start`, the source of tests, there is no search: those tests are what is shrunk, checked
+    and named.
+    """
+    without = (*without, "search") if start else tuple(without)
+    settings = SearchSettings(1, HIGHEST_RUNG[mocks], within, without=without)
+    with _loaded(source) as (catalogue, executor):
+        written = _generate(catalogue, executor, settings, start, mutate)
+    if covered is not None:
+        assert (written.coverage == 100) == covered, f"{written.coverage}%\n{written.text}"
+    for part in has:
+        assert part in written.text, written.text
+    for part in lacks:
+        assert part not in written.text, written.text
+    return written
+
+
+def _generate(catalogue, executor, settings, start, mutate):
+    subject = catalogue.subject
+    parsed = start and parse_tests(textwrap.dedent(start), MODULE, vars(subject.module))
+    link = _Link(executor, parsed.cases if parsed else ())
+    Island(catalogue, executor, settings, controllers(subject.goals), link).run()
+    finish, deadline = Finish(catalogue, executor, link), time.monotonic() + PATIENCE
+    list(finish.draft(finish.choose(link.archive.discoveries(), (), False), deadline, False))
+    scores = list(finish.strengthen(None, deadline)) if mutate else []
+    drafts = finish.suite()
+    reached = {goal for draft in drafts for goal in ids_of(executor.covered_by(draft.case))}
+    coverage = Archive(subject.goals, subject.covered_at_import).coverage_with(reached)
+    return Written(render_file(MODULE, drafts).text, coverage, scores[-1] if scores else None)
+
+
+class _Link:
+    """All the run that there is around the island and the finisher."""
+
+    def __init__(self, executor, starts):
+        self.archive = Archive(executor.subject.goals, executor.subject.covered_at_import)
+        self.found, self.confirm = self.archive.add, executor.covered_by
+        self._inboxes = [Inbox(starts=tuple(starts))]
+
+    def exchange(self, progress):
+        return self._inboxes.pop() if self._inboxes else Inbox()
+
+    def _ignore(self, *news):
+        pass
+
+    beat = starting = crashed = tried = frontier = plateau = _ignore
+
+
+@contextmanager
+def _loaded(source):
+    """What a worker does as it starts, and then all of that undone."""
+    with tempfile.TemporaryDirectory() as folder, _process_restored():
+        root, scratch = Path(folder).resolve() / "project", Path(folder).resolve() / "scratch"
+        for made in (root, scratch / "tmp"):
+            made.mkdir(parents=True)
+        (root / f"{MODULE}.py").write_text(textwrap.dedent(source).lstrip("\n"))
+        os.chdir(root)
+        os.environ.clear()
+        os.environ.update(PATH=os.defpath, HOME=str(scratch), TMPDIR=str(scratch / "tmp"))
+        sys.path.insert(0, str(root))
+        prepare_process()
+        try:
+            with _audited(str(scratch), str(root)) as confinement:
+                subject = load(Target(MODULE, (str(root),)))
+                catalogue, executor = (
+                    Catalogue(subject),
+                    Executor(subject, confinement, str(scratch)),
+                )
+                executor.enter()
+                yield catalogue, executor
+        finally:
+            sys.modules.pop(MODULE, None)
+
+
+@contextmanager
+def _process_restored():
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        stack.enter_context(patch.dict(os.environ))
+        for owner, names in (
+            (sys, "argv unraisablehook dont_write_bytecode"),
+            (threading, "excepthook"),
+            (tempfile, "tempdir"),
+            (time, "sleep"),
+            (os, " ".join(name for name, value in vars(os).items() if callable(value))),
+        ):
+            for name in names.split():
+                stack.callback(setattr, owner, name, getattr(owner, name))
+        stack.enter_context(patch.object(sys, "path", sys.path[:]))
+        stack.callback(os.chdir, os.getcwd())
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        stack.callback(gc.unfreeze)
+        stack.callback(signal.signal, signal.SIGALRM, signal.getsignal(signal.SIGALRM))
+        stack.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+        sys.dont_write_bytecode = True
+        yield
+
+
+_hooks = []
+
+
+def _audit(event, arguments):
+    """An audit hook can never be removed, so this one passes events to those that are on."""
+    for hook in _hooks:
+        hook(event, arguments)
+
+
+sys.addaudithook(_audit)
+
+
+@contextmanager
+def _audited(scratch, project):
+    auditor = Auditor(scratch, Secrets(scratch, project), warden=False, metadata=True)
+    with patch.object(sys, "addaudithook", _hooks.append):
+        auditor.install()
+    try:
+        yield Confinement(("audit",), auditor, Ledger(), None, StandIns(scratch))
+    finally:
+        _hooks.clear()
