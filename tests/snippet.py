@@ -23,7 +23,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 from covsearch.campaign.archive import Archive
-from covsearch.execution.executor import Executor, prepare_process
+from covsearch.execution.executor import Executor
+from covsearch.execution.interception import prepare_process
 from covsearch.instrument.dependence import controllers
 from covsearch.instrument.goals import ids_of
 from covsearch.sandbox.audit import Auditor
