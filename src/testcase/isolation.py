@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from os.path import normpath
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 from . import nodes
 from .codec import decode_node, encode_node
@@ -41,6 +41,18 @@ class Entry(NamedTuple):
     schema: str | None = None
 
 
+class IsolationData(TypedDict):
+    """An Isolation on its way from a worker. Each `object` is an encoded node."""
+
+    overrides: Sequence[tuple[str, object, str | int, object, bool, bool, bool]]
+    entries: Sequence[tuple[str, str, str | None]]
+    variables: Sequence[tuple[str, str | None]]
+    finalised: Sequence[object]
+    overwrites: bool
+    exiting: Sequence[str]
+    unsteady: Sequence[str]
+
+
 class Isolation(NamedTuple):
     overrides: tuple[Override, ...] = ()
     entries: tuple[Entry, ...] = ()
@@ -48,9 +60,8 @@ class Isolation(NamedTuple):
     finalised: tuple[Node, ...] = ()  # the project's classes that have a `__del__`
     overwrites: bool = False  # the import does, to some file
     exiting: tuple[str, ...] = ()  # the modules that register an exit handler as they load
-    unsteady: tuple[
-        str, ...
-    ] = ()  # the module's globals that depend on the world, overridden or not
+    # The module's globals that depend on the world, overridden or not.
+    unsteady: tuple[str, ...] = ()
 
     def needed_by(self, drafts: Sequence[Draft]) -> Isolation:
         """Only the parts that the code which these tests run can get at."""
@@ -60,9 +71,8 @@ class Isolation(NamedTuple):
         if any(draft.mentions is None for draft in drafts):
             return self._replace(variables=self.variables + unset)
         names = {ALWAYS, *(name for draft in drafts for name in draft.mentions or ())}
-        for override in reversed(
-            self.overrides
-        ):  # a cursor needs the connection that came before it
+        # A cursor needs the connection that came before it.
+        for override in reversed(self.overrides):
             names |= names_in(override.value) if override.name in names else set()
         return self._replace(
             overrides=tuple(override for override in self.overrides if override.name in names),
@@ -93,19 +103,23 @@ class Isolation(NamedTuple):
         parts = [path.split("/") for path in paths if path]
         return sorted({"/".join(each[: end + 1]) for each in parts for end in range(len(each))})
 
-    def to_data(self) -> dict[str, object]:
+    def to_data(self) -> IsolationData:
         overrides = [
-            (*p[:1], encode_node(p.owner), p.key, encode_node(p.value), *p[4:])
+            (p.name, encode_node(p.owner), p.key, encode_node(p.value), *p[4:])
             for p in self.overrides
         ]
-        return {
-            **self._asdict(),
-            "overrides": overrides,
-            "finalised": [*map(encode_node, self.finalised)],
-        }
+        return IsolationData(
+            overrides=overrides,
+            entries=self.entries,
+            variables=self.variables,
+            finalised=[*map(encode_node, self.finalised)],
+            overwrites=self.overwrites,
+            exiting=self.exiting,
+            unsteady=self.unsteady,
+        )
 
     @classmethod
-    def from_data(cls, data: dict[str, Any]) -> Isolation:
+    def from_data(cls, data: IsolationData) -> Isolation:
         return cls(
             tuple(
                 Override(name, decode_node(owner), key, decode_node(value), *flags)

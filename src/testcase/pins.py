@@ -84,57 +84,6 @@ SOURCES = {
     },
 }
 _OTHER_SOURCES = {CLOCK: (DATETIME, DATE), SEED: (SEEDABLE, BIT_GENERATOR)}
-_FIXTURES = {CLOCK: "set_clock", SEED: "set_seed"}
-
-_STAND_IN = '''\
-class StandsIn(type):
-    """Makes, and recognises, instances of the class that it stands in for."""
-
-    def __call__(cls, *args, **kwargs):
-        return cls.__base__(*args, **kwargs)
-
-    def __instancecheck__(cls, value):
-        return isinstance(value, cls.__base__)'''
-_STOPPED = {
-    DATETIME: """
-        class StoppedDatetime(datetime.datetime, metaclass=StandsIn):
-            @classmethod
-            def now(cls, tz=None):
-                return cls.fromtimestamp(seconds, tz)
-
-            today = utcnow = now
-""",
-    DATE: """
-        class StoppedDate(datetime.date, metaclass=StandsIn):
-            @classmethod
-            def today(cls):
-                return cls.fromtimestamp(seconds)
-""",
-}
-_SET_CLOCK = '''\
-@pytest.fixture
-def set_clock():
-    """Start the clocks that the code reads at a given time, in UTC."""
-
-    def start(moment):
-        seconds = datetime.datetime.fromisoformat(moment).timestamp()
-{}
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TZ", "UTC")
-        time.tzset()
-        yield start
-    time.tzset()'''
-_SET_SEED = '''\
-@pytest.fixture
-def set_seed():
-    """Make the code's random choices the same in every run."""
-
-    def start(seed):
-{}
-
-    with pytest.MonkeyPatch.context() as patch:
-        yield start'''
 
 
 def pin(group: str, setting: object, places: Iterable[tuple[Node, Node]] = ()) -> Node:

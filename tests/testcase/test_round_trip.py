@@ -3,14 +3,18 @@
 import ast
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from covsearch.testcase import nodes as n
 from covsearch.testcase.codec import decode_node, encode_node
+from covsearch.testcase.draft import Draft
 from covsearch.testcase.nodes import Node
 from covsearch.testcase.read.parser import parse_expression, parse_tests
+from covsearch.testcase.write.formatting import Formatter
 from covsearch.testcase.write.printer import case_source, expression_source
+from covsearch.testcase.write.testfile import render_file
 
 QUICK = settings(max_examples=80, derandomize=True, database=None, deadline=None)
 MODULE = "shop.pricing"
@@ -74,6 +78,19 @@ def cases(draw):
 def test_printed_case_parses_back(case):
     assert repr(parse_tests(case_source(case), MODULE, ()).cases) == repr([case])
     assert repr(decode_node(json.loads(json.dumps(encode_node(case))))) == repr(case)
+
+
+def test_formatted_file_parses_back(tmp_path):
+    (tmp_path / "ruff.toml").write_text("line-length = 40\nformat.quote-style = 'single'")
+    formatted = Formatter(tmp_path, tmp_path / "test_it.py", pytest.fail).format
+
+    @settings(QUICK, max_examples=20)
+    @given(cases())
+    def parses_back(case):
+        text = render_file(MODULE, [Draft("test_it", case)], formatted=formatted).text
+        assert repr(parse_tests(text, MODULE, ()).cases) == repr([case])
+
+    parses_back()
 
 
 @QUICK

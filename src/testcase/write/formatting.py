@@ -57,7 +57,14 @@ def without_unused_imports(text: str) -> str:
 def _ruff(text: str, *arguments: str, folder: Path | None = None) -> str:
     """With no settings, ruff takes the packages in `folder` for the project's own."""
     command = [find_ruff_bin(), *arguments, *_COMMON, "-"]
-    done = subprocess.run(command, input=text, cwd=folder, capture_output=True, encoding="utf-8")
+    done = subprocess.run(
+        command,
+        input=text,
+        cwd=folder,
+        capture_output=True,
+        encoding="utf-8",
+        start_new_session=True,  # after Ctrl-C, what has been found is still written
+    )
     if done.returncode:
         raise FormattingError(" ".join(done.stderr.removeprefix("ruff failed").split()))
     return done.stdout

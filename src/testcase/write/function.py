@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from textwrap import wrap
 from typing import NamedTuple
 
@@ -38,16 +38,13 @@ def statements_in(body: list[ast.stmt]) -> list[ast.stmt]:
 
 
 def imports_for(
-    module: str,
-    drafts: Sequence[Draft],
-    shadowed: Collection[str] = (),
-    overrides: Sequence[Override] = (),
+    module: str, drafts: Sequence[Draft], overrides: Sequence[Override] = ()
 ) -> Imports:
     reserved: set[str] = set()
     rebound = [(item.owner, item.name) for draft in drafts for item in draft.restores]
     rebound += [(each.owner, str(each.key)) for each in overrides]
     live = set()
-    hidden = set(shadowed)
+    hidden = set()
     for draft in drafts:
         for kind, value, children in _parts(draft):
             if kind == n.VERBATIM:

@@ -22,6 +22,7 @@ _HARMFUL = "Whether an audit event acts on anything but what is in the folder."
 _ISOLATED = "Give each test its own folders and settings in place of the real ones."
 _DROPPING = "The exit handlers that the import sets would act on real files."
 _KEEPING = "Importing the module overwrites files. Put the real ones back afterwards."
+# As `ast.unparse` spells them, so that they are recognised however the file was formatted.
 _KEEP, _DROP = "keeping_files()", "mock.patch('atexit.register', register)"
 
 # Tools that watch a test keep their data in .coverage, .hypothesis and __pycache__.

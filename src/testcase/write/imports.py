@@ -35,7 +35,10 @@ class Imports:
         live: Collection[str] = (),
         shadowed: Collection[str] = (),
     ) -> None:
-        """`live` are REF values that get rebound, so must be read through their module."""
+        """`live` are REF values that get rebound, so must be read through their module.
+
+        `shadowed` are modules that are hidden by a same-named attribute of their package.
+        """
         self._project = module.partition(".")[0]
         self._reserved = {*FIXTURES, *reserved}
         self._live = live

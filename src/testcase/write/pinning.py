@@ -9,13 +9,10 @@ from ..draft import Draft
 from ..literals import quoted
 from ..nodes import Node
 from ..pins import (
-    _FIXTURES,
-    _SET_CLOCK,
-    _SET_SEED,
-    _STAND_IN,
-    _STOPPED,
     BIT_GENERATOR,
     CLOCK,
+    DATE,
+    DATETIME,
     IMPORTED,
     PROCESS,
     SEED,
@@ -26,6 +23,57 @@ from ..pins import (
 from .expressions import Helpers, Writer
 from .imports import Imports, with_modules
 from .unparsing import INDENT, source_of
+
+_FIXTURES = {CLOCK: "set_clock", SEED: "set_seed"}
+_STAND_IN = '''\
+class StandsIn(type):
+    """Makes, and recognises, instances of the class that it stands in for."""
+
+    def __call__(cls, *args, **kwargs):
+        return cls.__base__(*args, **kwargs)
+
+    def __instancecheck__(cls, value):
+        return isinstance(value, cls.__base__)'''
+_STOPPED = {
+    DATETIME: """
+        class StoppedDatetime(datetime.datetime, metaclass=StandsIn):
+            @classmethod
+            def now(cls, tz=None):
+                return cls.fromtimestamp(seconds, tz)
+
+            today = utcnow = now
+""",
+    DATE: """
+        class StoppedDate(datetime.date, metaclass=StandsIn):
+            @classmethod
+            def today(cls):
+                return cls.fromtimestamp(seconds)
+""",
+}
+_SET_CLOCK = '''\
+@pytest.fixture
+def set_clock():
+    """Start the clocks that the code reads at a given time, in UTC."""
+
+    def start(moment):
+        seconds = datetime.datetime.fromisoformat(moment).timestamp()
+{}
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "UTC")
+        time.tzset()
+        yield start
+    time.tzset()'''
+_SET_SEED = '''\
+@pytest.fixture
+def set_seed():
+    """Make the code's random choices the same in every run."""
+
+    def start(seed):
+{}
+
+    with pytest.MonkeyPatch.context() as patch:
+        yield start'''
 
 
 def write_pin(given: Node, writer: Writer) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..draft import Draft
@@ -43,19 +43,18 @@ def render_file(
     drafts: Sequence[Draft],
     *,
     parametrize: bool = True,
-    shadowed: Collection[str] = (),
     preamble: str = "",
     isolation: Isolation | None = None,
     formatted: Callable[[str], str] = str,
 ) -> RenderedFile:
-    """`shadowed` are modules known to be hidden by a same-named attribute of their package.
+    """`preamble` must run before the module is imported.
 
-    `preamble` must run before the module is imported. Without `isolation` the text has no guard,
-    and is only for reading. `formatted` is a Formatter's `format`; without it, lines may be long.
+    Without `isolation` the text has no guard, and is only for reading. `formatted` is a Formatter's
+    `format`; without it, lines may be long.
     """
     drafts = [draft._replace(name=_test_name(draft.name)) for draft in drafts]
     needed = (isolation or Isolation()).needed_by(drafts)
-    imports = imports_for(module, drafts, shadowed, needed.overrides)
+    imports = imports_for(module, drafts, needed.overrides)
     helpers = Helpers(imports)
     protection = protecting_blocks(needed, imports) if isolation else []
     fixtures = fixture_blocks(drafts, imports, helpers)

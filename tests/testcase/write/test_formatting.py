@@ -49,6 +49,7 @@ def formatter(tmp_path, warnings):
     ("settings", "expected"),
     [
         ("", TIDY),
+        ('lint.extend-select = ["ALL"]\nunsafe-fixes = true\nshow-fixes = true', TIDY),
         (EXCLUDING, TIDY.replace('"', "'")),
         ("lint.isort.force-single-line = true", TIDY.replace("a, b\n", "a\nfrom app import b\n")),
     ],
