@@ -21,7 +21,7 @@ demo-llm: $(RUNTIME)
 test: $(DEV)
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
-# The tests that start no process. tests/conftest.py marks the others.
+# Without the tests that start a run or a program themselves, which tests/conftest.py marks.
 quick: $(DEV)
 	$(BIN)/python -m pytest -n auto -m "not processes" $(ARGS)
 

@@ -35,18 +35,19 @@ def _takes_function(hint: Hint) -> bool:
     return any(each and each.kind == hints.FUNCTION for each in members)
 
 
+def last_line(error: BaseException | None, catalogue: Catalogue) -> int:
+    """The module's innermost line that the error passed through, or 0."""
+    path = catalogue.subject.path
+    return [0, *(line for frame, line in frames_of(error) if frame.f_code.co_filename == path)][-1]
+
+
 class Crashes:
     def __init__(self, catalogue: Catalogue, ranking: Ranking) -> None:
         self._catalogue, self._ranking = catalogue, ranking
 
-    def line_of(self, run: Run) -> int:
-        path = self._catalogue.subject.path
-        lines = [line for frame, line in frames_of(run.error) if frame.f_code.co_filename == path]
-        return lines[-1] if lines else 0
-
     def finding(self, case: Node, run: Run) -> Finding | None:
         """`run` crashed or ran out of fuel."""
-        line = self.line_of(run)
+        line = last_line(run.error, self._catalogue)
         if not line or run.refusals or not self._is_allowed(case, run):
             return None
         if run.starved:
@@ -88,7 +89,7 @@ class Crashes:
             return False
         if not self._catalogue.project.has_file(frames[-1][0].f_code.co_filename):
             return False
-        text = self._catalogue.source_line(self.line_of(run))
+        text = self._catalogue.source_line(last_line(run.error, self._catalogue))
         if text.lstrip().startswith("assert "):  # it was checking its input anyway
             return False
         # A key is missing from the module's own table. Other dictionaries may be the caller's job.

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 
 from ..execution import outcome
-from ..execution.outcome import Run, frames_of
+from ..execution.outcome import Run
 from ..instrument.goals import ids_of, mask_of
 from ..testcase import draft, nodes
 from ..testcase.nodes import Node
 from .clues.patches import is_permitted
 from .context import Context
+from .crashes import last_line
 from .fitting import attempts
 from .link import FROM_SEED, Discovery, Inbox, SeedOutcome
 from .review import reviewed
@@ -109,11 +110,7 @@ class Intake:
         if run is None:
             return SeedOutcome(ticket, False, gained, "it uses mocks that are not allowed", 0, ())
         subject = self._catalogue.subject
-        own = [
-            line for frame, line in frames_of(run.error) if frame.f_code.co_filename == subject.path
-        ]
+        line = last_line(run.error, self._catalogue)
         error = f"{type(run.error).__name__}: {outcome.describe(run.error)}" if run.error else ""
         lines = sorted({subject.goals.items[goal].line for goal in ids_of(run.mask)})
-        return SeedOutcome(
-            ticket, bool(reached), gained, error, own[-1] if own else 0, tuple(lines)
-        )
+        return SeedOutcome(ticket, bool(reached), gained, error, line, tuple(lines))

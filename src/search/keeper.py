@@ -13,7 +13,7 @@ from ..instrument.goals import ids_of, mask_of
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from .context import Context
-from .crashes import Crashes
+from .crashes import Crashes, last_line
 from .inputs import steps
 from .link import Discovery
 from .population import Individual
@@ -55,9 +55,8 @@ class Keeper:
                     break
             else:
                 return
-        if not run.mask or (
-            self._context.doors and not steps.is_one_call(case, self._context.doors)
-        ):
+        doors = self._context.doors
+        if not run.mask or (doors and not steps.is_one_call(case, doors)):
             return
         if run.error is not None and run.step < len(case.children) - 1:
             if case.children[run.step].kind in nodes.GIVENS:
@@ -157,7 +156,7 @@ class Keeper:
             self._context.link.found(Discovery(individual.case, tuple(won), *details))
 
     def _note_finding(self, case: Node, run: Run) -> None:
-        key = (type(run.error), self._crashes.line_of(run))
+        key = (type(run.error), last_line(run.error, self._context.catalogue))
         self._suspicions[key] += 1
         if self._suspicions[key] <= MAX_SUSPICIONS and (found := self._crashes.finding(case, run)):
             self._suspicions[key] += MAX_SUSPICIONS // FINDINGS_PER_LINE

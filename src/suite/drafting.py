@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from time import monotonic
-from traceback import walk_tb
 
 from ..execution import doubles, outcome
 from ..execution.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Executor
@@ -14,6 +13,7 @@ from ..execution.outcome import Run
 from ..execution.trace import Trace
 from ..instrument import goals as kinds
 from ..instrument.goals import Goal, ids_of
+from ..search.crashes import last_line
 from ..search.ranking import Rank, Ranking
 from ..search.sites import View, class_of
 from ..subject.catalogue import Catalogue
@@ -202,7 +202,7 @@ class Drafter:
     def _reasons(self, test: Test, siblings: list[Test]) -> list[Goal]:
         """The conditions that its last step meets, and other tests of the same call do not."""
         goals, target = self.catalogue.subject.goals, called(self.catalogue, test.draft.case)
-        raised_at = self._raised_at(test.run.error)
+        raised_at = last_line(test.run.error, self.catalogue)
         met = {n: sum(other.mask >> 8 * n & 1 for other in siblings) for n in ids_of(test.mask)}
 
         def guards(goal: Goal) -> bool:
@@ -230,8 +230,3 @@ class Drafter:
 
         found = [number for number in met if tells(number, goals.items[number])]
         return [goals.items[number] for number in sorted(found, key=order)]
-
-    def _raised_at(self, error: BaseException | None) -> int:
-        frames = walk_tb(error.__traceback__) if error else ()
-        path = self.catalogue.subject.path
-        return [0, *(line for frame, line in frames if frame.f_code.co_filename == path)][-1]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from random import Random
 from time import monotonic
@@ -12,10 +11,9 @@ from time import monotonic
 from ..execution import outcome
 from ..execution.executor import FUEL, PLAIN, TRACED
 from ..execution.mutant_switch import MutantSwitch
-from ..execution.outcome import Abandoned
 from ..instrument.goals import LINE, Goal
-from ..instrument.recorder import OutOfFuel
 from ..search.clues import comparisons
+from ..search.context import safely
 from ..search.editor import Clue, Editor
 from ..search.inputs.values import Values
 from ..search.operators import mutations
@@ -72,7 +70,7 @@ class Hunt:
 
     def _try(self, mutant: int, parent: Test, deadline: float) -> bool:
         drafter = self._drafter
-        case = self._variant(parent, self._board.mutants[mutant].line)
+        case = safely(self._variant, parent, self._board.mutants[mutant].line)
         if case is None or drafter.ranking.rank(case)[:3] > parent.rank[:3]:
             return False
         victim = self._victim(case, mutant)
@@ -129,20 +127,17 @@ class Hunt:
         catalogue, rng = self._drafter.catalogue, self._rng
         scope = catalogue.scope_at(line)
         self._values.rung, self._values.near = parent.rank[2], catalogue.facts(scope).constants
-        # The operators handle the subject's live objects, which may raise anything.
-        with suppress(Exception, SystemExit, OutOfFuel, Abandoned):
-            editor, clues = self._editor(parent)
-            goal = Goal(LINE, line, line, scope, text=catalogue.source_line(line))
-            near = [clue for clue in clues if 0 <= line - clue.line <= NEARBY_LINES]
-            # Another call belongs in a test only if it works on the same object.
-            edits = (*_EDITS, mutations.add_step) if editor.view.classes else _EDITS
-            edit: Callable[[], Node | None] = partial(rng.choice(edits), editor, goal)
-            case = rng.choice(near).edit() if near and rng.random() < 0.4 else edit()
-            if case is not None and rng.random() < 0.25:
-                again = Editor(self._values, View(case, catalogue))
-                case = rng.choice(_EDITS)(again, goal) or case
-            return case
-        return None
+        editor, clues = self._editor(parent)
+        goal = Goal(LINE, line, line, scope, text=catalogue.source_line(line))
+        near = [clue for clue in clues if 0 <= line - clue.line <= NEARBY_LINES]
+        # Another call belongs in a test only if it works on the same object.
+        edits = (*_EDITS, mutations.add_step) if editor.view.classes else _EDITS
+        edit: Callable[[], Node | None] = partial(rng.choice(edits), editor, goal)
+        case = rng.choice(near).edit() if near and rng.random() < 0.4 else edit()
+        if case is not None and rng.random() < 0.25:
+            again = Editor(self._values, View(case, catalogue))
+            case = rng.choice(_EDITS)(again, goal) or case
+        return case
 
     def _editor(self, test: Test) -> tuple[Editor, list[Clue]]:
         if test not in self._editors:
