@@ -13,6 +13,7 @@ import tempfile
 import types
 from functools import partial
 from random import Random
+from typing import NamedTuple
 
 # Loaded as a worker loads it, since the project's environment has no covsearch.
 package = sys.modules["covsearch"] = types.ModuleType("covsearch")
@@ -21,7 +22,8 @@ package.__path__ = [sys.argv[1]]
 from covsearch.execution.executor import MAX_FUEL, Executor  # noqa: E402
 from covsearch.execution.interception import prepare_process  # noqa: E402
 from covsearch.instrument.goals import ids_of  # noqa: E402
-from covsearch.sandbox.forks import Fork, confine_worker  # noqa: E402
+from covsearch.sandbox.confinement import confine  # noqa: E402
+from covsearch.sandbox.forks import Fork  # noqa: E402
 from covsearch.search.fitting import attempts  # noqa: E402
 from covsearch.search.inputs.values import Values  # noqa: E402
 from covsearch.subject.catalogue import Catalogue  # noqa: E402
@@ -30,6 +32,11 @@ from covsearch.subject.locate import Target, make_importable  # noqa: E402
 from covsearch.testcase.read.parser import parse_tests  # noqa: E402
 
 HANG_SECONDS = 10  # the executor ends a slow case itself, so this is for hangs in C code
+
+
+class Verdict(NamedTuple):
+    reason: str
+    details: str
 
 
 def judge(executor, values, entry):
@@ -60,7 +67,7 @@ def judge_all(executor, entries, channel):
     executor.enter()
     values = Values(Catalogue(executor.subject), Random(0))
     for entry in entries:
-        channel.send("verdict", verdict=judge(executor, values, entry))
+        channel.send(Verdict(*judge(executor, values, entry)))
 
 
 def main():
@@ -69,7 +76,7 @@ def main():
     output = os.fdopen(os.dup(1), "w")
     scratch = tempfile.mkdtemp()
     os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = scratch
-    guard = confine_worker(scratch, os.getcwd())
+    guard = confine(scratch, project=os.getcwd())
     target = Target(sys.argv[2], ())
     prepare_process()
     make_importable(target)
@@ -78,11 +85,11 @@ def main():
     while len(verdicts) < len(entries):
         fork = Fork(guard).run(partial(judge_all, executor, entries[len(verdicts) :]))
         while len(verdicts) < len(entries):
-            message = fork.channel.receive(HANG_SECONDS) or {}
-            if message.get("kind") != "verdict":
-                verdicts.append(["it ended its worker", message.get("traceback", "")[-400:]])
+            message = fork.hear(Verdict, HANG_SECONDS)
+            if not isinstance(message, Verdict):
+                verdicts.append(["it ended its worker", getattr(message, "traceback", "")[-400:]])
                 break
-            verdicts.append(message["verdict"])
+            verdicts.append(message)
         fork.end()
     print(f"\nVERDICTS {json.dumps(verdicts)}", file=output, flush=True)
     os._exit(0)  # the subject's threads and exit handlers must not keep us alive

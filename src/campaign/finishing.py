@@ -2,37 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from time import monotonic
 
 from ..common.events import Observer
+from ..sandbox.channel import Error
 from ..sandbox.process import Process
-from ..search.link import Discovery, Finding
+from ..search.link import Finding
 from ..subject.locate import LoadError
 from ..suite.score import Score
-from ..testcase.codec import decode_draft
 from ..testcase.draft import Draft
-from ..worker import messages
-from .pool import POLL_SECONDS, Pool
+from ..worker.messages import Brief as Brief
+from ..worker.messages import Drafted, Ended, Ready, Suite
+from .pool import Pool
 
 MAX_ATTEMPTS = 8  # each death costs a fresh start, and the drafts so far are the fallback
 RETRY_SECONDS = 0.3  # the least in which drafts can be made at all
 OVERRUN_SECONDS = 1.0  # past its deadline, a finisher is stopped and its drafts so far are used
-
-
-@dataclass(frozen=True)
-class Brief:
-    discoveries: list[Discovery]
-    findings: Sequence[Finding] = ()
-    seconds: float = 0.0  # for the drafts
-    all_seconds: float = 0.0  # for those, then findings, then mutants
-    mutate: bool = False
-    lines: list[int] | None = None  # the only ones to plant mutants on
-    separately: bool = False  # a test for each discovery, however alike they are
-
-    def within(self, seconds: float) -> Brief:
-        return replace(self, seconds=seconds, all_seconds=seconds)
 
 
 @dataclass
@@ -55,13 +42,6 @@ class Finisher:
     def finish(self, brief: Brief, limit: float) -> Finished:
         """`limit` is how long a new worker may take to import the target."""
         began = monotonic()
-        order = {
-            "discoveries": list(map(messages.encode_discovery, brief.discoveries)),
-            "findings": list(map(messages.encode_finding, brief.findings)),
-            "mutate": brief.mutate,
-            "lines": brief.lines,
-            "separately": brief.separately,
-        }
         skip: list[int] = []
         best = Finished()
         for _ in range(MAX_ATTEMPTS):
@@ -70,7 +50,7 @@ class Finisher:
                 break
             seconds = max(began + brief.seconds - monotonic(), RETRY_SECONDS)
             in_all = max(began + brief.all_seconds - monotonic(), seconds)
-            process.channel.post("finish", seconds=seconds, all_seconds=in_all, skip=skip, **order)
+            process.post(replace(brief, seconds=seconds, all_seconds=in_all, skip=skip))
             finished, culprit = self._collect(process, monotonic() + in_all)
             best = max(finished, best, key=lambda each: (each.is_whole, len(each.drafts)))
             if finished.is_whole or culprit is None or culprit in skip:
@@ -80,12 +60,12 @@ class Finisher:
         return best
 
     def _worker(self, limit: float) -> Process | None:
-        if self._pool.processes and not self._pool.processes[0].channel.ended:
+        if self._pool.processes and not self._pool.processes[0].has_ended:
             return self._pool.processes[0]
         self._pool.close()
         process = self._pool.start()
         try:
-            ready = self._pool.greeting(process, limit, self._tick)["kind"] == "ready"
+            ready = isinstance(self._pool.greeting(process, limit, self._tick), Ready)
         except LoadError:
             return None
         return process if ready else None
@@ -93,28 +73,23 @@ class Finisher:
     def _collect(self, process: Process, deadline: float) -> tuple[Finished, int | None]:
         """What was made, and the index of the discovery that ended the attempt, if one did."""
         finished = Finished()
-        while monotonic() < deadline + OVERRUN_SECONDS:
-            if self._tick() and finished.is_whole:
-                return finished, None
-            message = process.channel.receive(POLL_SECONDS)
-            if message is None:
-                if process.channel.ended:
-                    return finished, -1
-            elif message["kind"] == "draft":
-                finished.drafts.append(decode_draft(message["draft"]))
-                finished.by_discovery[message["discovery"]] = finished.drafts[-1]
-            elif message["kind"] == "suite":
-                finished.drafts, finished.is_whole = (
-                    list(map(decode_draft, message["drafts"])),
-                    True,
-                )
-                finished.score = message["score"] and Score(*message["score"])
-            elif message["kind"] == "finding":
-                finished.findings.append(messages.decode_finding(message["finding"]))
-            elif message["kind"] == "error":
-                self.errors.append(str(message["traceback"]))
-            elif message["kind"] == "ended":
-                self._observer.debug(message["death"] and f"the finisher {message['death']}")
-                return finished, int(message["starting"])
-        self._observer.debug(f"finishing overran with {len(finished.drafts)} drafts")
-        return finished, None
+
+        def is_enough() -> bool:
+            return self._tick() and finished.is_whole
+
+        for message in process.listen(deadline + OVERRUN_SECONDS, until=is_enough):
+            match message:
+                case Drafted(draft, discovery):
+                    finished.drafts.append(draft)
+                    finished.by_discovery[discovery] = draft
+                case Suite(drafts, score):
+                    finished.drafts, finished.score, finished.is_whole = drafts, score, True
+                case Finding():
+                    finished.findings.append(message)
+                case Error(traceback):
+                    self.errors.append(traceback)
+                case Ended(death=death, starting=starting):
+                    self._observer.debug(death and f"the finisher {death}")
+                    return finished, starting
+        self._observer.debug(f"finishing was cut short with {len(finished.drafts)} drafts")
+        return finished, -1 if process.has_ended else None

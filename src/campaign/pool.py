@@ -2,44 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from time import monotonic
-from typing import NamedTuple
 
 from ..common.errors import EngineError, UsageError
 from ..common.events import Observer
-from ..instrument.goals import Goals
-from ..sandbox.channel import Message
+from ..sandbox.channel import Error
 from ..sandbox.forks import describe_exit
+from ..sandbox.process import POLL_SECONDS as POLL_SECONDS
 from ..sandbox.process import SHARED_MEMORY, Process
 from ..subject.import_errors import last_place, was_instrumenting
-from ..subject.locate import LoadError, Target, decode_target
-from ..testcase.isolation import Isolation
+from ..subject.locate import LoadError, Target
 from ..verify.opening import with_entry
+from ..worker.messages import WORKER_SAYS, Imported, Load, Package, Ready, Unloadable
+from ..worker.messages import Loaded as Loaded
 
 SEARCH_HASH_SEED = 0  # fixed, so that a run can be repeated
-POLL_SECONDS = 0.05  # how soon Ctrl-C, a deadline or a model's reply is noticed
 MAX_ENTRIES = 8  # into an import cycle; each that is tried costs a process and an import
 _PYTHON_REMEDY = "Point --python at the project's interpreter, Python 3.10 or later."
-
-
-class Loaded(NamedTuple):
-    """What a worker learned by importing the target."""
-
-    path: str
-    root: str
-    source: str
-    goals: Goals
-    covered_at_import: int
-    names: list[str]
-    import_seconds: float
-    refusals: list[str]
-    layers: list[str]
-    kernel_enforced: bool
-    changes: list[str]  # the paths that the import writes to outside the sandbox
-    isolation: Isolation
-    objectives: Sequence[int] = ()  # their goals
 
 
 class _Died(LoadError):
@@ -60,15 +40,14 @@ class Pool:
     def start(self, with_probes: bool = True) -> Process:
         try:
             process = Process(
-                *(self.python, "worker.main", self._project),
+                *(self.python, "worker.main", self._project, WORKER_SAYS),
                 hash_seed=SEARCH_HASH_SEED,
                 in_memory=self._in_memory,
             )
         except OSError as error:
             raise UsageError(f"Cannot start {self.python}: {error}.\n{_PYTHON_REMEDY}") from error
         self.processes.append(process)
-        where = {"project": self._project, "scratch": process.scratch}
-        process.channel.post("load", target=self.target, with_probes=with_probes, **where)
+        process.post(Load(self.target, self._project, with_probes))
         return process
 
     def discard(self, process: Process) -> None:
@@ -82,90 +61,73 @@ class Pool:
     def load(self, limit: float, tick: Callable[[], None]) -> Loaded | list[Target]:
         """Wait for the first worker. A package gives its modules instead."""
         message = self._answer(self.processes[0], limit, tick)
-        if self._in_memory and any(SHARED_MEMORY in text for text in message.get("refusals", ())):
+        answer = message.loaded if isinstance(message, Ready) else message
+        refusals = answer.refusals if isinstance(answer, Loaded | Unloadable) else ()
+        if self._in_memory and any(SHARED_MEMORY in text for text in refusals):
             # A worker gets a private /dev/shm, for its locks, only if its scratch is elsewhere.
             self._in_memory = False
             self.close()
             message = self._answer(self.start(), limit, tick)
-        if message.get("entries"):
+        if isinstance(message, Unloadable) and message.entries:
             message = self._enter_cycle(message, limit, tick)
-        if message["kind"] == "package":
-            return [decode_target(member) for member in message["members"]]
-        if message["kind"] == "unloadable":
-            self._observer.debug(message["traceback"])
-            if message.get("may_be_ours"):
+        if isinstance(message, Package):
+            return message.members
+        if isinstance(message, Unloadable):
+            self._observer.debug(message.traceback)
+            if message.may_be_ours:
                 self._rule_out_probes(message, limit, tick)
-            raise LoadError(message["reason"])
-        if message["kind"] != "ready":
-            raise EngineError(message.get("traceback", message["kind"]))
-        self._settle(message)
-        goals, covered = Goals.from_data(message["goals"]), int(message["covered"], 16)
-        fields = {**message, "goals": goals, "covered_at_import": covered}
-        fields["isolation"] = Isolation.from_data(message["isolation"])
-        return Loaded(*(fields[name] for name in Loaded._fields))
-
-    def _settle(self, ready: Message) -> None:
-        module = str(ready["module"])
-        roots, needed = (tuple(map(str, ready[name])) for name in ("roots", "needed"))
+            raise LoadError(message.reason)
+        if not isinstance(message, Ready):
+            raise EngineError(message.traceback if isinstance(message, Error) else repr(message))
+        loaded, module, roots, needed, has_cycle = message
         self.target = self.target._replace(module=module, roots=roots, needed=needed)
-        if ready["has_cycle"]:  # or a test file's sorted imports could enter it from another end
+        if has_cycle:  # or a test file's sorted imports could enter it from another end
             self.target = with_entry(self.target, module)
+        return loaded
 
-    def _answer(self, process: Process, limit: float, tick: Callable[[], None]) -> Message:
+    def _answer(self, process: Process, limit: float, tick: Callable[[], None]) -> object:
         try:
             return self.greeting(process, limit, tick)
         except _Died as death:
-            return {
-                "kind": "unloadable",
-                "reason": str(death),
-                "traceback": "",
-                "may_be_ours": True,
-            }
+            return Unloadable(str(death), may_be_ours=True)
 
-    def _enter_cycle(self, failure: Message, limit: float, tick: Callable[[], None]) -> Message:
+    def _enter_cycle(self, failure: Unloadable, limit: float, tick: Callable[[], None]) -> object:
         """Import each other module of the cycle first, in a new process, until that works."""
-        target, entries = self.target, list(map(str, failure["entries"]))
+        target, entries = self.target, list(failure.entries)
         for entry in entries:
             self.close()
             self.target = with_entry(target, entry)
             message = self._answer(self.start(), limit, tick)
-            if message["kind"] != "unloadable":
+            if not isinstance(message, Unloadable):
                 return message
-            if not message.get("entries"):  # it got past the cycle, to the real obstacle
+            if not message.entries:  # it got past the cycle, to the real obstacle
                 failure = message
-            more = [str(name) for name in message.get("entries", ()) if name not in entries]
+            more = [name for name in message.entries if name not in entries]
             entries += more[: max(MAX_ENTRIES - len(entries), 0)]
         self.target = target
         return failure
 
-    def _rule_out_probes(self, failure: Message, limit: float, tick: Callable[[], None]) -> None:
+    def _rule_out_probes(self, failure: Unloadable, limit: float, tick: Callable[[], None]) -> None:
         self.close()
         with suppress(LoadError):
-            if self.greeting(self.start(with_probes=False), limit, tick)["kind"] == "imported":
-                cause = failure.get("cause") or "its process ended"
+            if isinstance(self.greeting(self.start(with_probes=False), limit, tick), Imported):
+                cause = failure.cause or "its process ended"
                 raise EngineError(
-                    f"{failure['traceback']}\n{self.target.module} can be imported as it is, "
+                    f"{failure.traceback}\n{self.target.module} can be imported as it is, "
                     f"but not with covsearch's probes in it ({cause})"
                 )
 
-    def greeting(self, process: Process, limit: float, tick: Callable[[], object]) -> Message:
-        is_python = False
-        deadline = process.started + limit
-        while True:
-            message = process.channel.receive(POLL_SECONDS)
-            if message and message["kind"] != "hello":
-                return message
-            is_python |= message is not None
-            if message is None and (process.channel.ended or monotonic() > deadline):
-                raise self._failure(process, is_python, limit)
-            tick()
+    def greeting(self, process: Process, limit: float, tick: Callable[[], object]) -> object:
+        for message in process.listen(process.started + limit, tick):
+            return message
+        raise self._failure(process, limit)
 
-    def _failure(self, process: Process, is_python: bool, limit: float) -> Exception:
-        died = process.channel.ended
+    def _failure(self, process: Process, limit: float) -> Exception:
+        died = process.has_ended
         how = describe_exit(process.kill())
         name, output = self.target.module, process.output()
         self._observer.debug(output)
-        if not is_python:
+        if process.version is None:
             said = output.splitlines()[-1][:200] if output else "it is not Python"
             return UsageError(f"{self.python} cannot run a worker: {said}.\n{_PYTHON_REMEDY}")
         place = last_place(output, self.target, self._project)

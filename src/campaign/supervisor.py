@@ -6,17 +6,26 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import monotonic
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..common.events import Observer
-from ..sandbox.channel import Message, wait
-from ..sandbox.process import Process
-from ..search.link import ALL_COVERED, EXECUTIONS_SPENT, Aim, Progress, SearchSettings
-from ..testcase.codec import encode_node
+from ..sandbox.channel import Error, wait
+from ..sandbox.process import POLL_SECONDS, Process
+from ..sandbox.wire import encode
+from ..search.link import (
+    ALL_COVERED,
+    EXECUTIONS_SPENT,
+    Aim,
+    Finding,
+    Inbox,
+    Progress,
+    SearchSettings,
+    SeedOutcome,
+)
 from ..testcase.nodes import Node
-from ..worker import messages
+from ..worker import messages as m
 from .archive import Archive
-from .pool import POLL_SECONDS, Pool
+from .pool import Pool
 
 if TYPE_CHECKING:
     from .feeds import SeedFeed
@@ -76,18 +85,14 @@ class Supervisor:
         self._islands: list[_Island] = []
         self._stuck: _Island | None = None  # the one that last asked for seeds
         self._lives = 0
-        self._starts: list[Any] = []
-        self._samples: list[Any] = []
-        self._literals: list[Any] = []
+        self._given = Inbox()
         self._stopping: str | None = None
         self._has_turns = bool(seeder and seeder.has_turns)
 
     def start_from(
         self, cases: Sequence[Node], samples: Sequence[Node] = (), literals: Sequence[Node] = ()
     ) -> None:
-        self._literals = list(map(encode_node, literals))
-        self._starts = list(map(encode_node, cases))
-        self._samples = list(map(encode_node, samples))
+        self._given = Inbox(literals=tuple(literals), starts=tuple(cases), samples=tuple(samples))
 
     @property
     def last_gain(self) -> float:
@@ -125,12 +130,12 @@ class Supervisor:
         self._stopping = reason
         for island in self._islands:
             if island.running:
-                island.process.channel.post("stop", reason=reason)
+                island.process.post(m.Stop(reason))
         deadline = monotonic() + STOP_SECONDS
         while any(island.running for island in self._islands) and monotonic() < deadline:
             self._listen()
         idle = [island.process for island in self._islands if island.reason and not island.running]
-        spare = next((process for process in idle if not process.channel.ended), None)
+        spare = next((process for process in idle if not process.has_ended), None)
         for process in list(self._pool.processes):
             if process is not spare:
                 self._pool.discard(process)
@@ -140,53 +145,52 @@ class Supervisor:
         active = [island for island in self._islands if island.reason is None]
         wait([island.process.channel for island in active], POLL_SECONDS)
         for island in active:
-            for message in island.process.channel.drain():
+            for message in island.process.arrived():
                 self._hear(island, message)
-            if island.process.channel.ended and island.reason is None:
+            if island.process.has_ended and island.reason is None:
                 self._died(island, "lost its worker")
                 if island.reason is None:
                     self._pool.discard(island.process)
                     island.process = self._pool.start()
 
-    def _hear(self, island: _Island, message: Message) -> None:
-        kind = message["kind"]
-        if kind == "ready":
-            self._launch(island)
-        elif kind == "progress":
-            before, island.current = island.current, Progress(*message["progress"])
-            is_first = not self.plateaus or self.plateaus[-1] < self.last_gain
-            if island.current.plateaus > before.plateaus and is_first:
-                self.plateaus.append(monotonic() - self.began)
-        elif kind == "found":
-            self._found(island, message)
-        elif kind == "crashed":
-            self._archive.add_finding(messages.decode_finding(message["finding"]))
-        elif kind == "tried" and self._seeder:
-            self._seeder.tried(messages.decode_outcome(message["outcome"]))
-        elif kind == "plateau" and self._seeder:
-            self._stuck = island
-            aims = [messages.decode_aim(aim) for aim in message["aims"]]
-            self._seeder.plateau(aims, set(self._archive.covered))
-            if self._seeder.synchronous:
-                self._deliver_seeds(answering=island)
-        elif kind == "frontier":
-            self.frontier |= {aim.goal: aim for aim in map(messages.decode_aim, message["aims"])}
-        elif kind == "error":
-            self.errors.append(str(message["traceback"]))
-        elif kind == "unloadable":
-            island.reason = FAILED
-        elif kind == "ended":
-            self._ended(island, message)
+    def _hear(self, island: _Island, message: object) -> None:
+        match message:
+            case m.Ready():
+                self._launch(island)
+            case Progress():
+                before, island.current = island.current, message
+                is_first = not self.plateaus or self.plateaus[-1] < self.last_gain
+                if island.current.plateaus > before.plateaus and is_first:
+                    self.plateaus.append(monotonic() - self.began)
+            case m.Found():
+                self._found(island, message)
+            case Finding():
+                self._archive.add_finding(message)
+            case SeedOutcome() if self._seeder:
+                self._seeder.tried(message)
+            case m.Plateau(aims) if self._seeder:
+                self._stuck = island
+                self._seeder.plateau(aims, set(self._archive.covered))
+                if self._seeder.synchronous:
+                    self._deliver_seeds(answering=island)
+            case m.Frontier(aims):
+                self.frontier |= {aim.goal: aim for aim in aims}
+            case Error(traceback):
+                self.errors.append(traceback)
+            case m.Unloadable():
+                island.reason = FAILED
+            case m.Ended():
+                self._ended(island, message)
 
-    def _ended(self, island: _Island, message: Message) -> None:
-        island.current = Progress(*message["progress"])
-        if message["reason"] is None:
-            self._died(island, message["death"])
+    def _ended(self, island: _Island, ended: m.Ended) -> None:
+        island.current = ended.progress
+        if ended.reason is None:
+            self._died(island, ended.death)
             if island.reason is None:
                 self._launch(island)
             return
         island.running = False
-        island.reason = str(message["reason"])
+        island.reason = ended.reason
         if island.reason == ALL_COVERED:
             self._stopping = self._stopping or ALL_COVERED
 
@@ -219,15 +223,13 @@ class Supervisor:
         self._lives += 1
         island.running = True
         model = "none" if not self._seeder else "replay" if self._seeder.synchronous else "live"
-        migrants = [messages.encode_discovery(each) for each in self._archive.discoveries()]
-        order = {"settings": settings, "controllers": self._controllers, "model": model}
-        starts, self._starts = self._starts, []  # one that kills its worker must not do so twice
-        given = {"migrants": migrants, "starts": starts, "samples": self._samples}
-        self._write_to(island, "search", literals=self._literals, **given, **order)
+        mail = self._mail(self._given._replace(migrants=tuple(self._archive.discoveries())))
+        island.process.post(m.Search(settings, self._controllers, model, mail))
+        self._given = self._given._replace(starts=())  # none may kill an island twice
 
-    def _found(self, island: _Island, message: Message) -> None:
-        discovery = messages.decode_discovery(message["discovery"])
-        island.current = island.current._replace(executions=message.get("executions", 0))
+    def _found(self, island: _Island, found: m.Found) -> None:
+        discovery = found.discovery
+        island.current = island.current._replace(executions=found.executions)
         before = self._archive.count
         if not self._archive.add(discovery):
             return
@@ -239,7 +241,7 @@ class Supervisor:
             self.timeline.append(Moment(seconds, executions, coverage, discovery.origin, gained))
         for other in self._islands:
             if other is not island and other.running:
-                self._write_to(other, "mail", migrants=[message["discovery"]])
+                other.process.post(self._mail(Inbox(migrants=(discovery,))))
 
     def _deliver_seeds(self, answering: _Island | None = None) -> None:
         running = [island for island in self._islands if island.running]
@@ -252,12 +254,8 @@ class Supervisor:
             return
         chosen = next((island for island in running if island is self._stuck), running[0])
         for island in running:
-            self._write_to(
-                island,
-                "answer" if island is answering else "mail",
-                seeds=[messages.encode_seed(seed) for seed in seeds if island is chosen],
-                literals=[encode_node(literal) for literal in literals],
-            )
+            letter = Inbox(tuple(seeds) if island is chosen else (), tuple(literals))
+            island.process.post(self._mail(letter, is_answer=island is answering))
 
-    def _write_to(self, island: _Island, kind: str, **fields: Any) -> None:
-        island.process.channel.post(kind, model_has_turns=self._has_turns, **fields)
+    def _mail(self, letter: Inbox, is_answer: bool = False) -> m.Mail:
+        return m.Mail(encode(letter._replace(model_has_turns=self._has_turns)), is_answer)

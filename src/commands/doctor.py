@@ -18,6 +18,7 @@ from ..model.asking import Model
 from ..model.faults import Fault
 from ..model.options import ModelOptions
 from ..model.tokens import user
+from ..sandbox.forks import Hello
 from ..subject.locate import LoadError, Target
 
 OK, WARNING, FAILED = "ok", "warning", "failed"
@@ -46,8 +47,10 @@ def _worker(python: str, deadline: float) -> Iterator[Check]:
         Path(folder, f"{PROBE_MODULE}.py").write_text(PROBE_SOURCE)
         with closing(Pool(python, folder, Target(PROBE_MODULE, (folder,)), Observer())) as pool:
             limit = deadline - monotonic()
-            if hello := pool.start().channel.receive(limit):
-                yield Check("Interpreter", OK, f"Python {hello.get('python')} at {python}")
+            process = pool.start()
+            if isinstance(hello := process.channel.receive(Hello, limit), Hello):
+                process.version = hello.version
+                yield Check("Interpreter", OK, f"Python {hello.version} at {python}")
             try:
                 loaded = pool.load(limit, lambda: None)
             except (LoadError, EngineError) as error:

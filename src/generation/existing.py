@@ -11,23 +11,23 @@ from dataclasses import dataclass, field
 from time import monotonic, time
 
 from ..campaign.options import RunOptions
-from ..campaign.pool import POLL_SECONDS, Loaded
+from ..campaign.pool import Loaded
 from ..common.errors import UsageError
 from ..common.events import Observer
 from ..common.output import is_ours
+from ..sandbox.channel import Error
 from ..sandbox.process import Process
 from ..subject.locate import Target
-from ..testcase.codec import decode_node
 from ..testcase.nodes import Node
 from ..testcase.read.parser import parse_tests
 from ..verify.borrowed_tools import lendable
-from .gaps import Figures
+from ..verify.measure import Figures
+from ..verify.messages import Measured, RanFiles, RunFiles, last_error
 
 BUDGET_SHARE = 0.35  # tests that have not begun by then are passed over
 GRACE_SHARE = 0.15  # for the last test, and for the analysis
 MAX_FILES_PARSED = 4  # for one module
 PARSING_SHARE = 0.08  # a long test file takes a second or more
-MAX_CAUSE_CHARACTERS = 200
 _USAGE_ERRORS = (3, 4)  # of pytest's exit statuses
 
 
@@ -102,24 +102,18 @@ def run_pytest(
     """No test begins after `seconds`, and the process is given up `grace` later."""
     project, found = str(options.project), PytestRun()
     deadline = monotonic() + seconds + grace
-    order = {"targets": targets, "measured": measured, "paths": paths, "ignored": ignored}
-    with closing(Process(python, "verify.existing_run", project, hash_seed=0)) as process:
-        where = {"scratch": process.scratch, "project": project, "lendable": lendable()}
-        process.channel.post("start", ends_at=time() + seconds, **where, **order)
-        while monotonic() < deadline:
-            tick()
-            message = process.channel.receive(POLL_SECONDS)
-            kind = message["kind"] if message else "ended" if process.channel.ended else None
-            if message and kind == "file":
-                found.figures[message["path"]] = message["figures"]
-                found.calls[message["path"]] = list(map(decode_node, message["cases"]))
-            elif message and kind == "done" and message["status"] not in _USAGE_ERRORS:
-                found.test_files, found.outcomes = message["files"], message["outcomes"]
-                found.failed = message["failed"]
-                return found
-            elif kind in ("done", "error", "ended"):
-                output = str((message or {}).get("traceback") or process.output())
-                lines = output.strip().splitlines() or ["the process died"]
-                cause = ([line[2:].strip() for line in lines if line[:2] == "E "] or lines)[-1]
-                raise UsageError(f"{cause[:MAX_CAUSE_CHARACTERS]}.")
+    process = Process(python, "verify.verifier", project, Measured | RanFiles, hash_seed=0)
+    with closing(process):
+        process.post(RunFiles(targets, measured, paths, ignored, time() + seconds, lendable()))
+        for message in process.listen(deadline, tick):
+            match message:
+                case Measured(path, figures, cases):
+                    found.figures[path], found.calls[path] = figures, cases
+                case RanFiles(status, outcomes, files, failed) if status not in _USAGE_ERRORS:
+                    found.test_files, found.outcomes, found.failed = files, outcomes, failed
+                    return found
+                case Error(traceback):
+                    raise UsageError(f"{last_error(traceback)}.")
+        if process.has_ended:
+            raise UsageError(f"{last_error(process.output())}.")
     raise UsageError("they did not finish in time.")

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from itertools import groupby
-from typing import Any
 
 from ..instrument.goals import BRANCH, LINE, OPERAND, Goals
-
-Figures = dict[str, Any]  # as `suite.measure` makes them
+from ..verify.measure import Figures as Figures
 
 
 def goals_missed(goals: Goals, figures: Figures) -> set[int]:
@@ -58,7 +56,7 @@ def combined(ours: Figures, theirs: Figures) -> Figures:
         "covered_branches": ours["branches"] - len(branches),
         "missing_lines": lines,
         "missing_branches": branches,
-        "arcs": sorted({*map(tuple, ours["arcs"]), *map(tuple, theirs["arcs"])}),
+        "arcs": sorted({*ours["arcs"], *theirs["arcs"]}),
     }
 
 

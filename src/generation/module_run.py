@@ -75,6 +75,7 @@ class ModuleRun:
             f"{len(finished.drafts)} drafts, {suite.tests} tests {suite.figures['percent']:.1f}%"
         )
         seen = self._archive, supervisor.frontier, supervisor.plateaus, plan.before
+        before = plan.before["percent"] if plan.before else 0.0
         result = ModuleResult(
             module=self._module,
             source=Path(loaded.path),
@@ -82,7 +83,7 @@ class ModuleRun:
             file=written,
             changed=changed,
             suite=suite if written else suite._replace(tests=0),
-            coverage_before=(plan.before or {}).get("percent", 0.0) if options.existing else None,
+            coverage_before=before if options.existing else None,
             score=finished.score,
             stop_reason=reason,
             progress=supervisor.progress,

@@ -151,7 +151,6 @@ def report_data(result: RunResult) -> dict[str, object]:
 
 def _module_data(result: ModuleResult) -> dict[str, object]:
     suite, figures = result.suite, result.suite.figures
-    counts = ("lines", "covered_lines", "branches", "covered_branches")
     return {
         "module": result.module,
         "source": str(result.source),
@@ -163,7 +162,10 @@ def _module_data(result: ModuleResult) -> dict[str, object]:
         "coverage": round(result.coverage, DIGITS),
         "coverage_without_rung_5": round(result.coverage_without_rung_5, DIGITS),
         "coverage_by_rung": {rung: round(pct, DIGITS) for rung, pct in figures["by_rung"].items()},
-        **{name: figures[name] for name in counts},
+        "lines": figures["lines"],
+        "covered_lines": figures["covered_lines"],
+        "branches": figures["branches"],
+        "covered_branches": figures["covered_branches"],
         "paths": result.progress.paths,
         "missing_lines": figures["missing_lines"],
         "missing_branches": figures["missing_branches"],

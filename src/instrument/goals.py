@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 LINE, BRANCH, OPERAND = "line", "branch", "operand"
 
@@ -41,28 +41,6 @@ class Goals:
     rivals: tuple[int, ...]  # the other outcome, or -1
     deciders: tuple[tuple[int, ...], ...]  # BRANCH: the OPERAND goals that push towards it
     flow: tuple[Flow, ...] = ()
-
-    def to_data(self) -> dict[str, Any]:
-        return {
-            "items": [list(goal) for goal in self.items],
-            "after": [list(ids) for ids in self.after],
-            "rivals": list(self.rivals),
-            "deciders": [list(ids) for ids in self.deciders],
-            "flow": [[[list(edge) for edge in f.edges], list(f.handlers)] for f in self.flow],
-        }
-
-    @classmethod
-    def from_data(cls, data: dict[str, Any]) -> Goals:
-        return cls(
-            items=tuple(Goal(*fields) for fields in data["items"]),
-            after=tuple(map(tuple, data["after"])),
-            rivals=tuple(data["rivals"]),
-            deciders=tuple(map(tuple, data["deciders"])),
-            flow=tuple(
-                Flow(tuple((a, b) for a, b in edges), tuple(handlers))
-                for edges, handlers in data["flow"]
-            ),
-        )
 
 
 def mask_of(ids: Iterable[int]) -> int:

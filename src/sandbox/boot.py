@@ -33,7 +33,6 @@ def main() -> None:
     serve = import_module(PRIVATE_NAME + "." + entry).serve
     sys.dont_write_bytecode = True
     channel = channels.Channel(*(channels.out_of_reach(int(fd)) for fd in (incoming, outgoing)))
-    channel.send("hello", python=sys.version.split()[0])
     try:
         forks.serve_confined(serve, channel)
     finally:

@@ -1,19 +1,22 @@
-"""Whole JSON messages over a pair of pipes. What arrives is data, never code."""
+"""Whole, typed messages over a pair of pipes. What arrives is data, never code."""
 
 from __future__ import annotations
 
 import resource
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from fcntl import F_DUPFD_CLOEXEC, fcntl
 from json import JSONDecoder, JSONEncoder
 from os import close, pipe, read, set_blocking, write
 from select import POLLIN, POLLOUT, poll
 from time import monotonic
-from typing import Any
+from types import UnionType
+from typing import NamedTuple
 
-Message = dict[str, Any]
+from .wire import decode_message, encode_message
+
+Expected = type | UnionType  # the classes of the messages that may arrive
 
 MAX_MESSAGE_BYTES = 32 << 20  # holds the largest archive; anything longer is a corrupt length
 _HEADER_BYTES = 4
@@ -26,49 +29,61 @@ _encode = JSONEncoder(separators=(",", ":")).encode
 _decode = JSONDecoder().decode
 
 
+class Error(NamedTuple):
+    """A fault of ours at the other end, which may arrive in the place of any message."""
+
+    traceback: str
+
+
 class Channel:
     """One end. Sending never blocks: what the pipe cannot take goes out during `wait`."""
 
     def __init__(self, incoming: int, outgoing: int) -> None:
         self.incoming, self.outgoing = incoming, outgoing
         self.ended = False  # the other end has gone, or sent something that is not a message
-        self.inbox: deque[Message] = deque()
+        self.inbox: deque[object] = deque()  # not yet decoded
         self._received = bytearray()
         self._unsent = bytearray()
         self._closed = False
         set_blocking(incoming, False)
         set_blocking(outgoing, False)
 
-    def post(self, kind: str, /, **fields: Any) -> None:
-        self.forward({"kind": kind, **fields})
-
-    def forward(self, message: Message) -> None:
-        body = _encode(message).encode("ascii")
+    def post(self, message: object) -> None:
+        body = _encode(encode_message(message)).encode("ascii")
         if len(body) > MAX_MESSAGE_BYTES:
-            raise ValueError(f"a {message['kind']} message of {len(body)} bytes is too long")
+            raise ValueError(f"a {type(message).__name__} of {len(body)} bytes is too long to send")
         if not self.ended:
             self._unsent += len(body).to_bytes(_HEADER_BYTES, "little") + body
             self._write()
 
-    def send(self, kind: str, /, **fields: Any) -> None:
+    def send(self, message: object) -> None:
         """Post, and wait until the message has left this process."""
-        self.post(kind, **fields)
+        self.post(message)
         while self._unsent and not self.ended:
             wait([self], None)
 
-    def receive(self, timeout: float | None = None) -> Message | None:
+    def receive(self, expected: Expected, timeout: float | None = None) -> object:
         """The next message, or None if the time passes or the channel ends first."""
         deadline = None if timeout is None else monotonic() + timeout
         while not self.inbox and not self.ended:
             wait([self], None if deadline is None else deadline - monotonic())
             if deadline is not None and monotonic() >= deadline:
                 break
-        return self.inbox.popleft() if self.inbox else None
+        return next(self.arrived(expected), None)
 
-    def drain(self) -> list[Message]:
-        messages = list(self.inbox)
-        self.inbox.clear()
-        return messages
+    def arrived(self, expected: Expected) -> Iterator[object]:
+        """The messages that need no waiting for. A malformed one becomes an `Error`."""
+        while self.inbox:
+            try:
+                message = decode_message(self.inbox.popleft(), expected | Error)
+            except ValueError as error:
+                message = Error(f"a malformed message arrived: {error}")
+            yield message
+
+    def read_rest(self) -> None:
+        """Take in all that a dead process has left in the pipe."""
+        while not self.ended and self._read():
+            pass
 
     def close(self) -> None:
         if not self._closed:
@@ -85,16 +100,17 @@ class Channel:
         except OSError:
             self._unsent.clear()  # the reader has gone, but its last words may still be unread
 
-    def _read(self) -> None:
+    def _read(self) -> bool:
         try:
             chunk = read(self.incoming, _READ_BYTES)
         except BlockingIOError:
-            return
+            return False
         except OSError:
             chunk = b""
         self._received += chunk
         if not (chunk and self._split()):
             self.ended = True
+        return True
 
     def _split(self) -> bool:
         received = self._received
@@ -109,8 +125,6 @@ class Channel:
                 message = _decode(received[_HEADER_BYTES:end].decode("ascii"))
             except (ValueError, RecursionError):
                 return False
-            if not isinstance(message, dict) or not isinstance(message.get("kind"), str):
-                return False
             del received[:end]
             self.inbox.append(message)
         return True
@@ -119,7 +133,7 @@ class Channel:
 def wait(channels: Iterable[Channel], timeout: float | None) -> None:
     """Move bytes in both directions, once some can move or the timeout has passed."""
     poller = poll()
-    actions = {}
+    actions: dict[int, Callable[[], object]] = {}
     for channel in channels:
         if channel.ended:
             continue

@@ -8,14 +8,16 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from time import monotonic
 
-from .channel import Channel, out_of_reach
+from .channel import Channel, Expected, out_of_reach, wait
 from .environment import confined_command, scrubbed_environment
+from .forks import Hello, Place
 from .stand_ins import prepare_stand_ins
 
+POLL_SECONDS = 0.05  # how soon Ctrl-C, a deadline or a model's reply is noticed
 SHARED_MEMORY = "/dev/shm"
 MIN_FREE_BYTES = 32 << 20  # half of what a container gets by default
 LOG_TAIL_BYTES = 4000  # enough for the traceback that explains a failed start
@@ -23,13 +25,14 @@ _BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot.py")
 
 
 class Process:
-    """Runs `entry.serve(channel)` under `python`. The entry confines itself."""
+    """Runs `entry.serve` under `python`, confined, once it has been posted its first order."""
 
     def __init__(
         self,
         python: str,
         entry: str,
         project: str,
+        says: Expected,
         *,
         hash_seed: int,
         in_memory: bool = False,
@@ -37,6 +40,8 @@ class Process:
     ) -> None:
         self.scratch = make_scratch(in_memory)
         self.started = monotonic()
+        self.version: str | None = None  # of its Python, once that has proved to be one
+        self._says = says | Hello
         prepare_stand_ins(self.scratch, project, int(hash_seed > 1))
         self._log = tempfile.TemporaryFile(dir=self.scratch)  # noqa: SIM115
         their_read, our_write, our_read, their_write = map(out_of_reach, (*os.pipe(), *os.pipe()))
@@ -60,6 +65,34 @@ class Process:
         finally:
             os.close(their_read)
             os.close(their_write)
+        self.post(Place(self.scratch, project))
+
+    @property
+    def has_ended(self) -> bool:
+        return self.channel.ended
+
+    def post(self, message: object) -> None:
+        self.channel.post(message)
+
+    def arrived(self) -> Iterator[object]:
+        for message in self.channel.arrived(self._says):
+            if isinstance(message, Hello):
+                self.version = message.version
+            else:
+                yield message
+
+    def listen(
+        self,
+        deadline: float,
+        tick: Callable[[], object] = lambda: None,
+        until: Callable[[], bool] = lambda: False,
+    ) -> Iterator[object]:
+        """Its messages, until it ends, the deadline passes or `until` holds."""
+        yield from self.arrived()
+        while not (self.has_ended or monotonic() > deadline or until()):
+            wait([self.channel], POLL_SECONDS)
+            yield from self.arrived()
+            tick()
 
     def output(self) -> str:
         """The end of what the process printed."""

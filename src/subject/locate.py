@@ -50,12 +50,6 @@ class Target(NamedTuple):
         return self.alias or self.module
 
 
-def decode_target(data: Any) -> Target:
-    """From its form in JSON."""
-    module, roots, *rest = data
-    return Target(str(module), tuple(map(str, roots)), *rest)
-
-
 def parse_target(text: str, project: str) -> list[Target]:
     """The targets that one argument names. A dotted package is expanded later, by a worker."""
     name, only = text, None

@@ -1,4 +1,4 @@
-"""Nodes and drafts to JSON-able data and back, exactly.
+"""Nodes to JSON-able data and back, exactly. Archives are stored in this form.
 
 Decoding validates, since a worker's message is untrusted: anything malformed is a `ValueError`.
 """
@@ -10,11 +10,9 @@ import re
 import struct
 import sys
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
-from . import draft as drafts
 from . import nodes as n
-from .draft import Draft, Restore
 from .nodes import Node
 from .pins import is_well_formed
 
@@ -30,10 +28,7 @@ _EXPRESSIONS = n.SEQUENCES | {
     *(n.TWEAK, n.STANDIN, n.STUB, n.SUBCLASS, n.DRIVE),
 }
 _PARTS = n.GIVENS | {n.LET, n.ASSIGN, n.DELETE, n.VERBATIM}
-_RESTORES = (
-    *(drafts.REBOUND, drafts.ADDED, drafts.MUTATED, drafts.MUTATED_DEEPLY),
-    *(drafts.CACHED, drafts.COPIED, drafts.COLLECTED, drafts.ENVIRONMENT),
-)
+_Value = TypeVar("_Value")
 
 
 class _Shape(NamedTuple):
@@ -66,81 +61,20 @@ _SHAPES = {
 }
 
 
-def encode_node(node: Node) -> Any:
-    return [node.kind, _encode_value(node.value), *map(encode_node, node.children)]
+def encode_node(node: Node) -> list[object]:
+    return [node.kind, encode_value(node.value), *map(encode_node, node.children)]
 
 
-def decode_node(data: Any) -> Node:
+def decode_node(data: object) -> Node:
     return _decode_node(data, _SHAPES, 0)
 
 
-def encode_draft(draft: Draft) -> Any:
-    return {
-        "name": _encode_value(draft.name),
-        "case": encode_node(draft.case),
-        "checks": [encode_node(check) for check in draft.checks],
-        "raises": draft.raises and encode_node(draft.raises),
-        "message": _encode_value(draft.message),
-        "rung": draft.rung,
-        "mentions": None if draft.mentions is None else list(draft.mentions),
-        "variables": list(draft.variables),
-        "restores": [
-            [how, owner and encode_node(owner), _encode_value(name)]
-            for how, owner, name in draft.restores
-        ],
-        "parameters": list(map(_encode_value, draft.parameters)),
-        "comment": _encode_value(draft.comment),
-        "absent": list(draft.absent),
-        "fallback": list(map(encode_node, draft.fallback)),
-        "skipped": draft.skipped,
-        "is_bug": draft.is_bug,
-    }
-
-
-def decode_draft(data: Any) -> Draft:
-    _require(isinstance(data, dict) and set(data) == set(Draft._fields), "a draft's fields")
-    return Draft(
-        name=_typed(_decode_value(data["name"]), _TEXT),
-        case=_decode_node(data["case"], {n.CASE}, 0),
-        checks=tuple(_decode_node(c, _EXPRESSIONS, 0) for c in _typed(data["checks"], (list,))),
-        raises=_optional_expression(data["raises"]),
-        message=_typed(_decode_value(data["message"]), _TEXT + _NOTHING),
-        rung=_typed(data["rung"], (int,)),
-        mentions=None if data["mentions"] is None else _names(data["mentions"]),
-        variables=_names(data["variables"]),
-        restores=tuple(map(_decode_restore, _typed(data["restores"], (list,)))),
-        parameters=tuple(
-            _typed(_decode_value(name), _TEXT) for name in _typed(data["parameters"], (list,))
-        ),
-        comment=_typed(_decode_value(data["comment"]), _TEXT),
-        absent=_names(data["absent"]),
-        fallback=tuple(_decode_node(c, _EXPRESSIONS, 0) for c in _typed(data["fallback"], (list,))),
-        skipped=_typed(data["skipped"], _TEXT),
-        is_bug=_typed(data["is_bug"], (bool,)),
-    )
-
-
-def _names(data: object) -> tuple[str, ...]:
-    return tuple(_typed(name, _TEXT) for name in _typed(data, (list,)))
-
-
-def _decode_restore(data: Any) -> Restore:
-    how, owner, name = _typed(data, (list,))
-    needs_no_owner = how in (drafts.ENVIRONMENT, drafts.EVENT_LOOP, drafts.SETTING, drafts.OBJECTS)
-    _require(needs_no_owner or (how in _RESTORES and owner is not None), "a restore")
-    return Restore(how, _optional_expression(owner), _typed(_decode_value(name), _TEXT))
-
-
-def _optional_expression(data: Any) -> Node | None:
-    return None if data is None else _decode_node(data, _EXPRESSIONS, 0)
-
-
-def _decode_node(data: Any, kinds: Collection[str], depth: int) -> Node:
+def _decode_node(data: object, kinds: Collection[str], depth: int) -> Node:
     _require(depth <= MAX_DEPTH, "a shallower tree")
-    kind, encoded, *rest = _typed(data, (list,))
-    _require(_typed(kind, _TEXT) in kinds, "another kind of node here")
+    kind, encoded, *rest = typed(data, list)
+    _require(typed(kind, str) in kinds, "another kind of node here")
     shape = _SHAPES[kind]
-    value = _typed(_decode_value(encoded), shape.values)
+    value: object = typed(decode_value(encoded), *shape.values)
     _require(shape.fewest <= len(rest) <= shape.most, f"the children of a {kind}")
     children = tuple(_decode_node(child, shape.children, depth + 1) for child in rest)
     node = Node(sys.intern(kind), value, children)
@@ -167,7 +101,7 @@ def _well_formed(node: Node) -> bool:
     return kind not in (n.CALL, n.TWEAK) or children[0].kind != n.KEYWORD
 
 
-def _encode_value(value: Any) -> Any:
+def encode_value(value: object) -> object:
     if isinstance(value, str):
         # JSON would join two lone surrogates that happen to stand together.
         if _SURROGATE.search(value):
@@ -189,10 +123,10 @@ def _encode_value(value: Any) -> Any:
     return value
 
 
-def _decode_value(data: Any) -> Any:
+def decode_value(data: object) -> object:
     if not isinstance(data, list):
         return data
-    tag, digits = (_typed(part, _TEXT) for part in data)
+    tag, digits = (typed(part, str) for part in data)
     if tag == "int":
         return int(digits, 16)
     raw = bytes.fromhex(digits)
@@ -208,10 +142,11 @@ def _decode_value(data: Any) -> Any:
     return ...
 
 
-def _typed(value: Any, types: tuple[type, ...]) -> Any:
+def typed(value: object, *types: type[_Value]) -> _Value:
     if type(value) not in types:
-        raise ValueError(f"malformed test data: unexpected {type(value).__name__}")
-    return value
+        names = " or ".join(each.__name__ for each in types)
+        raise ValueError(f"expected {names}, not {type(value).__name__}")
+    return cast(_Value, value)
 
 
 def _require(condition: bool, expected: str) -> None:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from os.path import normpath
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
 from . import nodes
-from .codec import decode_node, encode_node
 from .draft import Draft
 from .nodes import Node
 
@@ -39,18 +38,6 @@ class Entry(NamedTuple):
     name: str
     path: str
     schema: str | None = None
-
-
-class IsolationData(TypedDict):
-    """An Isolation on its way from a worker. Each `object` is an encoded node."""
-
-    overrides: Sequence[tuple[str, object, str | int, object, bool, bool, bool]]
-    entries: Sequence[tuple[str, str, str | None]]
-    variables: Sequence[tuple[str, str | None]]
-    finalised: Sequence[object]
-    overwrites: bool
-    exiting: Sequence[str]
-    unsteady: Sequence[str]
 
 
 class Isolation(NamedTuple):
@@ -102,36 +89,6 @@ class Isolation(NamedTuple):
         paths = [e.path if e.schema is None else e.path.rpartition("/")[0] for e in self.entries]
         parts = [path.split("/") for path in paths if path]
         return sorted({"/".join(each[: end + 1]) for each in parts for end in range(len(each))})
-
-    def to_data(self) -> IsolationData:
-        overrides = [
-            (p.name, encode_node(p.owner), p.key, encode_node(p.value), *p[4:])
-            for p in self.overrides
-        ]
-        return IsolationData(
-            overrides=overrides,
-            entries=self.entries,
-            variables=self.variables,
-            finalised=[*map(encode_node, self.finalised)],
-            overwrites=self.overwrites,
-            exiting=self.exiting,
-            unsteady=self.unsteady,
-        )
-
-    @classmethod
-    def from_data(cls, data: IsolationData) -> Isolation:
-        return cls(
-            tuple(
-                Override(name, decode_node(owner), key, decode_node(value), *flags)
-                for name, owner, key, value, *flags in data["overrides"]
-            ),
-            tuple(Entry(*entry) for entry in data["entries"]),
-            tuple((name, value) for name, value in data["variables"]),
-            tuple(map(decode_node, data["finalised"])),
-            data["overwrites"],
-            tuple(data["exiting"]),
-            tuple(data["unsteady"]),
-        )
 
 
 def names_in(node: Node) -> set[str]:

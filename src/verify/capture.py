@@ -7,7 +7,6 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from types import CodeType, FrameType
-from typing import Any
 
 from ..subject.references import literal, reference_to
 from ..testcase import nodes
@@ -31,10 +30,10 @@ class Capture:
         self._is_target, self._in_project = is_target, in_project
         self._looks: dict[CodeType, int] = {}
         self._kept: dict[CodeType, int] = {}
-        self._made: dict[int, tuple[Any, Node, list[Node]]] = {}  # holding it keeps the id
+        self._made: dict[int, tuple[object, Node, list[Node]]] = {}  # holding it keeps the id
         self._files: dict[str, bytes] = {}
 
-    def profile(self, frame: FrameType, event: str, _: Any) -> None:
+    def profile(self, frame: FrameType, event: str, _: object) -> None:
         if event != "call":
             return
         code = frame.f_code
@@ -72,7 +71,7 @@ class Capture:
                 code, [nodes.let(None, nodes.call(function, *self._arguments(frame, names)))]
             )
 
-    def _constructed(self, made: Any, frame: FrameType, names: list[str]) -> None:
+    def _constructed(self, made: object, frame: FrameType, names: list[str]) -> None:
         if not self._in_project(str(type(made).__module__)):
             if not self._in_project(frame.f_globals.get("__name__", "")):
                 self._looks[frame.f_code] = 0
@@ -99,7 +98,7 @@ class Capture:
             *(nodes.keyword(name, self._node(value)) for name, value in named.items()),
         ]
 
-    def _node(self, value: Any, depth: int = 0) -> Node:
+    def _node(self, value: object, depth: int = 0) -> Node:
         """A value that cannot be rebuilt becomes a word, which the search will replace."""
         if id(value) in self._made:
             return self._made[id(value)][1]
@@ -112,7 +111,7 @@ class Capture:
             )
         if spelled := literal(value):
             return spelled
-        if type(value) in (list, tuple) and depth < MAX_DEPTH:
+        if (type(value) is list or type(value) is tuple) and depth < MAX_DEPTH:
             members = (self._node(member, depth + 1) for member in value[:MAX_DEPTH])
             return nodes.listing(members, type(value).__name__)
         if type(value) is dict and depth < MAX_DEPTH and len(value) < MAX_NODES:

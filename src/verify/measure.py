@@ -4,10 +4,31 @@ from __future__ import annotations
 
 import re
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
+
+if TYPE_CHECKING:
+    from coverage import CoverageData
+    from coverage.results import Analysis
 
 RUNGS = (1, 2, 3, 4, 5)
 CORE_OPTION_SINCE = (7, 9)
+
+
+class _Details(TypedDict, total=False):
+    by_rung: dict[str, float]
+    tests_by_line: dict[str, tuple[int, str]]  # the first to run it, and its rung
+
+
+class Figures(_Details):
+    percent: float
+    lines: int
+    covered_lines: int
+    branches: int
+    covered_branches: int
+    missing_lines: list[int]
+    missing_branches: list[list[int]]
+    statements: list[int]
+    arcs: list[tuple[int, int]]
 
 
 class Meter:
@@ -46,7 +67,7 @@ class Meter:
             vars(self._coverage)["_get_file_reporter"] = lambda path: reporter
             self._coverage.start()
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> Figures:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self._coverage.stop()
@@ -57,7 +78,7 @@ class Meter:
             if self._is_by_test:
                 found = data.contexts_by_lineno(whole.filename).items()
                 firsts = {line: min(each).partition(" ") for line, each in found if "" not in each}
-                figures["tests_by_line"] = {n: (int(c[0]), c[2]) for n, c in firsts.items()}
+                figures["tests_by_line"] = {str(n): (int(c[0]), c[2]) for n, c in firsts.items()}
             measured = {context[:1] for context in data.measured_contexts()}
             for rung in RUNGS:
                 if rung == 1 or str(rung) in measured:
@@ -67,7 +88,7 @@ class Meter:
         return {**figures, "by_rung": by_rung}
 
 
-def figures_of(analysis: Any, data: Any) -> dict[str, Any]:
+def figures_of(analysis: Analysis, data: CoverageData) -> Figures:
     numbers, branches = analysis.numbers, analysis.missing_branch_arcs()
     return {
         "percent": numbers.pc_covered,
@@ -76,7 +97,7 @@ def figures_of(analysis: Any, data: Any) -> dict[str, Any]:
         "branches": numbers.n_branches,
         "covered_branches": numbers.n_executed_branches,
         "missing_lines": sorted(analysis.missing),
-        "missing_branches": sorted((a, b) for a, ends in branches.items() for b in ends),
+        "missing_branches": sorted([a, b] for a, ends in branches.items() for b in ends),
         "statements": sorted(analysis.statements),
         "arcs": data.arcs(analysis.filename) or [],
     }

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from itertools import count
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..sandbox.boot import PRIVATE_NAME
-from ..sandbox.channel import Message
+from ..sandbox.process import POLL_SECONDS
 from ..testcase import nodes
 from ..testcase.draft import Draft
 from ..testcase.isolation import Isolation
-from ..testcase.nodes import REF, walk
 from ..testcase.write.formatting import Formatter
 from ..testcase.write.testfile import RenderedFile, render_file
-from .verifiers import POLL_SECONDS, REQUIRED, VARIANTS, Failure, Run, Verifier, Verifiers
+from .measure import Figures
+from .messages import Failure, Job
+from .verifiers import REQUIRED, VARIANTS, Run, Verifier, Verifiers
 
 # What a run costs a warm verifier.
 RUN_SECONDS, RUN_SECONDS_PER_TEST = 0.08, 0.004
@@ -32,7 +32,7 @@ class VerificationError(Exception):
 class Verified(NamedTuple):
     text: str
     tests: int
-    figures: dict[str, Any]
+    figures: Figures
     runs: int  # that the final text passed
     dropped_tests: int
     dropped_checks: int
@@ -98,7 +98,7 @@ class Verification:
     def verify(self, drafts: list[Draft], deadline: float, tick: Callable[[], None]) -> Verified:
         self._tick = tick
         offered = len(drafts)
-        drafts = self._printable([each for each in drafts if not _needs_engine(each)])
+        drafts = self._printable(drafts)
         last_resort = [import_test(self._module)]
         reason = "every test failed"
         for wave in count():
@@ -140,8 +140,7 @@ class Verification:
     ) -> tuple[Verified | None, dict[str, str]]:
         """Run a file as it stands. Unless all of it passes, say why each test fails."""
         self._tick = tick
-        job = {"text": text, "check_lines": [], "rungs": rungs, "dry": False}
-        (run,) = self._verifiers.run(self._ready(0, 1)[:1], job, tick)
+        (run,) = self._verifiers.run(self._ready(0, 1)[:1], Job(text, rungs), tick)
         if not run.broken and (cause := _blames_project([run])) and not self._verifiers.bare:
             self._go_bare(cause)
             return self.rerun(text, rungs, tick)
@@ -157,8 +156,7 @@ class Verification:
 
     def failures_of(self, text: str) -> list[Failure] | None:
         """Those of all the tests in a file, or None if it cannot be run or holds no test."""
-        job = {"text": text, "check_lines": [], "rungs": {}, "dry": False}
-        (run,) = self._verifiers.run(self._ready(0, 1)[-1:], job, self._tick)
+        (run,) = self._verifiers.run(self._ready(0, 1)[-1:], Job(text, {}), self._tick)
         if run.broken or not run.results:
             return None
         return [failure for failures in run.results.values() for failure in failures]
@@ -285,20 +283,14 @@ class Verification:
         return draft._replace(checks=checks, message=message)
 
 
-def _needs_engine(draft: Draft) -> bool:
-    """A verifier can import covsearch's own modules, but the user's pytest cannot."""
-    parts = (part for node in (draft.case, *draft.checks) for part in walk(node))
-    return any(part.kind == REF and part.value.startswith(f"{PRIVATE_NAME}.") for part in parts)
-
-
 def _run_seconds(tests: int) -> float:
     return RUN_SECONDS + RUN_SECONDS_PER_TEST * tests
 
 
-def _job(file: RenderedFile, drafts: Sequence[Draft], dry: bool = False) -> Message:
+def _job(file: RenderedFile, drafts: Sequence[Draft], dry: bool = False) -> Job:
     checks = [line for line, (_, check) in file.lines.items() if check is not None and check >= 0]
     rungs = {test: drafts[index].rung for test, index in file.tests.items()}
-    return {"text": file.text, "check_lines": checks, "rungs": rungs, "dry": dry}
+    return Job(file.text, rungs, checks, dry)
 
 
 def _blames_project(runs: list[Run]) -> str | None:

@@ -7,28 +7,30 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
-from typing import Any, NamedTuple
 
 from ..common.output import nearest_existing
-from ..sandbox.channel import Message, wait
-from ..sandbox.process import Process
+from ..sandbox.channel import Error, wait
+from ..sandbox.process import POLL_SECONDS, Process
 from ..subject.locate import Target
 from .borrowed_tools import lendable
+from .measure import Figures
+from .messages import (
+    RESULTS,
+    Broken,
+    Failure,
+    Finished,
+    Job,
+    Ready,
+    Start,
+    Tested,
+    Variant,
+    last_error,
+)
 from .opening import opening_for
 
-POLL_SECONDS = 0.05
 STARTUP_SECONDS = 20.0  # beyond the import itself, for a conftest.py that does a lot
 SILENCE_SECONDS = 60.0  # a verifier limits its forks itself, so this only catches its own hang
 _DAY, _HOUR = 86_400, 3_600
-
-
-class Variant(NamedTuple):
-    hash_seed: int
-    order: str
-    time_zone: str | None = None
-    clock: int = 0  # seconds; each offset changes the year, month, weekday, hour and minute
-    measure: bool = False
-
 
 # The first is what the user will run. The first two are required.
 VARIANTS = (
@@ -40,19 +42,13 @@ VARIANTS = (
 REQUIRED = 2
 
 
-class Failure(NamedTuple):
-    stage: str  # check, match, call, setup, teardown, refusal or process
-    line: int | None
-    reason: str
-
-
 @dataclass
 class Run:
     """What one verifier made of one text."""
 
     variant: Variant
     results: dict[str, list[Failure]] = field(default_factory=dict)
-    figures: dict[str, Any] | None = None
+    figures: Figures | None = None
     broken: str | None = None  # why the file as a whole could not be run
     over: bool = False
 
@@ -82,16 +78,11 @@ class Verifiers:
         self._target = target
         self.print_for(file.parent)
         self._limit = limit + STARTUP_SECONDS
-        self._order = {
-            "project": project,
-            "module": target.module,
-            "roots": [*target.roots, *target.needed],
-            "preamble": target.preamble,
-            "path": path,
-            "file": str(file),
-            "anchor": str(nearest_existing(file.parent)),
-            "lendable": lendable(),
-        }
+        importable = Target(
+            target.module, (*target.roots, *target.needed), preamble=target.preamble
+        )
+        anchor = str(nearest_existing(file.parent))
+        self._order = Start(VARIANTS[0], importable, path, str(file), anchor, False, lendable())
 
     def print_for(self, folder: Path) -> None:
         """Make `preamble` what a file in this folder needs before its imports."""
@@ -116,33 +107,29 @@ class Verifiers:
         wait([member.process.channel for member in starting], timeout)
         for member in starting:
             process = member.process
-            for message in process.channel.drain():
-                if message["kind"] == "ready":
-                    member.cpu_seconds = float(message["cpu_seconds"])
-                elif message["kind"] != "hello":
+            for message in process.arrived():
+                if isinstance(message, Ready):
+                    member.cpu_seconds = message.cpu_seconds
+                else:
                     member.failure = _reason(message)
-            if member.is_starting and process.channel.ended:
-                lines = process.output().splitlines() or ["pytest exited"]
-                errors = [line[1:].strip() for line in lines if line.startswith("E ")]
-                member.failure = (errors or lines)[-1]
+            if member.is_starting and process.has_ended:
+                member.failure = last_error(process.output())
             elif member.is_starting and monotonic() > process.started + self._limit:
                 member.failure = "pytest did not start in time"
 
-    def run(self, members: list[Verifier], job: Message, tick: Callable[[], None]) -> list[Run]:
+    def run(self, members: list[Verifier], job: Job, tick: Callable[[], None]) -> list[Run]:
         """Run one text in each of these verifiers, side by side."""
         runs = [Run(member.variant) for member in members]
         for member in members:
-            member.process.channel.post(
-                "job", order=member.variant.order, by_test=self.by_test, **job
-            )
+            member.process.post(job._replace(by_test=self.by_test))
         heard = monotonic()
         while waiting := [pair for pair in zip(members, runs, strict=True) if not pair[1].over]:
             wait([member.process.channel for member, _ in waiting], POLL_SECONDS)
             for member, run in waiting:
-                for message in member.process.channel.drain():
+                for message in member.process.arrived():
                     heard = monotonic()
                     _note(run, message)
-                is_lost = member.process.channel.ended or monotonic() - heard > SILENCE_SECONDS
+                is_lost = member.process.has_ended or monotonic() - heard > SILENCE_SECONDS
                 if is_lost and not run.over:
                     run.broken = member.failure = "the verifier died"
                     run.over = True
@@ -152,25 +139,24 @@ class Verifiers:
     def _start(self, variant: Variant) -> Verifier:
         path = f"/absent-{variant.hash_seed}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
         process = Process(
-            *(self._python, "verify.verifier", self._project),
+            *(self._python, "verify.verifier", self._project, Ready | RESULTS),
             hash_seed=variant.hash_seed,
             environment={"TZ": variant.time_zone, "PATH": path} if variant.time_zone else None,
         )
-        order = {**self._order, **variant._asdict()}
-        process.channel.post("start", scratch=process.scratch, bare=self.bare, **order)
+        process.post(self._order._replace(variant=variant, bare=self.bare))
         return Verifier(variant, process)
 
 
-def _note(run: Run, message: Message) -> None:
-    if message["kind"] == "result":
-        run.results[message["test"]] = [Failure(**failure) for failure in message["failures"]]
+def _note(run: Run, message: object) -> None:
+    if isinstance(message, Tested):
+        run.results[message.test] = message.failures
         return
     run.over = True
-    if message["kind"] == "finished":
-        run.figures = message["figures"]
+    if isinstance(message, Finished):
+        run.figures = message.figures
     else:
         run.broken = _reason(message)
 
 
-def _reason(message: Message) -> str:
-    return str(message.get("reason") or message.get("traceback") or message["kind"]).strip()
+def _reason(message: object) -> str:
+    return message[0].strip() if isinstance(message, Broken | Error) else repr(message)

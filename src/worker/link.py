@@ -5,18 +5,20 @@ from __future__ import annotations
 import mmap
 from os import _exit
 from time import monotonic
-from typing import Any
+from typing import TypeVar
 
-from ..sandbox.channel import Channel, Message
+from ..sandbox.channel import Channel
+from ..sandbox.wire import decode
 from ..search.link import Aim, Discovery, Finding, Inbox, Progress, SeedOutcome
-from ..testcase.codec import decode_node, encode_node
+from ..testcase.codec import encode_node
 from ..testcase.nodes import Node
-from . import messages
+from .messages import Confirm, Confirmed, Delivery, Fetch, Found, Frontier, Plateau
 
 # The slots of the board.
 BEATS, BEATS_AT_EXCHANGE, EXECUTIONS, PATHS, PLATEAUS, ESTIMATE, MAIL, STARTING = range(8)
 _SLOTS = 8
 _ESTIMATE_SCALE = 10**15  # the slots hold integers
+_Answer = TypeVar("_Answer")
 
 
 class Board:
@@ -71,47 +73,44 @@ class ForkLink:
         self.beat()
 
     def confirm(self, case: Node) -> int:
-        return int(self._ask("confirm", case=encode_node(case))["mask"], 16)
+        return self._ask(Confirm(encode_node(case)), Confirmed).mask
 
     def found(self, discovery: Discovery) -> None:
-        self._channel.send("found", discovery=messages.encode_discovery(discovery))
+        self._channel.send(Found(discovery, self._slots[EXECUTIONS]))
 
     def crashed(self, finding: Finding) -> None:
-        self._channel.send("crashed", finding=messages.encode_finding(finding))
+        self._channel.send(finding)
 
     def tried(self, outcome: SeedOutcome) -> None:
-        self._channel.send("tried", outcome=messages.encode_outcome(outcome))
+        self._channel.send(outcome)
 
     def frontier(self, aims: list[Aim]) -> None:
-        self._channel.send("frontier", aims=[messages.encode_aim(aim) for aim in aims])
+        self._channel.send(Frontier(aims))
 
     def plateau(self, aims: list[Aim]) -> None:
-        if self._model != "none":
-            speak = self._ask if self._model == "replay" else self._channel.send
-            speak("plateau", aims=[messages.encode_aim(aim) for aim in aims])
+        if self._model == "replay":
+            self._ask(Plateau(aims, waits=True), Delivery)
+        elif self._model == "live":
+            self._channel.send(Plateau(aims, waits=False))
 
     def exchange(self, progress: Progress) -> Inbox:
         self._board.record(progress)
         if not self._slots[MAIL]:
             return Inbox(model_has_turns=self._model_has_turns)
-        letters = self._ask("fetch")["letters"]
-        self._model_has_turns = letters[-1]["model_has_turns"]
-
-        def gathered(field: str) -> list[Any]:
-            return [item for letter in letters for item in letter.get(field, ())]
-
+        letters = [decode(mail.letter, Inbox) for mail in self._ask(Fetch(), Delivery).mail]
+        self._model_has_turns = letters[-1].model_has_turns
         return Inbox(
-            seeds=tuple(map(messages.decode_seed, gathered("seeds"))),
-            literals=tuple(map(decode_node, gathered("literals"))),
-            migrants=tuple(map(messages.decode_discovery, gathered("migrants"))),
-            starts=tuple(map(decode_node, gathered("starts"))),
-            samples=tuple(map(decode_node, gathered("samples"))),
+            seeds=tuple(seed for letter in letters for seed in letter.seeds),
+            literals=tuple(literal for letter in letters for literal in letter.literals),
+            migrants=tuple(migrant for letter in letters for migrant in letter.migrants),
+            starts=tuple(case for letter in letters for case in letter.starts),
+            samples=tuple(sample for letter in letters for sample in letter.samples),
             model_has_turns=self._model_has_turns,
         )
 
-    def _ask(self, kind: str, **fields: Any) -> Message:
-        self._channel.post(kind, **fields)
-        answer = self._channel.receive()
-        if answer is None:
+    def _ask(self, question: object, expected: type[_Answer]) -> _Answer:
+        self._channel.post(question)
+        answer = self._channel.receive(expected)
+        if not isinstance(answer, expected):
             _exit(1)
         return answer

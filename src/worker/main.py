@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
+from collections.abc import Callable
 from functools import partial
 from time import monotonic
 from traceback import format_exc
@@ -14,7 +15,7 @@ from ..execution.executor import Executor
 from ..execution.interception import prepare_process
 from ..execution.objectives import objectives_for, with_objectives
 from ..execution.readings import pinning
-from ..sandbox.channel import Channel, Message, wait
+from ..sandbox.channel import Channel, Error, wait
 from ..sandbox.confinement import Confinement, Refusal
 from ..sandbox.forks import Fork
 from ..search.island import Island
@@ -22,15 +23,15 @@ from ..subject.catalogue import Catalogue
 from ..subject.import_errors import ImportFailure, watched
 from ..subject.load import ImportsUnprobed, import_root, load, members
 from ..subject.loaded import Subject
-from ..subject.locate import LoadError, decode_target, make_importable
+from ..subject.locate import LoadError, make_importable
 from ..subject.project import Project
 from ..subject.route import as_installed, has_cycle, needed_folders
 from ..subject.shadow import CHANGES
 from ..suite.differences import differences
 from ..suite.faults import findings_for
 from ..suite.finish import Finish
-from ..testcase.codec import decode_node, encode_draft
-from . import messages
+from ..testcase.codec import decode_node
+from . import messages as m
 from .link import BEATS, MAIL, STARTING, Board, ForkLink
 
 TICK_SECONDS = 0.1  # how often a fork is looked at and its progress passed on
@@ -41,21 +42,19 @@ SETUP_SECONDS = 15.0  # before its first beat a fork is analysing, which a large
 _PROBING_MODULES = ("/ctypes/util.py", "/uuid.py", "/platform.py")
 
 
-def serve(supervisor: Channel, confinement: Confinement, order: Message) -> None:
+def serve(supervisor: Channel, confinement: Confinement, scratch: str, order: m.Load) -> None:
     try:
         log = os.dup(2)
         _silence_output()
-        worker = _start(supervisor, confinement, order, log)
+        worker = _start(supervisor, confinement, scratch, order, log)
         if worker:
             worker.run()
     except ImportsUnprobed:
-        supervisor.send("imported")
+        supervisor.send(m.Imported())
     except LoadError as error:
         refusals = [refusal.detail for refusal in confinement.take_refusals()]
         leads = vars(error) if isinstance(error, ImportFailure) else {}
-        supervisor.send(
-            "unloadable", reason=str(error), refusals=refusals, traceback=format_exc(), **leads
-        )
+        supervisor.send(m.Unloadable(str(error), format_exc(), refusals, **leads))
 
 
 def _silence_output() -> None:
@@ -66,19 +65,19 @@ def _silence_output() -> None:
 
 
 def _start(
-    supervisor: Channel, confinement: Confinement, order: Message, log: int
+    supervisor: Channel, confinement: Confinement, scratch: str, order: m.Load, log: int
 ) -> Worker | None:
     own_path = sys.path[:]
-    target = as_installed(decode_target(order["target"]), order["project"])
+    target = as_installed(order.target, order.project)
     prepare_process()
     make_importable(target)
     if modules := members(target):
-        supervisor.send("package", members=modules)
+        supervisor.send(m.Package(modules))
         return None
     pinning.install(target.module)
     began = monotonic()
     with watched(log):
-        subject = load(target, order["with_probes"])
+        subject = load(target, order.with_probes)
     import_seconds = monotonic() - began
     project = Project(subject)
     made = objectives_for(subject, target.objectives, project.has_file)
@@ -90,7 +89,7 @@ def _start(
             f"{target.module} has nothing to call that is named {target.only}.\n"
             "Name a function, a class or Class.method that it defines."
         )
-    where = subject, confinement, order["scratch"]
+    where = subject, confinement, scratch
     executor = Executor(*where) if target.rival is None else ComparingExecutor(*where, target.rival)
     executor.objectives = objectives
     confinement.take_refusals()
@@ -98,26 +97,23 @@ def _start(
     changes = [
         e.what for e in subject.shelter.events if e.kind in CHANGES and project.has_file(e.file)
     ]
-    supervisor.send(
-        "ready",
-        module=target.module,
-        roots=target.roots,
-        needed=needed_folders(target, own_path),
-        has_cycle=has_cycle(target),
+    loaded = m.Loaded(
         path=subject.path,
         root=import_root(subject),
         source=subject.source,
-        goals=subject.goals.to_data(),
-        covered=hex(subject.covered_at_import),
+        goals=subject.goals,
+        covered_at_import=subject.covered_at_import,
         names=[name for name in getattr(subject.module, "__dict__", ()) if isinstance(name, str)],
         import_seconds=import_seconds,
         refusals=refusals,
-        changes=[path for path in changes if not path.startswith(order["scratch"])],
-        isolation=executor.world.isolation.to_data(),
-        layers=confinement.layers,
+        changes=[path for path in changes if not path.startswith(scratch)],
+        isolation=executor.world.isolation,
+        layers=list(confinement.layers),
         objectives=list(objectives),
         kernel_enforced=confinement.kernel_enforced,
     )
+    needed = needed_folders(target, own_path)
+    supervisor.send(m.Ready(loaded, target.module, target.roots, needed, has_cycle(target)))
     gc.freeze()  # or each fork's collector would copy every page that it looks at
     return Worker(supervisor, confinement, subject, catalogue, executor)
 
@@ -133,7 +129,7 @@ def _is_news(refusal: Refusal, project: Project) -> bool:
 
 
 class Worker:
-    """Does one order at a time. A search or a finish always ends with one `ended` message."""
+    """Does one order at a time. A search or a finish always ends with one `Ended` message."""
 
     def __init__(
         self,
@@ -148,79 +144,79 @@ class Worker:
         self._subject = subject
         self._catalogue = catalogue
         self._executor = executor
-        self._letters: list[Message] = []
+        self._mail: list[m.Mail] = []
         self._patience = HANG_SECONDS
 
     def run(self) -> None:
-        jobs = {"search": self._search, "finish": self._finish}
-        while order := self._supervisor.receive():
-            if order["kind"] in jobs:  # anything else was meant for a fork that has ended
-                board = Board()
-                self._letters = [order]
-                board.slots[MAIL] = 1
-                job = partial(jobs[order["kind"]], order, board)
-                self._watch(Fork(self._confinement, self._supervisor).run(job), board, order)
+        while order := self._supervisor.receive(m.ORDERS):
+            if isinstance(order, m.Search):
+                self._mail = [order.mail]
+                self._watch(partial(self._search, order))
+            elif isinstance(order, m.Brief):
+                self._watch(partial(self._finish, order))
+            elif isinstance(order, Error):  # anything else was meant for a fork that has ended
+                raise ValueError(order.traceback)
 
-    def _search(self, order: Message, board: Board, channel: Channel) -> None:
+    def _search(self, order: m.Search, board: Board, channel: Channel) -> None:
         self._executor.enter()
-        link = ForkLink(channel, board, order["model"])
-        settings = messages.decode_settings(order["settings"])
-        island = Island(self._catalogue, self._executor, settings, order["controllers"], link)
-        channel.send("done", reason=island.run())
+        link = ForkLink(channel, board, order.model)
+        island = Island(self._catalogue, self._executor, order.settings, order.controllers, link)
+        channel.send(m.Stop(island.run()))
 
-    def _finish(self, order: Message, board: Board, channel: Channel) -> None:
+    def _finish(self, brief: m.Brief, board: Board, channel: Channel) -> None:
         began = monotonic()
         self._executor.enter()
         finish = Finish(self._catalogue, self._executor, ForkLink(channel, board))
-        discoveries = [messages.decode_discovery(data) for data in order["discoveries"]]
         if isinstance(self._executor, ComparingExecutor):
-            for finding in differences(finish.drafter, discoveries, began + order["seconds"]):
-                channel.send("finding", finding=messages.encode_finding(finding))
-            channel.send("suite", drafts=[], score=None)
-            return channel.send("done", reason="finished")
-        choices = finish.choose(discoveries, frozenset(order["skip"]), order["separately"])
-        for number, draft in finish.draft(choices, began + order["seconds"], order["separately"]):
-            channel.send("draft", draft=encode_draft(draft), discovery=number)
-        channel.send("suite", drafts=list(map(encode_draft, finish.suite())), score=None)
-        deadline = began + order["all_seconds"]
-        found = [messages.decode_finding(data) for data in order["findings"]]
-        for finding in () if order["separately"] else findings_for(finish.drafter, found, deadline):
-            channel.send("finding", finding=messages.encode_finding(finding))
-        if order["mutate"]:
-            lines = None if order["lines"] is None else frozenset(order["lines"])
+            for finding in differences(finish.drafter, brief.discoveries, began + brief.seconds):
+                channel.send(finding)
+            channel.send(m.Suite([]))
+            return channel.send(m.Stop("finished"))
+        choices = finish.choose(brief.discoveries, frozenset(brief.skip), brief.separately)
+        for number, draft in finish.draft(choices, began + brief.seconds, brief.separately):
+            channel.send(m.Drafted(draft, number))
+        channel.send(m.Suite(finish.suite()))
+        deadline = began + brief.all_seconds
+        if not brief.separately:
+            for finding in findings_for(finish.drafter, list(brief.findings), deadline):
+                channel.send(finding)
+        if brief.mutate:
+            lines = None if brief.lines is None else frozenset(brief.lines)
             for score in finish.strengthen(lines, deadline):
-                channel.send("suite", drafts=list(map(encode_draft, finish.suite())), score=score)
-        channel.send("done", reason="finished")
+                channel.send(m.Suite(finish.suite(), score))
+        channel.send(m.Stop("finished"))
 
-    def _confirm(self, request: Message, channel: Channel) -> None:
+    def _confirm(self, request: m.Confirm, channel: Channel) -> None:
         self._executor.enter()
-        channel.send("confirmed", mask=hex(self._executor.covered_by(decode_node(request["case"]))))
+        channel.send(m.Confirmed(self._executor.covered_by(decode_node(request.case))))
 
-    def _watch(self, fork: Fork, board: Board, order: Message) -> None:
-        supervisor = self._supervisor
-        reason = death = None
+    def _watch(self, job: Callable[[Board, Channel], None]) -> None:
+        supervisor, board = self._supervisor, Board()
+        board.slots[MAIL] = bool(self._mail)
+        fork = Fork(self._confinement, supervisor).run(partial(job, board))
+        reason, death = None, ""
         awaiting_answer = False
         reported = monotonic()
-        while reason is None and death is None:
+        while reason is None and not death:
             if not supervisor.inbox:
                 wait([supervisor, fork.channel], TICK_SECONDS)
-            for message in fork.channel.drain():
-                if message["kind"] == "done":
-                    reason = message["reason"]
+            for message in fork.channel.arrived(m.FORK_SAYS):
+                if isinstance(message, m.Stop):
+                    reason = message.reason
                 else:
-                    awaiting_answer |= message["kind"] == "plateau" and order["model"] == "replay"
+                    awaiting_answer |= isinstance(message, m.Plateau) and message.waits
                     self._hear(message, fork, board)
                 board.heard()
-            while supervisor.inbox and reason is None:
-                message = supervisor.inbox.popleft()
-                if message["kind"] == "stop":
-                    reason = message["reason"]
-                    continue
-                self._letters.append(message)
-                board.slots[MAIL] = 1
-                if message["kind"] == "answer" and awaiting_answer:
-                    awaiting_answer = False
-                    fork.channel.post("resume")
+            for message in supervisor.arrived(m.ORDERS) if reason is None else ():
+                if isinstance(message, m.Stop):
+                    reason = message.reason
+                    break
+                if isinstance(message, m.Mail):
+                    self._mail.append(message)
+                    board.slots[MAIL] = 1
+                    if message.is_answer and awaiting_answer:
+                        awaiting_answer = False
+                        fork.channel.post(m.Delivery())  # it fetches the mail as usual
             if awaiting_answer:
                 board.heard()
             if supervisor.ended or fork.channel.ended:
@@ -229,30 +225,25 @@ class Worker:
                 death, self._patience = "hung", REPEAT_HANG_SECONDS
             elif monotonic() - reported >= TICK_SECONDS:
                 reported = monotonic()
-                supervisor.post("progress", progress=board.progress())
+                supervisor.post(board.progress())
         how = fork.end()
-        for message in fork.channel.drain():
-            if message["kind"] not in ("done", "fetch", "confirm"):
-                supervisor.forward(message)
-        supervisor.post(
-            "ended",
-            reason=reason,
-            death=how if death == "ended" else death,
-            progress=board.progress(died=reason is None),
-            starting=board.slots[STARTING],
-        )
+        for message in fork.channel.arrived(m.FORK_SAYS):
+            if isinstance(message, m.NEWS | Error):
+                supervisor.post(message)
+        death, progress = how if death == "ended" else death, board.progress(died=reason is None)
+        supervisor.post(m.Ended(reason, death, progress, board.slots[STARTING]))
 
-    def _hear(self, message: Message, fork: Fork, board: Board) -> None:
-        if message["kind"] == "fetch":
+    def _hear(self, message: object, fork: Fork, board: Board) -> None:
+        if isinstance(message, m.Fetch):
             board.slots[MAIL] = 0
-            fork.channel.post("letters", letters=self._letters)
-            self._letters = []
-        elif message["kind"] == "confirm":
+            fork.channel.post(m.Delivery(self._mail))
+            self._mail = []
+        elif isinstance(message, m.Confirm):
             fresh = Fork(self._confinement, self._supervisor, fork.channel)
-            answer = fresh.run(partial(self._confirm, message)).channel.receive(HANG_SECONDS) or {}
-            fork.channel.post("confirmed", mask=answer.get("mask", "0"))
-            fresh.end()
-            if answer.get("kind") == "error":
-                self._supervisor.forward(answer)
+            answer = fresh.run(partial(self._confirm, message)).hear(m.Confirmed, HANG_SECONDS)
+            fork.channel.post(answer if isinstance(answer, m.Confirmed) else m.Confirmed(0))
+            fresh.end()  # only now, so that the island need not wait for it
+            if isinstance(answer, Error):
+                self._supervisor.post(answer)
         else:
-            self._supervisor.forward({**message, "executions": board.progress().executions})
+            self._supervisor.post(message)

@@ -1,77 +1,151 @@
-"""The records that cross between processes, as JSON data and back."""
+"""What the supervisor, a worker and its forks say to each other."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from ..search.link import Aim, Disagreement, Discovery, Finding, SearchSettings, Seed, SeedOutcome
-from ..testcase.codec import decode_node, encode_node
-
-
-def encode_discovery(discovery: Discovery) -> list[Any]:
-    return [encode_node(discovery.case), *discovery[1:]]
-
-
-def decode_discovery(data: Any) -> Discovery:
-    case, goals, (private, last_resort, rung, size), origin, seconds = data
-    rank = (int(private), int(last_resort), int(rung), int(size))
-    return Discovery(decode_node(case), tuple(map(int, goals)), rank, str(origin), float(seconds))
+from ..instrument.goals import Goals
+from ..search.link import Aim, Discovery, Finding, Progress, SearchSettings, SeedOutcome
+from ..subject.locate import Target
+from ..suite.score import Score
+from ..testcase.draft import Draft
+from ..testcase.isolation import Isolation
 
 
-def encode_finding(finding: Finding) -> list[Any]:
-    return [encode_node(finding.case), *finding[1:-1], finding.check and encode_node(finding.check)]
+class Load(NamedTuple):
+    target: Target
+    project: str
+    with_probes: bool
 
 
-def decode_finding(data: Any) -> Finding:
-    case, exception, message, line, kind, traceback, check = data
-    texts = str(exception), str(message), int(line), str(kind), str(traceback)
-    return Finding(decode_node(case), *texts, check and decode_node(check))
+class Loaded(NamedTuple):
+    """What a worker learned by importing the target."""
+
+    path: str
+    root: str
+    source: str
+    goals: Goals
+    covered_at_import: int
+    names: list[str]
+    import_seconds: float
+    refusals: list[str]
+    layers: list[str]
+    kernel_enforced: bool
+    changes: list[str]  # the paths that the import writes to outside the sandbox
+    isolation: Isolation
+    objectives: Sequence[int] = ()  # their goals
 
 
-def encode_aim(aim: Aim) -> list[Any]:
-    closest = None if aim.closest is None else encode_node(aim.closest)
-    return [aim.goal, aim.callable, aim.attempts, closest, aim.operands, aim.line]
+class Ready(NamedTuple):
+    loaded: Loaded
+    module: str
+    roots: tuple[str, ...]
+    needed: Sequence[str]
+    has_cycle: bool
 
 
-def decode_aim(data: Any) -> Aim:
-    goal, name, attempts, closest, operands, line = data
-    case = None if closest is None else decode_node(closest)
-    return Aim(int(goal), str(name), int(attempts), case, str(operands), int(line))
+class Package(NamedTuple):
+    members: list[Target]
 
 
-def encode_seed(seed: Seed) -> list[Any]:
-    expected = [[encode_node(place), encode_node(value)] for place, value in seed.expected]
-    return [seed.ticket, encode_node(seed.case), expected, seed.goal]
+class Imported(NamedTuple):
+    """The answer to a `Load` without probes."""
 
 
-def decode_seed(data: Any) -> Seed:
-    ticket, case, expected, goal = data
-    claims = tuple((decode_node(place), decode_node(value)) for place, value in expected)
-    return Seed(ticket, decode_node(case), claims, goal)
+class Unloadable(NamedTuple):
+    reason: str
+    traceback: str = ""
+    refusals: Sequence[str] = ()
+    cause: str = ""
+    entries: Sequence[str] = ()  # the other modules of an import cycle
+    may_be_ours: bool = False
 
 
-def encode_outcome(outcome: SeedOutcome) -> list[Any]:
-    found = [[*map(encode_node, each[:2]), *each[2:]] for each in outcome.disagreements]
-    return [*outcome[:-1], found]
+class Mail(NamedTuple):
+    letter: object  # an encoded Inbox, which only the island opens
+    is_answer: bool = False  # to a plateau that the island waits at
 
 
-def decode_outcome(data: Any) -> SeedOutcome:
-    ticket, accepted, gained, error, line, lines, turned_at, turned_on, found = data
-    return SeedOutcome(
-        int(ticket),
-        bool(accepted),
-        tuple(map(int, gained)),
-        str(error),
-        int(line),
-        tuple(map(int, lines)),
-        int(turned_at),
-        str(turned_on),
-        tuple(
-            Disagreement(decode_node(case), decode_node(place), str(expected), str(actual))
-            for case, place, expected, actual in found
-        ),
-    )
+class Search(NamedTuple):
+    settings: SearchSettings
+    controllers: list[list[int]]
+    model: str  # "none", "live" or "replay"
+    mail: Mail
 
 
-def decode_settings(data: Any) -> SearchSettings:
-    return SearchSettings(*(tuple(item) if isinstance(item, list) else item for item in data))  # type: ignore[arg-type]
+@dataclass(frozen=True)
+class Brief:
+    """An order to turn discoveries into drafts."""
+
+    discoveries: list[Discovery]
+    findings: Sequence[Finding] = ()
+    seconds: float = 0.0  # for the drafts
+    all_seconds: float = 0.0  # for those, then findings, then mutants
+    mutate: bool = False
+    lines: list[int] | None = None  # the only ones to plant mutants on
+    separately: bool = False  # a test for each discovery, however alike they are
+    skip: Sequence[int] = ()  # the discoveries that have killed a finisher
+
+    def within(self, seconds: float) -> Brief:
+        return replace(self, seconds=seconds, all_seconds=seconds)
+
+
+class Stop(NamedTuple):
+    """From the supervisor to end a fork, or from a fork that has done its job."""
+
+    reason: str
+
+
+class Ended(NamedTuple):
+    reason: str | None
+    death: str  # if there is no reason
+    progress: Progress
+    starting: int  # the discovery that a finisher had come to
+
+
+class Found(NamedTuple):
+    discovery: Discovery
+    executions: int
+
+
+class Frontier(NamedTuple):
+    aims: list[Aim]
+
+
+class Plateau(NamedTuple):
+    aims: list[Aim]
+    waits: bool
+
+
+class Drafted(NamedTuple):
+    draft: Draft
+    discovery: int
+
+
+class Suite(NamedTuple):
+    drafts: list[Draft]
+    score: Score | None = None
+
+
+class Confirm(NamedTuple):
+    case: object  # encoded, since only a fresh fork opens it
+
+
+class Confirmed(NamedTuple):
+    mask: int
+
+
+class Fetch(NamedTuple):
+    """An island asks for its mail."""
+
+
+class Delivery(NamedTuple):
+    mail: Sequence[Mail] = ()
+
+
+ORDERS = Search | Brief | Mail | Stop
+NEWS = Found | Finding | SeedOutcome | Frontier | Plateau | Drafted | Suite  # passed on as it is
+FORK_SAYS = NEWS | Confirm | Fetch | Stop
+WORKER_SAYS = NEWS | Ready | Package | Imported | Unloadable | Progress | Ended

@@ -7,6 +7,7 @@ import pytest
 from covsearch.instrument.dependence import controllers
 from covsearch.instrument.goals import BRANCH, LINE, OPERAND, Goals, ids_of, mask_of
 from covsearch.instrument.rewrite import instrument
+from covsearch.sandbox.wire import decode, encode
 from instrument.snippets import Snippet
 
 SAMPLE = """
@@ -47,7 +48,7 @@ def test_scopes_are_qualified_names():
 
 def test_goals_survive_json():
     goals = Snippet(SAMPLE).goals
-    assert Goals.from_data(json.loads(json.dumps(goals.to_data()))) == goals
+    assert decode(json.loads(json.dumps(encode(goals))), Goals) == goals
 
 
 @pytest.mark.parametrize("ids", [[], [0], [1, 2, 700]])

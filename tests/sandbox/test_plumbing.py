@@ -7,6 +7,7 @@ import pytest
 from covsearch.sandbox.channel import channel_pair, wait
 from covsearch.sandbox.process import remove_tree
 from covsearch.subject.locate import parse_target
+from covsearch.worker.messages import Fetch, Stop
 
 
 @pytest.fixture
@@ -20,17 +21,31 @@ def ends():
 def test_both_ends_can_send_more_than_a_pipe_holds(ends):
     text = "\ud800é" * 100_000
     for end in ends:
-        end.post("big", text=text)
+        end.post(Stop(text))
     while not all(end.inbox for end in ends):
         wait(ends, None)
-    assert [end.receive() for end in ends] == [{"kind": "big", "text": text}] * 2
+    assert [end.receive(Stop) for end in ends] == [Stop(text)] * 2
 
 
-@pytest.mark.parametrize("noise", [b"hello", b"\x02\0\0\0{]", b"\x02\0\0\0[]"])
+@pytest.mark.parametrize("noise", [b"hello", b"\x02\0\0\0{]"])
 def test_noise_ends_a_channel_after_its_whole_messages(ends, noise):
-    ends[0].post("first")
+    ends[0].post(Stop("first"))
     os.write(ends[0].outgoing, noise)
-    assert [ends[1].receive(), ends[1].receive()] == [{"kind": "first"}, None]
+    assert [ends[1].receive(Stop), ends[1].receive(Stop)] == [Stop("first"), None]
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        (Stop(3), "Stop.reason: expected str, not int"),
+        (Fetch(), "expected Stop or Error, not 'Fetch'"),
+    ],
+)
+def test_a_malformed_message_is_explained_and_the_next_arrives(ends, message, cause):
+    ends[0].post(message)
+    ends[0].post(Stop("next"))
+    assert ends[1].receive(Stop).traceback == f"a malformed message arrived: {cause}"
+    assert ends[1].receive(Stop) == Stop("next")
 
 
 def test_scratch_is_removed_whatever_its_modes(tmp_path):

@@ -1,13 +1,13 @@
 import json
 import math
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from covsearch.testcase import nodes as n
-from covsearch.testcase.codec import MAX_DEPTH, decode_draft, decode_node, encode_draft, encode_node
-from covsearch.testcase.draft import ENVIRONMENT, MUTATED, Draft, Restore
+from covsearch.testcase.codec import MAX_DEPTH, decode_node, encode_node
 
 QUICK = settings(max_examples=150, derandomize=True, database=None, deadline=None)
 
@@ -27,21 +27,6 @@ def test_constants_come_back_exactly(value):
 @pytest.mark.parametrize("value", [-(10**9000), chr(0xD83D) + chr(0xDE00)], ids=["huge", "halves"])
 def test_values_that_json_would_spoil_come_back(value):
     assert decode_node(through_json(encode_node(n.const(value)))) == n.const(value)
-
-
-def test_draft_comes_back():
-    draft = Draft(
-        "test_quote",
-        n.case([n.Node(n.PATCH, "shop:rate", (n.stub(n.const(2)),)), n.let("x", n.ref("shop"))]),
-        (n.var("x"),),
-        n.ref("builtins", "ValueError"),
-        "no",
-        5,
-        ("CACHE",),
-        ("ZONE",),
-        (Restore(MUTATED, n.ref("shop"), "CACHE"), Restore(ENVIRONMENT)),
-    )
-    assert decode_draft(through_json(encode_draft(draft))) == draft
 
 
 @pytest.mark.parametrize(
@@ -77,8 +62,5 @@ def test_deep_trees_are_refused():
     )
 )
 def test_any_data_is_decoded_or_refused(data):
-    for decode in (decode_node, decode_draft):
-        try:
-            decode(data)
-        except ValueError:
-            continue
+    with suppress(ValueError):
+        assert encode_node(decode_node(data))

@@ -158,7 +158,8 @@ def test_a_compiled_part_that_cannot_be_lent_is_named(tmp_path):
     (tmp_path / "hypothesis/__init__.py").write_text("import hypothesis._native")
     (tmp_path / "hypothesis/_native.cpython-39-x86_64-linux-gnu.so").touch()
     script = (
-        f"import lending; borrowed_tools.borrow('hypothesis', {{'hypothesis': {str(tmp_path)!r}}})"
+        "from borrowed_tools import borrow\n"
+        f"borrow('hypothesis', {{'hypothesis': {str(tmp_path)!r}}})"
     )
     variables = {"PYTHONPATH": os.path.dirname(borrowed_tools.__file__)}
     command = [sys.executable, "-S", "-B", "-c", script]

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypedDict
 from ...common.events import Observer
 from ...common.records import Json, Record, text_field
 from .mending import EDITS_SHARE, Help, Mending, diff_lines
+from .messages import Example
 from .oracle import Oracle, all_pass
 
 LEAST_SECONDS = 2.0  # that are worth giving to one program
@@ -24,7 +25,7 @@ class Program(NamedTuple):
     difficulty: str
     description: str = ""
     source: str = ""
-    cases: Sequence[Record] = ()
+    cases: Sequence[Example] = ()
 
     @property
     def is_python(self) -> bool:
@@ -58,7 +59,7 @@ def program_of(data: Record) -> Program:
     return program._replace(description=description, source=source, cases=list(map(_case, cases)))
 
 
-def _case(case: Json) -> Record:
+def _case(case: Json) -> Example:
     if not isinstance(case, dict):
         raise TypeError("a test has no input and output")
     given, wanted = case["input"], case["output"]
@@ -66,7 +67,7 @@ def _case(case: Json) -> Record:
     outputs: list[Json] = list(wanted) if isinstance(wanted, list | tuple) else [wanted]
     if not isinstance(given, str) or not all(isinstance(text, str) for text in outputs):
         raise TypeError("a test's input or output is not text")
-    return {"input": given.replace("\r\n", "\n"), "output": outputs}
+    return Example(given.replace("\r\n", "\n"), list(map(str, outputs)))
 
 
 def repair_each(

@@ -6,29 +6,27 @@ import sys
 from functools import partial
 from importlib import import_module
 
-from ...sandbox.channel import Channel, Message
+from ...sandbox.channel import Channel
 from ...sandbox.confinement import Confinement
-from ...sandbox.forks import Fork
+from ...sandbox.forks import Fork, Gone
 from ...verify.borrowed_tools import borrow
 from . import programs
+from .messages import ANSWERS, Run, Screen, Setting
+
+START_SECONDS = 30.0  # for pytest and the project's imports
 
 
-def serve(supervisor: Channel, confinement: Confinement, setting: Message) -> None:
-    """Each order gets any number of answers, and then `end`."""
-    sys.path[:0] = setting["roots"]
-    is_program = setting["cases"] is not None
+def serve(supervisor: Channel, confinement: Confinement, scratch: str, order: Setting) -> None:
+    """Each job gets any number of answers, and then `Gone`."""
+    sys.path[:0] = order.roots
+    is_program = order.cases is not None
     if not is_program:
-        borrow("pytest", setting["lendable"])
+        borrow("pytest", order.lendable)
     runner = programs if is_program else import_module(".pytest_runs", __package__)
-    while order := supervisor.receive():
-        _relay(confinement, supervisor, partial(runner.run, confinement, setting, order), order)
-
-
-def _relay(
-    confinement: Confinement, supervisor: Channel, job: partial[None], order: Message
-) -> None:
-    fork = Fork(confinement, supervisor).run(job)
-    while message := fork.channel.receive(order["patience"]):
-        supervisor.forward(message)
-    fork.end()
-    supervisor.send("end")
+    while isinstance(job := supervisor.receive(Run | Screen), Run | Screen):
+        fork = Fork(confinement, supervisor)
+        fork.run(partial(runner.run, confinement, scratch, order, job))
+        message = None
+        while not isinstance(message, Gone):
+            message = fork.hear(ANSWERS, START_SECONDS + 2 * job.seconds)
+            supervisor.post(message)

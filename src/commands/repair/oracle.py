@@ -4,32 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from functools import partial
-from time import monotonic
-from typing import Any, NamedTuple
 
-from ...campaign.pool import POLL_SECONDS
 from ...common.errors import UsageError
-from ...sandbox.channel import Message
+from ...sandbox.forks import Gone
 from ...sandbox.process import Process
 from ...verify.borrowed_tools import lendable
 from .edits import Edit
-from .watching import PASSED, RUNTIME_ERROR
+from .messages import ANSWERS, Collected, Example, Run, Screen, Screened, Setting
+from .messages import Result as Result
+from .watching import RUNTIME_ERROR
 
-START_SECONDS = 30.0  # for pytest and the project's imports
-
-
-class Result(NamedTuple):
-    name: str
-    outcome: str
-    lines: Sequence[int] = ()
-    detail: str = ""
-    seconds: float = 0.0
-    raised_at: int = 0
-
-    @property
-    def passed(self) -> bool:
-        return self.outcome == PASSED
+_ENTRY = "commands.repair.lab"
 
 
 def all_pass(results: Sequence[Result]) -> bool:
@@ -47,13 +32,12 @@ class Oracle:
         path: str = "",
         roots: Sequence[str] = (),
         tests: Sequence[str] = (),
-        cases: Sequence[dict[str, Any]] | None = None,
+        cases: Sequence[Example] | None = None,
     ) -> None:
         self.python = python
         self.swaps_code = cases is None  # so `screen` does not see edits outside functions
-        self._start = partial(Process, python, "commands.repair.lab", project, hash_seed=0)
-        self._setting = {"project": project, "path": os.path.realpath(path), "roots": roots}
-        self._setting |= {"tests": tests, "cases": cases, "lendable": lendable()}  # type: ignore[dict-item]
+        self._project = project
+        self._setting = Setting(os.path.realpath(path), roots, tests, cases, lendable())
         self._process: Process | None = None
         self.output = ""  # the end of what the last run printed, if it gave no result
 
@@ -72,15 +56,12 @@ class Oracle:
     ) -> list[Result]:
         """`seconds` are for each test. One that never reports, as after a crash, has failed."""
         results: dict[str, Result] = {}
-        order = {"source": source, "watched": watched, "until_failure": until_failure}
-        for message in self._ask("run", deadline, seconds=seconds, **order):
-            if message["kind"] == "collected":
-                results |= {name: Result(name, RUNTIME_ERROR) for name in message["names"]}
-            elif message["kind"] == "result":
-                results[message["name"]] = Result(
-                    **{k: v for k, v in message.items() if k in Result._fields}
-                )
-        cases = self._setting["cases"] or ()
+        for message in self._ask(Run(source, seconds, watched, until_failure), deadline):
+            if isinstance(message, Collected):
+                results |= {name: Result(name, RUNTIME_ERROR) for name in message.names}
+            elif isinstance(message, Result):
+                results[message.name] = message
+        cases = self._setting.cases or ()
         lost = [Result(str(n), RUNTIME_ERROR) for n in range(len(results), len(cases))]
         self.output = self._process.output() if self._process and not results else ""
         return [*results.values(), *lost]
@@ -94,23 +75,19 @@ class Oracle:
         deadline: float,
     ) -> list[Edit]:
         """Those of the edits that pass these tests."""
-        order = {"source": source, "edits": [edit[:3] for edit in edits], "tests": tests}
-        answers = self._ask("screen", deadline, seconds=seconds, **order)
-        return [edits[each["index"]] for each in answers if each.get("passes")]
+        answers = self._ask(Screen(source, seconds, [edit[:3] for edit in edits], tests), deadline)
+        return [edits[each.edit] for each in answers if isinstance(each, Screened) and each.passes]
 
-    def _ask(self, kind: str, deadline: float, **order: Any) -> Iterator[Message]:
+    def _ask(self, job: Run | Screen, deadline: float) -> Iterator[object]:
         if self._process is None:
-            self._process = self._start()
-            self._process.channel.post("setting", scratch=self._process.scratch, **self._setting)
-        channel = self._process.channel
-        channel.post(kind, patience=START_SECONDS + 2 * order["seconds"], **order)
-        while monotonic() < deadline:
-            message = channel.receive(POLL_SECONDS)
-            if message and message["kind"] == "end":
+            self._process = Process(self.python, _ENTRY, self._project, ANSWERS | Gone, hash_seed=0)
+            self._process.post(self._setting)
+        self._process.post(job)
+        for message in self._process.listen(deadline):
+            if isinstance(message, Gone):
                 return
-            if message:
-                yield message
-            elif channel.ended:
-                said = (self._process.output().splitlines() or ["it exited"])[-1]
-                raise UsageError(f"The tests cannot be run: {said}.\nCheck --python.")
+            yield message
+        if self._process.has_ended:
+            said = (self._process.output().splitlines() or ["it exited"])[-1]
+            raise UsageError(f"The tests cannot be run: {said}.\nCheck --python.")
         self.close()  # it is in the middle of something

@@ -9,12 +9,12 @@ from contextlib import nullcontext
 from functools import partial
 from time import monotonic
 from traceback import format_exception_only
-from typing import Any
 
-from ...sandbox.channel import Channel, Message
+from ...sandbox.channel import Channel
 from ...sandbox.confinement import Confinement
-from ...sandbox.forks import Fork
+from ...sandbox.forks import Fork, Gone
 from . import watching
+from .messages import Example, Result, Run, Screen, Screened, Setting
 from .watching import Watch
 
 FILE = "<program>"
@@ -26,45 +26,37 @@ class _TooSlow(BaseException):
     pass
 
 
-def run(confinement: Confinement, setting: Message, order: Message, channel: Channel) -> None:
-    cases = setting["cases"]
+def run(
+    confinement: Confinement, scratch: str, setting: Setting, job: Run | Screen, channel: Channel
+) -> None:
+    cases = {str(number): case for number, case in enumerate(setting.cases or ())}
 
-    def result(source: str, number: int, is_watched: bool) -> Message:
-        job = partial(
-            _run_one, source, cases[number], order["seconds"], is_watched, setting["scratch"]
-        )
-        fork = Fork(confinement, channel).run(job)
-        answer = fork.channel.receive(2 * order["seconds"])
-        outcome = watching.RUNTIME_ERROR if fork.channel.ended else watching.TIME_LIMIT
-        fork.end()
-        lost = {"outcome": outcome, "lines": [], "detail": "", "seconds": order["seconds"]}
-        return {
-            **(answer if answer and answer["kind"] == "result" else lost),
-            "kind": "result",
-            "name": str(number),
-        }
+    def result(source: str, name: str, is_watched: bool = False) -> Result:
+        run_one = partial(_run_one, source, name, cases[name], job.seconds, is_watched, scratch)
+        answer = Fork(confinement, channel).answer(run_one, Result, 2 * job.seconds)
+        if isinstance(answer, Result):
+            return answer
+        has_hung = isinstance(answer, Gone) and answer.has_hung
+        outcome = watching.TIME_LIMIT if has_hung else watching.RUNTIME_ERROR
+        return Result(name, outcome, seconds=job.seconds)
 
-    if order["kind"] == "run":
-        for number in range(len(cases)):
-            channel.forward(found := result(order["source"], number, order["watched"]))
-            if order["until_failure"] and found["outcome"] != watching.PASSED:
-                break
+    if isinstance(job, Screen):
+        for index, source in enumerate(job.versions()):
+            channel.send(Screened(index, all(result(source, name).passed for name in job.tests)))
         return
-    for index, (start, end, text) in enumerate(order["edits"]):
-        source = order["source"][:start] + text + order["source"][end:]
-        outcomes = (result(source, int(name), False)["outcome"] for name in order["tests"])
-        channel.send(
-            "screened", index=index, passes=all(each == watching.PASSED for each in outcomes)
-        )
+    for name in cases:
+        channel.send(found := result(job.source, name, job.watched))
+        if job.until_failure and not found.passed:
+            break
 
 
 def _run_one(
-    source: str, case: Any, seconds: float, is_watched: bool, scratch: str, channel: Channel
-) -> None:
+    source: str, name: str, case: Example, seconds: float, is_watched: bool, scratch: str
+) -> Result:
     os.chdir(scratch)
     given, printed = f"{scratch}/input", f"{scratch}/output"
     with open(given, "w", encoding="utf-8", errors="replace") as file:
-        file.write(case["input"])
+        file.write(case.input)
     # Real descriptors, since such programs often use `open(0)` or `os.write(1, ...)`.
     os.dup2(os.open(given, os.O_RDONLY), 0)
     os.dup2(os.open(printed, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 1)
@@ -75,23 +67,14 @@ def _run_one(
     with open(printed, encoding="utf-8", errors="replace") as file:
         output = file.read(MAX_OUTPUT)
     if not outcome:
-        is_right = any(output.split() == wanted.split() for wanted in case["output"])
+        is_right = any(output.split() == wanted.split() for wanted in case.output)
         outcome, detail = (
             watching.PASSED if is_right else watching.WRONG,
             f"It printed:\n{output[:MAX_QUOTED]}",
         )
-    wanted = "".join(case["output"][:1])[:MAX_QUOTED]
-    detail = (
-        f"Input:\n{case['input'][:MAX_QUOTED]}\nExpected:\n{wanted}\n{detail}\n{watch.values()}"
-    )
-    channel.send(
-        "result",
-        outcome=outcome,
-        lines=sorted(watch.lines),
-        detail=detail,
-        seconds=monotonic() - began,
-        raised_at=watch.raised_at,
-    )
+    wanted = "".join(case.output[:1])[:MAX_QUOTED]
+    detail = f"Input:\n{case.input[:MAX_QUOTED]}\nExpected:\n{wanted}\n{detail}\n{watch.values()}"
+    return Result(name, outcome, sorted(watch.lines), detail, monotonic() - began, watch.raised_at)
 
 
 def _execute(source: str, seconds: float, watch: Watch | None) -> tuple[str, str]:

@@ -9,126 +9,105 @@ from __future__ import annotations
 import gc
 import linecache
 import os
-import signal
 from collections.abc import Iterator
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from importlib.machinery import SourceFileLoader
 from types import CodeType, FunctionType
-from typing import Any
 
 import pytest
 from _pytest.runner import runtestprotocol
 
-from ...sandbox.channel import Channel, Message
+from ...sandbox.channel import Channel
 from ...sandbox.confinement import Confinement
 from ...sandbox.forks import Fork
-from ...subject.shelter import sheltered
-from ...verify.verifier import PYTEST_ARGUMENTS
-from . import watching
-from .watching import Patience, Watch
+from ...verify.harness import TOO_SLOW, Call, Harness
+from .messages import Collected, Result, Run, Screen, Screened, Setting
+from .watching import COMPILATION_ERROR, PASSED, RUNTIME_ERROR, TIME_LIMIT, WRONG, Patience, Watch
 
 MAX_DETAIL = 1500  # the end of a failure's report
 
 
-def run(confinement: Confinement, setting: Message, order: Message, channel: Channel) -> None:
-    path, source = setting["path"], order["source"]
+def run(
+    confinement: Confinement, scratch: str, setting: Setting, job: Run | Screen, channel: Channel
+) -> None:
+    path, source = setting.path, job.source
     real = SourceFileLoader.get_code
 
-    def get_code(loader: Any, name: str) -> Any:
+    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         is_ours = os.path.realpath(loader.path) == path
         return compile(source, path, "exec", dont_inherit=True) if is_ours else real(loader, name)
 
     SourceFileLoader.get_code = get_code  # type: ignore[assignment,method-assign]
     linecache.cache[path] = (len(source), None, source.splitlines(True), path)
-    plugin = _Plugin(confinement, path, order, channel)
-    plugin.importing.enter_context(sheltered())
-    options = [f"--basetemp={setting['scratch']}/pytest", "--tb=short"]
-    options += ["--assert=plain"] * (not order.get("watched"))
-    pytest.main([*PYTEST_ARGUMENTS, *options, *setting["tests"]], plugins=[plugin])
+    harness = _Versions(channel, confinement, scratch, path, job)
+    harness.run(["--tb=short", *["--assert=plain"] * (not harness.is_watched), *setting.tests])
 
 
-class _Plugin:
+class _Versions(Harness):
     def __init__(
-        self, confinement: Confinement, path: str, order: Message, channel: Channel
+        self, channel: Channel, confinement: Confinement, scratch: str, path: str, job: Run | Screen
     ) -> None:
-        self.importing = ExitStack()
-        self._confinement, self._path, self._order, self._channel = (
-            confinement,
-            path,
-            order,
-            channel,
-        )
-        self._patience = Patience(order["seconds"])
-        self._subtests: list[pytest.TestReport] = []
+        super().__init__(channel, confinement, scratch)
+        self.is_watched = isinstance(job, Run) and job.watched
+        self._path, self._job = path, job
+        self._patience = Patience(job.seconds)
+        self._watch = Watch(path)
+        self._failed: pytest.TestReport | None = None  # the current test's first failure
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """Only subtests are reported here, and nowhere else."""
-        self._subtests.append(report)
+    def time_limit(self) -> float:
+        return self._patience.seconds
 
-    def pytest_collectreport(self, report: Any) -> None:
+    def watching(self) -> AbstractContextManager[None]:
+        return self._watch.tracing() if self.is_watched else nullcontext()
+
+    def collected(self, collector: pytest.Collector, report: pytest.CollectReport) -> None:
         if report.failed:
             detail = report.longreprtext[-MAX_DETAIL:]
-            outcome = (
-                watching.COMPILATION_ERROR if "SyntaxError" in detail else watching.RUNTIME_ERROR
-            )
-            result = {"outcome": outcome, "lines": [], "detail": detail}
-            self._channel.send("result", name=report.nodeid, **result)
+            outcome = COMPILATION_ERROR if "SyntaxError" in detail else RUNTIME_ERROR
+            self.channel.send(Result(report.nodeid, outcome, detail=detail))
+
+    def reported(self, item: pytest.Item, call: Call, report: pytest.TestReport) -> None:
+        if report.failed and self._failed is None:
+            self._failed = report
 
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        self.importing.close()
-        order, items = self._order, {item.nodeid: item for item in session.items}
-        for item in () if order.get("watched") else session.items:
+        job, items = self._job, {item.nodeid: item for item in session.items}
+        for item in () if self.is_watched else session.items:
             item.repr_failure = _briefly  # type: ignore[method-assign]
-        if order["kind"] == "run":
-            self._channel.send("collected", names=list(items))
+        if isinstance(job, Run):
+            self.channel.send(Collected(list(items)))
             for item, following in zip(session.items, [*session.items[1:], None], strict=False):
                 result = self._result(item, following)
-                self._patience.note(result["outcome"], result["seconds"])
-                self._channel.send("result", name=item.nodeid, **result)
-                if order["until_failure"] and result["outcome"] != watching.PASSED:
+                self._patience.note(result.outcome, result.seconds)
+                self.channel.send(result)
+                if job.until_failure and not result.passed:
                     break
             return True
-        chosen = [items[name] for name in order["tests"] if name in items]
+        chosen = [items[name] for name in job.tests if name in items]
         functions = self._functions()
         gc.freeze()  # or each fork's first collection would copy all of pytest's memory
-        for index, (start, end, text) in enumerate(order["edits"]):
-            source = order["source"][:start] + text + order["source"][end:]
-            fork = Fork(self._confinement, self._channel).run(
-                partial(self._screen, source, functions, chosen)
-            )
-            answer = fork.channel.receive(order["seconds"] * len(chosen) + 1)
-            fork.end()
-            self._channel.send(
-                "screened", index=index, passes=bool(answer and answer["kind"] == "passes")
-            )
+        for index, source in enumerate(job.versions()):
+            screen = partial(self._screen, index, source, functions, chosen)
+            fork = Fork(self.confinement, self.channel)
+            answer = fork.answer(screen, Screened, job.seconds * len(chosen) + 1)
+            self.channel.send(answer if isinstance(answer, Screened) else Screened(index, False))
         return True
 
-    def _result(self, item: pytest.Item, following: pytest.Item | None) -> Message:
-        watch = Watch(self._path)
-        signal.signal(signal.SIGALRM, lambda *_: pytest.fail(watching.TIME_LIMIT))
-        signal.setitimer(signal.ITIMER_REAL, self._patience.seconds)
-        self._confinement.take_refusals()
-        self._subtests.clear()
-        with watch.tracing() if self._order.get("watched") else nullcontext():
-            reports = runtestprotocol(item, log=False, nextitem=following)
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        failed = next((report for report in (*self._subtests, *reports) if report.failed), None)
-        outcome = watching.PASSED if failed is None else watching.WRONG
-        detail = f"{failed.longreprtext[-MAX_DETAIL:]}\n{watch.values()}" if failed else ""
-        outcome = watching.TIME_LIMIT if f"Failed: {watching.TIME_LIMIT}" in detail else outcome
-        seconds = sum(report.duration for report in reports)
-        return {
-            "outcome": outcome,
-            "lines": sorted(watch.lines),
-            "detail": detail,
-            "seconds": seconds,
-            "raised_at": watch.raised_at if failed else 0,
-        }
+    def _result(self, item: pytest.Item, following: pytest.Item | None) -> Result:
+        self._failed = None
+        watch = self._watch = Watch(self._path)
+        stages = runtestprotocol(item, log=False, nextitem=following)
+        lines, seconds = sorted(watch.lines), sum(stage.duration for stage in stages)
+        if self._failed is None:
+            return Result(item.nodeid, PASSED, lines, "", seconds)
+        detail = f"{self._failed.longreprtext[-MAX_DETAIL:]}\n{watch.values()}"
+        outcome = TIME_LIMIT if f"Failed: {TOO_SLOW}" in detail else WRONG
+        return Result(item.nodeid, outcome, lines, detail, seconds, watch.raised_at)
 
     def _functions(self) -> list[tuple[FunctionType, int]]:
         """Each function of the file, with the place of its code among all the file's."""
-        whole = compile(self._order["source"], self._path, "exec", dont_inherit=True)
+        whole = compile(self._job.source, self._path, "exec", dont_inherit=True)
         places = {(code.co_name, code.co_firstlineno): n for n, code in enumerate(_codes_in(whole))}
         return [
             (thing, places[key])
@@ -139,22 +118,22 @@ class _Plugin:
 
     def _screen(
         self,
+        index: int,
         source: str,
         functions: list[tuple[FunctionType, int]],
         items: list[pytest.Item],
-        channel: Channel,
-    ) -> None:
+    ) -> Screened:
         with suppress(SyntaxError, ValueError, IndexError):
             codes = list(_codes_in(compile(source, self._path, "exec", dont_inherit=True)))
             for function, place in functions:
                 function.__code__ = codes[place]
-            if all(self._result(item, None)["outcome"] == watching.PASSED for item in items):
-                channel.send("passes")
+            return Screened(index, all(self._result(item, None).passed for item in items))
+        return Screened(index, False)
 
 
-def _briefly(excinfo: Any, *_: Any, **__: Any) -> str:
+def _briefly(excinfo: pytest.ExceptionInfo[BaseException], style: object = None) -> str:
     """pytest's own account of a failure takes many times as long as a small test."""
-    return str(excinfo.exconly())
+    return excinfo.exconly()
 
 
 def _codes_in(code: CodeType) -> Iterator[CodeType]:

@@ -7,7 +7,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from _typeshed import TraceFunction
 
 PASSED, WRONG, RUNTIME_ERROR = "passed", "wrong answer", "runtime error"
 COMPILATION_ERROR, TIME_LIMIT, MEMORY_LIMIT = "compilation error", "time limit", "memory limit"
@@ -38,7 +41,7 @@ class Watch:
     def __init__(self, path: str) -> None:
         self.lines: set[int] = set()
         self.raised_at = 0  # the innermost line of the error that the run ended in
-        self.variables: dict[str, Any] = {}  # of the file's frame that ran last
+        self.variables: dict[str, object] = {}  # of the file's frame that ran last
         self._path = path
         self._has_raised = False
 
@@ -52,7 +55,7 @@ class Watch:
         finally:
             sys.settrace(None)
 
-    def _trace(self, frame: FrameType, event: str, _: Any) -> Any:
+    def _trace(self, frame: FrameType, event: str, _: object) -> TraceFunction:
         if event == "line":
             self.lines.add(frame.f_lineno)
             self._has_raised, self.raised_at = False, 0

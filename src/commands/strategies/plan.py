@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ...testcase.codec import decode_node, encode_node
 from ...testcase.nodes import Node
 
 RESULT, BEFORE, ARGUMENTS = "result", "before", "arguments"
@@ -50,25 +49,3 @@ class Plan(NamedTuple):
     counterexamples: tuple[Counterexample, ...]
     accepted: float  # the share of draws from `valid` that returned
     untestable: str  # why random calls must not run outside the sandbox, or ""
-
-
-_RECORDS: dict[str, Any] = {
-    record.__name__: record for record in (Code, Property, Counterexample, Domain, Plan)
-}
-
-
-def encode(value: Any) -> Any:
-    if isinstance(value, Node):
-        return ["Node", encode_node(value)]
-    if isinstance(value, tuple):
-        return [type(value).__name__, *map(encode, value)]
-    return value
-
-
-def decode(data: Any) -> Any:
-    if not isinstance(data, list):
-        return data
-    kind, *fields = data
-    if kind == "Node":
-        return decode_node(*fields)
-    return tuple(map(decode, fields)) if kind == "tuple" else _RECORDS[kind](*map(decode, fields))

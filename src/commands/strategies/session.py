@@ -5,20 +5,19 @@ from __future__ import annotations
 from contextlib import closing
 from pathlib import Path
 from time import monotonic, sleep
-from typing import Any
 
 from ...campaign.budget import MIN_SEARCH_SECONDS
 from ...campaign.campaign import Campaign
 from ...campaign.pool import POLL_SECONDS
 from ...common import events, output
 from ...generation.module_run import shown
+from ...sandbox.channel import Error
 from ...search.link import BUDGET_SPENT
-from ...testcase.codec import encode_node
 from ...testcase.nodes import Node
 from ...testcase.write.formatting import Formatter
 from ...verify.opening import opening_for
-from . import plan as plans
 from .files import Files, describe_counterexamples, render_counterexamples
+from .messages import Examine, Gather, Gathered, Unable
 from .placing import Places, choose_places
 from .plan import Plan
 from .proposals import Proposals, ProposedSeeds
@@ -48,7 +47,7 @@ class Session:
         self._phase = events.LOADING
         self._is_hurried = False
         self._notes: dict[str, str] = {}
-        self._calls: dict[str, Any] = {}
+        self._calls: dict[str, list[dict[str, Node]]] = {}
         deadline = self._end_of(STUDY_SHARE)
         self._proposals = Proposals(options.model, self._module, campaign.loaded, deadline)
 
@@ -124,14 +123,13 @@ class Session:
     def _gather(self, lab: Lab, kept: list[Node]) -> None:
         seeds = self._campaign.feed.cases if self._campaign.feed else []
         proposed = [*self._proposals.cases, *(c for c in seeds if c not in self._proposals.cases)]
-        cases = [encode_node(case) for case in (*kept, *proposed)]
         # Watching runs the cases, and if that fails, reading them is enough.
-        for watched in (cases[: len(kept)], []):
-            answer = lab.ask("gather", self._tick, GATHER_SECONDS, cases=cases, watched=watched)
-            if answer["kind"] == "calls":
-                self._calls = answer["calls"]
+        for watched in (kept, []):
+            answer = lab.ask(Gather(GATHER_SECONDS, [*kept, *proposed], watched), self._tick)
+            if isinstance(answer, Gathered):
+                self._calls = answer.calls
                 return
-        self._campaign.report_errors([str(answer.get("traceback") or answer["reason"])])
+        self._campaign.report_errors([str(answer[0])])
 
     def _study_all(self, lab: Lab, names: list[str]) -> dict[str, Plan]:
         made: dict[str, Plan] = {}
@@ -145,20 +143,22 @@ class Session:
         return made
 
     def _study(self, lab: Lab, name: str, seconds: float, cautious: bool = False) -> Plan | None:
-        answer = lab.ask(
-            *("study", self._tick, max(STUDY_SECONDS[0], min(seconds, STUDY_SECONDS[1]))),
+        order = Examine(
+            seconds=max(STUDY_SECONDS[0], min(seconds, STUDY_SECONDS[1])),
             name=name,
             calls=self._calls.get(name, []),
             proposed=self._proposals.properties.get(name, []),
             seed=self._options.seed,
             cautious=cautious,
         )
-        if answer["kind"] == "plan":
-            plan: Plan = plans.decode(answer["plan"])
-            return plan
-        if answer["kind"] == "error":
-            self._campaign.report_errors([str(answer["traceback"])])
-        self._notes[name] = str(answer.get("reason", "covsearch failed on it"))
+        answer = lab.ask(order, self._tick)
+        if isinstance(answer, Plan):
+            return answer
+        if isinstance(answer, Error):
+            self._campaign.report_errors([answer.traceback])
+        self._notes[name] = (
+            answer.reason if isinstance(answer, Unable) else "covsearch failed on it"
+        )
         return None
 
     def _write(

@@ -11,6 +11,7 @@ from ...subject.locate import Target
 from ...testcase.isolation import Isolation
 from ...testcase.write.formatting import Formatter
 from .files import Files, render
+from .messages import Job
 from .placing import Places
 from .plan import Plan
 from .remote import Verifier
@@ -96,10 +97,10 @@ class Vetting:
         tests.sort(key=lambda test: (self._passes[test], rank[test]))
         texts = {places.strategies.name: files.strategies, places.tests.name: files.tests}
         texts.update({_PACKAGE: ""} if places.relative else {})
-        job = {"files": texts, "file": places.tests.name, "tests": tests, "seed": seed}
+        job = Job(texts, places.tests.name, tests, seed)
         failed: dict[str, str] = {}
         try:
-            for test, failure in self._verifier.results(watch, **job):
+            for test, failure in self._verifier.results(job, watch):
                 if failure:
                     self._debug(f"{test} failed on seed {seed}: {failure}")
                     failed[test] = failure

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import os
 import tempfile
+from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import multiprocess
 from multiprocess import popen_fork
+from pynguin.configuration import Configuration
 from pynguin.testcase.execution import ExecutionResult, TestCaseExecutor
+from pynguin.testcase.testcase import TestCase
 
 from ...sandbox.confinement import Confinement
 
 _WORLD = "world"  # the part of scratch that tests may change
 
 
-def relocate(parsed: Any, scratch: str) -> dict[str, str]:
+def relocate(parsed: Namespace, scratch: str) -> dict[str, str]:
     """Point Pynguin's outputs at folders in scratch, and return where each was meant to go."""
     config = parsed.config
     inputs = (
@@ -46,7 +48,7 @@ def relocate(parsed: Any, scratch: str) -> dict[str, str]:
     return places
 
 
-def contain(confinement: Confinement, config: Any, scratch: str) -> None:
+def contain(confinement: Confinement, config: Configuration, scratch: str) -> None:
     world = os.path.join(scratch, _WORLD)
     for variable, name in (("HOME", "home"), ("TMPDIR", "tmp")):
         os.environ[variable] = os.path.join(world, name)
@@ -62,7 +64,7 @@ def contain(confinement: Confinement, config: Any, scratch: str) -> None:
     # That option makes each execution write beside the tests.
     folder = None if config.statistics_output.store_test_before_execution else world
 
-    def execute_unless_refused(executor: Any, test_case: Any) -> Any:
+    def execute_unless_refused(executor: TestCaseExecutor, test_case: TestCase) -> ExecutionResult:
         confinement.take_refusals()
         confinement.restrict(folder)
         try:
@@ -90,7 +92,7 @@ class _PermittedOs:
     def __init__(self, confinement: Confinement) -> None:
         self._confinement = confinement
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(os, name)
 
     def fork(self) -> int:

@@ -11,7 +11,7 @@ from ...common.errors import EngineError
 from ...common.events import Observer
 from ...model.summary import ModelSummary
 from ...subject.locate import LoadError, Target
-from .mailbox import Mailbox, Offer, Tail, heard
+from .mailbox import Finished, Injected, Mailbox, Offer, Plateau, Tail, heard
 from .side_search import SideSearch
 
 OFFER_SECONDS = 0.5  # printing the archive more often would take time from the search
@@ -57,12 +57,12 @@ class Feeder:
 
     def listen(self) -> None:
         for message in heard(self._news):
-            if message["kind"] == "plateau":
-                self._uncovered = set(message["lines"])
-            elif message["kind"] == "injected":
-                self.injected += message["seeds"]
-                self.gained += message["goals"]
-            elif message["kind"] == "finished":
+            if isinstance(message, Plateau):
+                self._uncovered = set(message.lines)
+            elif isinstance(message, Injected):
+                self.injected += message.seeds
+                self.gained += message.goals
+            elif isinstance(message, Finished):
                 self._finished = True
 
     def close(self) -> None:

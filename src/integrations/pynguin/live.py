@@ -9,17 +9,18 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from threading import Event
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...campaign.options import RunOptions, find_python
-from ...campaign.pool import POLL_SECONDS, SEARCH_HASH_SEED
+from ...campaign.pool import SEARCH_HASH_SEED
 from ...common.errors import UsageError
 from ...common.events import Observer
 from ...common.output import Destination
 from ...model.summary import ModelSummary
-from ...sandbox.channel import Message
+from ...sandbox.channel import wait
 from ...sandbox.forks import describe_exit
-from ...sandbox.process import Process
+from ...sandbox.process import POLL_SECONDS, Process
+from .confined import Configured, Exited, Order
 from .delivery import Delivery
 from .mailbox import Mailbox, Tail
 
@@ -46,7 +47,8 @@ class LiveRun:
         self._options, self._observer = options, observer
         self._interrupt, self._echoes = interrupt, echoes
         self._python = find_python(options.python, options.project)
-        self._heard: dict[str, Message] = {}
+        self._setup: Configured | None = None
+        self._exited: Exited | None = None
         self._delivery: Delivery | None = None
 
     def run(self, arguments: list[str], budget: float | None) -> Outcome:
@@ -55,19 +57,16 @@ class LiveRun:
             self._mailbox = Mailbox(process.scratch)
             streams = [os.path.join(process.scratch, name) for name in ("stdout", "stderr")]
             self._tails = [stack.enter_context(closing(Tail(path))) for path in streams]
-            order = {"arguments": arguments, "budget": budget, "streams": streams, **_lending()}
-            project = os.path.realpath(self._options.project)
-            process.channel.post("run", scratch=process.scratch, project=project, **order)
+            process.post(Order(arguments, budget, streams, _lent(), sys.implementation.cache_tag))
             from .feeder import Feeder  # slow to import, and Pynguin is busy with its own imports
 
             feeder = stack.enter_context(closing(Feeder(self._mailbox, self._observer)))
-            while not self._has_ended(POLL_SECONDS) and "configured" not in self._heard:
+            while not self._has_ended(POLL_SECONDS) and self._setup is None:
                 pass
-            if setup := self._heard.get("configured"):
-                self._delivery = Delivery(process.scratch, setup["places"], self._options.project)
+            if setup := self._setup:
+                self._delivery = Delivery(process.scratch, setup.places, self._options.project)
                 self._introduce(setup)
-                module, root = setup["module"], setup["root"]
-                feeder.run(module, root, self._python, self._options, self._has_ended)
+                feeder.run(setup.module, setup.root, self._python, self._options, self._has_ended)
             while not self._has_ended(POLL_SECONDS):
                 pass
             status = self._status()
@@ -79,39 +78,41 @@ class LiveRun:
 
     def _start(self) -> Process:
         size = {"COLUMNS": str(shutil.get_terminal_size().columns), "PYTHONUNBUFFERED": "1"}
-        project = str(self._options.project)
+        project, says = os.path.realpath(self._options.project), Configured | Exited
         try:
             return Process(
-                self._python, _ENTRY, project, hash_seed=SEARCH_HASH_SEED, environment=size
+                self._python, _ENTRY, project, says, hash_seed=SEARCH_HASH_SEED, environment=size
             )
         except OSError as error:
             raise UsageError(f"Cannot start {self._python}: {error}.\nCheck --python.") from error
 
     def _has_ended(self, patience: float = 0.0) -> bool:
-        channel = self._process.channel
-        while message := channel.receive(patience):
-            self._heard.setdefault(message["kind"], message)
-            patience = 0.0
+        wait([self._process.channel], patience)
+        for message in self._process.arrived():
+            if isinstance(message, Configured):
+                self._setup = self._setup or message
+            elif isinstance(message, Exited):
+                self._exited = self._exited or message
         if self._interrupt.is_set():
             self._mailbox.ask_to_stop()
         for tail, echo in zip(self._tails, self._echoes, strict=True):
             if text := tail.read():
                 echo(self._delivery.translated(text) if self._delivery else text)
-        return channel.ended or "exited" in self._heard
+        return self._process.has_ended or self._exited is not None
 
-    def _introduce(self, setup: Message) -> None:
-        self._observer.notice(f"Sandbox: {', '.join(setup['layers'])}.")
-        if not setup["kernel_enforced"]:
+    def _introduce(self, setup: Configured) -> None:
+        self._observer.notice(f"Sandbox: {', '.join(setup.layers)}.")
+        if not setup.kernel_enforced:
             self._observer.warning("The kernel offers no sandbox here, so C code is not confined.")
 
     def _status(self) -> int | None:
         how = describe_exit(self._process.kill())
-        if "unusable" in self._heard:
-            raise UsageError(self._heard["unusable"]["reason"])
-        if "exited" in self._heard:
-            return int(self._heard["exited"]["status"])
+        if self._exited and self._exited.problem:
+            raise UsageError(self._exited.problem)
+        if self._exited:
+            return self._exited.status
         said = self._process.output()
-        if "hello" not in self._heard:
+        if self._process.version is None:
             reason = said.splitlines()[-1] if said else "it is not Python"
             raise UsageError(f"{self._python} cannot run Pynguin: {reason}.\nCheck --python.")
         self._observer.debug(said)
@@ -119,7 +120,6 @@ class LiveRun:
         return None
 
 
-def _lending() -> dict[str, Any]:
+def _lent() -> list[str]:
     spec = find_spec("pynguin")
-    folders = [os.path.dirname(os.path.dirname(spec.origin))] if spec and spec.origin else []
-    return {"lent": folders, "lent_to": sys.implementation.cache_tag}
+    return [os.path.dirname(os.path.dirname(spec.origin))] if spec and spec.origin else []

@@ -9,12 +9,27 @@ import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from ...sandbox.wire import decode_message, encode_message
 
 
 class Offer(NamedTuple):
     source: str  # one test function, with its imports inside
     lines: list[int]  # of the functions in which it is the best test for some goal
+
+
+class Plateau(NamedTuple):
+    lines: list[int]  # that are still uncovered
+
+
+class Injected(NamedTuple):
+    seeds: int
+    goals: int
+
+
+class Finished(NamedTuple):
+    """Pynguin's search has."""
 
 
 class Tail:
@@ -53,9 +68,9 @@ class Mailbox:
         except (OSError, ValueError):
             return []
 
-    def tell(self, kind: str, **fields: Any) -> None:
+    def tell(self, message: Plateau | Injected | Finished) -> None:
         with suppress(OSError), open(self.news, "a", encoding="ascii") as file:
-            file.write(json.dumps({"kind": kind, **fields}) + "\n")
+            file.write(json.dumps(encode_message(message)) + "\n")
 
     def ask_to_stop(self) -> None:
         with suppress(OSError):
@@ -65,9 +80,9 @@ class Mailbox:
         return os.path.exists(self._stop)
 
 
-def heard(news: Tail) -> list[dict[str, Any]]:
+def heard(news: Tail) -> list[object]:
     messages = []
     for line in news.read().splitlines():
         with suppress(ValueError):  # cut short by a crash
-            messages.append(json.loads(line))
-    return [each for each in messages if isinstance(each, dict) and "kind" in each]
+            messages.append(decode_message(json.loads(line), Plateau | Injected | Finished))
+    return messages

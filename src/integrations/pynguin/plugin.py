@@ -14,7 +14,7 @@ from pynguin.ga.testcasechromosome import TestCaseChromosome
 from pynguin.large_language_model.parsing.deserializer import CstStatementDeserializer
 from pynguin.testcase.testcase import TestCase
 
-from .mailbox import Mailbox, Offer
+from .mailbox import Finished, Injected, Mailbox, Offer, Plateau
 
 # Either makes a plateau: with local search, one generation can take five seconds.
 PLATEAU_GENERATIONS = 10
@@ -59,7 +59,7 @@ class Plugin:
 
     def after_search_finish(self) -> None:
         """The rest go in last: Pynguin prefers them where its own test for a goal raises."""
-        self._mailbox.tell("finished")
+        self._mailbox.tell(Finished())
         if self._uncovered_lines():
             self._inject(self._mailbox.offers())
 
@@ -73,7 +73,7 @@ class Plugin:
         lines = self._uncovered_lines()
         if lines != self._told:
             self._told = lines
-            self._mailbox.tell("plateau", lines=sorted(lines))
+            self._mailbox.tell(Plateau(sorted(lines)))
         self._inject([offer for offer in self._mailbox.offers() if lines.intersection(offer.lines)])
 
     def _uncovered_lines(self) -> set[int]:
@@ -110,7 +110,7 @@ class Plugin:
             algorithm.archive.update(chromosomes)
         gained = self._count_covered() - before
         _LOGGER.info("covsearch injected %d seeds, which covered %d goals", len(tests), gained)
-        self._mailbox.tell("injected", seeds=len(tests), goals=gained)
+        self._mailbox.tell(Injected(len(tests), gained))
 
     def _parsed(self, sources: list[str]) -> list[TestCase]:
         tests = []

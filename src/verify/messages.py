@@ -1,0 +1,98 @@
+"""What is said to and by the confined processes that run pytest."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..subject.locate import Target
+from ..testcase.nodes import Node
+from .measure import Figures
+
+
+class Failure(NamedTuple):
+    stage: str  # check, match, call, setup, teardown, refusal or process
+    line: int | None
+    reason: str
+
+
+class Running(NamedTuple):
+    test: str
+
+
+class Tested(NamedTuple):
+    test: str
+    failures: list[Failure]
+
+
+class Broken(NamedTuple):
+    """The file as a whole cannot be run."""
+
+    reason: str
+
+
+class Finished(NamedTuple):
+    figures: Figures | None = None
+
+
+class Variant(NamedTuple):
+    hash_seed: int
+    order: str
+    time_zone: str | None = None
+    clock: int = 0  # seconds; each offset changes the year, month, weekday, hour and minute
+    measure: bool = False
+
+
+class Start(NamedTuple):
+    variant: Variant
+    target: Target
+    path: str  # of the module
+    file: str  # that the texts are for
+    anchor: str  # the nearest folder to it that exists
+    bare: bool
+    lendable: dict[str, str]
+
+
+class Ready(NamedTuple):
+    cpu_seconds: float
+
+
+class Job(NamedTuple):
+    text: str
+    rungs: dict[str, int]
+    check_lines: Sequence[int] = ()
+    dry: bool = False  # only import the text
+    by_test: bool = False
+
+
+class RunFiles(NamedTuple):
+    targets: Sequence[Target]
+    measured: Sequence[Target]
+    paths: Sequence[str]
+    ignored: Sequence[str]
+    ends_at: float  # by the wall clock, which processes share
+    lendable: dict[str, str]
+
+
+class Measured(NamedTuple):
+    path: str
+    figures: Figures
+    cases: list[Node]
+
+
+class RanFiles(NamedTuple):
+    status: int
+    outcomes: dict[str, int]
+    files: list[str]
+    failed: dict[str, list[str]]
+
+
+RESULTS = Tested | Broken | Finished
+MAX_REASON_CHARACTERS = 300
+
+
+def last_error(output: str) -> str:
+    """The line of pytest's output that says most about why it failed."""
+    lines = output.strip().splitlines() or ["pytest exited"]
+    errors = [line[1:].strip() for line in lines if line.startswith("E ")]
+    return (errors or lines)[-1][:MAX_REASON_CHARACTERS]

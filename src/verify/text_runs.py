@@ -1,0 +1,181 @@
+"""Inside a verifier: have pytest run text as if it were a file in the output folder.
+
+Starting pytest and importing the subject take most of a run's time. So the verifier stops at the
+point where pytest would import the test file, and forks there for each text that it is sent.
+"""
+
+from __future__ import annotations
+
+import ast
+import gc
+import os
+import random
+import sys
+from collections.abc import Generator
+from importlib import import_module
+from os import _exit
+from pathlib import Path
+from time import process_time
+from traceback import format_exc, walk_tb
+from types import ModuleType
+
+import pytest
+
+from ..sandbox.channel import Channel, Error
+from ..sandbox.confinement import Confinement
+from ..sandbox.forks import Fork
+from ..subject.locate import make_importable
+from .borrowed_tools import borrow
+from .clock import move_clock
+from .harness import StrictHarness, describe, relay, without_project
+from .measure import Meter
+from .messages import Finished, Job, Ready, Start
+
+TEST_SECONDS = 2.5  # ten times what the search allows, for coverage.py and a busy machine
+OUTSIDE_TEST_SECONDS = 30.0  # imports, session fixtures and the coverage analysis
+_SOFT_FAILURE = "_covsearch_check_failed"
+
+
+def run_texts(supervisor: Channel, confinement: Confinement, scratch: str, order: Start) -> None:
+    if order.variant.clock:
+        move_clock(order.variant.clock)
+    harness = _Texts(supervisor, confinement, scratch, order)
+    make_importable(order.target)
+    arguments = [order.anchor, *(without_project(order.anchor) if order.bare else ())]
+    if order.variant.measure:
+        # The other runs keep pytest's import hook, which a subject's imports can upset.
+        arguments.append("--assert=plain")
+    sys.argv[1:] = [] if order.variant.measure else ["tests", "--verbose"]  # no test may need these
+    harness.run(arguments)
+
+
+class _UnwrittenFile(pytest.Module):
+    harness: _Texts
+
+    def _getobj(self) -> ModuleType:
+        return self.harness.import_test_file()
+
+
+class _Texts(StrictHarness):
+    def __init__(
+        self, channel: Channel, confinement: Confinement, scratch: str, order: Start
+    ) -> None:
+        super().__init__(channel, confinement, scratch)
+        if order.variant.measure:
+            borrow("coverage", order.lendable)
+        self._meter = Meter(order.path) if order.variant.measure else None
+        self._order = order
+        self._anchor = Path(order.anchor)
+        self._copy = os.path.join(scratch, os.path.basename(order.file))
+        self._job: Job | None = None
+        self._done: set[str] = set()  # the job's tests that earlier forks began
+        self._placed = False
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool:
+        return not self._anchor.is_relative_to(collection_path)
+
+    def collected(self, collector: pytest.Collector, report: pytest.CollectReport) -> None:
+        super().collected(collector, report)
+        if hasattr(pytest, "Directory"):
+            is_home = isinstance(collector, pytest.Directory) and collector.path == self._anchor
+        else:  # pytest 7 has no node for a folder
+            is_home = isinstance(collector, pytest.Session)
+        if is_home and not self._placed:
+            self._placed = True
+            file = _UnwrittenFile.from_parent(collector, path=Path(self._order.file))
+            file.harness = self
+            report.result[:] = [file]
+
+    def import_test_file(self) -> ModuleType:
+        with self.importing:
+            exec(self._order.target.preamble, {})
+            import_module(self._order.target.module)
+        if self._meter:
+            self._meter.prepare()
+        gc.freeze()
+        self.channel.send(Ready(process_time()))
+        job = self._job = self._serve()
+        with open(self._copy, "w", encoding="utf-8") as copy:
+            copy.write(job.text)
+        tree = _soften(ast.parse(job.text, self._copy), set(job.check_lines))
+        module = ModuleType(Path(self._copy).stem)
+        vars(module).update({"__file__": self._order.file, _SOFT_FAILURE: self._check_failed})
+        sys.modules[module.__name__] = module
+        exec(compile(tree, self._copy, "exec", dont_inherit=True), vars(module))
+        return module
+
+    def _serve(self) -> Job:
+        """Fork for each job, and again whenever a test ends its fork. Only the forks return."""
+        while isinstance(job := self.channel.receive(Job), Job):
+            self._done, last = set(), None
+            while last is None:
+                fork = Fork(self.confinement, self.channel)
+                if fork.is_child:
+                    self.channel = fork.channel
+                    return job
+                last = relay(fork, self.channel, self._done, TEST_SECONDS, OUTSIDE_TEST_SECONDS)
+            self.channel.post(last)
+        _exit(0)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, items: list[pytest.Item]
+    ) -> Generator[None, object, None]:
+        yield
+        if self._job is None:
+            return
+        variant = self._order.variant
+        if variant.order == "reversed":
+            items.reverse()
+        elif variant.order == "shuffled":
+            random.Random(variant.hash_seed).shuffle(items)
+        items[:] = [item for item in items if item.name not in self._done and not self._job.dry]
+
+    def begin(self, name: str) -> None:
+        super().begin(name)
+        if self._meter and self._job:
+            rungs = self._job.rungs
+            rung = rungs.get(name) or rungs.get(name.partition("[")[0], 1)
+            self._meter.enter(rung, name if self._job.by_test else "")
+
+    def explain(self, stage: str, error: BaseException) -> None:
+        is_mismatch = isinstance(error, AssertionError) and "egex pattern" in describe(error)
+        is_bare = isinstance(error, AssertionError) and not error.args
+        own = [n for f, n in walk_tb(error.__traceback__) if f.f_code.co_filename == self._copy]
+        has_checks = self._job and self._job.check_lines
+        line = own[-1] if is_bare and own and not has_checks else None
+        self.fail("match" if is_mismatch else stage, describe(error), line)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        if self._job is not None:
+            try:
+                self.channel.send(Finished(self._meter.figures() if self._meter else None))
+            except Exception:
+                self.channel.send(Error(format_exc()))
+            _exit(0)
+
+    def _check_failed(self, line: int, error: BaseException) -> None:
+        self.fail("check", describe(error), line)
+
+
+def _soften(tree: ast.Module, check_lines: set[int]) -> ast.Module:
+    """Let a test go on after a failed check, so that one run finds them all."""
+
+    def soften(body: list[ast.stmt]) -> None:
+        for index, statement in enumerate(body):
+            if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.With):
+                soften(statement.body)
+            elif statement.lineno in check_lines and isinstance(statement, ast.Assert | ast.Expr):
+                report = ast.Call(
+                    ast.Name(_SOFT_FAILURE, ast.Load()),
+                    [ast.Constant(statement.lineno), ast.Name("_failure", ast.Load())],
+                    [],
+                )
+                caught = ast.Name("Exception", ast.Load())
+                handler = ast.ExceptHandler(caught, "_failure", [ast.Expr(report)])
+                body[index] = ast.copy_location(ast.Try([statement], [handler], [], []), statement)
+
+    soften(tree.body)
+    return ast.fix_missing_locations(tree)
