@@ -9,7 +9,6 @@ from ..common.errors import EngineError, UsageError
 from ..common.events import Observer
 from ..sandbox.channel import Error
 from ..sandbox.forks import describe_exit
-from ..sandbox.process import POLL_SECONDS as POLL_SECONDS
 from ..sandbox.process import SHARED_MEMORY, Process
 from ..subject.import_errors import last_place, was_instrumenting
 from ..subject.locate import LoadError, Target

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from ..campaign.budget import LEAST_SHARE
 from ..campaign.campaign import Interrupted
 from ..campaign.options import RunOptions, find_python
-from ..campaign.pool import POLL_SECONDS
 from ..campaign.preamble import preamble_for
 from ..common.errors import MISSED, UsageError
 from ..common.events import RUNNING, Observer, Status
 from ..common.output import test_file_stem, why_unwritable
+from ..sandbox.process import POLL_SECONDS
 from ..subject.locate import Target, parse_target
 from .choosing import changed_lines, chosen
 from .report import Failed, ModuleResult, RunObserver, RunResult

@@ -14,7 +14,7 @@ def serve(
     supervisor: Channel, confinement: Confinement, scratch: str, order: Start | RunFiles
 ) -> None:
     borrow("pytest", order.lendable)
-    if isinstance(order, RunFiles):
+    if isinstance(order, RunFiles):  # both import pytest, so neither can be imported earlier
         from .file_runs import run_files
 
         run_files(supervisor, confinement, scratch, order)

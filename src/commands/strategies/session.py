@@ -8,10 +8,10 @@ from time import monotonic, sleep
 
 from ...campaign.budget import MIN_SEARCH_SECONDS
 from ...campaign.campaign import Campaign
-from ...campaign.pool import POLL_SECONDS
 from ...common import events, output
 from ...generation.module_run import shown
 from ...sandbox.channel import Error
+from ...sandbox.process import POLL_SECONDS
 from ...search.link import BUDGET_SPENT
 from ...testcase.nodes import Node
 from ...testcase.write.formatting import Formatter
