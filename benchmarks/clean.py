@@ -48,20 +48,24 @@ def quick(bench: Bench) -> list[Trial]:
     ]
 
 
-def releases(bench: Bench) -> list[Trial]:
-    """Each module once, in the release that its first pair generates on."""
-    trials: dict[str, Trial] = {}
+def release_pins() -> dict[str, tuple[str, list[str]]]:
+    """Each module once, with the environment of the release that its first pair generates on."""
+    found: dict[str, tuple[str, list[str]]] = {}
     for pair in map(json.loads, (HERE / "corpus/releases.jsonl").read_text().splitlines()):
-        module, version = pair["module"], pair["new" if pair["kind"] == "fix" else "old"]
-        if module not in trials:
-            name = f"{pair['package']}-{version}"
-            environments.ensure_release(
-                bench, name, [f"{pair['package']}=={version}", *pair["requires"]]
-            )
-            source = environments.site_packages(bench, name) / f"{module.replace('.', '/')}.py"
-            python = environments.python(bench, name)
-            trials[module] = Trial(module, module, module.partition(".")[0], python, source)
-    return list(trials.values())
+        package, version = pair["package"], pair["new" if pair["kind"] == "fix" else "old"]
+        pins = [f"{package}=={version}", *pair["requires"]]
+        found.setdefault(pair["module"], (f"{package}-{version}", pins))
+    return found
+
+
+def releases(bench: Bench) -> list[Trial]:
+    trials = []
+    for module, (name, pins) in release_pins().items():
+        environments.ensure_release(bench, name, pins)
+        source = environments.site_packages(bench, name) / f"{module.replace('.', '/')}.py"
+        python = environments.python(bench, name)
+        trials.append(Trial(module, module, module.partition(".")[0], python, source))
+    return trials
 
 
 def apps(folder: Path, python: Path) -> list[Trial]:
