@@ -1,4 +1,4 @@
-"""Ill-typed tests: generate with a package's annotations taken away, then let mypy judge by them."""
+"""Ill-typed tests: generate without a package's annotations, then let mypy judge by them."""
 
 import ast
 import re

@@ -39,6 +39,7 @@ from covsearch.subject.load import load
 from covsearch.subject.locate import Target
 from covsearch.suite.finish import Finish
 from covsearch.suite.score import Score
+from covsearch.testcase.nodes import STAND_INS
 from covsearch.testcase.read.parser import parse_tests
 from covsearch.testcase.write.testfile import render_file
 
@@ -64,17 +65,18 @@ def expect(
     mocks="any",
     without=(),
     mutate=False,
+    authored=False,
 ) -> Written:
     """Search for `within` executions, then draft. `covered` says whether that covers all of the
     snippet, and its text `has` and `lacks` those strings.
 
     With `start`, the source of tests, there is no search: those tests are what is shrunk, checked
-    and named.
+    and named, as if the search had made them unless `authored`.
     """
     without = (*without, "search") if start else tuple(without)
     settings = SearchSettings(1, HIGHEST_RUNG[mocks], within, without=without)
     with _loaded(source) as (catalogue, executor):
-        written = _generate(catalogue, executor, settings, start, mutate)
+        written = _generate(catalogue, executor, settings, start, mutate, authored)
     if covered is not None:
         assert (written.coverage == 100) == covered, f"{written.coverage}%\n{written.text}"
     for part in has:
@@ -84,12 +86,16 @@ def expect(
     return written
 
 
-def _generate(catalogue, executor, settings, start, mutate):
+def _generate(catalogue, executor, settings, start, mutate, authored):
     subject = catalogue.subject
     parsed = start and parse_tests(textwrap.dedent(start), MODULE, vars(subject.module))
     link = _Link(executor, parsed.cases if parsed else ())
     Island(catalogue, executor, settings, controllers(subject.goals), link).run()
-    finish, deadline = Finish(catalogue, executor, link), time.monotonic() + PATIENCE
+    may_stub = settings.highest_rung >= STAND_INS
+    finish, deadline = (
+        Finish(catalogue, executor, link, parsed.cases if authored else (), may_stub),
+        time.monotonic() + PATIENCE,
+    )
     list(finish.draft(finish.choose(link.archive.discoveries(), (), False), deadline, False))
     scores = list(finish.strengthen(None, deadline)) if mutate else []
     drafts = finish.suite()

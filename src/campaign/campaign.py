@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -14,7 +15,7 @@ from ..common import events
 from ..common.events import Observer, Status
 from ..search.link import HIGHEST_RUNG, INTERRUPTED, Aim, SearchSettings
 from ..subject.locate import LoadError, Target
-from ..testcase.nodes import Node
+from ..testcase.nodes import STAND_INS, Node
 from ..verify.verification import Verification
 from ..verify.verifiers import Verifiers
 from .archive import Archive
@@ -29,6 +30,7 @@ from .supervisor import FAILED, Supervisor
 if TYPE_CHECKING:
     from ..llm_seed.seeder import Seeder
 
+MAX_AUTHORED = 400  # cases of each origin that the finisher reads, in its own time
 _Self = TypeVar("_Self", bound="Campaign")
 
 
@@ -165,6 +167,9 @@ class Campaign(ExitStack):
             self.show(events.FINISHING)
             return self.is_interrupted()
 
+        seeds = self.feed.cases[-MAX_AUTHORED:] if self.feed else []
+        may_stub = HIGHEST_RUNG[self.options.mocks] >= STAND_INS
+        brief = replace(brief, authored=[*brief.authored[:MAX_AUTHORED], *seeds], may_stub=may_stub)
         finisher = Finisher(self._pool, self.observer, tick)
         finished = finisher.finish(brief, self.budget.import_limit)
         self.report_errors(finisher.errors)

@@ -122,6 +122,7 @@ class ModuleRun:
             0 if interrupted else budget.strengthening_seconds(reserve),
             self._options.mutation and "search" not in self._options.without,
             None if plan.aims is None else gaps.lines_of(self._campaign.loaded.goals, plan.aims),
+            authored=[*self._shared.samples, *plan.starts],
         )
         finished = self._campaign.finish(brief)
         self._observer.debug(

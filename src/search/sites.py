@@ -26,6 +26,7 @@ SPECIAL_METHODS = {
 
 _ACTIONS = frozenset({CALL, nodes.TWEAK, nodes.OPERATOR, nodes.ATTR, nodes.DRIVE})
 _BUILT = frozenset({CALL, nodes.TWEAK, nodes.STANDIN, REF, nodes.ATTR, nodes.OPERATOR})
+_HOLDING = (hints.COLLECTION, hints.RECORD, hints.ITERATOR)
 _CLASS_MAKERS = ("dataclasses:make_dataclass", "collections:namedtuple", "enum:Enum")
 _ANY = Parameter("value")
 
@@ -113,8 +114,10 @@ def class_of(node: Node) -> type | None:
 
 
 class View:
-    def __init__(self, case: Node, catalogue: Catalogue) -> None:
+    def __init__(self, case: Node, catalogue: Catalogue, *, meant: bool = False) -> None:
+        """With `meant`, the type that a parameter was meant to have counts as its annotation."""
         self.case = case
+        self._meant = meant
         self.sites: list[Site] = []
         self.calls: list[CallSite] = []
         self.objects: list[ObjectSite] = []
@@ -134,6 +137,9 @@ class View:
             self._named[source] = [site for site in self.sites if site.word in names]
         return self._named[source]
 
+    def _hint(self, parameter: Parameter) -> Hint | None:
+        return parameter.hint or (parameter.meant if self._meant else None)
+
     def _part(self, path: Path, part: Node) -> None:
         kind, name, children = part
         if kind == nodes.LET:
@@ -147,7 +153,7 @@ class View:
             place, value = children
             self._inside((*path, 0), place, "", None)
             setter = self._method(place.children[0], place.value).positional[:1]
-            hint = setter[0].hint if setter and place.kind == nodes.ATTR else None
+            hint = self._hint(setter[0]) if setter and place.kind == nodes.ATTR else None
             self._value((*path, 1), value, place.value, hint)
         elif kind == nodes.DELETE:
             self._inside((*path, 0), children[0], "", None)
@@ -190,6 +196,8 @@ class View:
     def _elements(self, path: Path, node: Node, name: str, hint: Hint | None) -> None:
         element = singular(name)
         fixed = hint is not None and hint.kind == hints.RECORD
+        if hint and (hint.kind not in _HOLDING or (fixed and len(hint.args) < len(node.children))):
+            hint, fixed = None, False  # a type that was only meant need not fit
         for index, child in enumerate(node.children):
             own = hint.args[index if fixed else 0] if hint and hint.args else None
             slot = f"{name}[{index}]" if node.kind == nodes.TUPLE else element
@@ -241,7 +249,7 @@ class View:
             elif node.children[receiver].kind == nodes.ATTR and child.kind == CONST:
                 continue  # an index on the way down to a part of something
             else:
-                self._value((*path, index), child, parameter.name, parameter.hint)
+                self._value((*path, index), child, parameter.name, self._hint(parameter))
 
     def _call(
         self, path: Path, node: Node, name: str, hint: Hint | None, tweaked: bool = False
@@ -267,13 +275,13 @@ class View:
                 declared = named or signature.options or _ANY
                 removal = place if not named or named.default is not _ANY.default else None
                 self._value(
-                    (*place, 0), argument.children[0], argument.value, declared.hint, removal
+                    (*place, 0), argument.children[0], argument.value, self._hint(declared), removal
                 )
             else:
                 extra = index > len(signature.positional)
                 declared = signature.rest or _ANY if extra else signature.positional[index - 1]
                 slot = singular(declared.name) if extra else declared.name
-                self._value(place, argument, slot, declared.hint, place if extra else None)
+                self._value(place, argument, slot, self._hint(declared), place if extra else None)
 
     def _library_call(self, path: Path, node: Node, name: str, hint: Hint | None) -> None:
         """The standard library's arguments keep their types: a recipe chose them."""

@@ -1,4 +1,4 @@
-"""What a name suggests about its value. Only ever a first guess."""
+"""The words that the search passes for any value, and what it reads in names."""
 
 from __future__ import annotations
 
@@ -6,7 +6,10 @@ import re
 from functools import lru_cache
 from typing import AnyStr
 
-MAX_CACHED_NAMES = 4096
+from ..subject.vocabulary import MAX_CACHED_NAMES
+from ..subject.vocabulary import guesses as guesses
+from ..subject.vocabulary import singular as singular
+from ..subject.vocabulary import words_of as words_of
 
 # None is part of another, so each can be traced through splits and joins by its text.
 WORDS = (
@@ -14,54 +17,19 @@ WORDS = (
     "kilo", "lima", "mike", "november", "oscar", "papa", "quebec", "romeo", "sierra", "tango",
     "uniform", "victor", "whiskey", "yankee", "zulu",
 )  # fmt: skip
+# What they become in a written test, where nothing says what a value stands for.
+PLACEHOLDERS = (
+    "apple", "banana", "cherry", "lemon", "mango", "orange", "peach", "pear", "plum", "kiwi",
+    "lime", "grape", "melon", "apricot", "coconut", "tomato", "walnut", "mandarin",
+)  # fmt: skip
 # The search glues its words to other text.
 _PIECE = r"(?s){0}|(?:(?!{0})\w)+|.".format("|".join(WORDS))
 
-_BY_LAST_WORD: dict[str, tuple[object, ...]] = {
-    "url uri link endpoint href": ("https://example.com/page", "http://example.org/a/b?id=1"),
-    "path file filename filepath fname src dest dst": ("data.txt", "notes.txt", "docs/index.txt"),
-    "dir directory folder root dirname cwd": ("docs", "build"),
-    "host hostname domain server": ("example.com", "localhost"),
-    "ip address addr": ("192.0.2.1", "2001:db8::1"),
-    "email mail": ("alice@example.com",),
-    "user username owner author": ("alice", "carol"),
-    "encoding charset": ("utf-8", "ascii"),
-    "errors": ("strict", "replace"),
-    "version": ("1.2.3", "2.0"),
-    "date day": ("2021-03-15",),
-    "text message msg line title description": ("hello world", "Good morning"),
-    "sep separator delimiter": (",", "-"),
-    "port": (8080,),
-    "rc returncode status": (0, 1),
-    "n i j k x y count size length index idx num number limit offset depth level width height"
-    " timeout retries pos position amount total age indent start end lineno seconds": (1, 2, 3),
-    "force verbose debug strict enabled recursive flag quiet required exists": (True, False),
-    "kwargs options opts config params headers vars variables env settings context ctx mapping"
-    " attrs dict facts metadata": ({},),
-    "args argv items list": ([],),
-}
-_GUESSES = {word: values for words, values in _BY_LAST_WORD.items() for word in words.split()}
 # These say nothing about the value, so a neutral word does as well.
 GENERIC = frozenset(
     "arg args content data element input item obj other param str string text val value".split()
 )
 _ENDINGS = frozenset("exit quit abort die fail fatal bail".split())
-_PREDICATES = frozenset("is has can should use allow include enable skip ignore no".split())
-
-
-@lru_cache(MAX_CACHED_NAMES)
-def words_of(name: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z0-9]+", name))
-
-
-@lru_cache(MAX_CACHED_NAMES)
-def guesses(name: str) -> tuple[object, ...]:
-    words = words_of(name)
-    if not words:
-        return ()
-    if (words[0] in _PREDICATES and len(words) > 1) or words[-1] in ("isfile", "isdir"):
-        return (True, False)
-    return _GUESSES.get(words[-1], ())
 
 
 def is_generic(name: str) -> bool:
@@ -70,11 +38,6 @@ def is_generic(name: str) -> bool:
 
 def names_a_type(name: str) -> bool:
     return not {"type", "cls", "class", "klass", "annotation"}.isdisjoint(words_of(name))
-
-
-def singular(name: str) -> str:
-    """The name for an element of the collection that is called `name`."""
-    return name[:-1] if name.endswith("s") and not name.endswith("ss") else f"{name}[]"
 
 
 def snake_case(name: str) -> str:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 from . import evidence, signatures
 from .evidence import Facts
-from .hints import Annotations, own_annotations
+from .hints import members_of
 from .loaded import Subject
+from .meant import Meanings
 from .project import Project
 from .references import is_name, is_private, is_standard, lookup, reference_to, resolve
 from .signatures import Signature, functions_behind
@@ -43,7 +44,7 @@ class Catalogue:
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         self.project = Project(subject)
-        self.annotations = Annotations()
+        self.annotations = Meanings()
         self._definitions: dict[str, list[evidence.Function]] = {}
         self._facts: dict[str, Facts] = {}
         self._signatures: dict[object, Signature] = {}
@@ -143,7 +144,7 @@ class Catalogue:
         return self._having[attribute]
 
     def members(self, cls: type) -> frozenset[str]:
-        return self._members.get(cls) or _members_of(cls)
+        return self._members.get(cls) or members_of(cls)
 
     def subclasses(self, cls: type) -> list[type]:
         return self._subclasses.get(cls, [])
@@ -171,7 +172,7 @@ class Catalogue:
 
     @cached_property
     def _members(self) -> dict[type, frozenset[str]]:
-        return {cls: _members_of(cls) for cls in self.classes}
+        return {cls: members_of(cls) for cls in self.classes}
 
     @cached_property
     def _scopes_by_line(self) -> dict[int, str]:
@@ -243,14 +244,3 @@ def _form(
             return SETTER, member.fset
         return (DELETER, member.fdel) if DELETER in roles else (GETTER, member.fget)
     return (METHOD if callable(member) else GETTER), member
-
-
-def _members_of(cls: type) -> frozenset[str]:
-    """Class attributes, and the names that constructors mention, most of which they assign."""
-    names: set[str] = set()
-    for base in cls.__mro__[:-1]:
-        members = vars(base)
-        names.update(members, own_annotations(base))
-        if type(initialiser := members.get("__init__")) is FunctionType:
-            names.update(initialiser.__code__.co_names)
-    return frozenset(names)

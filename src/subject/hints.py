@@ -145,6 +145,17 @@ def own_annotations(cls: type) -> dict[str, object]:
     return found if isinstance(found, dict) else {}
 
 
+def members_of(cls: type) -> frozenset[str]:
+    """Class attributes, and the names that constructors mention, most of which they assign."""
+    names: set[str] = set()
+    for base in cls.__mro__[:-1]:
+        members = vars(base)
+        names.update(members, own_annotations(base))
+        if type(initialiser := members.get("__init__")) is types.FunctionType:
+            names.update(initialiser.__code__.co_names)
+    return frozenset(names)
+
+
 def _choice(values: typing.Iterable[object]) -> Hint | None:
     choices: list[Node] = [node for node in map(literal, values) if node]
     return Hint(CHOICE, None, tuple(choices)) if choices else None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import inspect
-import re
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -12,25 +11,20 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from . import hints
-from .hints import Annotations, Hint
+from .hints import Hint
+from .meant import Meanings
 
 NO_DEFAULT = inspect.Parameter.empty
 MAX_WRAPPERS = 24  # functions looked at behind one decorated name
 
 _WRAPPER_FIELDS = ("__wrapped__", "__func__", "func", "fget", "callback", "function", "fn")
-_DOCUMENTED_TYPES = {
-    "str": "str", "string": "str", "int": "int", "integer": "int", "bool": "bool",
-    "boolean": "bool", "float": "float", "bytes": "bytes", "list": "list", "dict": "dict",
-    "dictionary": "dict", "tuple": "tuple", "set": "set", "callable": "Callable",
-    "function": "Callable", "iterable": "list", "sequence": "list", "mapping": "dict",
-}  # fmt: skip
 
 
 class Parameter(NamedTuple):
     name: str
     hint: Hint | None = None
     default: object = NO_DEFAULT
-    documented: Hint | None = None  # the docstring's word for its type: evidence, not a rule
+    meant: Hint | None = None  # where there is no annotation: evidence, not a rule
 
 
 class Signature(NamedTuple):
@@ -78,7 +72,7 @@ def functions_behind(thing: object) -> Iterator[FunctionType]:
 
 
 def read_signature(
-    thing: Any, annotations: Annotations, *, bound: bool = False, inner: FunctionType | None = None
+    thing: Any, annotations: Meanings, *, bound: bool = False, inner: FunctionType | None = None
 ) -> Signature:
     """`bound` leaves out the receiver. `inner` is the function that a decorator hides."""
     outer = _inspect(thing)
@@ -93,7 +87,7 @@ def read_signature(
     module = str(getattr(source, "__module__", ""))
     if module not in sys.modules:
         module = str(getattr(thing, "__module__", ""))
-    documentation = f"{getattr(source, '__doc__', '')}\n{getattr(thing, '__doc__', '')}"
+    functions = list(functions_behind(source))
 
     def describe(found: inspect.Parameter) -> Parameter:
         annotation = found.annotation
@@ -102,9 +96,10 @@ def read_signature(
         hint = None if annotation is NO_DEFAULT else annotations.hint(annotation, module)
         if hint and found.default is None:
             hint = Hint(hints.UNION, None, (hint, Hint(hints.SCALAR, type(None))))
-        word = None if hint else _documented_type(found.name, documentation)
-        documented = annotations.hint(_DOCUMENTED_TYPES.get(word, word), module) if word else None
-        return Parameter(found.name, hint, found.default, documented)
+        if annotation is not NO_DEFAULT or found.kind in (found.VAR_POSITIONAL, found.VAR_KEYWORD):
+            return Parameter(found.name, hint, found.default)
+        own = next((each for each in functions if found.name in _variables(each)), None)
+        return Parameter(found.name, None, found.default, annotations.meant(own, found.name))
 
     listed = list(outer.parameters.values())
     if bound and listed and listed[0].kind is not listed[0].VAR_POSITIONAL:
@@ -125,7 +120,7 @@ def read_signature(
     )
 
 
-def constructor_signature(cls: type, annotations: Annotations) -> Signature:
+def constructor_signature(cls: type, annotations: Meanings) -> Signature:
     """Follows `__init__(self, *args, **kwargs)` up to the base that names its parameters."""
     own = read_signature(cls, annotations)
     found = (vars(base).get("__init__") for base in cls.__mro__)
@@ -141,7 +136,7 @@ def constructor_signature(cls: type, annotations: Annotations) -> Signature:
 
 
 def _with_forwarded(
-    own: Signature, initialisers: list[FunctionType], annotations: Annotations
+    own: Signature, initialisers: list[FunctionType], annotations: Meanings
 ) -> Signature:
     """Adds, as keywords, what a base requires and `super().__init__(**kwargs)` must pass on."""
     call = own.options and initialisers[1:] and _forwarding(initialisers[0], own.options.name)
@@ -176,6 +171,10 @@ def _forwarding(initialiser: FunctionType, options: str) -> ast.Call | None:
     return None
 
 
+def _variables(function: FunctionType) -> tuple[str, ...]:
+    return function.__code__.co_varnames
+
+
 def _inspect(thing: Any) -> inspect.Signature | None:
     try:
         if sys.version_info >= (3, 14):  # annotations are evaluated now, and may name anything
@@ -190,15 +189,3 @@ def _inspect(thing: Any) -> inspect.Signature | None:
 def _passes_everything_on(signature: inspect.Signature, bound: bool) -> bool:
     kinds = [parameter.kind for parameter in signature.parameters.values()]
     return inspect.Parameter.VAR_POSITIONAL in kinds[: 1 + bound]
-
-
-def _documented_type(name: str, documentation: str) -> str | None:
-    if name not in documentation:
-        return None
-    found = re.search(
-        rf":type {name}:\W*(?:class:\W*)?(\w+)|:param (\w+) {name}:"  # reStructuredText
-        rf"|^\s*{name} \((?::\w+:`)?(\w+)|^\s*{name} : (\w+)",  # Google, NumPy
-        documentation,
-        re.MULTILINE,
-    )
-    return next(filter(None, found.groups())) if found else None

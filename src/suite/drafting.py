@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -24,11 +24,13 @@ from ..testcase.isolation import names_in
 from ..testcase.nodes import Node
 from . import plausible, settling
 from .checks import Checker, Purpose, said_once
+from .examples import Examples
 from .naming import action_of, names_for
 from .observing.scene import RETURNED, Observation
 from .observing.table import Observer
 from .ordering import called
 from .restoring import collected, restores_for
+from .retyping import Retyper
 from .shrinking import MAX_ATTEMPTS, Shrinker
 
 GUARD_LINES = 3  # a condition this close above a `raise` is taken for its cause
@@ -61,9 +63,18 @@ def _fallback(test: Test) -> tuple[Node, ...]:
 
 
 class Drafter:
-    def __init__(self, catalogue: Catalogue, executor: Executor, beat: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        executor: Executor,
+        beat: Callable[[], None],
+        authored: Sequence[Node] = (),
+        may_stub: bool = False,
+    ) -> None:
         self.catalogue, self.executor, self._beat = catalogue, executor, beat
         self.ranking = Ranking(catalogue)
+        self.examples = Examples(catalogue, authored)
+        self.retyper = Retyper(self.examples, may_stub)
         self.checker = Checker(Observer(catalogue, executor.world), executor, beat)
 
     def run(self, case: Node, mode: int = PLAIN, fuel: int = MAX_FUEL) -> Run:
@@ -100,13 +111,13 @@ class Drafter:
         def is_test(smaller: Node) -> bool:
             return smaller.children[-1].kind not in nodes.GIVENS and holds(smaller)
 
-        shrinker = Shrinker(self.catalogue, is_test, in_time, attempts, settled)
+        shrinker = Shrinker(self.examples, self.retyper, is_test, in_time, attempts, settled)
         case = settling.unshared(shrinker.shrink(case))
         if in_time():
-            view, source = View(case, self.catalogue), self.catalogue.subject.source
+            view, source = View(case, self.catalogue, meant=True), self.catalogue.subject.source
             case = plausible.with_fitting_types(view, self.run(case, TRACED), source, holds)
-            case = plausible.with_meaningful_words(View(case, self.catalogue), holds, in_time)
-        return case
+        view = View(case, self.catalogue)
+        return plausible.with_meaningful_words(view, self.examples, holds, in_time)
 
     def describe(self, source: Node, required: int, rung: int) -> Test | None:
         """None if the case is unsteady, or leaves nothing to check."""
@@ -137,7 +148,7 @@ class Drafter:
             case=case,
             raises=None if run.error is None else self._nameable(run.error),
             message=message,
-            rung=min(rung, rank[2]),
+            rung=min(max(rung, nodes.STAND_INS), rank[2]),  # a callback may have become a stub
             mentions=self._mentions(case, run.trace),
             variables=self._variables(case, run.trace),
             restores=restores_for(first, run) + collected(mentioned),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from random import Random
 from time import monotonic
 from typing import Protocol
@@ -40,9 +40,16 @@ class Progress(Protocol):
 
 
 class Finish:
-    def __init__(self, catalogue: Catalogue, executor: Executor, link: Progress) -> None:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        executor: Executor,
+        link: Progress,
+        authored: Sequence[Node] = (),
+        may_stub: bool = False,
+    ) -> None:
         catalogue.subject.recorder.revive_all()
-        self.drafter = Drafter(catalogue, executor, link.beat)
+        self.drafter = Drafter(catalogue, executor, link.beat, authored, may_stub)
         self._catalogue, self._link = catalogue, link
         self._tests: list[Test] = []
         self._seconds: dict[int, float] = {}

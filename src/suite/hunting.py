@@ -19,22 +19,22 @@ from ..search.inputs.values import Values
 from ..search.operators import mutations
 from ..search.sites import View
 from ..testcase.nodes import Node, walk
-from . import settling
+from . import plausible, settling
 from .drafting import Drafter, Test
 from .mutation import Analysis
 from .observing.scene import PRIVATE
 
 TRIES_PER_MUTANT = 60  # many survivors are equivalent, and nothing will ever kill them
 MUTANTS_PER_INPUT = 4  # a new input is also tried on a few others that it passes
-SHRINKING_ATTEMPTS = 25  # it is one edit away from a test that is shrunk already
-TIDYING_ATTEMPTS = 8  # of one that may replace its parent, and so needs nearly all of its parts
+SHRINKING_ATTEMPTS = 40  # it is one edit away from a test that is shrunk already
+TIDYING_ATTEMPTS = 20  # of one that may replace its parent, and so needs nearly all of its parts
 # New tests add no coverage, so a reader will put up with only so many.
 NEW_TEST_SHARE, LEAST_NEW_TESTS = 0.6, 8
 NEARBY_LINES = 3
 _EDITS = (
     *(mutations.nudge,) * 4,
     *(mutations.replace_value,) * 3,
-    *(mutations.add_argument, mutations.set_attribute),
+    mutations.add_argument,
 )
 
 _Behaviour = tuple[object, ...]
@@ -73,6 +73,8 @@ class Hunt:
         case = safely(self._variant, parent, self._board.mutants[mutant].line)
         if case is None or drafter.ranking.rank(case)[:3] > parent.rank[:3]:
             return False
+        if self._misfits(case) > self._misfits(parent.source):
+            return False
         victim = self._victim(case, mutant)
         if victim is None:
             return False
@@ -88,20 +90,30 @@ class Hunt:
         with self._board.code(planted=False):
             if not parent.required & ~drafter.run(case).mask:
                 plain = drafter.shrink(case, does_both, deadline, TIDYING_ATTEMPTS, settled)
-                test = drafter.describe(plain, parent.required, parent.draft.rung)
+                test = self._described(plain, parent, parent.required)
                 with self._board.code(planted=True):
                     if test is not None and self._replaces(parent, test):
                         return True
             if self._room <= 0:
                 return False
             case = drafter.shrink(case, holds, deadline, SHRINKING_ATTEMPTS, settled)
-            test = drafter.describe(case, 0, parent.draft.rung)
+            test = self._described(case, parent, 0)
         if test is None or not self._claim_survivors(test):
-            self._tries[victim] += TRIES_PER_MUTANT // 4  # its effect cannot be asserted
+            self._tries[victim] += TRIES_PER_MUTANT // 4  # no acceptable test shows its effect
             return False
         self._room -= 1
         self._tests.append(test)
         return True
+
+    def _misfits(self, case: Node) -> int:
+        return len(self._drafter.retyper.misfits(View(case, self._drafter.catalogue, meant=True)))
+
+    def _described(self, case: Node, parent: Test, required: int) -> Test | None:
+        """A mutant is not worth a test that its owner would frown at."""
+        odd = partial(plausible.oddities, examples=self._drafter.examples)
+        if odd(case) > odd(parent.source):
+            return None
+        return self._drafter.describe(case, required, parent.draft.rung)
 
     def _replaces(self, parent: Test, test: Test) -> bool:
         """A stronger test in place of its parent leaves the suite as short as it was."""
@@ -135,7 +147,7 @@ class Hunt:
         edit: Callable[[], Node | None] = partial(rng.choice(edits), editor, goal)
         case = rng.choice(near).edit() if near and rng.random() < 0.4 else edit()
         if case is not None and rng.random() < 0.25:
-            again = Editor(self._values, View(case, catalogue))
+            again = Editor(self._values, View(case, catalogue, meant=True))
             case = rng.choice(_EDITS)(again, goal) or case
         return case
 
@@ -144,7 +156,7 @@ class Hunt:
             case = settling.unshared(test.source)
             with self._board.code(planted=False):
                 trace = self._drafter.run(case, TRACED).trace
-            editor = Editor(self._values, View(case, self._drafter.catalogue), trace)
+            editor = Editor(self._values, View(case, self._drafter.catalogue, meant=True), trace)
             self._editors[test] = editor, list(comparisons.clues(editor))
         return self._editors[test]
 

@@ -8,7 +8,7 @@ from itertools import count
 
 from ..instrument.goals import Goal
 from ..search.sites import SPECIAL_METHODS
-from ..search.words import WORDS
+from ..search.words import PLACEHOLDERS, WORDS
 from ..subject.catalogue import Catalogue
 from ..subject.references import last_name
 from ..testcase import nodes
@@ -82,7 +82,8 @@ def _outcomes(draft: Draft) -> list[list[str]]:
     value = check.children[-1]
     if value.kind in nodes.SEQUENCES | {nodes.DICT} and not value.children:
         return [["returns", "empty"], []]
-    is_word = type(value.value) is str and value.value.isalpha() and value.value not in WORDS
+    is_word = type(value.value) is str and value.value.isalpha()
+    is_word = is_word and value.value not in (*WORDS, *PLACEHOLDERS)
     is_given = any(part == value for part in nodes.walk(draft.case))
     if value.kind == nodes.CONST and (type(value.value) is bool or (is_word and not is_given)):
         return [["returns", *phrases.words(str(value.value))], []]

@@ -1,31 +1,130 @@
-"""Replaces the search's arbitrary words with values that a person would have written."""
+"""Values as a colleague would type them: what to try in place of the search's own."""
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
+from difflib import SequenceMatcher
 
 from ..execution import spies
 from ..execution.outcome import Run
 from ..search.sites import Site, View
-from ..search.words import GENERIC, WORDS, words_of
+from ..search.words import GENERIC, PLACEHOLDERS, WORDS, guesses, is_generic, pieces, words_of
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
+from .examples import Examples, callee_of
 
-_WORD = re.compile("|".join(WORDS))
-_BY_ROLE = {
-    "name": ("alice", "bob", "carol"),
-    "key": ("colour", "size"),
-    "password": ("s3cret",),
-    "id": ("a1", "b2"),
-}
+MAX_EXAMPLES = 3  # tried for one value
+MAX_PRECISION = 6  # significant digits; more come only from climbing a distance
+_WORD = re.compile("|".join(WORDS), re.IGNORECASE)
+_LETTERS = re.compile(r"[A-Za-z]{2,}")
+_NUMERAL = re.compile(r"-?\d+(\.\d+)?")
+_DIGITS = {1: ("1",), 2: ("15", "03"), 3: ("100",), 4: ("2024",)}  # by length
+_SHORT_WORDS = {2: ("to", "ab"), 3: ("foo", "abc"), 4: ("test", "abcd")}
+_BY_ROLE = {"key": ("colour", "size"), "id": ("a1", "b2"), "token": ("abc123", "xyz789")}
+_GREETING = ("hello", "world")
+_NAMED = ("example", "sample", "demo")
 # Code may well go through these one character at a time.
 _TEXTS = frozenset(
-    "char chars characters code digits expr expression letters line message msg name number path"
-    " pattern sentence source str string text word".split()
+    "char chars characters code content data digits expr expression input letters line message msg"
+    " name number path pattern s sentence source str string text word".split()
 )
-_SHORTEST_ROLE = 3  # letters
-_MOST_ROLE_WORDS = 3
+
+
+def usual_values(examples: Examples, view: View, site: Site) -> list[Node]:
+    """What people have passed there, then what its name or its function's suggests."""
+    callee, value = callee_of(view, site), site.node.value
+    if site.name.endswith(" key"):
+        return []
+    found = guesses(site.name)
+    if site.name.endswith(":"):  # an argument of a library's class, such as Decimal
+        is_numeral = type(value) is str and _NUMERAL.fullmatch(value)
+        return [const(str(each)) for each in found if is_numeral and type(each) in (int, float)]
+    if type(value) is str and (not found or is_generic(site.name)):
+        about = [g for word in words_of(callee)[:0:-1] for g in guesses(word) if type(g) is str]
+        is_subject = is_generic(site.name) or site.name in _TEXTS
+        found = (*about[:2], *found) if is_subject else found
+    known = [node for node in examples.for_slot(callee, site.name) if node.kind == nodes.CONST]
+    if type(value) is bytes:
+        found = tuple(each.encode() for each in found if isinstance(each, str))
+    usual = [*known[:MAX_EXAMPLES], *(const(g) for g in found if not isinstance(g, list | dict))]
+    if type(value) is str and value not in WORDS:
+        usual += map(const, examples.like(value))
+    return usual
+
+
+def round_numbers(number: float) -> Iterator[float]:
+    if type(number) is int:
+        yield from (1, 2, 0, 3, -1, 10, 100)
+    else:
+        yield from (1.5, 2.5, 0.5, 0.0, -1.5, 100.0)
+    if number and math.isfinite(min(abs(number), 1e300) if type(number) is int else number):
+        size = len(str(abs(number))) if type(number) is int else math.log10(abs(number)) + 1
+        yield from (round(number, digits - math.floor(size)) for digits in (1, 2, 3, 4))
+
+
+def towards(text: str, example: str, holds: Callable[[str], bool]) -> str:
+    """The example, but for those differences that matter."""
+    ours, theirs = pieces(text), pieces(example)
+    edits = SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
+    for kind, start, end, first, last in reversed(edits):
+        changed = ours[:start] + theirs[first:last] + ours[end:]
+        if kind != "equal" and holds("".join(changed)):
+            ours = changed
+    return "".join(ours)
+
+
+def readable(text: str, examples: Examples, holds: Callable[[str], bool]) -> str:
+    """With words for stray letters, everyday digits, and something on each side of bare marks."""
+    for found in reversed(list(re.finditer(r"[A-Za-z]{2,}|\d{2,}|[^\n\t -~]", text))):
+        start, end = found.span()
+        changes = (text[:start] + new + text[end:] for new in _plainer(found[0], start, examples))
+        text = next((each for each in changes if each == text or holds(each)), text)
+    if text and not any(map(str.isalnum, text)):
+        first, second = WORDS[-2:]
+        known = [each for each in examples.texts if text in each and text != each][:2]
+        whole = (*known, first + text + second, text + first, first + text)
+        text = next(filter(holds, whole), text)
+    elif re.match(r"\.[a-z]", text) and holds(WORDS[-1] + text):
+        text = WORDS[-1] + text
+    return text
+
+
+def _plainer(piece: str, place: int, examples: Examples) -> Iterator[str]:
+    if piece.isdigit():
+        yield from _DIGITS.get(len(piece), ("1234567890"[: len(piece)],))
+    elif len(piece) == 1:
+        yield from ("", "\u00e9", " ")
+    elif not _is_known(piece, examples):
+        for word in (WORDS[place % len(WORDS)], *_SHORT_WORDS.get(len(piece), ())):
+            yield _in_case_of(piece, word)
+        yield from ["helloWorld"] * (piece[0].islower() and not piece.islower())
+
+
+def _is_known(letters: str, examples: Examples) -> bool:
+    fillers = {word for each in (*_SHORT_WORDS.values(), _GREETING, _NAMED) for word in each}
+    return all(word in examples.words or word in fillers for word in words_of(letters))
+
+
+def _in_case_of(model: str, word: str) -> str:
+    return word.upper() if model.isupper() else word.title() if model.istitle() else word
+
+
+def oddities(case: Node, examples: Examples) -> int:
+    """How many of its values no colleague would have typed."""
+    count = 0
+    for node in nodes.walk(case):
+        value = node.value
+        if node.kind != nodes.CONST or examples.has(node):
+            continue
+        if type(value) is float:
+            count += not math.isfinite(value) or float(f"{value:.{MAX_PRECISION}g}") != value
+        elif type(value) in (str, bytes):
+            text = as_text(value)
+            is_garbled = not all(_is_known(each, examples) for each in _LETTERS.findall(text))
+            count += is_garbled or not re.sub(r"[\n\t]", "", text).isprintable()
+    return count
 
 
 def with_fitting_types(view: View, traced: Run, source: str, holds: Callable[[Node], bool]) -> Node:
@@ -52,7 +151,7 @@ def with_fitting_types(view: View, traced: Run, source: str, holds: Callable[[No
 
 
 def _is_collection(name: str) -> bool:
-    return len(name) > 1 and _TEXTS.isdisjoint(words_of(name)[-1:])
+    return len(name) > 1 and (name == "data" or _TEXTS.isdisjoint(words_of(name)[-1:]))
 
 
 def _collections(site: Site, is_iterated: bool, source: str) -> list[Node]:
@@ -66,44 +165,65 @@ def _collections(site: Site, is_iterated: bool, source: str) -> list[Node]:
 
 def _is_flag(name: str) -> bool:
     """Not if it is named like something that a result could hold."""
-    return GENERIC.isdisjoint(words_of(name)) and _BY_ROLE.keys().isdisjoint(words_of(name)[-1:])
+    return GENERIC.isdisjoint(words_of(name)) and not _for_role(name)
 
 
 def with_meaningful_words(
-    view: View, holds: Callable[[Node], bool], in_time: Callable[[], bool]
+    view: View, examples: Examples, holds: Callable[[Node], bool], in_time: Callable[[], bool]
 ) -> Node:
-    """Each word gets a name after its role, wherever it stands, so equal inputs stay equal."""
-    roles: dict[str, str] = {}
+    """Each word gets a value to suit its role, wherever it stands, so equal inputs stay equal."""
+    case, roles, taken = view.case, dict[str, str](), set[str]()
     for site in view.sites:
-        if site.node.kind == nodes.CONST and type(site.node.value) is str:
-            for word in _WORD.findall(site.node.value):
-                roles[word] = roles.get(word) or (site.name if site.node.value == word else "")
+        if site.node.kind == nodes.CONST and type(site.node.value) in (str, bytes):
+            text = as_text(site.node.value)
+            taken.add(text)
+            for word in () if examples.has(site.node) else _WORD.findall(text.lower()):
+                is_own = text.lower() == word or site.name in _TEXTS
+                roles[word] = roles.get(word) or (site.name if is_own else "")
     renaming: dict[str, str] = {}
     for word, role in roles.items():
-        renaming[word] = next(new for new in _names(role) if new not in renaming.values())
-    case = view.case
-    if not renaming or holds(whole := _renamed(case, renaming)):
+        renaming[word] = next((new for new in _names(role) if new not in taken), word)
+        taken.add(renaming[word])
+    if not renaming or holds(whole := _renamed(case, renaming, examples)):
         return whole if renaming else case
     for word, new in renaming.items():
-        if new not in WORDS and in_time() and holds(changed := _renamed(case, {word: new})):
-            case = changed
+        # The length or the order of the words may matter.
+        alike = [each for each in PLACEHOLDERS if len(each) == len(word) and each not in taken]
+        alike.sort(key=lambda each: abs(ord(each[0]) - ord(word[0])))
+        for each in (new, *alike[:2]):
+            if in_time() and holds(changed := _renamed(case, {word: each}, examples)):
+                case = changed
+                taken.add(each)
+                break
     return case
 
 
+def _for_role(role: str) -> tuple[str, ...]:
+    own = _BY_ROLE.get("".join(words_of(role)[-1:]), ())
+    return own or tuple(each for each in guesses(role) if isinstance(each, str))
+
+
 def _names(role: str) -> Iterator[str]:
-    words = [word for word in words_of(role) if word.isascii()][-_MOST_ROLE_WORDS:]
-    yield from _BY_ROLE.get(words[-1], ()) if words else ()
-    if _says_something(words):
-        yield from (f"{which}_{'_'.join(words)}" for which in ("some", "other"))
-    yield from WORDS
+    words = words_of(role)
+    yield from (each for each in _for_role(role) if " " not in each)
+    if words and words[-1] in _TEXTS:
+        yield from _GREETING
+    elif len("".join(words)) > 2 and not is_generic(role) and role[-1].isalnum():
+        yield from _NAMED
+    yield from PLACEHOLDERS
 
 
-def _says_something(words: Collection[str]) -> bool:
-    return not GENERIC.issuperset(words) and len("".join(words)) >= _SHORTEST_ROLE
+def _renamed(node: Node, renaming: dict[str, str], examples: Examples) -> Node:
+    def new_word(found: re.Match[str]) -> str:
+        return _in_case_of(found[0], renaming.get(found[0].lower(), found[0]))
 
-
-def _renamed(node: Node, renaming: dict[str, str]) -> Node:
     kind, value, children = node
-    if kind in (nodes.CONST, nodes.FILE, nodes.FOLDER) and type(value) is str:
-        value = _WORD.sub(lambda found: renaming.get(found[0], found[0]), value)
-    return Node(kind, value, tuple(_renamed(child, renaming) for child in children))
+    is_text = kind in (nodes.CONST, nodes.FILE, nodes.FOLDER) and type(value) in (str, bytes)
+    if is_text and not examples.has(node):
+        text = _WORD.sub(new_word, as_text(value))
+        value = text if type(value) is str else text.encode("latin-1")
+    return Node(kind, value, tuple(_renamed(child, renaming, examples) for child in children))
+
+
+def as_text(value: str | bytes) -> str:
+    return value if isinstance(value, str) else value.decode("latin-1")

@@ -1,36 +1,40 @@
-"""Makes a case as small and as plain as its goals allow."""
+"""Makes a case as short as its goals allow, with values that a colleague would have typed."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Collection, Iterator
 from typing import AnyStr
 
 from ..search import words
 from ..search.operators.mutations import without
 from ..search.sites import Site, View, conforms
-from ..subject.catalogue import Catalogue
 from ..subject.references import resolve
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
+from . import plausible
+from .examples import Examples
+from .retyping import Retyper
 
 MAX_ATTEMPTS = 400  # executions for one case
+_LARGEST_YEAR = 3000
 _OBJECTS = (nodes.STANDIN, nodes.CALL, nodes.TWEAK)
 
 
 class Shrinker:
     def __init__(
         self,
-        catalogue: Catalogue,
+        examples: Examples,
+        retyper: Retyper,
         holds: Callable[[Node], bool],
         in_time: Callable[[], bool],
         attempts: int = MAX_ATTEMPTS,
         settled: Collection[Node] = (),
     ) -> None:
-        self._settled = settled
-        self._catalogue, self._holds, self._in_time = catalogue, holds, in_time
+        self._examples, self._retyper, self._settled = examples, retyper, settled
+        self._catalogue, self._holds, self._in_time = examples.catalogue, holds, in_time
         self._attempts = MAX_ATTEMPTS - attempts
         self._case = nodes.NONE
+        self._view = View(self._case, self._catalogue)
 
     def shrink(self, case: Node) -> Node:
         self._case = case
@@ -40,6 +44,7 @@ class Shrinker:
         self._remove_parts()
         self._remove_steps()
         if not self._settled:
+            self._retyper.retyped(self._case, self._try)
             self._simplify_values()
         return self._case
 
@@ -51,7 +56,15 @@ class Shrinker:
         return True
 
     def _sites(self) -> list[Site]:
-        return View(self._case, self._catalogue).sites
+        """Not those inside a value that somebody wrote."""
+        self._view = View(self._case, self._catalogue, meant=True)
+        sites: list[Site] = []
+        kept: nodes.Path = ()
+        for site in self._view.sites:
+            if not kept or site.path[: len(kept)] != kept:
+                kept = site.path if self._examples.is_authored(site) else ()
+                sites.append(site)
+        return sites
 
     def _remove_steps(self) -> None:
         for index in reversed(range(len(self._case.children))):
@@ -76,7 +89,8 @@ class Shrinker:
         index, sites = 0, self._sites()
         while index < len(sites) and self._attempts < MAX_ATTEMPTS and self._in_time():
             site, before = sites[index], self._case
-            if site.node not in self._settled and not self._replace(site, index, sites):
+            stays = site.node in self._settled or self._examples.is_authored(site)
+            if not stays and not self._replace(site, index, sites):
                 if site.node.kind == nodes.CONST and type(site.node.value) in (str, bytes):
                     self._shorten(site)
             sites = sites if self._case is before else self._sites()
@@ -93,12 +107,12 @@ class Shrinker:
                 case = self._case
                 for each in group:
                     case = nodes.replace(case, each.path, simpler)
-                if all(conforms(simpler, each.hint) for each in group) and self._try(case):
+                if all(_suits(simpler, each) for each in group) and self._try(case):
                     return True
         return False
 
     def _simpler(self, site: Site, index: int) -> Iterator[Node]:
-        node, guesses = site.node, words.guesses(site.name)
+        node = site.node
         word = words.WORDS[index % len(words.WORDS)]
         value = node.value
         if node.kind != nodes.CONST:
@@ -111,14 +125,15 @@ class Shrinker:
             yield const(word)  # None in a result could as well have come from a fault
         if value is None or type(value) is bool or value == "/":
             return
-        if not site.name.endswith((" key", ":")):
-            yield from (
-                const(guess) for guess in guesses[:2] if not isinstance(guess, (list, dict))
-            )
-        if type(value) is int:
-            yield from map(const, (1, 2, 0, 3, -1, 10, 100, _rounded(value)))
-        elif type(value) is float and math.isfinite(value):
-            yield from map(const, (1.5, 0.0, float(round(value)), round(value, 1), round(value, 2)))
+        usual = plausible.usual_values(self._examples, self._view, site)
+        # Values that differ show which of them went where.
+        others = {each.node for each in self._view.sites if each.node != node}
+        yield from [node] if node in usual and _suits(node, site) else []
+        yield from sorted(usual, key=others.__contains__)
+        if type(value) in (int, float):
+            is_part = site.name.endswith(":") and abs(value) < _LARGEST_YEAR  # of a date, say
+            numbers = [node] if is_part else list(map(const, plausible.round_numbers(value)))
+            yield from sorted(numbers[:2], key=others.__contains__) + numbers[2:]
         elif type(value) is str and (value or not site.name.endswith("()")):
             yield const(value if value in words.WORDS else word)
         elif type(value) is bytes and value:
@@ -126,11 +141,20 @@ class Shrinker:
 
     def _shorten(self, site: Site) -> None:
         text = site.node.value
-        if text in self._catalogue.constants or not text:
+        if not text or (text in self._catalogue.constants and len(text) > 1):
             return
+
+        def holds(new: str) -> bool:
+            value = new if type(text) is str else new.encode("latin-1", "replace")
+            return self._try(nodes.replace(self._case, site.path, const(value)))
+
+        alike = self._examples.like(text)[:1] if type(text) is str else []
         # Whole words and separators go, never single letters, which would leave gibberish.
         text = self._drop_pieces(site, text.splitlines(keepends=True))
-        self._drop_pieces(site, words.pieces(text))
+        text = self._drop_pieces(site, words.pieces(text))
+        for example in alike:
+            text = plausible.towards(text, example, holds)
+        plausible.readable(plausible.as_text(text), self._examples, holds)
 
     def _drop_pieces(self, site: Site, pieces: list[AnyStr]) -> AnyStr:
         text: AnyStr = site.node.value
@@ -164,5 +188,7 @@ def _names_code(reference: str) -> bool:
         return False
 
 
-def _rounded(number: int) -> int:
-    return round(number, 2 - len(str(abs(number))))
+def _suits(node: Node, site: Site) -> bool:
+    """A value that has to be of the wrong type can still be a plain one."""
+    keeps_type = type(node.value) is type(site.node.value) and node.kind == site.node.kind
+    return conforms(node, site.hint) or (keeps_type and not conforms(site.node, site.hint))

@@ -166,7 +166,13 @@ class Worker:
     def _finish(self, brief: m.Brief, board: Board, channel: Channel) -> None:
         began = monotonic()
         self._executor.enter()
-        finish = Finish(self._catalogue, self._executor, ForkLink(channel, board))
+        finish = Finish(
+            self._catalogue,
+            self._executor,
+            ForkLink(channel, board),
+            brief.authored,
+            brief.may_stub,
+        )
         if isinstance(self._executor, ComparingExecutor):
             for finding in differences(finish.drafter, brief.discoveries, began + brief.seconds):
                 channel.send(finding)

@@ -11,6 +11,7 @@ from ..search.link import Aim, Discovery, Finding, Progress, SearchSettings, See
 from ..subject.locate import Target
 from ..suite.score import Score
 from ..testcase.draft import Draft
+from ..testcase.nodes import Node
 from ..testcase.isolation import Isolation
 
 
@@ -87,6 +88,8 @@ class Brief:
     lines: list[int] | None = None  # the only ones to plant mutants on
     separately: bool = False  # a test for each discovery, however alike they are
     skip: Sequence[int] = ()  # the discoveries that have killed a finisher
+    authored: Sequence[Node] = ()  # cases and values from a person or a model
+    may_stub: bool = False
 
     def within(self, seconds: float) -> Brief:
         return replace(self, seconds=seconds, all_seconds=seconds)

@@ -135,7 +135,7 @@ def enriched(target: Target, calls: Sequence[Bound]) -> Iterator[Bound]:
     """The search keeps the smallest inputs, and an empty list says nothing of its elements."""
     for slot, parameter in parameters(target).items():
         given = [bound[slot] for bound in calls if slot in bound]
-        hint = None if slot.startswith("*") else parameter.hint or parameter.documented
+        hint = None if slot.startswith("*") else parameter.hint or parameter.meant
         values = list(_samples(hint))
         if not values and given and not any(value.children for value in given):
             word, kinds = nodes.const(_SAMPLES[str]), {value.kind for value in given}

@@ -10,6 +10,8 @@ from functools import lru_cache
 from random import Random
 from typing import Any
 
+from ..words import WORDS
+
 MAX_CACHED_PATTERNS = 256
 MAX_REPEAT = 64  # even if the pattern demands more
 ATTEMPTS = 4  # look-arounds are not solved, only checked
@@ -21,6 +23,8 @@ _parser = importlib.import_module("re._parser" if sys.version_info >= (3, 11) el
 _ALPHABET = (
     "abcdefghijklmnopqrstuvwxyz1234567890ABCDEFGHIJKLMNOPQRSTUVWXYZ _-./:,=@#'\"\n\t()[]{}<>"
 )
+_CLASSES = ("ANY", "NOT_LITERAL", "IN")
+_NUMBERS = ("1", "2", "03", "10", "12", "100", "2024")
 _CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w", "LINEBREAK": r"\n"}
 
 
@@ -45,6 +49,7 @@ class _Sampler:
         self._rng = rng
         self._groups: dict[int, str] = {}
         self._optional = rng.choice((0.1, 0.5, 0.9))
+        self._wordy = rng.choice((0.0, 0.9, 0.9))
 
     def sequence(self, items: Items) -> str:
         return "".join([self._item(str(operation), argument) for operation, argument in items])
@@ -53,7 +58,7 @@ class _Sampler:
         rng = self._rng
         if operation == "LITERAL":
             return chr(argument)
-        if operation in ("ANY", "NOT_LITERAL", "IN"):
+        if operation in _CLASSES:
             allowed = _allowed(operation, tuple(argument) if operation == "IN" else argument)
             return rng.choice(allowed[:10] if rng.random() < 0.85 else allowed)
         if operation == "BRANCH":
@@ -65,6 +70,8 @@ class _Sampler:
             return self.sequence(argument)
         if operation.endswith("_REPEAT"):
             least, most, body = argument
+            if rng.random() < self._wordy and (whole := _whole_runs(least, most, body)):
+                return rng.choice(whole)
             extra = rng.choice((1, 1, 2, 3)) if rng.random() < self._optional else 0
             count = min(least + extra, most, MAX_REPEAT)
             return "".join([self.sequence(body) for _ in range(count)])
@@ -77,6 +84,17 @@ class _Sampler:
         if operation == "ASSERT" and rng.random() < 0.5:
             return self.sequence(argument[1])
         return ""
+
+
+def _whole_runs(least: int, most: int, body: Any) -> list[str]:
+    """Words and everyday numbers that a repeated class of characters allows."""
+    if len(body) != 1 or not least or (operation := str(body[0][0])) not in _CLASSES:
+        return []
+    allowed = set(_allowed(operation, tuple(body[0][1]) if operation == "IN" else body[0][1]))
+    for runs in (WORDS[:8], _NUMBERS, [word.upper() for word in WORDS[:8]]):
+        if found := [run for run in runs if least <= len(run) <= most and allowed >= set(run)]:
+            return found
+    return []
 
 
 @lru_cache(MAX_CACHED_PATTERNS)

@@ -25,6 +25,7 @@ from . import recipes, regexes
 MAX_DEPTH = 4  # of objects inside objects; deeper ones are grown when the code asks for them
 MAX_REMEMBERED = 12  # values that have worked, for each name and each class
 MAX_POOL = 400  # constants from the source, examples and replies, for each type
+MEANT_SHARE = 0.85  # the evidence for a type can mislead, so others get a turn too
 
 _INTEGERS = (0, 1, 1, 2, 3, 5, 10, -1, 100)
 _FLOATS = (0.0, 0.5, 1.0, 1.5, 2.5, -1.0, 100.0)
@@ -97,6 +98,12 @@ class Values:
         known = self._by_name.setdefault(name, [])
         if node not in known:
             self._keep(known, node, MAX_REMEMBERED)
+
+    def suggestions(self) -> list[tuple[str, Node]]:
+        return [(name, node) for name, known in self._by_name.items() for node in known]
+
+    def texts(self) -> list[str]:
+        return self._pool.get(str, [])
 
     def remember_answer(self, line: int, node: Node) -> None:
         self.suggest(f"@{line}", node)
@@ -240,6 +247,9 @@ class Values:
             return found
         if cls is bytes:
             return b"\xff" if rng.random() < 0.05 else self.text(name).encode("utf-8", "replace")
+        if (usual := words.guesses(name)) and rng.random() < 0.3:
+            if type(found := rng.choice(usual)) in (int, cls):
+                return cls(found)
         if cls is int:
             return rng.choice(_INTEGERS)
         return cls(rng.choice(_ODD_FLOATS if rng.random() < 0.08 else _FLOATS))
@@ -328,13 +338,20 @@ class Values:
     def argument(self, parameter: Parameter, depth: int = 0) -> Node:
         rng, default = self.rng, parameter.default
         if parameter.hint is None:
-            if parameter.documented and rng.random() < 0.7:
-                return self.typed(parameter.documented, parameter.name, depth)
-            if type(default) is bool:
+            if type(default) is bool and rng.random() < MEANT_SHARE:
                 return const(not default)
+            if parameter.meant and rng.random() < MEANT_SHARE:
+                return self._meant(parameter.name, parameter.meant, depth)
             if default is not NO_DEFAULT and default is not None and rng.random() < 0.6:
                 return self.of_class(type(default), parameter.name, depth + 1)
         return self.for_slot(parameter.name, parameter.hint, depth)
+
+    def _meant(self, name: str, hint: Hint, depth: int) -> Node:
+        """What has worked under that name counts for as much as it does with no type known."""
+        known = self._by_name.get(name)
+        if known and self.rng.random() < 0.35 and conforms(found := self.rng.choice(known), hint):
+            return found
+        return self.for_slot(name, hint, depth)
 
     def arguments(self, signature: Signature, depth: int = 0) -> list[Node]:
         rng = self.rng

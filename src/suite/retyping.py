@@ -1,0 +1,218 @@
+"""Swaps each value for one of the type that was meant, wherever the test's goals still hold.
+
+So a value of another type stays only where the code checks for it.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
+from random import Random
+
+from ..search.inputs import recipes
+from ..search.inputs.values import Values
+from ..search.sites import Site, View, class_of, conforms, narrowed
+from ..subject import hints
+from ..subject.hints import Hint
+from ..subject.references import resolve
+from ..subject.signatures import NO_DEFAULT
+from ..subject.vocabulary import guesses
+from ..testcase import nodes
+from ..testcase.nodes import Node, const
+from .examples import Examples, callee_of
+
+MAX_CANDIDATES = 12  # for one value
+MAX_SWAPS = 24  # in one case; a new object brings values of its own
+DRAWS = 6  # of a type's values, once the likelier ones have failed
+MAX_CLASSES = 3  # that a stand-in is tried as
+_PRINT = nodes.ref("builtins", "print")
+_EVIDENT = nodes.LITERALS | {nodes.STANDIN, nodes.STUB, nodes.REF}
+# Built-ins that people do pass, where something is converted or compared.
+_CONVERTING = frozenset("key type cls factory convert converter cast constructor".split())
+
+
+class Retyper:
+    def __init__(self, examples: Examples, may_stub: bool) -> None:
+        self._examples, self._catalogue, self._may_stub = examples, examples.catalogue, may_stub
+        self._values = Values(self._catalogue, Random(0))
+
+    def retyped(self, case: Node, holds: Callable[[Node], bool]) -> Node:
+        given_up: set[nodes.Path] = set()
+        for _ in range(MAX_SWAPS):
+            view = View(case, self._catalogue, meant=True)
+            wrong = [site for site in self.misfits(view) if site.path not in given_up]
+            if not wrong:
+                break
+            given_up.add(wrong[0].path)
+            with suppress(Exception):  # making values looks at the project's objects
+                case = next(filter(holds, self._swaps(view, wrong)), case)
+        return case
+
+    def misfits(self, view: View) -> list[Site]:
+        """Outer ones first."""
+        return [s for s in view.sites if self._is_wrong(s) and not self._examples.is_authored(s)]
+
+    def _is_wrong(self, site: Site) -> bool:
+        node, hint = site.node, site.hint
+        if node.kind == nodes.STANDIN and self._real_classes(site):
+            return True
+        if _is_stray_builtin(site):
+            return True
+        if hint is None or not (node.kind in _EVIDENT or class_of(node)):
+            return False
+        if node.kind == nodes.REF and not callable(resolve(node.value)):
+            return False  # one of the project's constants
+        return not any(_has_shape(node, option) for option in _options(hint))
+
+    def _swaps(self, view: View, wrong: list[Site]) -> Iterator[Node]:
+        """Values that meet, as two that are compared do, can only change together."""
+        site, case = wrong[0], view.case
+        together = [s for s in wrong if not s.node.children and s.node.kind == site.node.kind]
+        for number, node in enumerate(islice(self._candidates(view, site), MAX_CANDIDATES)):
+            yield nodes.replace(case, site.path, node)
+            if number < 2 and together[1:] and together[0] is site:
+                changed = nodes.replace(case, site.path, node)
+                for other in together[1:]:
+                    new = next(self._candidates(view, other), other.node)
+                    changed = nodes.replace(changed, other.path, new)
+                yield changed
+
+    def _candidates(self, view: View, site: Site) -> Iterator[Node]:
+        seen = {repr(site.node)}
+        for node in self._proposals(view, site):
+            is_new = repr(node) not in seen and (
+                node != nodes.NONE or site.node.kind == nodes.CONST
+            )
+            if is_new and conforms(node, site.hint):
+                seen.add(repr(node))
+                yield node
+
+    def _proposals(self, view: View, site: Site) -> Iterator[Node]:
+        node, values = site.node, self._values
+        if _is_stray_builtin(site):
+            yield from self._callbacks(site)
+            return
+        yield from self._examples.for_slot(callee_of(view, site), site.name)[:2]
+        if node.kind == nodes.STANDIN:
+            for _ in range(2):
+                yield from (self._built_like(node, cls) for cls in self._real_classes(site))
+        if site.hint is None:
+            return
+        yield from (values.literal(guess) for guess in guesses(site.name)[:2])
+        options = [each for each in _options(site.hint) if each.cls is not type(None)]
+        for option in options:
+            yield from _converted(node, option)
+        for _ in range(DRAWS):
+            for option in options:
+                if option.kind == hints.FUNCTION:
+                    yield from self._callbacks(site)
+                else:
+                    yield values.typed(option, site.name, 1)
+
+    def _callbacks(self, site: Site) -> Iterator[Node]:
+        if self._may_stub:
+            hint = narrowed(site.hint, nodes.stub())
+            result = hint.args[0] if hint and hint.kind == hints.FUNCTION else None
+            answers = [self._values.typed(result, "", 1)] if result else []
+            answers += [self._values.token(), const(True), nodes.NONE, const(False), const(1)]
+            answers += [Node(nodes.LIST), Node(nodes.DICT), const("")]
+            if site.node == _PRINT:
+                answers.insert(0, nodes.NONE)
+            yield from map(nodes.stub, answers)
+
+    def _real_classes(self, site: Site) -> list[type]:
+        """Those that the stand-in could be standing for, and that a test can build."""
+        catalogue, node = self._catalogue, site.node
+        wanted = {member.value for member in node.children}
+        found = [each.cls for each in _options(site.hint) if each.kind == hints.INSTANCE]
+        if node.value:
+            found.insert(0, resolve(node.value))
+        elif wanted and not found:
+            found = [
+                c for c in catalogue.classes_with(min(wanted)) if wanted <= catalogue.members(c)
+            ]
+        return [cls for cls in found if self._can_build(cls)][:MAX_CLASSES]
+
+    def _can_build(self, cls: type) -> bool:
+        if (
+            not isinstance(cls, type)
+            or inspect.isabstract(cls)
+            or hasattr(cls, "__protocol_attrs__")
+        ):
+            return False
+        is_ours = self._catalogue.project.has_module(str(cls.__module__))
+        is_named = self._catalogue.reference(cls) and not getattr(cls, "_is_protocol", False)
+        return bool((is_ours and is_named) or recipes.make(cls, self._values.rng))
+
+    def _built_like(self, stand_in: Node, cls: type) -> Node:
+        """What the stand-in holds goes to the constructor, where that takes it."""
+        if made := recipes.make(cls, self._values.rng):
+            return made
+        members = {each.value.lstrip("_"): each.children[0] for each in stand_in.children}
+        signature, arguments = self._catalogue.signature_of(cls), []
+        for parameter in (*signature.positional, *signature.keyword_only):
+            is_required = parameter.default is NO_DEFAULT
+            if is_required or parameter.name in members:
+                value = members.get(parameter.name) or self._values.argument(parameter, 2)
+                by_place = is_required and parameter in signature.positional
+                arguments.append(value if by_place else nodes.keyword(parameter.name, value))
+        return nodes.call(Node(nodes.REF, self._catalogue.reference(cls)), *arguments)
+
+
+def _options(hint: Hint | None) -> list[Hint]:
+    if hint and hint.kind == hints.UNION:
+        return [each for option in hint.args for each in _options(option)]
+    return [hint] if hint else []
+
+
+def _has_shape(node: Node, hint: Hint) -> bool:
+    """What is inside a container has a site of its own, and is judged there."""
+    if cls := class_of(node):
+        if hint.kind == hints.INSTANCE:
+            return conforms(node, hint)
+        is_container = hasattr(cls, "__iter__") and hint.kind != hints.SCALAR
+        return is_container or hint.kind == hints.FUNCTION or hint.cls in cls.__mro__
+    if node.kind == nodes.STANDIN:
+        return hint.kind != hints.SCALAR
+    if hint.kind == hints.CLASS and node.kind == nodes.REF:
+        return hint.cls in getattr(resolve(node.value), "__mro__", ())
+    if hint.kind in (hints.COLLECTION, hints.MAPPING):
+        return conforms(Node(node.kind), hint)
+    return conforms(node, hint)
+
+
+def _is_stray_builtin(site: Site) -> bool:
+    """Such as `print` for a callback, or `list` for a method: it merely takes any arguments."""
+    node = site.node
+    if node.kind != nodes.REF or not node.value.startswith("builtins:") or "." in node.value:
+        return False
+    if not _CONVERTING.isdisjoint(site.word.split("_")):
+        return node == _PRINT
+    kinds = {option.kind for option in _options(site.hint)}
+    is_class = isinstance(resolve(node.value), type)
+    if is_class and (hints.CLASS in kinds or issubclass(resolve(node.value), BaseException)):
+        return False
+    return hints.FUNCTION in kinds or (not kinds and callable(resolve(node.value)))
+
+
+def _converted(node: Node, hint: Hint) -> Iterator[Node]:
+    """The same content in the other type, which is the likeliest to take the same path."""
+    value = node.value if node.kind == nodes.CONST else None
+    if hint.kind == hints.COLLECTION and hint.cls is not frozenset:
+        elements = node.children if node.kind in nodes.SEQUENCES else (node,) * bool(value)
+        yield nodes.listing(elements, hint.cls.__name__)
+    elif hint.kind == hints.MAPPING:
+        yield Node(nodes.DICT)
+    elif hint.cls is bool:
+        truth = bool(node.value if node.kind == nodes.CONST else node.children)
+        yield from (const(truth), const(not truth))
+    elif hint.cls is bytes and type(value) is str:
+        yield const(value.encode("utf-8", "replace"))
+    elif hint.cls is str and value is not None:
+        yield const(value.decode("latin-1") if type(value) is bytes else str(value))
+    elif hint.cls in (int, float):
+        with suppress(TypeError, ValueError, OverflowError):
+            yield const(hint.cls(value))
+        yield from (const(hint.cls(number)) for number in (2, 0))
