@@ -74,6 +74,7 @@ class _Evidence:
     votes: list[Vote | None] = field(default_factory=list)
     attributes: set[str] = field(default_factory=set)
     checked: list[Hint] = field(default_factory=list)  # by `isinstance`
+    is_sized: bool = False
     element: Hint | None = None
     followed: set[str] = field(default_factory=set)
 
@@ -185,6 +186,10 @@ class _Function:
         if having is not None and not evidence.checked:
             fitting = {_plain(each) for each in having}
             scores = {hint: score for hint, score in scores.items() if _plain(hint) in fitting}
+        if evidence.is_sized and not evidence.checked:
+            scores = {
+                h: s for h, s in scores.items() if h not in (uses.INTEGER, uses.REAL, uses.FLAG)
+            }
         best = max(scores, key=scores.__getitem__, default=None)
         if best and best.kind == hints.INSTANCE and having and scores[best] <= CLEAR:
             return union(having) if len(having) <= MAX_CLASSES else None
@@ -218,7 +223,7 @@ class _Function:
         elif words[-1] in ("s", "string", "str", "word", "pattern", "key", "source"):
             yield Vote((uses.TEXT,), FAINT)
         elif singular(words[-1]) == words[-1][:-1]:
-            yield Vote((uses.LIST, uses.DICT), FAINT / 4)
+            yield Vote((uses.LIST, uses.DICT), FAINT / 2)
 
     def _from_callers(self, definition: _Definition, name: str) -> Iterator[Vote | None]:
         names = [each.arg for each in (*definition.args.posonlyargs, *definition.args.args)]
@@ -285,6 +290,7 @@ class _Function:
             case ast.Call(callee, arguments) if callee is not node:
                 if uses.last_name_of(callee) == "isinstance" and arguments[0] is node:
                     evidence.checked += self._classes_in(arguments[-1])
+                evidence.is_sized |= uses.last_name_of(callee) == "len"
                 evidence.votes.append(self._passed(parent, arguments.index(node)))
             case _:
                 evidence.votes.append(uses.in_operation(node, parent))
@@ -304,7 +310,8 @@ class _Function:
         if isinstance(target, ast.Name):
             self._follow(scope, target.id, evidence)
         elif isinstance(target, ast.Tuple):
-            evidence.votes.append(Vote((Hint(hints.RECORD, tuple, (None,) * len(target.elts)),), 9))
+            record = Hint(hints.RECORD, tuple, (None,) * len(target.elts))
+            evidence.votes.append(Vote((record,), CERTAIN))
         elif isinstance(target, ast.Attribute) and self._owner:
             declared = self._meanings.fields(self._owner).get(target.attr)
             evidence.votes.append(uses.like(_without_none(declared), CLEAR))
@@ -315,7 +322,9 @@ class _Function:
     def _passed(self, call: ast.Call, place: int | str) -> Vote | None:
         callee = self._callee(call.func)
         if callee is None:
-            return uses.as_argument(call, place) if isinstance(place, int) else None
+            known = self._resolve(call.func)
+            name = known.__name__ if isinstance(known, type) else uses.last_name_of(call.func)
+            return uses.as_argument(call, name, place) if isinstance(place, int) else None
         if isinstance(place, int):
             names = callee.__code__.co_varnames[: callee.__code__.co_argcount]
             is_unbound = call.args and getattr(call.args[0], "id", "") == "self" and place

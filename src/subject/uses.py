@@ -29,7 +29,7 @@ class Vote(NamedTuple):
 
 
 _NUMBER = (INTEGER, REAL)
-_SIZED = (LIST, TEXT, DICT, BYTES, SET, TUPLE)
+_SIZED = (TEXT, LIST, DICT, BYTES, SET, TUPLE)
 _DISPLAYS: dict[type, Hint] = {
     ast.JoinedStr: TEXT, ast.List: LIST, ast.ListComp: LIST, ast.Dict: DICT, ast.DictComp: DICT,
     ast.Set: SET, ast.SetComp: SET, ast.Tuple: TUPLE, ast.Lambda: FUNCTION, ast.Compare: FLAG,
@@ -90,8 +90,8 @@ def like(found: Hint | None, weight: float) -> Vote | None:
     return Vote(options.get(found, (found,)), weight) if found else None
 
 
-def as_argument(call: ast.Call, index: int) -> Vote | None:
-    name = last_name_of(call.func)
+def as_argument(call: ast.Call, name: str, index: int) -> Vote | None:
+    """`name` is the last name of what is called."""
     if name == "join":
         is_text = isinstance(call.func, ast.Attribute) and len(call.args) == 1
         return Vote((Hint(hints.COLLECTION, list, (TEXT,)) if is_text else TEXT,), CLEAR)
@@ -121,6 +121,8 @@ def in_operation(use: ast.expr, parent: ast.AST) -> Vote | None:
                 return Vote((DICT,), CLEAR)
             if isinstance(key, ast.Slice):
                 return Vote((TEXT, LIST, BYTES), LIKELY)
+            if isinstance(key, ast.Constant) and key.value:  # a string's second letter is rare
+                return Vote((TUPLE, LIST), CLEAR)
             return Vote((LIST, TEXT, TUPLE) if evident_type(key) else (DICT, LIST, TEXT), LIKELY)
         case ast.Slice() | ast.UnaryOp(op=ast.USub() | ast.Invert()):
             return Vote(_NUMBER, CLEAR)

@@ -46,8 +46,9 @@ class Examples:
             self._learn(each)
         for name, node in values.suggestions():
             self._by_slot["", name][node] = self._all[node] = None
-        # A docstring quotes its parameters' names too.
-        quoted = (t for t in values.texts() if t not in before and not t.isidentifier())
+        # A docstring quotes its parameters' names too, and has prose between its quotes.
+        new = (text for text in values.texts() if text not in before)
+        quoted = (text for text in new if not text.isidentifier() and " " not in text)
         self._all.update(dict.fromkeys(map(nodes.const, quoted)))
         texts = [n.value for n in self._all if n.kind == nodes.CONST and type(n.value) is str]
         self.texts = [t for t in texts if 1 < len(t) <= MAX_COMPARED_LENGTH][:MAX_COMPARED]
@@ -70,8 +71,11 @@ class Examples:
         node = site.node
         if node.kind == nodes.CONST and (node.value is None or type(node.value) is bool):
             return False
+        if node.kind == nodes.REF and last_name(node.value) == site.name:
+            return False  # a variable that is named like a built-in
         named = self._by_slot.get(("", site.name), ())
-        if node in named and (conforms(node, site.hint) or not is_generic(site.name)):
+        is_certain = nodes.is_literal(node) and not is_generic(site.name)
+        if node in named and (is_certain or conforms(node, site.hint)):
             return True
         is_known = node in self._all or node in self._constants
         return is_known and _is_distinctive(node) and conforms(node, site.hint)

@@ -16,6 +16,7 @@ from ..testcase.nodes import Node, const
 from .examples import Examples, callee_of
 
 MAX_EXAMPLES = 3  # tried for one value
+LIFETIME = 100  # years
 MAX_PRECISION = 6  # significant digits; more come only from climbing a distance
 _WORD = re.compile("|".join(WORDS), re.IGNORECASE)
 _LETTERS = re.compile(r"[A-Za-z]{2,}")
@@ -23,6 +24,11 @@ _NUMERAL = re.compile(r"-?\d+(\.\d+)?")
 _DIGITS = {1: ("1",), 2: ("15", "03"), 3: ("100",), 4: ("2024",)}  # by length
 _SHORT_WORDS = {2: ("to", "ab"), 3: ("foo", "abc"), 4: ("test", "abcd")}
 _BY_ROLE = {"key": ("colour", "size"), "id": ("a1", "b2"), "token": ("abc123", "xyz789")}
+_BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
+_YEARS = (2024, 2023, 2021, 2025, 2000)
+_DATES = ("datetime:date", "datetime:datetime")
+# Functions whose names say what they take, as `parse_date` does and `get_date` does not.
+_READING = frozenset("parse is valid validate check normalize normalise split from clean".split())
 _GREETING = ("hello", "world")
 _NAMED = ("example", "sample", "demo")
 # Code may well go through these one character at a time.
@@ -38,13 +44,16 @@ def usual_values(examples: Examples, view: View, site: Site) -> list[Node]:
     if site.name.endswith(" key"):
         return []
     found = guesses(site.name)
+    if site.path[-1] == 1 and _year_of(nodes.at(view.case, site.path[:-1])):
+        return list(map(const, _YEARS))
     if site.name.endswith(":"):  # an argument of a library's class, such as Decimal
         is_numeral = type(value) is str and _NUMERAL.fullmatch(value)
         return [const(str(each)) for each in found if is_numeral and type(each) in (int, float)]
     if type(value) is str and (not found or is_generic(site.name)):
-        about = [g for word in words_of(callee)[:0:-1] for g in guesses(word) if type(g) is str]
-        is_subject = is_generic(site.name) or site.name in _TEXTS
-        found = (*about[:2], *found) if is_subject else found
+        verb, *nouns = words_of(callee) or ("",)
+        if verb in _READING and (is_generic(site.name) or site.name in _TEXTS):
+            about = [each for noun in nouns[::-1] for each in guesses(noun) if type(each) is str]
+            found = (*about[:2], *found)
     known = [node for node in examples.for_slot(callee, site.name) if node.kind == nodes.CONST]
     if type(value) is bytes:
         found = tuple(each.encode() for each in found if isinstance(each, str))
@@ -52,6 +61,11 @@ def usual_values(examples: Examples, view: View, site: Site) -> list[Node]:
     if type(value) is str and value not in WORDS:
         usual += map(const, examples.like(value))
     return usual
+
+
+def _year_of(node: Node) -> int | None:
+    is_date = node.kind == nodes.CALL and node.children[0].value in _DATES and node.children[1:]
+    return node.children[1].value if is_date and type(node.children[1].value) is int else None
 
 
 def round_numbers(number: float) -> Iterator[float]:
@@ -104,7 +118,9 @@ def _plainer(piece: str, place: int, examples: Examples) -> Iterator[str]:
 
 def _is_known(letters: str, examples: Examples) -> bool:
     fillers = {word for each in (*_SHORT_WORDS.values(), _GREETING, _NAMED) for word in each}
-    return all(word in examples.words or word in fillers for word in words_of(letters))
+    return all(
+        len(word) > 1 and (word in examples.words or word in fillers) for word in words_of(letters)
+    )
 
 
 def _in_case_of(model: str, word: str) -> str:
@@ -116,6 +132,7 @@ def oddities(case: Node, examples: Examples) -> int:
     count = 0
     for node in nodes.walk(case):
         value = node.value
+        count += abs((_year_of(node) or _YEARS[0]) - _YEARS[0]) > LIFETIME
         if node.kind != nodes.CONST or examples.has(node):
             continue
         if type(value) is float:
@@ -123,7 +140,8 @@ def oddities(case: Node, examples: Examples) -> int:
         elif type(value) in (str, bytes):
             text = as_text(value)
             is_garbled = not all(_is_known(each, examples) for each in _LETTERS.findall(text))
-            count += is_garbled or not re.sub(r"[\n\t]", "", text).isprintable()
+            is_open = any(text.count(left) != text.count(right) for left, right in _BRACKETS)
+            count += is_garbled or is_open or not re.sub(r"[\n\t]", "", text).isprintable()
     return count
 
 
@@ -219,7 +237,9 @@ def _renamed(node: Node, renaming: dict[str, str], examples: Examples) -> Node:
 
     kind, value, children = node
     is_text = kind in (nodes.CONST, nodes.FILE, nodes.FOLDER) and type(value) in (str, bytes)
-    if is_text and not examples.has(node):
+    if kind in (nodes.KEYWORD, nodes.ATTR) and renaming.get(value, "").isidentifier():
+        value = renaming[value]  # the code looks it up by one of the words
+    elif is_text and not examples.has(node):
         text = _WORD.sub(new_word, as_text(value))
         value = text if type(value) is str else text.encode("latin-1")
     return Node(kind, value, tuple(_renamed(child, renaming, examples) for child in children))
