@@ -154,14 +154,23 @@ class _Function:
         self._follow(definition, name, evidence)
         found = self._declared(definition, name)
         if found is None:
+            is_passed_on = None in evidence.votes
             evidence.votes += [_of_default(default), *self._from_callers(definition, name)]
             if self._owner and _BINARY.fullmatch(code.co_name):
                 evidence.votes.append(Vote((Hint(hints.INSTANCE, self._owner),), CLEAR))
-            if evidence.checked or default is None:  # then a test of truth asks if there is one
+            # Then a test of its truth only asks whether there is one.
+            if evidence.checked or (default is None and is_passed_on):
                 evidence.votes = [v for v in evidence.votes if v and v.weight >= FAINT]
             found = self._elect(name, evidence)
+            if definition.name == "__init__" and default is not None and self._is_own_kind(found):
+                found = None  # a wrapper passes for what it wraps, and the first could not be built
         options = [found, *evidence.checked]
         return union([*options, uses.NOTHING] if any(options) and default is None else options)
+
+    def _is_own_kind(self, hint: Hint | None) -> bool:
+        if hint and hint.kind == hints.UNION:
+            return any(map(self._is_own_kind, hint.args))
+        return bool(hint and hint.kind == hints.INSTANCE and self._owner in hint.cls.__mro__)
 
     def _declared(self, definition: _Definition, name: str) -> Hint | None:
         meanings, function = self._meanings, self._function

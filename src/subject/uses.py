@@ -158,6 +158,8 @@ def _in_arithmetic(operator: ast.operator, other: ast.expr, is_left: bool) -> Vo
 
 def _in_comparison(operator: ast.cmpop, other: ast.expr, is_left: bool) -> Vote | None:
     found = evident_type(other)
+    if isinstance(operator, (ast.Is, ast.IsNot)):
+        return Vote((FLAG,), FAINT) if found == FLAG else Vote((), FAINT)
     if not isinstance(operator, (ast.In, ast.NotIn)):
         is_order = isinstance(operator, (ast.Lt, ast.LtE, ast.Gt, ast.GtE))
         return like(found, CLEAR) or (Vote(_NUMBER, FAINT) if is_order else None)

@@ -19,7 +19,7 @@ from ..search.inputs.values import Values
 from ..search.sites import Site, View, conforms
 from ..search.words import PLACEHOLDERS, WORDS, is_generic, words_of
 from ..subject.catalogue import Catalogue
-from ..subject.evidence import constants_in
+from ..subject.evidence import constants_in, definitions
 from ..subject.references import last_name
 from ..subject.vocabulary import known_words
 from ..testcase import nodes
@@ -42,6 +42,12 @@ class Examples:
         before = set(values.texts())
         with suppress(Exception):  # reading an example looks at the project's objects
             cases = harvest(values)
+        loose = (each for each in (*cases, *authored) if each.kind != nodes.CASE)
+        self._loose = {part for each in loose for part in nodes.walk(each)}
+        self._docstrings = {
+            function.name: ast.get_docstring(function) or ""
+            for _, function in definitions(catalogue.subject.tree)
+        }
         for each in (*cases, *authored):
             self._learn(each)
         for name, node in values.suggestions():
@@ -66,19 +72,28 @@ class Examples:
                         self._by_slot[callee_of(view, site), site.name][site.node] = None
                         self._by_slot["", site.name][site.node] = None
 
-    def is_authored(self, site: Site) -> bool:
-        """One that the search has moved to where its type is wrong is not."""
+    def is_authored(self, view: View, site: Site) -> bool:
+        """For this very place: the search also tries each value everywhere else."""
         node = site.node
         if node.kind == nodes.CONST and (node.value is None or type(node.value) is bool):
             return False
-        if node.kind == nodes.REF and last_name(node.value) == site.name:
-            return False  # a variable that is named like a built-in
-        named = self._by_slot.get(("", site.name), ())
-        is_certain = nodes.is_literal(node) and not is_generic(site.name)
-        if node in named and (is_certain or conforms(node, site.hint)):
+        if not self.has(node) or (node.kind == nodes.REF and last_name(node.value) == site.name):
+            return False  # the latter was a variable that is named like a built-in
+        callee = callee_of(view, site)
+        if node in self._by_slot.get((callee, site.name), ()) and callee:
             return True
-        is_known = node in self._all or node in self._constants
-        return is_known and _is_distinctive(node) and conforms(node, site.hint)
+        if not conforms(node, site.hint):
+            return False
+        if node in self._by_slot.get(("", site.name), ()):
+            return True
+        return _is_distinctive(node) and (node in self._loose or self._is_named_by(callee, node))
+
+    def _is_named_by(self, callee: str, node: Node) -> bool:
+        """Whether that function compares with the value, or its docstring quotes it."""
+        if node in self._constants:
+            targets = self.catalogue.by_name.get(callee, ())
+            return any(node.value in self.catalogue.facts(t.scope).constants for t in targets)
+        return type(node.value) is str and node.value in self._docstrings.get(callee, "")
 
     def has(self, node: Node) -> bool:
         return node in self._all or node in self._constants
@@ -92,7 +107,8 @@ class Examples:
     def like(self, text: str) -> list[str]:
         if len(text) > MAX_COMPARED_LENGTH:
             return []
-        return get_close_matches(text, [*self.texts, *_FORMATS], 2, LEAST_LIKENESS)
+        others = [each for each in (*self.texts, *_FORMATS) if each != text]
+        return get_close_matches(text, others, 2, LEAST_LIKENESS)
 
 
 def callee_of(view: View, site: Site) -> str:

@@ -58,7 +58,7 @@ def usual_values(examples: Examples, view: View, site: Site) -> list[Node]:
     if type(value) is bytes:
         found = tuple(each.encode() for each in found if isinstance(each, str))
     usual = [*known[:MAX_EXAMPLES], *(const(g) for g in found if not isinstance(g, list | dict))]
-    if type(value) is str and value not in WORDS:
+    if type(value) is str and value not in WORDS and not examples.has(site.node):
         usual += map(const, examples.like(value))
     return usual
 
@@ -222,6 +222,7 @@ def _for_role(role: str) -> tuple[str, ...]:
 
 
 def _names(role: str) -> Iterator[str]:
+    role = "" if role.endswith(":") else role  # a stream that is called `file` holds no name
     words = words_of(role)
     yield from (each for each in _for_role(role) if " " not in each)
     if words and words[-1] in _TEXTS:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from random import Random
+from typing import Any
 
 from ..search.inputs import recipes
 from ..search.inputs.values import Values
@@ -25,6 +26,7 @@ from .examples import Examples, callee_of
 
 MAX_CANDIDATES = 12  # for one value
 MAX_SWAPS = 24  # in one case; a new object brings values of its own
+MAX_GROWTH = 24  # nodes; real objects are not worth a page of setting up
 DRAWS = 6  # of a type's values, once the likelier ones have failed
 MAX_CLASSES = 3  # that a stand-in is tried as
 _PRINT = nodes.ref("builtins", "print")
@@ -40,6 +42,11 @@ class Retyper:
 
     def retyped(self, case: Node, holds: Callable[[Node], bool]) -> Node:
         given_up: set[nodes.Path] = set()
+        limit = _size(case) + MAX_GROWTH
+
+        def is_fine(changed: Node) -> bool:
+            return _size(changed) <= limit and holds(changed)
+
         for _ in range(MAX_SWAPS):
             view = View(case, self._catalogue, meant=True)
             wrong = [site for site in self.misfits(view) if site.path not in given_up]
@@ -47,12 +54,14 @@ class Retyper:
                 break
             given_up.add(wrong[0].path)
             with suppress(Exception):  # making values looks at the project's objects
-                case = next(filter(holds, self._swaps(view, wrong)), case)
+                case = next(filter(is_fine, self._swaps(view, wrong)), case)
         return case
 
     def misfits(self, view: View) -> list[Site]:
         """Outer ones first."""
-        return [s for s in view.sites if self._is_wrong(s) and not self._examples.is_authored(s)]
+        return [
+            s for s in view.sites if self._is_wrong(s) and not self._examples.is_authored(view, s)
+        ]
 
     def _is_wrong(self, site: Site) -> bool:
         node, hint = site.node, site.hint
@@ -62,7 +71,7 @@ class Retyper:
             return True
         if hint is None or not (node.kind in _EVIDENT or class_of(node)):
             return False
-        if node.kind == nodes.REF and not callable(resolve(node.value)):
+        if node.kind == nodes.REF and not callable(_resolved(node)):
             return False  # one of the project's constants
         return not any(_has_shape(node, option) for option in _options(hint))
 
@@ -128,7 +137,7 @@ class Retyper:
         wanted = {member.value for member in node.children}
         found = [each.cls for each in _options(site.hint) if each.kind == hints.INSTANCE]
         if node.value:
-            found.insert(0, resolve(node.value))
+            found.insert(0, _resolved(node))
         elif wanted and not found:
             found = [
                 c for c in catalogue.classes_with(min(wanted)) if wanted <= catalogue.members(c)
@@ -136,11 +145,7 @@ class Retyper:
         return [cls for cls in found if self._can_build(cls)][:MAX_CLASSES]
 
     def _can_build(self, cls: type) -> bool:
-        if (
-            not isinstance(cls, type)
-            or inspect.isabstract(cls)
-            or hasattr(cls, "__protocol_attrs__")
-        ):
+        if not isinstance(cls, type) or inspect.isabstract(cls):
             return False
         is_ours = self._catalogue.project.has_module(str(cls.__module__))
         is_named = self._catalogue.reference(cls) and not getattr(cls, "_is_protocol", False)
@@ -161,6 +166,10 @@ class Retyper:
         return nodes.call(Node(nodes.REF, self._catalogue.reference(cls)), *arguments)
 
 
+def _size(case: Node) -> int:
+    return sum(1 for _ in nodes.walk(case))
+
+
 def _options(hint: Hint | None) -> list[Hint]:
     if hint and hint.kind == hints.UNION:
         return [each for option in hint.args for each in _options(option)]
@@ -177,7 +186,7 @@ def _has_shape(node: Node, hint: Hint) -> bool:
     if node.kind == nodes.STANDIN:
         return hint.kind != hints.SCALAR
     if hint.kind == hints.CLASS and node.kind == nodes.REF:
-        return hint.cls in getattr(resolve(node.value), "__mro__", ())
+        return hint.cls in getattr(_resolved(node), "__mro__", ())
     if hint.kind in (hints.COLLECTION, hints.MAPPING):
         return conforms(Node(node.kind), hint)
     return conforms(node, hint)
@@ -185,16 +194,24 @@ def _has_shape(node: Node, hint: Hint) -> bool:
 
 def _is_stray_builtin(site: Site) -> bool:
     """Such as `print` for a callback, or `list` for a method: it merely takes any arguments."""
-    node = site.node
-    if node.kind != nodes.REF or not node.value.startswith("builtins:") or "." in node.value:
+    node, kinds = site.node, {option.kind for option in _options(site.hint)}
+    if node.kind != nodes.REF or (kinds and hints.FUNCTION not in kinds):
         return False
     if not _CONVERTING.isdisjoint(site.word.split("_")):
         return node == _PRINT
-    kinds = {option.kind for option in _options(site.hint)}
-    is_class = isinstance(resolve(node.value), type)
-    if is_class and (hints.CLASS in kinds or issubclass(resolve(node.value), BaseException)):
+    thing = _resolved(node)
+    if isinstance(thing, type) and issubclass(thing, BaseException):
+        return site.word.endswith(("callback", "hook", "listener"))
+    if isinstance(thing, type) and hints.CLASS in kinds:
         return False
-    return hints.FUNCTION in kinds or (not kinds and callable(resolve(node.value)))
+    return callable(thing) and node.value.startswith("builtins:") and "." not in node.value
+
+
+def _resolved(node: Node) -> Any:
+    try:
+        return resolve(node.value)
+    except Exception:  # a model may name anything
+        return None
 
 
 def _converted(node: Node, hint: Hint) -> Iterator[Node]:

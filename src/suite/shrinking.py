@@ -62,7 +62,7 @@ class Shrinker:
         kept: nodes.Path = ()
         for site in self._view.sites:
             if not kept or site.path[: len(kept)] != kept:
-                kept = site.path if self._examples.is_authored(site) else ()
+                kept = site.path if self._examples.is_authored(self._view, site) else ()
                 sites.append(site)
         return sites
 
@@ -89,7 +89,7 @@ class Shrinker:
         index, sites = 0, self._sites()
         while index < len(sites) and self._attempts < MAX_ATTEMPTS and self._in_time():
             site, before = sites[index], self._case
-            stays = site.node in self._settled or self._examples.is_authored(site)
+            stays = site.node in self._settled or self._examples.is_authored(self._view, site)
             if not stays and not self._replace(site, index, sites):
                 if site.node.kind == nodes.CONST and type(site.node.value) in (str, bytes):
                     self._shorten(site)
@@ -141,7 +141,11 @@ class Shrinker:
 
     def _shorten(self, site: Site) -> None:
         text = site.node.value
-        if not text or (text in self._catalogue.constants and len(text) > 1):
+        if (
+            not text
+            or self._examples.has(site.node)
+            or (text in self._catalogue.constants and len(text) != 1)
+        ):
             return
 
         def holds(new: str) -> bool:

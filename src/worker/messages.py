@@ -11,8 +11,8 @@ from ..search.link import Aim, Discovery, Finding, Progress, SearchSettings, See
 from ..subject.locate import Target
 from ..suite.score import Score
 from ..testcase.draft import Draft
-from ..testcase.nodes import Node
 from ..testcase.isolation import Isolation
+from ..testcase.nodes import Node
 
 
 class Load(NamedTuple):
