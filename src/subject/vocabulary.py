@@ -63,7 +63,8 @@ _BY_LAST_WORD: dict[str, tuple[object, ...]] = {
     "days": (7, 30),
     "timestamp epoch": (1_700_000_000,),
     "age": (30, 17),
-    "amount total balance subtotal budget cents": (100, 250, 40),
+    "amount total balance subtotal budget due paid payment deposit": (100, 250, 40),
+    "rent salary wage income cents pence": (1200, 850),
     "price cost fee": (19.99, 5.0, 20, 5),
     "rate ratio factor probability fraction": (0.25, 0.5),
     "percent percentage pct score": (25, 80),
@@ -83,6 +84,7 @@ _BY_LAST_WORD: dict[str, tuple[object, ...]] = {
 }
 _GUESSES = {word: values for words, values in _BY_LAST_WORD.items() for word in words.split()}
 _PREDICATES = frozenset("is has can should use allow include enable skip ignore no keep".split())
+_LEADING = frozenset("days hours minutes seconds amount price cost rate age total".split())
 _COUNTS = frozenset("num n max min".split())
 # What is called `file_name` is a file's, and not a person's.
 _QUALIFIED = frozenset("name str string text".split())
@@ -110,7 +112,9 @@ def guesses(name: str) -> tuple[object, ...]:
             return _THINGS
     if before and words[0] in _COUNTS and not (found and type(found[0]) in (int, float)):
         return found if last in ("version", "date") else (3, 10)
-    return found
+    # As in `days_late`: only a number's unit or kind comes first.
+    first = _GUESSES.get(words[0], ())
+    return found or (first if words[0] in _LEADING else ())
 
 
 def singular(name: str) -> str:

@@ -25,6 +25,8 @@ _DIGITS = {1: ("1",), 2: ("15", "03"), 3: ("100",), 4: ("2024",)}  # by length
 _SHORT_WORDS = {2: ("to", "ab"), 3: ("foo", "abc"), 4: ("test", "abcd")}
 _BY_ROLE = {"key": ("colour", "size"), "id": ("a1", "b2"), "token": ("abc123", "xyz789")}
 _BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
+_AMOUNTS = ("12.50", "20.00", "7.25", "0", "-5.00")
+_QUANTITIES = (12, 5)  # 1 and 2 would hide a slip in the arithmetic
 _YEARS = (2024, 2023, 2021, 2025, 2000)
 _DATES = ("datetime:date", "datetime:datetime")
 # Functions whose names say what they take, as `parse_date` does and `get_date` does not.
@@ -48,7 +50,10 @@ def usual_values(examples: Examples, view: View, site: Site) -> list[Node]:
         return list(map(const, _YEARS))
     if site.name.endswith(":"):  # an argument of a library's class, such as Decimal
         is_numeral = type(value) is str and _NUMERAL.fullmatch(value)
-        return [const(str(each)) for each in found if is_numeral and type(each) in (int, float)]
+        numbers = (*(each for each in found if type(each) in (int, float)), *_AMOUNTS)
+        return [const(str(each)) for each in numbers if is_numeral]
+    if type(value) is int and not found and len(site.name) > 2 and not is_generic(site.name):
+        found = _QUANTITIES
     if type(value) is str and (not found or is_generic(site.name)):
         verb, *nouns = words_of(callee) or ("",)
         if verb in _READING and (is_generic(site.name) or site.name in _TEXTS):
@@ -91,6 +96,9 @@ def towards(text: str, example: str, holds: Callable[[str], bool]) -> str:
 
 def readable(text: str, examples: Examples, holds: Callable[[str], bool]) -> str:
     """With words for stray letters, everyday digits, and something on each side of bare marks."""
+    if _NUMERAL.fullmatch(text) and "." in text:
+        rounded = (f"{float(text):.{places}f}" for places in (2, 3))
+        return next((each for each in (*rounded, "1.005") if holds(each)), text)
     for found in reversed(list(re.finditer(r"[A-Za-z]{2,}|\d{2,}|[^\n\t -~]", text))):
         start, end = found.span()
         changes = (text[:start] + new + text[end:] for new in _plainer(found[0], start, examples))
