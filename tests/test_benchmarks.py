@@ -9,7 +9,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT))  # the benchmarks are not installed
 
-from benchmarks import ablation, cases, results, scoring, subjects, summary  # noqa: E402
+from benchmarks import ablation, cases, results, scoring, subjects, summary, untyped  # noqa: E402
 from benchmarks.results import Generation, Result, Score  # noqa: E402
 
 
@@ -133,3 +133,13 @@ def test_only_the_output_folder_and_our_state_may_change(tmp_path: Path) -> None
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     assert cases.changes(before, cases.snapshot(tmp_path)) == ["lost.py", "stray.txt"]
+
+
+def test_only_a_test_that_expects_no_exception_can_be_ill_typed() -> None:
+    tests = "def test_a():\n    f(1)\ndef test_b():\n    with pytest.raises(E):\n        f(1)\n"
+    tests += "def test_c():\n    g()\n"
+    errors = {2: "arg-type", 5: "arg-type", 7: "attr-defined"}
+    verdict = "".join(f"out/t.py:{line}: error: no  [{code}]\n" for line, code in errors.items())
+    assert untyped.count(tests, verdict) == (2, 1)
+    stripped = untyped.without_annotations("def f(a: int = 1, *b: str) -> int:\n    c: int = a")
+    assert stripped == "def f(a=1, *b):\n    c: int = a\n"
