@@ -74,7 +74,7 @@ def expect(
     and named, as if the search had made them unless `authored`.
     """
     without = (*without, "search") if start else tuple(without)
-    settings = SearchSettings(1, HIGHEST_RUNG[mocks], within, without=without)
+    settings = SearchSettings(1, HIGHEST_RUNG[mocks], within, without=without, wants_clean=True)
     with _loaded(source) as (catalogue, executor):
         written = _generate(catalogue, executor, settings, start, mutate, authored)
     if covered is not None:

@@ -115,6 +115,7 @@ class Campaign(ExitStack):
         aims: Collection[int] | None = None,
         via: str | None = None,
         frontier: bool = False,
+        wants_clean: bool = False,
         starts: Sequence[Node] = (),
         samples: Sequence[Node] = (),
         literals: Sequence[Node] = (),
@@ -137,6 +138,7 @@ class Campaign(ExitStack):
             aims=None if aims is None else tuple(sorted(aims)),
             via=via,
             frontier=frontier,
+            wants_clean=wants_clean,
         )
         deadline = model_deadline or self.budget.deadline - self.budget.finish_reserve(0)
         members = [*self._own_feeds(deadline), *feeds]

@@ -187,6 +187,7 @@ class ModuleRun:
             self._stop_reason,
             aims=plan.aims,
             frontier=options.detailed,
+            wants_clean=True,
             starts=plan.starts if options.fresh else [*stored, *plan.starts],
             samples=self._shared.samples,
         )

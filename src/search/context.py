@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import copy
 from random import Random
 from typing import ParamSpec, TypeVar
 
@@ -15,7 +16,7 @@ from ..testcase.nodes import Node
 from .aims import goals_for
 from .editor import Editor
 from .inputs.values import Values
-from .link import Link, SearchSettings
+from .link import DOUBTFUL, Link, SearchSettings
 from .population import Individual, Population
 from .ranking import Ranking
 from .saturation import Discoveries
@@ -45,9 +46,22 @@ class Context:
         self.population = Population(self.goals, controllers, wanted, self.rng)
         self.values = Values(catalogue, self.rng, settings.without)
         self.ranking = Ranking(catalogue)
+        self.is_clean = settings.wants_clean  # whether its population holds only clean cases
+        self.is_scaffold = False
+        self.scaffolds: dict[int, Node] = {}  # for each unfinished goal, an unclean way to it
         self.discoveries = Discoveries()
         # With `via`, the only things that a test may call.
         self.doors = [t for t in catalogue.targets if f"{t.scope}.".startswith(f"{settings.via}.")]
+
+    def for_scaffold(self) -> Context:
+        """That of a second population, which starts as this one is and may use any means."""
+        other = copy(self)
+        other.population, other.discoveries = self.population.copy(), Discoveries()
+        other.is_clean, other.is_scaffold, other.scaffolds = False, True, {}
+        return other
+
+    def allows(self, case: Node) -> bool:
+        return not self.is_clean or self.values.smells.of_case(case) <= DOUBTFUL
 
     def can(self, ability: str) -> bool:
         return ability not in self.settings.without

@@ -15,6 +15,7 @@ from ..testcase import nodes
 from ..testcase.givens import PATHS
 from ..testcase.nodes import COLLABORATORS, CONST, PREPARED, STAND_INS, Node, const
 from .inputs.values import Values
+from .setting_up import with_state
 from .sites import CallSite, ObjectSite, Site, View, conforms, narrowed
 from .words import singular
 
@@ -203,6 +204,8 @@ class Editor:
             return None
         if callable(existing) and not isinstance(existing, type):
             return None  # that would be a patch by another name
+        if self.values.is_clean and self.values.smells.is_poked(made.cls, name):
+            return with_state(self.values, self.case, made, name, value)
         node = made.node if made.node.kind == nodes.TWEAK else Node(nodes.TWEAK, None, (made.node,))
         return nodes.replace(self.case, made.path, with_keyword(node, name, value))
 
@@ -251,6 +254,8 @@ class Editor:
         if kind in PATHS and not _is_file_name(name):
             return None
         given = Node(kind, name, (value,) if value else ())
+        if self.values.is_clean and self.values.smells.of_part(given):
+            return None
         rivals = PATHS if kind in PATHS else (kind,)
         others = [p for p in self.case.children if not (p.kind in rivals and p.value == name)]
         return nodes.case([*others, given])

@@ -19,19 +19,25 @@ class Exchange:
     def __init__(self, context: Context) -> None:
         self.unread: list[Inbox] = []
         self.model_has_turns = False
-        self._link, self._found = context.link, context.discoveries
+        self._link, self._found = context.link, [context.discoveries]
+        self._executions = 0
         self._max_executions = context.settings.max_executions
         self._next, self._due_by = 0, 0.0
 
+    def count(self, context: Context) -> None:
+        """Report this population's discoveries too."""
+        self._found.append(context.discoveries)
+
     def before_execution(self) -> None:
-        if self._found.executions == self._max_executions:
+        if self._executions == self._max_executions:
             raise Stop(EXECUTIONS_SPENT)
-        if self._found.executions >= self._next or monotonic() > self._due_by:
+        if self._executions >= self._next or monotonic() > self._due_by:
             self.now()
+        self._executions += 1
         self._link.beat()
 
     def now(self) -> None:
-        self._next = self._found.executions + EXCHANGE_EVERY
+        self._next = self._executions + EXCHANGE_EVERY
         self._due_by = monotonic() + EXCHANGE_SECONDS
         inbox = self.report()
         if inbox.stop:
@@ -41,8 +47,6 @@ class Exchange:
             self.unread.append(inbox)
 
     def report(self) -> Inbox:
-        found = self._found
-        estimate = min(found.estimate, 1.0)
-        return self._link.exchange(
-            Progress(found.executions, len(found.paths), found.plateaus, estimate)
-        )
+        estimate = min(max(each.estimate for each in self._found), 1.0)
+        paths, plateaus = max(len(each.paths) for each in self._found), self._found[0].plateaus
+        return self._link.exchange(Progress(self._executions, paths, plateaus, estimate))

@@ -55,7 +55,9 @@ class Intake:
         keeper.cover(mask_of(migrant.goals))
         if new:
             self._context.discoveries.note_goal()
-            keeper.consider(migrant.case, runner.execute(migrant.case), compete=True)
+            run = runner.execute(migrant.case)
+            keeper.consider(migrant.case, run, compete=True)
+            keeper.news += [runner.individual(migrant.case, run, migrant.rank)] * run.writable
 
     def admit(self, case: Node, ticket: int = 0) -> SeedOutcome:
         trials, covered = self._trials, self._population.covered

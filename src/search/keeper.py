@@ -30,6 +30,7 @@ FINDINGS_PER_LINE = 3  # of which the supervisor keeps the smallest
 class Keeper:
     def __init__(self, context: Context, runner: Runner) -> None:
         self.fresh: deque[Individual] = deque(maxlen=200)  # whose clues are still to be followed
+        self.news: deque[Individual] = deque()  # archived, and for the other population to hear of
         self.gained = 0.0
         self._context, self._runner = context, runner
         self._refuels = 0
@@ -42,7 +43,8 @@ class Keeper:
         for branch, deciders in enumerate(goals.deciders):
             for operand in deciders:
                 self._decides[operand] = self._decides.get(operand, 0) | 1 << 8 * branch
-        self._live = 0 if context.executor.objectives else self._operands  # may be retired
+        is_needed = context.executor.objectives or context.is_scaffold
+        self._live = 0 if is_needed else self._operands  # those whose probes may be retired
 
     def consider(self, case: Node, run: Run, compete: bool = False) -> None:
         population, discoveries = self._context.population, self._context.discoveries
@@ -58,6 +60,8 @@ class Keeper:
         doors = self._context.doors
         if not run.mask or (doors and not steps.is_one_call(case, doors)):
             return
+        if not self._context.allows(case):
+            return discoveries.forget_route(hash(route))  # a clean case may yet take it
         if run.error is not None and run.step < len(case.children) - 1:
             if case.children[run.step].kind in nodes.GIVENS:
                 return
@@ -68,6 +72,15 @@ class Keeper:
                 if self._runner.with_full_tank(case, self.consider):
                     return
         self._weigh(case, run, compete)
+
+    def adopt(self, case: Node, run: Run) -> None:
+        """Its goals are covered and reported already, but it may lead on to others."""
+        rank = self._context.ranking.rank(case, run.verdict == outcome.COMPLAINED)
+        individual = self._runner.individual(case, run, rank)
+        self._context.population.archive_if_better(individual)
+        self.fresh.append(individual)
+        self._context.values.remember(self._context.editor(individual).view, run.step)
+        self.consider(case, run)
 
     def _weigh(self, case: Node, run: Run, compete: bool) -> None:
         population = self._context.population
@@ -154,6 +167,7 @@ class Keeper:
         if won := self._context.population.archive_if_better(individual):
             details = individual.rank, individual.origin, individual.seconds
             self._context.link.found(Discovery(individual.case, tuple(won), *details))
+            self.news.append(individual)
 
     def _note_finding(self, case: Node, run: Run) -> None:
         key = (type(run.error), last_line(run.error, self._context.catalogue))

@@ -21,6 +21,12 @@ FROM_DESCENDANT = "seed-descendant"
 # Kinds of finding.
 CRASH, HANG, DOCTEST, DIFFERENCE = "crash", "hang", "doctest", "difference"
 
+# How far a case is from clean.
+CLEAN = 0
+DOUBTFUL = 1  # a stand-in has only members that one of the project's classes has too
+MEDDLING = 2  # it sets fields, or replaces the project's own code or objects
+PRIVATE = 3  # it uses a private name
+
 HIGHEST_RUNG = {"never": 2, "boundary": 4, "any": 5}
 
 
@@ -34,6 +40,7 @@ class SearchSettings(NamedTuple):
     aims: tuple[int, ...] | None = None  # the only goals that are wanted for their own sake
     via: str | None = None  # a qualified name: each test is one call of it
     frontier: bool = False  # whether to say, now and then, where the search is stuck
+    wants_clean: bool = False  # whether a goal stays open until a clean case reaches it
 
 
 class Discovery(NamedTuple):
@@ -41,13 +48,18 @@ class Discovery(NamedTuple):
 
     case: Node
     goals: tuple[int, ...]
-    rank: tuple[int, int, int, int]  # calls a private name, is a last resort, rung, size
+    rank: tuple[int, int, int, int]  # how smelly it is, is a last resort, rung, size
     origin: str
     seconds: float = 0.0  # that it takes to run
 
     @property
     def rung(self) -> int:
         return self.rank[2]
+
+    @property
+    def finishes(self) -> bool:
+        """Whether it is clean enough for its goals to need no other test."""
+        return self.rank[0] <= DOUBTFUL
 
 
 class Finding(NamedTuple):

@@ -29,6 +29,10 @@ class Pace:
         self._began = self._last = monotonic()
         self._slow = 0.0
 
+    def resume(self) -> None:
+        """The time since the last execution was another population's."""
+        self._last = monotonic()
+
     def timeout(self, traced: bool) -> float:
         if self._slow < SLOW_ALLOWANCE + SLOW_SHARE * (self._last - self._began):
             return TIMEOUT

@@ -8,6 +8,7 @@ offspring at a time, since sorting a whole generation would cost more than runni
 from __future__ import annotations
 
 import math
+from copy import copy
 from random import Random
 from typing import NamedTuple
 
@@ -86,6 +87,17 @@ class Population:
     @property
     def missing(self) -> int:
         return self.wanted & ~self.covered
+
+    def copy(self) -> Population:
+        other = copy(self)
+        other.archive, other.novel, other.current = (
+            self.archive.copy(),
+            self.novel[:],
+            self.current[:],
+        )
+        other.closest, other.effort = self.closest[:], self.effort[:]
+        other.niches = {goal: niche[:] for goal, niche in self.niches.items()}
+        return other
 
     def cover(self, mask: int) -> None:
         for goal in ids_of(mask & ~self.covered):

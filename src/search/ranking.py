@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from ..subject.catalogue import Catalogue
 from ..subject.evidence import is_boundary
-from ..subject.references import is_private, last_name, resolve
+from ..subject.references import last_name, resolve
 from ..testcase import nodes
 from ..testcase.givens import KINDS
 from ..testcase.nodes import BOUNDARY, COLLABORATORS, REAL, STAND_INS, Node
+from .link import CLEAN
+from .smells import Smells
 
 CHARACTERS_PER_NODE = 6  # how much text is as much to read as one more node
 STEP_WEIGHT = 3
@@ -22,7 +24,7 @@ _RUNGS = {
 
 class Ranking:
     def __init__(self, catalogue: Catalogue) -> None:
-        self._name = catalogue.subject.name
+        self._smells = Smells(catalogue)
         self._patches: dict[str, int] = {}
 
     def learn_boundary(self, reference: str) -> None:
@@ -39,23 +41,19 @@ class Ranking:
         return self._patches[reference]
 
     def rank(self, case: Node, complains: bool = False) -> Rank:
-        private, last_resort, rung = False, complains, REAL
+        smell, rung, smell_of = CLEAN, REAL, self._smells.of_part
         size = STEP_WEIGHT * len(case.children)
         pending = [case]
         while pending:
-            kind, value, children = pending.pop()
+            kind, value, children = part = pending.pop()
             pending += children
             size += 1
             if kind == nodes.CONST:
                 if type(value) in (str, bytes):
                     size += len(value) // CHARACTERS_PER_NODE
-            elif kind == nodes.CALL:
-                callee = children[0]
-                if callee.kind in (nodes.REF, nodes.ATTR) and is_private(last_name(callee.value)):
-                    private = True
-            elif kind == nodes.TWEAK:
-                last_resort |= any(is_private(member.value) for member in children[1:])
-            elif kind == nodes.PATCH:
+                continue
+            smell = max(smell, smell_of(part))
+            if kind == nodes.PATCH:
                 rung = max(rung, self.patch_rung(value))
             elif kind == nodes.REF:
                 if value.startswith(("unittest.mock:", "mock:", "unittest:mock")):
@@ -64,4 +62,4 @@ class Ranking:
                 size += len(value) // CHARACTERS_PER_NODE
             elif kind in _RUNGS:
                 rung = max(rung, _RUNGS[kind])
-        return (int(private), int(last_resort), rung, size)
+        return (smell, int(complains), rung, size)

@@ -39,6 +39,9 @@ class Discoveries:
         self._routes.add(route)
         return True
 
+    def forget_route(self, route: int) -> None:
+        self._routes.discard(route)
+
     def note_paths(self, trail: list[int]) -> bool:
         paths = paths_of(trail)
         if paths <= self.paths:

@@ -33,7 +33,7 @@ class Trials:
         reached = self._context.population.reached
         self.keeper.consider(case, run, compete)
         if run.verdict and run.mask & ~reached:
-            if self._is_blocked(run):
+            if self._is_blocked(run) and self._context.allows(case):
                 deep = run.verdict == outcome.COMPLAINED  # a parser's complaint, most often
                 self.mend(case, self.runner.trace(case, run.mask, deep), compete)
         elif run.verdict and (roll := self._context.rng.random()) < persistence:

@@ -140,7 +140,7 @@ def with_attribute(
         return editor.put(site, values.token() if cls is str else values.of_class(cls, site.name))
     if rng.random() < (0.6 if may_stand_in else 0.7) and (made := recipes.having(name, rng)):
         return editor.put(site, made)
-    if not may_stand_in or rng.random() < 0.25:
+    if not may_stand_in or rng.random() < (0.8 if values.is_clean else 0.25):
         if real := real_object_like(editor, node, name):
             return editor.put(site, real)
     if not may_stand_in:

@@ -20,6 +20,7 @@ from ...testcase import nodes
 from ...testcase.nodes import NONE, STAND_INS, Node, call, const, keyword, ref
 from .. import words
 from ..sites import View, class_of, conforms
+from ..smells import Smells
 from . import recipes, regexes
 
 MAX_DEPTH = 4  # of objects inside objects; deeper ones are grown when the code asks for them
@@ -63,17 +64,33 @@ class Values:
         self.rng = rng
         self.rung = 1  # the highest that may be used just now
         self.may_call_private = False
+        self.is_clean = False  # whether only what a clean case may hold is to be made
+        self.smells = Smells(catalogue)
         self.near: Sequence[object] = ()  # constants of the function being aimed at
         self.samples: list[Sequence[Node]] = []  # real data, by its form
         self._formats = "formats" not in without
         self._by_name: dict[str, list[Node]] = {}
         self._by_class: dict[type, list[Node]] = {}
+        self._others: tuple[dict[str, list[Node]], dict[type, list[Node]]] | None = None
         self._pool: dict[type, list[Any]] = {}
         self._fresh: deque[object] = deque(maxlen=MAX_REMEMBERED)
         self._avoided: set[type] = set()
         self._turn = 0
         for value in catalogue.constants:
             self.add_constant(value)
+
+    def make_for(self, *, is_clean: bool) -> None:
+        """Each population remembers its own values. The second starts with the first's."""
+        if is_clean != self.is_clean:
+            own = self._by_name, self._by_class
+            if self._others is None and not is_clean:
+                self._others = (
+                    {name: known[:] for name, known in self._by_name.items()},
+                    {cls: known[:] for cls, known in self._by_class.items()},
+                )
+            if self._others:
+                (self._by_name, self._by_class), self._others = self._others, own
+            self.is_clean = is_clean
 
     def add_constant(self, value: object, fresh: bool = False) -> None:
         """A fresh constant, from a model, is tried ahead of the rest for a while."""
@@ -292,8 +309,8 @@ class Values:
     def instance(self, cls: type, depth: int = 0, *, exact: bool = False) -> Node:
         """`exact` rules out stand-ins and unrelated recipes: the object's own code is the aim."""
         rng, catalogue = self.rng, self.catalogue
+        stands_in = self.rung >= STAND_INS and not (self.is_clean and self.smells.is_concrete(cls))
         if cls in self._avoided and rng.random() < 0.98:
-            stands_in = self.rung >= STAND_INS
             return Node(nodes.STANDIN, catalogue.reference(cls)) if stands_in else NONE
         known = self._by_class.get(cls)
         if known and rng.random() < 0.75:
@@ -308,7 +325,7 @@ class Values:
         if subclasses and depth < MAX_DEPTH and rng.random() < (0.6 if abstract else 0.15):
             return self.instance(rng.choice(subclasses), depth + 1, exact=exact)
         reference = catalogue.reference(cls)
-        if self.rung >= STAND_INS and not exact:
+        if stands_in and not exact:
             hard = abstract or depth > 1 or not known
             if depth > MAX_DEPTH or not reference or rng.random() < (0.5 if hard else 0.1):
                 protocol = getattr(cls, "_is_protocol", False)

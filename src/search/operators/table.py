@@ -8,7 +8,7 @@ from ...instrument.goals import Goal
 from ...testcase.nodes import Node
 from ..context import Context, safely
 from ..editor import Editor
-from . import crash_inputs, entering, guided, local, mutations, structures
+from . import cleaning, crash_inputs, entering, guided, local, mutations, structures
 from .pursuit import Operator, Pursuit
 
 ALGORITHM_BOOST = 4  # of the structural operators, where the module's functions take lists
@@ -54,6 +54,7 @@ OPERATORS = {
     "local": Operator(local.climb, 0.3, suits=_needs("local")),
     "regenerate": Operator(_blind(structures.regenerate), 6, suits=_algorithms),
     "perturb": Operator(_blind(structures.perturb), 8, suits=_algorithms),
+    "clean": Operator(cleaning.from_scaffold, 5, persistence=0.3, suits=lambda c: c.is_clean),
     "spoil": Operator(_blind(crash_inputs.spoil), 25, suits=_crashes),
 }
 

@@ -1,0 +1,198 @@
+"""One evolving population: chooses a goal, a parent and an operator, over and over."""
+
+from __future__ import annotations
+
+from ..execution.comparing import ComparingExecutor
+from ..testcase import nodes
+from ..testcase.nodes import BOUNDARY, COLLABORATORS, PREPARED, STAND_INS, Node
+from .context import Context, safely
+from .exchange import Exchange
+from .inputs import steps
+from .intake import Intake
+from .operators import entering, guided, mutations
+from .operators.pursuit import Pursuit
+from .operators.table import OPERATORS, weights
+from .operators.type_guards import TypeGuards
+from .population import Individual
+from .portfolio import Portfolio
+from .trials import Trials
+
+OFFSPRING = 8  # from one parent at a time, which spreads the cost of choosing it
+CLUE_TRIES = 2  # for each clue, as soon as it is seen; later only by chance
+MAX_CLUES_AT_ONCE = 40
+MAX_CLUE_COST = 600  # at once, so that the share below holds where tests are slow
+CLUE_SHARE = 0.55  # of the time at most, or one slow function would starve the others
+# The ladder is climbed a stage at a time, so that most goals are first reached from low down.
+# A stage ends when it stalls or has had its share: (rung, private calls, stall, share).
+STAGES = (
+    (PREPARED, False, 400, 2000),
+    (STAND_INS, False, 300, 1500),
+    (COLLABORATORS, False, 600, 3000),
+)
+PATCHING_STAGE = 2
+_LAST_STAGE = (COLLABORATORS, True, 0, 0)
+_SIMPLIFIERS = (
+    mutations.remove_part, mutations.make_real, mutations.make_public, mutations.remove_part,
+)  # fmt: skip
+
+
+class Evolution:
+    def __init__(self, context: Context, exchange: Exchange, stage: int = 0) -> None:
+        self._context = context
+        trials = self.trials = Trials(context, exchange.before_execution)
+        self._runner, self._keeper, self._pace = trials.runner, trials.keeper, trials.runner.pace
+        self.intake = Intake(context, trials)
+        self._type_guards = TypeGuards(context, trials)
+        self._portfolio = Portfolio(weights(context), context.rng, context.can("schedule"))
+        # No distance leads to a difference between versions, so that search needs variety.
+        self._roaming = 0.6 if isinstance(context.executor, ComparingExecutor) else 0.06
+        self._clue_tries: dict[tuple[str, int, int], int] = {}
+        self._spent_on_clues = 0.0
+        self.enter_stage(stage)
+
+    @property
+    def is_complete(self) -> bool:
+        return not self._context.aimed & ~self._context.population.covered
+
+    @property
+    def is_saturated(self) -> bool:
+        return self._context.discoveries.saturated(len(self._context.population.current))
+
+    @property
+    def idle(self) -> float:
+        """The cost spent since it last found something."""
+        return self._pace.spent - self._last_gain
+
+    def resume(self) -> None:
+        """Call before any use: the other population may have had the time and the values."""
+        context = self._context
+        rung, private, _, _ = (*STAGES, _LAST_STAGE)[self.stage]
+        context.values.make_for(is_clean=context.is_clean)
+        context.values.rung = min(rung, context.settings.highest_rung)
+        context.values.may_call_private = private and not context.is_clean
+        self._pace.resume()
+        self._runner.start_afresh()
+
+    def enter_stage(self, stage: int) -> None:
+        self.stage = stage
+        self.resume()
+        self._stage_began = self._last_gain = self._pace.spent
+        self._clue_tries.clear()
+        self.trials.forget_failures()
+        self._context.population.effort[:] = [0] * len(self._context.goals.items)
+
+    def adopt(self, found: Individual) -> None:
+        """A case that the other population has found and confirmed."""
+        if found.mask & self._context.population.missing:
+            self.resume()
+            self._runner.descend_from(found)
+            self._context.discoveries.note_goal()
+            self._keeper.cover(found.mask)
+            self._keeper.adopt(found.case, self._runner.execute(found.case))
+
+    def probe_type_guards(self) -> None:
+        self.resume()
+        self._type_guards.probe()
+
+    def step(self) -> float:
+        """Returns what it cost."""
+        keeper, pace, population = self._keeper, self._pace, self._context.population
+        self.resume()
+        gained, spent = keeper.gained, pace.spent
+        population.refresh()
+        if keeper.fresh and self._spent_on_clues <= CLUE_SHARE * spent:
+            self._follow_clues(keeper.fresh.pop())
+            self._spent_on_clues += pace.spent - spent
+        elif population.current and self._context.rng.random() < 0.93:
+            self._pursue(population.neglected_goal())
+        else:
+            self._simplify()
+        if pace.spent == spent:  # nothing could be made; time must pass all the same
+            self._runner.start_afresh()
+            self.trials.attempt(self._any_case())
+        if keeper.gained >= gained + 1:
+            self._last_gain = pace.spent
+        if self.stage < len(STAGES):
+            _, _, stall, share = STAGES[self.stage]
+            if pace.spent > min(self._last_gain + stall, self._stage_began + share):
+                self._type_guards.probe()
+                self.enter_stage(self.stage + 1)
+        return pace.spent - spent
+
+    def _any_case(self) -> Node:
+        context, values = self._context, self._context.values
+        allowed = [t for t in context.catalogue.targets if values.may_call_private or not t.private]
+        targets = context.doors or allowed
+        if not targets and self.stage < len(STAGES):
+            self.enter_stage(len(STAGES))
+            return self._any_case()
+        case = safely(steps.new_case, values, context.rng.choice(targets)) if targets else None
+        return case or nodes.case([])
+
+    def _pursue(self, number: int) -> None:
+        context, trials, keeper, pace = self._context, self.trials, self._keeper, self._pace
+        population, goal = context.population, context.goals.items[number]
+        context.values.near = context.catalogue.facts(goal.scope).constants
+        parent = population.select(number)
+        if population.novel and context.rng.random() < self._roaming:
+            parent = context.rng.choice(population.novel)
+        began = pace.spent
+        pursuit = None
+        if parent:
+            pursuit = Pursuit(context, trials, number, goal, parent, context.editor(parent))
+        for _ in range(OFFSPRING if pursuit else 2):
+            gained, spent = keeper.gained, pace.spent
+            name = self._portfolio.choose() if pursuit else "fresh"
+            if pursuit is None:
+                entering.enter(context, trials, goal)
+            else:
+                self._runner.descend_from(pursuit.parent)
+                if case := OPERATORS[name].apply(pursuit):
+                    trials.attempt(case, OPERATORS[name].persistence)
+            self._portfolio.credit(name, keeper.gained - gained, pace.spent - spent)
+            if population.closest[number] < 0 or pace.spent > began + 20 * OFFSPRING:
+                break
+        population.effort[number] += int(pace.spent - began) + OFFSPRING
+
+    def _follow_clues(self, individual: Individual) -> None:
+        """A test that found something new stands where no clue has yet been tried."""
+        context, catalogue = self._context, self._context.catalogue
+        self._runner.descend_from(individual)
+        followed, until = 0, self._pace.spent + MAX_CLUE_COST
+        for clue in reversed(self._runner.inspect(individual).clues):
+            key = (clue.kind, clue.line, clue.goal)
+            tries = self._clue_tries.get(key, 0)
+            is_covered = clue.goal >= 0 and context.population.closest[clue.goal] < 0
+            if is_covered or tries >= CLUE_TRIES * (2 if clue.goal >= 0 else 1):
+                continue
+            self._clue_tries[key] = tries + 1
+            context.values.near = catalogue.facts(catalogue.scope_at(clue.line)).constants
+            if case := safely(clue.edit):
+                self.trials.attempt(case, 0.7)
+                followed += 1
+                if self._pace.spent > until:
+                    self._keeper.fresh.appendleft(individual)  # for the rest of its clues
+                if followed == MAX_CLUES_AT_ONCE or self._pace.spent > until:
+                    break
+        if case := guided.using_result(context, self._runner, individual):
+            self.trials.attempt(case, 1.0)
+
+    def _simplify(self) -> None:
+        """Look for a smaller or more real test for a goal that is already covered."""
+        context = self._context
+        archive, values = context.population.archive, context.values
+        if not archive:
+            return
+        numbers = context.rng.choices(list(archive), k=3)
+        number = max(numbers, key=lambda goal: archive[goal].rank[:3])
+        parent, goal = archive[number], context.goals.items[number]
+        self._runner.descend_from(parent)
+        rung, private = values.rung, values.may_call_private
+        values.rung = PREPARED if parent.rank[2] < BOUNDARY else min(rung, STAND_INS)
+        values.may_call_private = False
+        for simplify in _SIMPLIFIERS:
+            if case := safely(simplify, context.editor(parent), goal):
+                self.trials.attempt(case, 0.05, compete=True)
+        if case := entering.fresh_case(context, goal):
+            self.trials.attempt(case, 0.05, compete=True)
+        values.rung, values.may_call_private = rung, private

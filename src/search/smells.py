@@ -1,0 +1,84 @@
+"""What a reviewer would hold against a case. One with none of it is clean."""
+
+from __future__ import annotations
+
+import inspect
+import re
+
+from ..subject.catalogue import SETTER, Catalogue
+from ..subject.references import is_private, last_name, resolve
+from ..testcase import nodes
+from ..testcase.nodes import Node
+from .link import CLEAN, DOUBTFUL, MEDDLING, PRIVATE
+from .sites import class_of
+
+_PRIVATE_IN_TEXT = re.compile(r"\b_(?!hole\d)(?!\w*__\b)\w+")
+_NAMING = frozenset({nodes.REF, nodes.ATTR, nodes.KEYWORD, nodes.PATCH, nodes.SUBCLASS})
+
+
+class Smells:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._setters = {target.name for target in catalogue.targets if target.form == SETTER}
+        self._names: dict[tuple[str, str], int] = {}
+
+    def of_case(self, case: Node) -> int:
+        return max(map(self.of_part, nodes.walk(case)))
+
+    def of_part(self, node: Node) -> int:
+        """Of this node alone, without what it holds."""
+        kind, value, children = node
+        if kind in _NAMING:
+            if (kind, value) not in self._names:
+                self._names[kind, value] = self._of_name(kind, value)
+            return self._names[kind, value]
+        if kind == nodes.TWEAK:
+            cls = class_of(node)
+            return MEDDLING * any(self.is_poked(cls, member.value) for member in children[1:])
+        if kind == nodes.ASSIGN and children[0].kind == nodes.ATTR:
+            return MEDDLING * (children[0].value not in self._setters)
+        if kind == nodes.STANDIN:
+            return self._of_stand_in(node)
+        if kind == nodes.VERBATIM:
+            return PRIVATE * bool(_PRIVATE_IN_TEXT.search(value))
+        return CLEAN
+
+    def is_poked(self, cls: type | None, name: str) -> bool:
+        """Whether setting this attribute goes behind the back of one of the project's objects."""
+        if cls is None:
+            return name not in self._setters
+        member = inspect.getattr_static(cls, name, None)
+        return is_private(name) or (self._is_ours(cls) and not getattr(member, "fset", None))
+
+    def is_concrete(self, cls: object) -> bool:
+        """One of the project's classes that a test could build, and so should not imitate."""
+        is_interface = inspect.isabstract(cls) or getattr(cls, "_is_protocol", False)
+        return isinstance(cls, type) and self._is_ours(cls) and not is_interface
+
+    def _of_name(self, kind: str, value: str) -> int:
+        if any(map(is_private, value.rpartition(":")[2].split("."))):
+            return PRIVATE
+        if kind == nodes.PATCH:
+            original = _resolved(value)
+            return MEDDLING * (callable(original) and self._is_ours(original))
+        return MEDDLING * (value == "builtins:setattr" or last_name(value) == "__new__")
+
+    def _of_stand_in(self, node: Node) -> int:
+        if node.value:
+            return MEDDLING * self.is_concrete(_resolved(node.value))
+        wanted = {member.value for member in node.children if not member.value.startswith("__")}
+        catalogue = self._catalogue
+        classes = catalogue.classes_with(min(wanted)) if wanted else ()
+        return DOUBTFUL * any(
+            self.is_concrete(c) and wanted <= catalogue.members(c) for c in classes
+        )
+
+    def _is_ours(self, thing: object) -> bool:
+        return self._catalogue.project.has_module(str(getattr(thing, "__module__", "")))
+
+
+def _resolved(reference: str) -> object:
+    try:
+        return resolve(reference)
+    except Exception:
+        return None

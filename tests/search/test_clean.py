@@ -1,0 +1,69 @@
+"""A goal is finished only by a clean case. Others are clues, and a last resort."""
+
+from snippet import expect
+
+LOCKER = """
+    class Locker:
+        def __init__(self):
+            self._state = "open"
+            self.items = []
+
+        def close(self, code):
+            self._state = "shut" if code == 4711 else "jammed"
+
+        def put(self, item):
+            self.items.append(item)
+
+        def describe(self):
+            if self._state == "shut" and len(self.items) > 1:
+                return "full and shut"
+            return "other"
+"""
+
+
+def test_state_is_reached_through_public_calls():
+    expect(
+        LOCKER,
+        covered=True,
+        has=[".close(4711)", ".put("],
+        lacks=["._state = ", ".items = "],
+        within=4000,
+    )
+
+
+def test_a_private_helper_is_reached_through_its_caller():
+    source = """
+        def _band(weight):
+            if weight * 3 == 1203:
+                return "heavy"
+            return "light"
+
+        def label(weight: int):
+            return _band(weight + 1).upper()
+    """
+    expect(source, covered=True, has=["label(400)"], lacks=["_band("], within=3000)
+
+
+def test_a_real_object_is_built_in_place_of_a_mock_of_it():
+    source = """
+        class Order:
+            def __init__(self, total: int, country: str):
+                self.total, self.country = total, country
+
+        def duty(order: Order) -> int:
+            if order.country == "CH" and order.total > 300:
+                return 8
+            return 0
+    """
+    expect(source, covered=True, lacks=["Mock", "SimpleNamespace"], within=3000)
+
+
+def test_what_no_public_call_reaches_is_still_covered():
+    source = """
+        def _unused(count):
+            return "many" if count > 3 else "few"
+
+        def greet(name: str):
+            return f"Hello, {name}"
+    """
+    expect(source, covered=True, has=["_unused("], within=3000)
