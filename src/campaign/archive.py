@@ -14,6 +14,7 @@ class Archive:
         self.on_add: Callable[[Discovery], None] = lambda discovery: None
         self.origins: dict[int, str] = {}  # of the first test to cover each goal
         self.covered = set(ids_of(covered_at_import))
+        self.finished = set(self.covered)  # those that need no other test
         self._goal_count = len(goals.items)
         self._counted = {index for index, goal in enumerate(goals.items) if goal.counted}
         self._best: dict[int, Discovery] = {}
@@ -29,6 +30,7 @@ class Archive:
         ]
         self._best.update(dict.fromkeys(won, discovery))
         self.covered.update(won)
+        self.finished.update(won if discovery.finishes else ())
         for goal in won:
             self.origins.setdefault(goal, discovery.origin)
         if won:

@@ -85,6 +85,7 @@ class Supervisor:
         self._islands: list[_Island] = []
         self._stuck: _Island | None = None  # the one that last asked for seeds
         self._lives = 0
+        self._last_finish = 0.0
         self._given = Inbox()
         self._stopping: str | None = None
         self._has_turns = bool(seeder and seeder.has_turns)
@@ -97,7 +98,12 @@ class Supervisor:
     @property
     def last_gain(self) -> float:
         """Seconds into the search."""
-        return self.timeline[-1].seconds if self.timeline else 0.0
+        return max(self.timeline[-1].seconds if self.timeline else 0.0, self._last_finish)
+
+    @property
+    def _done(self) -> set[int]:
+        """The goals that the model need not be asked about."""
+        return self._archive.finished if self._settings.wants_clean else self._archive.covered
 
     @property
     def progress(self) -> Progress:
@@ -170,7 +176,7 @@ class Supervisor:
                 self._seeder.tried(message)
             case m.Plateau(aims) if self._seeder:
                 self._stuck = island
-                self._seeder.plateau(aims, set(self._archive.covered))
+                self._seeder.plateau(aims, set(self._done))
                 if self._seeder.synchronous:
                     self._deliver_seeds(answering=island)
             case m.Frontier(aims):
@@ -230,11 +236,13 @@ class Supervisor:
     def _found(self, island: _Island, found: m.Found) -> None:
         discovery = found.discovery
         island.current = island.current._replace(executions=found.executions)
-        before = self._archive.count
+        before, done = self._archive.count, len(self._done)
         if not self._archive.add(discovery):
             return
         if self._seeder:
-            self._seeder.note_covered(discovery.goals)
+            self._seeder.note_covered(self._done.intersection(discovery.goals))
+        if len(self._done) > done and self._settings.wants_clean:
+            self._last_finish = monotonic() - self.began
         if gained := self._archive.count - before:
             coverage = self._archive.coverage
             seconds, executions = monotonic() - self.began, self.progress.executions

@@ -34,7 +34,7 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
     """Lines, each with its style."""
     figures = result.suite.figures
     yield (
-        f"\n{result.module}: {_percent(result.coverage)} by coverage.py "
+        f"\n{result.module}: {_coverages(result)} by coverage.py "
         f"({figures['covered_lines']}/{figures['lines']} lines, "
         f"{figures['covered_branches']}/{figures['branches']} branches)",
         "bold green",
@@ -71,7 +71,7 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
 
 def module_line(result: ModuleResult) -> str:
     """For one module of many."""
-    parts = [_percent(result.coverage), counted(result.suite.tests, "test")]
+    parts = [_coverages(result), counted(result.suite.tests, "test")]
     parts += [f"mutation score {result.score.percent:.0f}%"] if result.score else []
     parts += [counted(len(result.findings), "finding")] if result.findings else []
     where = "found nothing to add" if result.file is None else shown(result.file)
@@ -148,6 +148,13 @@ def _mutants(score: Score) -> Iterator[tuple[str, str]]:
         yield f"    survives at line {line}: {original} -> {replacement}", "dim"
     if (more := len(score.survivors) - MAX_SURVIVORS) > 0:
         yield f"    and {more} more in covered code; --report lists them", "dim"
+
+
+def _coverages(result: ModuleResult) -> str:
+    clean, whole = result.clean_coverage, _percent(result.coverage)
+    if clean is None or result.coverage_before is not None or not result.suite.tests:
+        return whole
+    return f"{_percent(clean)} clean, {whole} in all"
 
 
 def _percent(value: float) -> str:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ..common.output import is_ours, read_test_file
 from ..testcase.nodes import COLLABORATORS
-from ..testcase.write.testfile import COLLABORATOR_COMMENT
+from ..testcase.write.testfile import COLLABORATOR_COMMENT, UNCLEAN_COMMENT
+from ..verify.messages import Job
 from ..verify.verification import Verification, Verified
 from .gaps import missing
 
@@ -32,7 +33,7 @@ def previous_text(path: Path) -> str | None:
 
 def rerun(text: str, shown: str, verification: Verification, tick: Callable[[], None]) -> Verified:
     """Raises BehaviourChanged unless every test still passes."""
-    suite, failures = verification.rerun(text, _rungs(text), tick)
+    suite, failures = verification.rerun(_job(text), tick)
     if suite is not None:
         return suite
     listed = [f"  {test}: {why}" for test, why in list(failures.items())[:MAX_LISTED]]
@@ -54,9 +55,10 @@ def is_improved(previous: Verified, suite: Verified) -> bool:
     return bool(before - after) and len(after) <= len(before)
 
 
-def _rungs(text: str) -> dict[str, int]:
-    lines = text.split("\n")
-    mocked_from = lines.index(COLLABORATOR_COMMENT) if COLLABORATOR_COMMENT in lines else len(lines)
+def _job(text: str) -> Job:
+    lines = [*text.split("\n"), UNCLEAN_COMMENT, COLLABORATOR_COMMENT]
+    mocked_from = lines.index(COLLABORATOR_COMMENT)
+    unclean_from = min(lines.index(UNCLEAN_COMMENT), mocked_from)
     functions = {f.name: f for f in ast.parse(text).body if isinstance(f, ast.FunctionDef)}
     rungs = {}
     for name, function in functions.items():
@@ -64,4 +66,5 @@ def _rungs(text: str) -> dict[str, int]:
         source = "".join(map(ast.unparse, used))
         rung = next((rung for rung, sign in _SIGNS.items() if sign.search(source)), 1)
         rungs[name] = COLLABORATORS if function.lineno > mocked_from else rung
-    return rungs
+    unclean = [name for name, function in functions.items() if function.lineno > unclean_from]
+    return Job(text, rungs, unclean=unclean)

@@ -12,6 +12,7 @@ from ..common.events import Observer
 from ..model.summary import ModelSummary
 from ..search.link import BUDGET_SPENT, FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Progress
 from ..suite.score import Score
+from ..testcase.write.guard import has_guard
 from ..verify.verification import Verified
 from .details import Details
 
@@ -76,6 +77,12 @@ class ModuleResult:
     @property
     def coverage(self) -> float:
         return float(self.suite.figures["percent"])
+
+    @property
+    def clean_coverage(self) -> float | None:
+        """By the generated tests that are clean. A file with no guard does not say which are."""
+        is_marked = not self.suite.tests or has_guard(self.suite.text)
+        return self.suite.figures.get("clean", 0.0) if is_marked else None
 
     @property
     def coverage_without_rung_5(self) -> float:
@@ -160,6 +167,7 @@ def _module_data(result: ModuleResult) -> dict[str, object]:
         "coverage_before": result.coverage_before and round(result.coverage_before, DIGITS),
         "mutation": result.score and _score_data(result.score),
         "coverage": round(result.coverage, DIGITS),
+        "clean_coverage": result.clean_coverage and round(result.clean_coverage, DIGITS),
         "coverage_without_rung_5": round(result.coverage_without_rung_5, DIGITS),
         "coverage_by_rung": {rung: round(pct, DIGITS) for rung, pct in figures["by_rung"].items()},
         "lines": figures["lines"],

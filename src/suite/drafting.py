@@ -14,6 +14,7 @@ from ..execution.trace import Trace
 from ..instrument import goals as kinds
 from ..instrument.goals import Goal, ids_of
 from ..search.crashes import last_line
+from ..search.link import DOUBTFUL
 from ..search.ranking import Rank, Ranking
 from ..search.sites import View, class_of
 from ..subject.catalogue import Catalogue
@@ -149,6 +150,7 @@ class Drafter:
             raises=None if run.error is None else self._nameable(run.error),
             message=message,
             rung=min(max(rung, nodes.STAND_INS), rank[2]),  # a callback may have become a stub
+            is_clean=rank[0] <= DOUBTFUL,
             mentions=self._mentions(case, run.trace),
             variables=self._variables(case, run.trace),
             restores=restores_for(first, run) + collected(mentioned),

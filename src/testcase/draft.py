@@ -48,3 +48,4 @@ class Draft(NamedTuple):
     comment: str = ""  # one line that explains the test
     skipped: str = ""  # why pytest must not run it
     is_bug: bool = False  # the test fails on `raises`, and passes however else the step ends
+    is_clean: bool = True  # it checks a value, and uses the code as its users would

@@ -16,6 +16,7 @@ CORE_OPTION_SINCE = (7, 9)
 
 class _Details(TypedDict, total=False):
     by_rung: dict[str, float]
+    clean: float  # the percentage by the clean tests alone
     tests_by_line: dict[str, tuple[int, str]]  # the first to run it, and its rung
 
 
@@ -47,9 +48,9 @@ class Meter:
             warnings.simplefilter("ignore")
             self._coverage.start()
 
-    def enter(self, rung: int, test: str = "") -> None:
+    def enter(self, rung: int, test: str = "", is_clean: bool = True) -> None:
         """What runs from now on is a test of this rung."""
-        if (context := f"{rung} {test}") != self._context:
+        if (context := f"{rung}{'' if is_clean else '!'} {test}") != self._context:
             self._context = context
             self._is_by_test |= bool(test)
             with warnings.catch_warnings():
@@ -78,14 +79,18 @@ class Meter:
             if self._is_by_test:
                 found = data.contexts_by_lineno(whole.filename).items()
                 firsts = {line: min(each).partition(" ") for line, each in found if "" not in each}
-                figures["tests_by_line"] = {str(n): (int(c[0]), c[2]) for n, c in firsts.items()}
+                figures["tests_by_line"] = {
+                    str(line): (int(kind[0]), test) for line, (kind, _, test) in firsts.items()
+                }
             measured = {context[:1] for context in data.measured_contexts()}
             for rung in RUNGS:
                 if rung == 1 or str(rung) in measured:
-                    data.set_query_contexts(["^$", f"^[1-{rung}] "])
+                    data.set_query_contexts(["^$", f"^[1-{rung}]"])
                     percent = self._coverage._analyze(self._path).numbers.pc_covered
                 by_rung[str(rung)] = percent
-        return {**figures, "by_rung": by_rung}
+            data.set_query_contexts(["^$", r"^\d "])
+            clean = self._coverage._analyze(self._path).numbers.pc_covered
+        return {**figures, "by_rung": by_rung, "clean": clean}
 
 
 def figures_of(analysis: Analysis, data: CoverageData) -> Figures:

@@ -63,6 +63,7 @@ class Job(NamedTuple):
     check_lines: Sequence[int] = ()
     dry: bool = False  # only import the text
     by_test: bool = False
+    unclean: Sequence[str] = ()  # tests
 
 
 class RunFiles(NamedTuple):

@@ -135,9 +135,10 @@ class _Texts(StrictHarness):
     def begin(self, name: str) -> None:
         super().begin(name)
         if self._meter and self._job:
-            rungs = self._job.rungs
-            rung = rungs.get(name) or rungs.get(name.partition("[")[0], 1)
-            self._meter.enter(rung, name if self._job.by_test else "")
+            job, function = self._job, name.partition("[")[0]
+            rung = job.rungs.get(name) or job.rungs.get(function, 1)
+            is_clean = name not in job.unclean and function not in job.unclean
+            self._meter.enter(rung, name if job.by_test else "", is_clean)
 
     def explain(self, stage: str, error: BaseException) -> None:
         is_mismatch = isinstance(error, AssertionError) and "egex pattern" in describe(error)

@@ -12,7 +12,7 @@ from ..testcase import nodes
 from ..testcase.draft import Draft
 from ..testcase.isolation import Isolation
 from ..testcase.write.formatting import Formatter
-from ..testcase.write.testfile import RenderedFile, render_file
+from ..testcase.write.testfile import RenderedFile, heading, render_file
 from .measure import Figures
 from .messages import Failure, Job
 from .verifiers import REQUIRED, VARIANTS, Run, Verifier, Verifiers
@@ -135,15 +135,13 @@ class Verification:
                 return Verified(file.text, len(drafts), figures, len(runs), dropped, checks)
         raise VerificationError(reason)
 
-    def rerun(
-        self, text: str, rungs: dict[str, int], tick: Callable[[], None]
-    ) -> tuple[Verified | None, dict[str, str]]:
+    def rerun(self, job: Job, tick: Callable[[], None]) -> tuple[Verified | None, dict[str, str]]:
         """Run a file as it stands. Unless all of it passes, say why each test fails."""
-        self._tick = tick
-        (run,) = self._verifiers.run(self._ready(0, 1)[:1], Job(text, rungs), tick)
+        self._tick, text = tick, job.text
+        (run,) = self._verifiers.run(self._ready(0, 1)[:1], job, tick)
         if not run.broken and (cause := _blames_project([run])) and not self._verifiers.bare:
             self._go_bare(cause)
-            return self.rerun(text, rungs, tick)
+            return self.rerun(job, tick)
         lines = text.split("\n")
         failures = {
             test: lines[first.line - 1].strip() if first.line else first.reason.partition("\n")[0]
@@ -290,7 +288,8 @@ def _run_seconds(tests: int) -> float:
 def _job(file: RenderedFile, drafts: Sequence[Draft], dry: bool = False) -> Job:
     checks = [line for line, (_, check) in file.lines.items() if check is not None and check >= 0]
     rungs = {test: drafts[index].rung for test, index in file.tests.items()}
-    return Job(file.text, rungs, checks, dry)
+    unclean = [test for test, index in file.tests.items() if heading(drafts[index])]
+    return Job(file.text, rungs, checks, dry, unclean=unclean)
 
 
 def _blames_project(runs: list[Run]) -> str | None:

@@ -33,7 +33,7 @@ def test_a_run_writes_one_file_and_a_report(project):
         *(".covsearch", "grades.py", "tests", "tests/generated", "tests/generated/test_grades.py")
     ]
     assert not list(project.temporary.iterdir())
-    assert "grades: 100% by coverage.py" in outcome.stdout
+    assert "grades: 100% clean, 100% in all by coverage.py" in outcome.stdout
     assert "--model" in outcome.stdout
     report, module = outcome.report, outcome.module
     assert (report["version"], report["coverage"], report["llm"]["requests"]) == (1, 100, 0)
@@ -43,6 +43,19 @@ def test_a_run_writes_one_file_and_a_report(project):
     assert module["coverage_by_rung"] == dict.fromkeys("12345", 100)
     assert module["timeline"][-1]["origin"] == "search"
     assert module["verification"]["runs"] >= 2
+
+
+def test_unclean_tests_come_last_and_do_not_count_as_clean(project):
+    project.write("grades.py", GRADES + "\n    def _unused(score):\n        return score + 1\n")
+    first = project.generate("grades", "--max-executions", "6000")
+    clean, unclean = first.suite.split("# The tests below use internals")
+    assert "_unused(" in unclean and "_unused(" not in clean
+    assert first.module["coverage"] == 100
+    assert first.module["clean_coverage"] == round(100 * 11 / 12, 3)
+    assert "grades: 91.7% clean, 100% in all" in first.stdout
+    again = project.generate("grades")
+    assert not again.module["changed"]
+    assert again.module["clean_coverage"] == first.module["clean_coverage"]
 
 
 def test_the_same_seed_gives_the_same_file(project):

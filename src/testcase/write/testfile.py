@@ -22,6 +22,7 @@ from .tables import Table, runs, tabulate
 from .unparsing import mark_raw, source_of
 
 # Their reader should know which tests these are.
+UNCLEAN_COMMENT = "# The tests below use internals or check little. Nothing better reached as far."
 COLLABORATOR_COMMENT = "# The tests below replace collaborators from other modules with mocks."
 _LATE_IMPORTS = "# ruff: noqa: E402, I001, RUF100"
 # pytest refuses the first as a parameter; the rest would hide what the printer relies on.
@@ -62,10 +63,10 @@ def render_file(
     for draft in drafts:
         write_function(draft, imports, helpers)
     tests = _Tests(drafts, imports, helpers, needed.folders, share_setups=parametrize)
-    for mocked in (False, True):
-        chosen = [i for i, draft in enumerate(drafts) if (draft.rung >= COLLABORATORS) == mocked]
-        if mocked and chosen:
-            tests.blocks.append(COLLABORATOR_COMMENT)
+    for comment in ("", UNCLEAN_COMMENT, COLLABORATOR_COMMENT):
+        chosen = [i for i, draft in enumerate(drafts) if heading(draft) == comment]
+        if comment and chosen:
+            tests.blocks.append(comment)
         groups = [[index] for index in chosen]
         if parametrize:
             groups = [[chosen[i] for i in run] for run in runs([drafts[i] for i in chosen])]
@@ -81,6 +82,13 @@ def render_file(
     ]
     text = formatted("\n\n\n".join(["\n\n".join(head), code, *protection]) + "\n")
     return RenderedFile(text, tests.names, dict(tests.origins(text)))
+
+
+def heading(draft: Draft) -> str:
+    """The comment that it stands under. A clean test has none."""
+    if draft.rung >= COLLABORATORS:
+        return COLLABORATOR_COMMENT
+    return "" if draft.is_clean else UNCLEAN_COMMENT
 
 
 def opening(preamble: str, imports: Imports) -> list[str]:
