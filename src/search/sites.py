@@ -231,7 +231,11 @@ class View:
         if member.children[0].kind == nodes.STUB and callable(getattr(cls, member.value, None)):
             result = self._catalogue.method_signature(cls, member.value).result
             return Hint(hints.FUNCTION, None, (result,)) if result else None
-        return self._catalogue.annotations.fields(cls).get(member.value)
+        declared = self._catalogue.annotations.fields(cls).get(member.value)
+        if declared is None and self._meant:  # a field is likely what the constructor was given
+            parameter = self._catalogue.signature_of(cls).named(member.value.lstrip("_"))
+            return self._hint(parameter) if parameter else None
+        return declared
 
     def _method(self, owner: Node, name: str) -> Signature:
         cls = self.classes.get(owner.value) if owner.kind == nodes.VAR else class_of(owner)

@@ -113,6 +113,8 @@ class Retyper:
         options = [each for each in _options(site.hint) if each.cls is not type(None)]
         for option in options:
             yield from _converted(node, option)
+        others = (each.node for each in view.sites if each.node.kind == nodes.CONST)
+        yield from islice((each for each in others if conforms(each, site.hint)), 2)
         for _ in range(DRAWS):
             for option in options:
                 if option.kind == hints.FUNCTION:

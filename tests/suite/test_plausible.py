@@ -81,3 +81,13 @@ def test_what_a_person_wrote_stays():
     call = 'total([913, 77, 5012], "Zloty")'
     assert call in written(source, call, authored=True)
     assert "913" not in written(source, call)
+
+
+def test_the_search_still_reaches_a_check_of_a_type_that_was_only_meant():
+    source = """
+        def pad(text, width=4):
+            if not isinstance(width, int):
+                raise TypeError("a number, please")
+            return text.ljust(width)
+    """
+    expect(source, covered=True, has=['pad("hello'])

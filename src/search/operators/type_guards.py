@@ -1,4 +1,4 @@
-"""Reaches the code that checks an annotated argument's type, which no allowed input can."""
+"""Reaches the code that checks an argument's type, which no input of the right type can."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ...instrument.goals import ids_of
 from ...testcase import nodes
 from ...testcase.nodes import Node, const
 from ..context import Context
-from ..sites import conforms
+from ..sites import View, conforms
 from ..trials import Trials
 
 _WRONG_VALUES = (const(1), const("alpha"), nodes.NONE)
@@ -42,7 +42,7 @@ class TypeGuards:
             case = individual.case
             parts = nodes.walk(case)
             called = frozenset(p.value for p in parts if p.kind in (nodes.REF, nodes.ATTR))
-            for site in self._context.editor(individual).view.sites:
+            for site in View(case, self._context.catalogue, meant=True).sites:
                 is_given = case.children[site.path[0]].kind in nodes.GIVENS
                 if site.hint and not is_given and (called, site.name) not in self._tried:
                     self._tried.add((called, site.name))
