@@ -52,6 +52,7 @@ class Written:
     text: str
     coverage: float  # of lines and branches, by the tests that the text holds
     score: Score | None
+    drafts: list
 
 
 def expect(
@@ -101,7 +102,9 @@ def _generate(catalogue, executor, settings, start, mutate, authored):
     drafts = finish.suite()
     reached = {goal for draft in drafts for goal in ids_of(executor.covered_by(draft.case))}
     coverage = Archive(subject.goals, subject.covered_at_import).coverage_with(reached)
-    return Written(render_file(MODULE, drafts).text, coverage, scores[-1] if scores else None)
+    return Written(
+        render_file(MODULE, drafts).text, coverage, scores[-1] if scores else None, drafts
+    )
 
 
 class _Link:

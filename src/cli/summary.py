@@ -74,7 +74,7 @@ def module_line(result: ModuleResult) -> str:
     parts = [_coverages(result), counted(result.suite.tests, "test")]
     parts += [f"mutation score {result.score.percent:.0f}%"] if result.score else []
     parts += [counted(len(result.findings), "finding")] if result.findings else []
-    where = "found nothing to add" if result.file is None else shown(result.file)
+    where = _why_no_file(result) if result.file is None else shown(result.file)
     where += " (unchanged)" * (result.file is not None and not result.changed)
     return f"{result.module}: {', '.join(parts)}; {where}"
 
@@ -100,11 +100,21 @@ def run_summary(result: RunResult) -> Iterator[tuple[str, str]]:
 
 def _file(result: ModuleResult) -> str:
     if result.file is None:
-        return "Found nothing to add, so no file was written"
+        return f"{_why_no_file(result).capitalize()}, so no file was written"
     tests = counted(result.suite.tests, "test")
     if not result.changed:
         return f"Unchanged: {shown(result.file)}: {tests}, and nothing new found (see --update)"
     return f"Wrote {shown(result.file)}: {tests}, passed in {result.suite.runs} pytest runs"
+
+
+def _why_no_file(result: ModuleResult) -> str:
+    if result.coverage_before is not None or result.changed_lines is not None:
+        return "found nothing to add"
+    if result.suite.dropped_tests:
+        return "no test passed steadily under pytest"
+    if result.stop_reason == link.ALL_COVERED:
+        return "found no result or public value to check"
+    return "found no call that runs and leaves something to check"
 
 
 def _model(result: ModuleResult) -> Iterator[tuple[str, str]]:

@@ -65,7 +65,7 @@ class ModuleRun:
         if previous and not is_improved(previous, suite):
             suite, finished.score = previous, None
         is_needed = previous or plan.aims is None or self._archive.discoveries(plan.aims)
-        written, changed = self._write(suite) if is_needed else (None, False)
+        written, changed = self._write(suite) if is_needed and suite.tests else (None, False)
         campaign.verifiers.print_for(options.project / options.state_folder.name / "findings")
         findings, findings_file = self._findings(finished.findings, verification)
         observer.debug(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from logging import LogRecord
 from typing import NamedTuple
 
 from ..execution.executor import GLANCED, MAX_FUEL, OBSERVED, Executor
@@ -14,19 +15,30 @@ from ..execution.trace import Trace
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from ..testcase.pins import PROCESS, SEED
-from .observing.scene import RETURNED, STRONG, TRIVIAL, TYPE_ONLY, Observation
+from .observing.logged import listening
+from .observing.scene import (
+    CHANGED,
+    ECHO,
+    FOREGONE,
+    MINOR,
+    OWN_TYPE,
+    PRIVATE,
+    RETURNED,
+    STRONG,
+    TYPE_ONLY,
+    UNCHANGED,
+    UNRELATED,
+    Heard,
+    Observation,
+)
 from .observing.table import KINDS, Observer
 from .steadying import steadied
 
 OTHER_TICK = 0.013
 OTHER_SEEDS = 3
 RANDOM_REPEATS = 12  # a coin that is tossed agrees with itself this often once in 2,000 tests
+MAX_WEAK_CHECKS = 3  # of one kind
 MAX_REPEATED_NODES = 6  # a value this small fits on its line, and is clearer than a name
-# Strengths below those that an observation has by itself, each with room for these to be added.
-UNCHANGED = TRIVIAL + 1
-FOREGONE = 2 * UNCHANGED
-UNRELATED = FOREGONE + 1
-ECHO = UNRELATED + UNCHANGED  # it repeats what the test has set
 
 
 class Behaviour(NamedTuple):
@@ -74,16 +86,38 @@ class Checker:
         steady = _steadiness(run)
         if run.error is not None:
             is_steady = message and steady(nodes.const(message))
-            return Behaviour(case, run, [], [], message if is_steady else None)
+            # An exit status alone does not tell one complaint from another.
+            said = [o for o in seen if isinstance(run.error, SystemExit) and steady(o.check)][:1]
+            return Behaviour(case, run, said, said, message if is_steady else None)
         seen = [o for o in seen if steady(o.check)]
         if any(each.group == SEED for each in run.readings):
             seen = self._chance_last(case, result, seen)
-        if len(case.children) > 1 and any(o.about != RETURNED for o in seen):
-            before = self._observe(nodes.with_children(case, case.children[:-1]), None)[1]
-            unchanged = {o.key for o in before if KINDS[o.about].if_changed}
-            seen = [_as_unchanged(o, case, purpose) if o.key in unchanged else o for o in seen]
+        seen = self._weighed(case, seen, purpose)
+        checks = _best(seen)
+        spare = [o for o in seen if o.strength < PRIVATE or o in checks]
+        return Behaviour(case, run, checks, spare, None)
+
+    def is_telling(self, case: Node, result: str | None, purpose: Purpose) -> bool:
+        """A quick guess at whether the case would get a check of what its last step did."""
+        seen = self._weighed(case, self.glance(case, result, MAX_FUEL)[1], purpose)
+        return any(observation.strength <= MINOR for observation in seen)
+
+    def _weighed(self, case: Node, seen: list[Observation], purpose: Purpose) -> list[Observation]:
+        """With less strength for those that would hold whatever the last step did."""
         seen = [o._replace(strength=FOREGONE) if _is_foregone(o, purpose) else o for o in seen]
-        return Behaviour(case, run, _best(seen), seen, None)
+        if all(o.about == RETURNED for o in seen):
+            return seen
+        set_up = nodes.with_children(case, case.children[:-1])
+        before = self._observe(set_up, None, whole=case)[1]
+        same = {o.key for o in before if KINDS[o.about].if_changed}
+        # Then what stayed the same is not what the step is about.
+        does_more = any(o.about == CHANGED and o.key not in same for o in seen)
+        does_more |= MINOR < _strongest(seen, RETURNED) < FOREGONE
+        return [
+            _as_unchanged(o, case, purpose, does_more) if o.key in same else o
+            for o in seen
+            if not (o.key in same and KINDS[o.about].only_if_changed)
+        ]
 
     def _chance_last(
         self, case: Node, result: str | None, seen: list[Observation]
@@ -95,9 +129,7 @@ class Checker:
                 again, seen_again, _ = self.glance(case, result, MAX_FUEL)
             if again.error is None:
                 keys &= {observation.key for observation in seen_again}
-        return [
-            o if o.key in keys else o._replace(strength=max(o.strength, TYPE_ONLY)) for o in seen
-        ]
+        return [o if o.key in keys else o._replace(strength=max(o.strength, MINOR)) for o in seen]
 
     def glance(
         self, case: Node, result: str | None, fuel: int
@@ -112,22 +144,22 @@ class Checker:
         thorough: bool = False,
         mode: int = OBSERVED,
         fuel: int = MAX_FUEL,
+        whole: Node | None = None,
     ) -> tuple[Run, list[Observation], str]:
         seen: list[Observation] = []
+        records: list[LogRecord] = []
         message = ""
 
         def inspect(run: Run) -> None:
             nonlocal message
             if run.error is not None:
                 message = self._observer.message(run.error)
-            elif run.writable:
-                try:
-                    seen.extend(self._observer.observe(case, run, result, warned))
-                except Exception:  # a result's own __len__ or __getitem__, say
-                    seen.clear()
+            if run.writable:
+                heard = Heard(warned, records[:])
+                self._observer.observe(case, whole or case, run, result, heard, seen)
 
         self._beat()
-        with warnings.catch_warnings(record=True) as warned:
+        with warnings.catch_warnings(record=True) as warned, listening(records):
             if self._may_warn:
                 warnings.simplefilter("always")
             run = self._executor.run(case, mode, fuel, thorough=thorough, inspect=inspect)
@@ -149,19 +181,22 @@ def said_once(checks: list[Node]) -> tuple[Node, ...]:
     return tuple(map(shortened, checks))
 
 
-def _as_unchanged(observation: Observation, case: Node, purpose: Purpose) -> Observation:
+def _as_unchanged(
+    observation: Observation, case: Node, purpose: Purpose, does_more: bool
+) -> Observation:
     """That a call left something as it was is of interest only if its code mentions it."""
     read = {part.value for part in nodes.walk(observation.check) if part.kind == nodes.ATTR}
     given = {part.value for part in nodes.walk(case) if part.kind == nodes.KEYWORD}
     given |= {step.children[0].value for step in case.children if step.kind == nodes.ASSIGN}
-    base = ECHO if read & given else UNCHANGED if read & purpose.attributes else UNRELATED
-    return observation._replace(strength=base + observation.strength)
+    is_related = (not read or read & purpose.attributes) and not does_more
+    strength = ECHO if read & given else UNCHANGED if is_related else UNRELATED
+    return observation._replace(strength=max(strength, observation.strength))
 
 
 def _is_foregone(observation: Observation, purpose: Purpose) -> bool:
     """That a class makes its instance, or that a function with no `return` gives None."""
     parts = observation.check.children
-    if observation.about != RETURNED:
+    if observation.about != RETURNED or not parts[1:]:
         return False
     if purpose.is_construction:
         return parts[0].value == "builtins:isinstance" and parts[1].kind == nodes.VAR
@@ -207,27 +242,62 @@ def _iterated_sets(trace: Trace) -> Iterator[list[str]]:
                 yield [member for member in value if isinstance(member, str)]
 
 
+def is_clean(checks: list[Observation]) -> bool:
+    """Whether they check a value that the call has a say in."""
+    return any(check.strength <= UNCHANGED for check in checks)
+
+
+def _strongest(seen: list[Observation], about: str) -> int:
+    return min((o.strength for o in seen if o.about == about), default=ECHO)
+
+
 def _best(seen: list[Observation]) -> list[Observation]:
-    """The strongest checks there are, without those that another already makes."""
-    if not seen:
-        return []
-    weakest = min(observation.strength for observation in seen)
+    """The strongest of the result and of the effects, without those that another already makes."""
+    of_result = _strongest(seen, RETURNED)
+    if of_result <= TYPE_ONLY:  # that says little, but it is about the call
+        seen = [o for o in seen if o.strength != UNRELATED]
+    of_effects = min((o.strength for o in seen if o.about != RETURNED), default=ECHO)
+    strongest = min(of_result, of_effects)
+    # A bare "no" leaves room for the message that explains it.
+    is_refusal = any(o.about == RETURNED and _is_bare_no(o.check) for o in seen)
+
+    def is_wanted(observation: Observation) -> bool:
+        strength = observation.strength
+        if observation.about != RETURNED:
+            return (
+                strength
+                == of_effects
+                <= (MINOR if is_refusal and of_result <= MINOR else strongest)
+            )
+        return strength == OWN_TYPE or strength == of_result <= max(strongest, TYPE_ONLY)
+
     implied: set[str | None] = set()
     kept: dict[str, list[Observation]] = {about: [] for about in KINDS}
     for observation in seen:
         if observation.within in implied:
             implied.add(observation.key)
-        elif observation.strength == weakest or (
-            observation.about == RETURNED
-            and observation.check.children[0].kind == nodes.VAR
-            and observation.strength <= TRIVIAL
-            and observation.check.value != "is not"
-            and weakest > STRONG
-        ):
+        elif is_wanted(observation):
             implied.add(observation.key)
             kept[observation.about].append(observation)
     best = []
     for about, kind in KINDS.items():
-        checks = kept[about][::-1] if kind.latest_first else kept[about]
-        best += checks[: kind.most if weakest == STRONG else min(kind.most, 2)]
+        checks = _asked_once(kept[about][::-1] if kind.latest_first else kept[about])
+        is_strong = (of_result if about == RETURNED else of_effects) == STRONG
+        best += checks[: kind.most if is_strong else min(kind.most, MAX_WEAK_CHECKS)]
     return best
+
+
+def _asked_once(checks: list[Observation]) -> list[Observation]:
+    """Of the methods that give the same answer, one is enough."""
+    firsts: dict[str, Observation] = {}
+    for each in checks:
+        is_answer = each.check.value == "==" and each.check.children[0].kind == nodes.CALL
+        is_long = is_answer and not isinstance(each.check.children[1].value, (int, float))
+        firsts.setdefault(repr(each.check.children[1]) if is_long else each.key, each)
+    return list(firsts.values())
+
+
+def _is_bare_no(check: Node) -> bool:
+    if check.value != "is" or check.children[0].kind != nodes.VAR:
+        return False
+    return check.children[1].kind == nodes.CONST and not check.children[1].value

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
@@ -11,30 +12,33 @@ from ..execution import doubles, outcome
 from ..execution.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Executor
 from ..execution.outcome import Run
 from ..execution.trace import Trace
-from ..instrument import goals as kinds
-from ..instrument.goals import Goal, ids_of
-from ..search.crashes import last_line
+from ..instrument.goals import Goal
 from ..search.link import DOUBTFUL
 from ..search.ranking import Rank, Ranking
 from ..search.sites import View, class_of
 from ..subject.catalogue import Catalogue
 from ..subject.mentions import names_of
+from ..subject.references import is_private, last_name
+from ..subject.signatures import functions_behind
 from ..testcase import nodes
 from ..testcase.draft import Draft
 from ..testcase.isolation import names_in
 from ..testcase.nodes import Node
 from . import plausible, settling
-from .checks import Checker, Purpose, said_once
+from .callees import callee_of
+from .checks import Checker, Purpose, is_clean, said_once
+from .circumstances import circumstances
 from .examples import Examples
 from .naming import action_of, names_for
-from .observing.scene import RETURNED, Observation
+from .observing.scene import MINOR, OWN_TYPE, RETURNED, TYPE_ONLY, Observation
 from .observing.table import Observer
 from .ordering import called
+from .reasons import Reasons
 from .restoring import collected, restores_for
 from .retyping import Retyper
 from .shrinking import MAX_ATTEMPTS, Shrinker
 
-GUARD_LINES = 3  # a condition this close above a `raise` is taken for its cause
+FALLBACK_PARTS = 4
 
 
 @dataclass(eq=False)
@@ -58,9 +62,12 @@ class Test:
 
 
 def _fallback(test: Test) -> tuple[Node, ...]:
-    """The type of the result, which holds even if its value depends on the clock."""
-    kinds = [each for each in test.spare if each.about == RETURNED and each not in test.checks]
-    return tuple(o.check for o in kinds if o.check.children[0].value == "builtins:isinstance")[:1]
+    """Parts of the result, in case one other part varies under pytest; and last, its type."""
+    spare = [each for each in test.spare if each.about == RETURNED and each not in test.checks]
+    wholes = {each.key for each in test.checks}
+    parts = [o.check for o in spare if o.within in wholes and o.strength <= MINOR]
+    kinds = [o.check for o in spare if o.strength in (OWN_TYPE, TYPE_ONLY)]
+    return (*parts[:FALLBACK_PARTS], *kinds[:1])
 
 
 class Drafter:
@@ -76,7 +83,9 @@ class Drafter:
         self.ranking = Ranking(catalogue)
         self.examples = Examples(catalogue, authored)
         self.retyper = Retyper(self.examples, may_stub)
-        self.checker = Checker(Observer(catalogue, executor.world), executor, beat)
+        self._explainer = Reasons(catalogue)
+        self._observer = Observer(catalogue, executor.world)
+        self.checker = Checker(self._observer, executor, beat)
 
     def run(self, case: Node, mode: int = PLAIN, fuel: int = MAX_FUEL) -> Run:
         self._beat()
@@ -122,7 +131,7 @@ class Drafter:
 
     def describe(self, source: Node, required: int, rung: int) -> Test | None:
         """None if the case is unsteady, or leaves nothing to check."""
-        case = settling.unshared(source)
+        case = settling.unshared(settling.without_idle_ending(source))
         self._beat()
         doubles.lacking.clear()
         first = run = self.executor.run(case, OBSERVED, MAX_FUEL, thorough=True)
@@ -135,7 +144,7 @@ class Drafter:
             case = settling.with_strict_standins(case, doubles.lacking)
         result = settling.result_name(case)
         case, named = settling.with_named_arguments(case, self.catalogue)
-        behaviour = self.checker.behaviour(case, result, self._purpose(source))
+        behaviour = self.checker.behaviour(case, result, self._purpose(source, first))
         if behaviour is None:
             return None
         case, run, checks, spare, message = behaviour
@@ -147,10 +156,10 @@ class Drafter:
         draft = Draft(
             name="test",
             case=case,
-            raises=None if run.error is None else self._nameable(run.error),
+            raises=None if run.error is None else self._nameable(run.error, message),
             message=message,
             rung=min(max(rung, nodes.STAND_INS), rank[2]),  # a callback may have become a stub
-            is_clean=rank[0] <= DOUBTFUL,
+            is_clean=rank[0] <= DOUBTFUL and (run.error is not None or is_clean(checks)),
             mentions=self._mentions(case, run.trace),
             variables=self._variables(case, run.trace),
             restores=restores_for(first, run) + collected(mentioned),
@@ -163,17 +172,33 @@ class Drafter:
         details = (named, result, error, checks, spare, run, run.seconds, set_up)
         return Test(source, required, run.mask, rank, draft, *details)
 
+    def is_telling(self, source: Node) -> bool:
+        """A quick guess at whether the case would get a check of what its last step did."""
+        run = self.run(source)
+        if run.error is not None or not run.writable:
+            return False
+        case = settling.with_drives(settling.unshared(source), run)
+        result = settling.result_name(case)
+        case, _ = settling.with_named_arguments(case, self.catalogue)
+        return self.checker.is_telling(case, result, self._purpose(source, run))
+
     def drafts(self, tests: Iterable[Test]) -> list[Draft]:
         """Each under the first of its names that no earlier one has."""
         tests = list(tests)
-        actions = {test: action_of(test.draft.case, self.catalogue) for test in tests}
+        actions = {
+            test: action_of(test.draft.case, self.catalogue, test.run.variables) for test in tests
+        }
+        inputs = {test: circumstances(test.source, test.draft.parameters) for test in tests}
         drafts: dict[str, Draft] = {}
         for test in tests:
             siblings = [other for other in tests if actions[other] == actions[test]]
             checks = said_once([observation.check for observation in test.checks])
             case = settling.without_idle_names(test.draft.case, test.named, checks)
             draft = test.draft._replace(case=case, checks=checks, fallback=_fallback(test))
-            names = names_for(draft, actions[test], self._reasons(test, siblings))
+            shared = Counter(said for other in siblings for said in inputs[other])
+            own = [said for said in inputs[test] if shared[said] < len(siblings)]
+            own.sort(key=shared.__getitem__)
+            names = names_for(draft, actions[test], test.checks, self._reasons(test, siblings), own)
             name = next(name for name in names if name not in drafts)
             drafts[name] = draft._replace(name=name)
         return list(drafts.values())
@@ -190,16 +215,26 @@ class Drafter:
         read = (name for name in trace.variables if name in settings or name not in os.environ)
         return tuple(sorted(name for name in read if name.isidentifier() and name not in given))
 
-    def _purpose(self, case: Node) -> Purpose:
-        last, target = case.children[-1], called(self.catalogue, case)
+    def _purpose(self, case: Node, run: Run) -> Purpose:
+        catalogue, readers = self.catalogue, self._observer.readers
+        last, callee = case.children[-1], callee_of(case, run.variables)
         is_construction = bool(last.kind == nodes.LET and class_of(last.children[0]))
-        facts = self.catalogue.facts(target.scope) if target else None
-        is_procedure = bool(facts and not facts.returns)
-        return Purpose(is_construction, is_procedure, frozenset(facts.names if facts else ()))
+        is_procedure = any(functions_behind(callee)) and not readers.gives_value(callee)
+        target = called(catalogue, case)
+        names = readers.names(callee) | set(catalogue.facts(target.scope).names if target else ())
+        # What reads an attribute that the call mentions stands for that attribute.
+        kin = (t for t in catalogue.targets if target and t.owner and t.owner is target.owner)
+        names |= {
+            t.name for t in kin if names.intersection(catalogue.facts(t.scope).own_attributes)
+        }
+        return Purpose(is_construction, is_procedure, frozenset(names))
 
-    def _nameable(self, error: BaseException) -> Node:
-        references = filter(None, map(self.catalogue.reference, type(error).__mro__))
-        return Node(nodes.REF, next(references))
+    def _nameable(self, error: BaseException, message: str | None) -> Node:
+        """Its class, or a public base of it, unless any exception at all would then pass."""
+        references = list(filter(None, map(self.catalogue.reference, type(error).__mro__)))
+        public = next(each for each in references if not is_private(last_name(each)))
+        is_vague = last_name(public) in ("Exception", "BaseException") and not message
+        return Node(nodes.REF, references[0] if is_vague else public)
 
     def _absent(self, case: Node) -> tuple[str, ...]:
         subject = self.catalogue.subject
@@ -213,33 +248,8 @@ class Drafter:
         return tuple(parameter.name for parameter in call.signature.positional) if call else ()
 
     def _reasons(self, test: Test, siblings: list[Test]) -> list[Goal]:
-        """The conditions that its last step meets, and other tests of the same call do not."""
-        goals, target = self.catalogue.subject.goals, called(self.catalogue, test.draft.case)
-        raised_at = last_line(test.run.error, self.catalogue)
-        met = {n: sum(other.mask >> 8 * n & 1 for other in siblings) for n in ids_of(test.mask)}
-
-        def guards(goal: Goal) -> bool:
-            is_near = 0 <= raised_at - goal.end_line <= GUARD_LINES
-            return is_near and goal.scope == self.catalogue.scope_at(raised_at)
-
-        def is_own(goal: Goal) -> bool:
-            return bool(target and f"{goal.scope}.".startswith(f"{target.scope}."))
-
-        def tells(number: int, goal: Goal) -> bool:
-            if not goal.text or (test.set_up >> 8 * number & 1 and not is_own(goal)):
-                return False
-            if goal.kind == kinds.LINE:
-                is_said = self.catalogue.source_line(goal.line).lstrip().startswith("except")
-            else:
-                is_said = goal.kind == kinds.OPERAND or not goals.deciders[number]
-            return is_said and (met[number] < len(siblings) or guards(goal))
-
-        def order(number: int) -> tuple[int, ...]:
-            goal, rival = goals.items[number], goals.rivals[number]
-            if guards(goal):
-                return 0, -goal.line, -number
-            went_both_ways = rival in met and goal.outcome is False
-            return 1, went_both_ways, met[number], not is_own(goal), not goal.outcome, -number
-
-        found = [number for number in met if tells(number, goals.items[number])]
-        return [goals.items[number] for number in sorted(found, key=order)]
+        if test.error:
+            return self._explainer.for_error(test.run)
+        returning = [other.mask for other in siblings if not other.error]
+        target = called(self.catalogue, test.draft.case)
+        return self._explainer.for_result(test.run, test.set_up, target, returning)

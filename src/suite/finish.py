@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import reduce
+from operator import or_
 from random import Random
 from time import monotonic
 from typing import Protocol
@@ -13,11 +15,11 @@ from ..instrument import goals as kinds
 from ..instrument.goals import mask_of
 from ..search.link import Discovery
 from ..subject.catalogue import Catalogue
-from ..subject.references import is_name, literal
-from ..testcase import nodes
 from ..testcase.draft import Draft
 from ..testcase.nodes import Node
+from .constants import constant_tests
 from .drafting import Drafter, Test
+from .following import checks_a_value, clean_instead
 from .hunting import Hunt
 from .mutation import Analysis
 from .ordering import in_source_order
@@ -28,7 +30,6 @@ from .splitting import split
 # Checking a test takes several traced runs: about this many plain ones, and this long besides.
 RUNS_TO_CHECK = 14
 SECONDS_TO_CHECK = 0.004
-MAX_CONSTANTS = 8  # checked in a module that has nothing to call
 FEWEST_SAMPLED = 20  # mutants; a score from fewer says nothing
 CHECKPOINT_SECONDS = 2.0  # of the hunt's work that a mutant which kills the process can undo
 
@@ -52,6 +53,7 @@ class Finish:
         self.drafter = Drafter(catalogue, executor, link.beat, authored, may_stub)
         self._catalogue, self._link = catalogue, link
         self._tests: list[Test] = []
+        self._candidates: list[Candidate] = []
         self._seconds: dict[int, float] = {}
         self._checking_seconds = 0.0
 
@@ -81,6 +83,8 @@ class Finish:
                     self._tests.append(test)
                     yield choice.candidate.number, drafter.drafts([test])[0]
         self._link.starting(-1)
+        if not separately:
+            self._with_better_checks(deadline)
 
     def _tests_from(
         self, case: Node, required: int, rung: int, until: float, whole: bool
@@ -108,14 +112,29 @@ class Finish:
         test = describe(shrunk, required) or (shrunk != case and describe(case, required))
         return [test] if test else []
 
+    def _with_better_checks(self, deadline: float) -> None:
+        """Replaces each test that checks no value, or drops it if the clean ones do its job."""
+        for test in [test for test in self._tests if not checks_a_value(test)]:
+            clean = filter(checks_a_value, self._tests)
+            covering = [t for t in clean if t.rank[:3] <= test.rank[:3] and t.mask & test.required]
+            if test.required and not test.required & ~reduce(or_, (t.mask for t in covering), 0):
+                for other in covering:
+                    other.required |= other.mask & test.required
+                self._tests.remove(test)
+            elif monotonic() < deadline:
+                rivals = [c.discovery.case for c in self._candidates if not test.required & ~c.mask]
+                if better := clean_instead(self.drafter, test, rivals, deadline):
+                    self._tests[self._tests.index(test)] = better
+
     def suite(self) -> list[Draft]:
         drafts = self.drafter.drafts(self._tests)
-        return in_source_order(self._catalogue, drafts) or [self._import_test()]
+        return in_source_order(self._catalogue, drafts) or self._constant_tests()
 
-    def _import_test(self) -> Draft:
+    def _constant_tests(self) -> list[Draft]:
         executor = self.drafter.executor
         kept = (each.name for each in executor.kept_readings)
-        return _import_test(self._catalogue, {*executor.world.isolation.unsteady, *kept})
+        unsteady = {*executor.world.isolation.unsteady, *kept}
+        return constant_tests(self._catalogue.subject, unsteady)
 
     def strengthen(self, lines: Collection[int] | None, deadline: float) -> Iterator[Score]:
         """Yields whenever `suite` is worth taking again. Only `lines` get mutants, if given."""
@@ -152,6 +171,7 @@ class Finish:
                 self._seconds[number] = run.seconds
                 if run.writable:
                     candidates.append(Candidate(number, discovery, run.mask))
+        self._candidates = candidates
         if separately:
             return [Choice(each, mask_of(each.discovery.goals)) for each in candidates]
         wanted = mask_of(goal for discovery in discoveries for goal in discovery.goals)
@@ -166,30 +186,3 @@ class Finish:
 def _is_same(one: Test, other: Test) -> bool:
     # Nodes compare 1, 1.0 and True as equal; their text does not.
     return one.source == other.source and repr(one.source) == repr(other.source)
-
-
-def _import_test(catalogue: Catalogue, unsteady: Collection[str]) -> Draft:
-    """With nothing to call, what the module defines is what there is to check."""
-    subject = catalogue.subject
-    module = nodes.let("module", nodes.ref(subject.name))
-    checks: list[Node] = []
-    for name, value in vars(subject.module).items():
-        if is_name(name) and name[0] != "_" and len(checks) < MAX_CONSTANTS and not callable(value):
-            spelled = literal(value)
-            if (
-                spelled
-                and name not in unsteady
-                and spelled.kind != nodes.REF
-                and "/" not in repr(spelled)
-                and len(repr(spelled)) < 900
-            ):
-                operator = "is" if value is None or type(value) is bool else "=="
-                checks.append(
-                    Node(nodes.OPERATOR, operator, (nodes.attr(nodes.var("module"), name), spelled))
-                )
-    named = Node(
-        nodes.OPERATOR,
-        "==",
-        (nodes.attr(nodes.var("module"), "__name__"), nodes.const(subject.name)),
-    )
-    return Draft("test_module_defines", nodes.case([module]), (*checks, named), mentions=())

@@ -185,4 +185,4 @@ class Hunt:
 
     def _behaviour(self, case: Node, result: str | None) -> tuple[_Behaviour, set[str]]:
         run, seen, message = self._drafter.checker.glance(case, result, FUEL)
-        return (type(run.error), message), {o.key for o in seen if o.strength <= PRIVATE}
+        return (type(run.error), message), {o.key for o in seen if o.strength < PRIVATE}

@@ -10,7 +10,7 @@ from ..execution.executor import FUEL, MAX_FUEL, TIMEOUT
 from ..execution.mutant_switch import MutantSwitch
 from ..testcase.nodes import walk
 from .drafting import Drafter, Test
-from .observing.scene import Observation
+from .observing.scene import PRINTED, Observation
 from .score import Score
 
 MAX_CHECKS = 7  # in one test; with more, nobody sees what it is about
@@ -77,7 +77,8 @@ class Analysis:
                 self._credit(test, own, mutant)
                 return True
             if sum((test, each.key) in self._useful for each in test.checks) < MAX_CHECKS:
-                offers += [(test, each) for each in failing]
+                has_read = any(each.about == PRINTED for each in test.checks)  # it can only once
+                offers += [(test, o) for o in failing if not (has_read and o.about == PRINTED)]
         if offers:
             test, best = min(offers, key=lambda offer: _awkwardness(offer[1]))
             test.checks.append(best)
@@ -86,7 +87,8 @@ class Analysis:
 
     def prune(self, test: Test) -> None:
         """Of many checks, keep the first few and those that noticed a fault, in their order."""
-        useful = [each for each in test.checks if (test, each.key) in self._useful]
+        useful = test.checks[:1]  # of the result, if there is one
+        useful += [each for each in test.checks[1:] if (test, each.key) in self._useful]
         idle = [each for each in test.checks if each not in useful]
         kept = useful + idle[: max(KEPT_CHECKS - len(useful), 0)]
         test.checks = sorted(kept, key=test.spare.index)

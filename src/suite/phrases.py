@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
 
 from ..instrument import goals as kinds
 from ..instrument.goals import Goal
-from ..testcase import nodes
-from ..testcase.nodes import Node
 
 MAX_NOUN_WORDS = 3
 
@@ -21,7 +18,7 @@ _RELATIONS: dict[type, tuple[str, str]] = {
     ast.GtE: ("at least", "below"),
 }  # fmt: skip
 _MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
-_SYMBOLS = {
+SYMBOLS = {
     " ": "space", "\n": "newline", "\t": "tab", "\r": "return", ".": "dot", ",": "comma",
     ":": "colon", ";": "semicolon", "/": "slash", "\\": "backslash", "-": "dash", "+": "plus",
     "_": "underscore", "*": "star", "#": "hash", "@": "at sign", "?": "question mark", "!": "bang",
@@ -31,7 +28,8 @@ _SYMBOLS = {
 }  # fmt: skip
 # Calls that are best described by their first argument, or by their receiver.
 _SEE_THROUGH = frozenset(
-    "get int float str enumerate sorted reversed list tuple set frozenset iter ord abs zip".split()
+    "get getenv int float str enumerate sorted reversed list tuple set frozenset iter ord abs"
+    " zip".split()
 )
 _TIDYING = frozenset("lower upper strip lstrip rstrip items keys values copy".split())
 _MEASURES = {"len": "length", "sum": "sum", "type": "type", "min": "minimum", "max": "maximum"}
@@ -43,28 +41,20 @@ _VERBS = {
     "isdir": ("is a folder", "is no folder"),
     "callable": ("is callable", "is not callable"),
 }
+_PLACES = {"0": "first", "1": "second", "-1": "last"}
+_DISPLAYS = (ast.Tuple, ast.List, ast.Set)
 _PATTERN_METHODS = ("match", "fullmatch", "search")
 
 
 def words(text: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", " ", text).lower()
+    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", " ", text)
+    spaced = re.sub(r"(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", spaced).lower()
     spaced = re.sub(r"\b(can)'t\b|(?<=\w)n't\b", lambda m: "cannot" if m[1] else " not", spaced)
     return [word for word in re.findall(r"[^\W_]+", spaced) if f"_{word}".isidentifier()]
 
 
-def inputs(case: Node) -> Iterator[list[str]]:
-    """Short descriptions of the case's values, the last first."""
-    for part in reversed(list(nodes.walk(case))):
-        value = part.value
-        if part.kind == nodes.CONST and type(value) in (int, float):
-            yield ["minus"] * (value < 0) + words(str(value))
-        elif part.kind == nodes.CONST and value in ("", b"", None):
-            yield ["none" if value is None else "empty_text"]
-        elif part.kind == nodes.CONST and 0 < len(said := words(str(value))) <= MAX_NOUN_WORDS:
-            yield said
-        elif part.kind in (nodes.LIST, nodes.DICT):
-            size = len(part.children)
-            yield [f"{size}_items" if size > 1 else "one_item" if size else f"empty_{part.kind}"]
+def number_words(number: float) -> list[str]:
+    return ["minus"] * (number < 0) + words(str(number).replace(".", " point "))
 
 
 def condition(goal: Goal) -> list[str]:
@@ -83,7 +73,7 @@ def condition(goal: Goal) -> list[str]:
         return ["with", *noun] if holds and noun and noun != called else []
     if isinstance(tree, ast.Compare):
         return _comparison(tree, holds)
-    if isinstance(tree, ast.Call) and _noun(tree.func)[-1:] != ["get"]:
+    if isinstance(tree, ast.Call) and _noun(tree.func)[-1:] not in (["get"], ["getenv"], ["len"]):
         said = _predicate(tree, holds)
         return said and ["when", *said]
     if noun[1:] and noun[0] in ("is", "has"):
@@ -95,15 +85,43 @@ def condition(goal: Goal) -> list[str]:
 def _comparison(tree: ast.Compare, holds: bool) -> list[str]:
     first, operator, second = tree.left, type(tree.ops[0]), tree.comparators[0]
     if tree.ops[1:]:
-        return ["when", *_noun(second), *(["in"] if holds else ["out", "of"]), "range"]
+        is_range = all(type(each) in _MIRRORED for each in tree.ops) and _noun(second)
+        where = ["in"] if holds else ["out", "of"]
+        return ["when", *_noun(second), *where, "range"] if is_range else []
     if isinstance(first, ast.Constant) and operator not in (ast.In, ast.NotIn):
         first, operator, second = second, _MIRRORED.get(operator, operator), first
     left, right = _noun(first), _noun(second)
     relation = _RELATIONS[operator][not holds].split()
+    if not left:
+        return []
+    if operator in (ast.In, ast.NotIn) and isinstance(second, _DISPLAYS):
+        is_in = relation == ["in"]
+        said = _choice(second, is_in) or ["known" if is_in else "unknown"]
+        return ["when", *left, "is", *said]
+    if operator in (ast.In, ast.NotIn) and isinstance(first, ast.Constant) and right:
+        return ["when", *right, "has" if relation == ["in"] else "lacks", *left]
     if right == ["none"] and relation == ["is", "not"]:
-        return ["with", *left] if left else []
+        return ["with", *left]
+    is_fixed = isinstance(second, (ast.Constant, ast.UnaryOp, *_DISPLAYS, ast.Dict))
+    if operator in (ast.Eq, ast.NotEq) and not (is_fixed or ast.unparse(second)[-1].isupper()):
+        # Two objects that are equal are still two.
+        relation = ["equals"] if relation == ["is"] else ["differs", "from"]
+        if left == right:
+            return ["with", "equal" if relation == ["equals"] else "different", *left]
+    if (left, right) == (["self"], ["other"]) and operator in (ast.Is, ast.IsNot):
+        return ["with", "itself"] if relation == ["is"] else []
     other = ["other"] * (left == right)
-    return ["when", *left, *relation, *other, *right] if left and right else []
+    return ["when", *left, *relation, *other, *right] if right else []
+
+
+def _choice(options: ast.expr, holds: bool) -> list[str]:
+    """Words to follow "is". Naming only the first of many would say something false."""
+    each = list(map(_noun, options.elts if isinstance(options, _DISPLAYS) else [options]))
+    if len(each) == 1 and each[0]:
+        return ["not"] * (not holds) + each[0]
+    if len(each) == 2 and all(each) and each[0] != each[1]:
+        return [*each[0], "or", *each[1]] if holds else ["neither", *each[0], "nor", *each[1]]
+    return []
 
 
 def _predicate(call: ast.Call, holds: bool) -> list[str]:
@@ -114,39 +132,55 @@ def _predicate(call: ast.Call, holds: bool) -> list[str]:
     is_os_path = owner == ["path"] and arguments and not last.endswith("with")
     owner = [] if is_os_path or owner in (["self"], ["re"]) else owner
     if verb == ["isinstance"] and arguments[1:]:
-        return [*arguments[0], "is", *negation, *arguments[1]]
+        said = _choice(call.args[1], holds)
+        return [*arguments[0], "is", *said] if said and arguments[0] else []
     if verb in (["getattr"], ["hasattr"]) and arguments[1:]:
         return [*arguments[0][-1:], "has" if holds else "lacks", *arguments[1]]
     if last in _PATTERN_METHODS and arguments:
         return [*arguments[-1], *(["matches"] if holds else ["does", "not", "match"]), *owner]
     if last in _VERBS:
+        if not all(arguments):
+            return []
         parts = [owner, *arguments] if owner and last.endswith("with") else arguments or [owner]
         return [*parts[0], *_VERBS[last][not holds].split(), *(parts[1] if parts[1:] else ())]
     if verb and verb[0].startswith("is"):
         quality = [word for word in (verb[0][2:], *verb[1:]) if word]
         return [*(arguments[0][-2:] if arguments else owner), "is", *negation, *quality]
-    if verb in (["any"], ["all"]):
+    if verb in (["any"], ["all"], []):
         return []
-    return [*negation, *owner, *verb]
+    if verb[0] in ("has", "can", "needs", "should", "contains"):
+        return [*negation, *owner, *verb]
+    return [*owner, *verb, "is", "true" if holds else "false"]
 
 
 def _noun(node: ast.expr) -> list[str]:
     if isinstance(node, ast.Constant):
         text = node.value.decode("latin-1") if isinstance(node.value, bytes) else str(node.value)
-        return words(text)[:MAX_NOUN_WORDS] or words(_SYMBOLS.get(text[:1], text or "empty"))
+        if type(node.value) is float:
+            return number_words(node.value)
+        if len(said := words(text)) > MAX_NOUN_WORDS:
+            return []
+        return said or words(SYMBOLS.get(text[:1], text or "empty"))
     if isinstance(node, (ast.Name, ast.Attribute)):
         return words(node.id if isinstance(node, ast.Name) else node.attr)[-MAX_NOUN_WORDS:]
     if isinstance(node, ast.Subscript):
         keyed = isinstance(node.slice, ast.Constant) and isinstance(node.slice.value, str)
-        return _noun(node.slice if keyed else node.value)
+        whole, place = _noun(node.value), _PLACES.get(ast.unparse(node.slice))
+        if keyed or not whole:
+            return _noun(node.slice) if keyed else []
+        if place:
+            return [place, "of", *whole]
+        return [*whole, "part" if isinstance(node.slice, ast.Slice) else "item"]
     if isinstance(node, ast.Call):
         return _result(node)
     if isinstance(node, ast.UnaryOp):
         return ["minus"] * isinstance(node.op, ast.USub) + _noun(node.operand)
     parts = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
-    if isinstance(node, ast.BinOp):
-        return []  # naming one operand would say something false
-    return _noun(parts[0]) if parts else ["empty"]
+    if not parts:
+        return ["empty"]
+    if isinstance(node, (ast.NamedExpr, ast.Await, ast.Starred)) or not parts[1:]:
+        return _noun(parts[0])
+    return []  # naming one operand or element would say something false
 
 
 def _result(call: ast.Call) -> list[str]:
@@ -155,7 +189,8 @@ def _result(call: ast.Call) -> list[str]:
     if call.args and name in _SEE_THROUGH:
         return _noun(call.args[0])
     if call.args and name in _MEASURES:
-        return [*_noun(call.args[0]), _MEASURES[name]]
+        measured = _noun(call.args[0])
+        return measured and [*measured, _MEASURES[name]]
     if call.args[1:] and name == "getattr":
         return _noun(call.args[1])
     if isinstance(call.func, ast.Attribute) and name in _TIDYING:

@@ -29,6 +29,19 @@ def unshared(node: Node) -> Node:
     return Node(node.kind, node.value, tuple(map(unshared, node.children)))
 
 
+def without_idle_ending(case: Node) -> Node:
+    """A last step such as `len("abc")` would make it a test of Python."""
+    *before, last = case.children
+    parts = list(nodes.walk(last.children[0])) if last.kind == nodes.LET else []
+    is_idle = all(
+        part.kind in (nodes.CALL, *nodes.LITERALS) or str(part.value).startswith("builtins:")
+        for part in parts
+    )
+    if parts and is_idle and before and before[-1].kind not in nodes.GIVENS:
+        return without_idle_ending(nodes.with_children(case, before))
+    return case
+
+
 def with_answers_in_order(case: Node, run: Run) -> Node:
     """A Mock answers in turn, not by calling line: list what each stub actually gave."""
     assert run.trace is not None

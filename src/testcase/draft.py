@@ -30,7 +30,7 @@ class Draft(NamedTuple):
     """Checks are expressions that hold after the last step.
 
     A check that calls a mock's `assert_...` method is a statement of its own. In a check, a VAR
-    may also be `capsys`, `recwarn`, or the value of a PATCH, which stands for its replacement.
+    may also be `capsys`, `caplog`, `recwarn`, or the value of a PATCH, for its replacement.
     """
 
     name: str
@@ -44,7 +44,7 @@ class Draft(NamedTuple):
     restores: tuple[Restore, ...] = ()
     parameters: tuple[str, ...] = ()  # the positional ones of the last call, to name columns by
     absent: tuple[str, ...] = ()  # what is patched and does not otherwise exist
-    fallback: tuple[Node, ...] = ()  # weaker checks, in case none of the others holds in pytest
+    fallback: tuple[Node, ...] = ()  # in case no check holds in pytest; the last is the safest
     comment: str = ""  # one line that explains the test
     skipped: str = ""  # why pytest must not run it
     is_bug: bool = False  # the test fails on `raises`, and passes however else the step ends

@@ -106,3 +106,18 @@ def figures_of(analysis: Analysis, data: CoverageData) -> Figures:
         "statements": sorted(analysis.statements),
         "arcs": data.arcs(analysis.filename) or [],
     }
+
+
+def unreached(figures: Figures) -> Figures:
+    """The same module's figures when no test so much as imports it."""
+    percent = 0.0 if figures["lines"] else 100.0
+    return {
+        **figures,
+        "percent": percent,
+        "by_rung": dict.fromkeys(map(str, RUNGS), percent),
+        "clean": percent,
+        "covered_lines": 0,
+        "covered_branches": 0,
+        "missing_lines": figures["statements"],
+        "arcs": [],
+    }

@@ -13,7 +13,7 @@ from ..testcase.draft import Draft
 from ..testcase.isolation import Isolation
 from ..testcase.write.formatting import Formatter
 from ..testcase.write.testfile import RenderedFile, heading, render_file
-from .measure import Figures
+from .measure import Figures, unreached
 from .messages import Failure, Job
 from .verifiers import REQUIRED, VARIANTS, Run, Verifier, Verifiers
 
@@ -99,6 +99,7 @@ class Verification:
         self._tick = tick
         offered = len(drafts)
         drafts = self._printable(drafts)
+        # With no test to run, this shows that pytest works and what there is to cover.
         last_resort = [import_test(self._module)]
         reason = "every test failed"
         for wave in count():
@@ -130,6 +131,8 @@ class Verification:
                         f"The project's pytest setup fails in the sandbox ({self._bare_because}), "
                         "so the tests were verified without its conftest.py, settings and plugins."
                     )
+                if not last_resort:
+                    return Verified("", 0, unreached(runs[0].figures), len(runs), offered, 0)
                 dropped = max(0, offered - len(drafts))
                 figures, checks = runs[0].figures, self._dropped_checks
                 return Verified(file.text, len(drafts), figures, len(runs), dropped, checks)
@@ -261,8 +264,10 @@ class Verification:
         message = draft.message
         for failure in failures:
             check = file.lines.get(failure.line or 0, (0, None))[1]
-            if not strict and check is not None and 0 <= check < len(draft.checks):
+            if check is not None and 0 <= check < len(draft.checks) and not strict:
                 doomed.add(check)
+            elif check is not None and check >= 0 and draft.fallback:
+                return draft._replace(checks=draft.fallback[-1:], fallback=(), is_clean=False)
             elif not strict and failure.stage == "match" and draft.message is not None:
                 message = None
             else:
@@ -273,7 +278,9 @@ class Verification:
         what = sorted({lines[each.line - 1].strip() if each.line else "match" for each in failures})
         self._debug(f"dropped from {draft.name}: {'; '.join(what)}")
         if not checks and draft.fallback:
-            checks, draft = draft.fallback, draft._replace(fallback=())
+            *parts, last = draft.fallback
+            checks, is_clean = tuple(parts) or (last,), draft.is_clean and bool(parts)
+            draft = draft._replace(fallback=(last,) * bool(parts), is_clean=is_clean)
         if not checks and draft.raises is None:
             self._debug(f"dropped {draft.name}: it has nothing left to check")
             return None
@@ -302,6 +309,7 @@ def _blames_project(runs: list[Run]) -> str | None:
 
 
 def import_test(module: str) -> Draft:
+    """It checks nothing, so is written only for a user who asks to reach a line of the import."""
     name = nodes.attr(nodes.ref(module), "__name__")
     check = nodes.Node(nodes.OPERATOR, "==", (name, nodes.const(module)))
     return Draft("test_module_imports", nodes.case(()), (check,), mentions=())

@@ -64,3 +64,88 @@ def test_a_boundary_gets_a_test_on_each_side():
     source = "def is_adult(age: int) -> bool:\n    return age >= 18"
     score = expect(source, has=["17", "18"], mutate=True).score
     assert (score.percent, score.survivors) == (100, [])
+
+
+def checked(source, start, *has, lacks=()):
+    """Nothing private is ever among the checks."""
+    steps = "".join(f"\n    {step}" for step in start.split("; "))
+    return expect(source, start=f"def test():{steps}", has=has, lacks=["bag._", "result._", *lacks])
+
+
+@pytest.mark.parametrize("answer", ["None", "False"])
+def test_the_result_comes_before_what_was_printed(answer):
+    source = f"def f(ok):\n    if ok:\n        return 1\n    print('no')\n    return {answer}"
+    checked(source, "f(False)", f"assert result is {answer}\n    assert capsys")
+
+
+BAG = """
+    class Bag:
+        def __init__(self):
+            self._items = []
+
+        def add(self, item):
+            self._items.append(item)
+
+        def {}:
+            {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("method", "body", "check"),
+    [
+        ("__len__(self)", "return len(self._items)", "assert len(bag) == 1"),
+        ("__iter__(self)", "return iter(self._items)", 'assert list(bag) == ["apple"]'),
+        ("__str__(self)", "return ', '.join(self._items)", 'assert str(bag) == "apple"'),
+        ("__contains__(self, item)", "return item in self._items", 'assert "apple" in bag\n'),
+        ("names(self)", "return sorted(self._items)", 'assert bag.names() == ["apple"]'),
+        ("each(self)", "yield from self._items", 'assert list(bag.each()) == ["apple"]'),
+        ("count(self, item)", "return self._items.count(item)", 'assert bag.count("apple") == 1'),
+        (
+            "take(self)",
+            "return self._items.pop()",
+            'result = bag.take()\n    assert result == "apple"',
+        ),
+    ],
+)
+def test_a_procedure_is_checked_through_the_public_interface(method, body, check):
+    checked(BAG.format(method, body), "bag = Bag(); bag.add('apple')", check, lacks=["is None"])
+
+
+def test_a_module_level_reader_shows_what_was_registered():
+    source = """
+        _RATES = {}
+
+        def register(name, rate):
+            _RATES[name] = rate
+
+        def rate_of(name):
+            return _RATES.get(name)
+    """
+    checked(source, "register('alice', 1)", 'assert rate_of("alice") == ')
+
+
+@pytest.mark.parametrize(
+    ("body", "check"),
+    [
+        ("logging.getLogger(__name__).info('sent %s', 3)", 'assert "sent 3" in caplog.messages'),
+        ("logging.getLogger(__name__).error('lost')", "caplog.set_level(logging.INFO)"),
+        ("print('oh', file=sys.stderr)", 'assert capsys.readouterr().err == "oh\\n"'),
+        ("print('usage'); sys.exit(2)", 'assert capsys.readouterr().out == "usage\\n"'),
+        ("return itertools.chain([1], [2])", "assert result == [1, 2]"),
+        ("return collections.deque([1])", "assert list(result) == [1]"),
+        ("return re.match('a(b)', 'abc')", 'assert result.group() == "ab"'),
+        ("return lambda: 7", "assert result == 7"),
+        ("return f'made by {object()}'", 'assert result.startswith("made by ")'),
+        ("return ['id', str(object()), 'end']", 'assert result[2] == "end"'),
+    ],
+)
+def test_no_check_is_hollow(body, check):
+    source = f"import collections, itertools, logging, re, sys\ndef f():\n    {body}"
+    checked(source, "f()", check, lacks=["isinstance", "callable", "None"])
+
+
+def test_a_test_that_checks_no_value_is_marked():
+    source = "def idle():\n    pass\ndef one():\n    return 1"
+    drafts = expect(source).drafts
+    assert [draft.is_clean for draft in drafts] == [False, True]

@@ -15,6 +15,12 @@ from covsearch.suite.phrases import condition, words
         ("path.startswith('/')", False, "when path does not start with slash"),
         ("isinstance(value, dict)", True, "when value is dict"),
         ("len(items) == 0", True, "when items length is 0"),
+        ("self == other", True, "when self equals other"),
+        ("self.size != other.size", True, "with different size"),
+        ("mode in ('r', 'w', 'a')", False, "when mode is unknown"),
+        ("isinstance(key, (str, bytes))", False, "when key is neither str nor bytes"),
+        ("parts[-1] == 'gz'", True, "when last of parts is gz"),
+        ("'/' in path", False, "when path lacks slash"),
         ("a + b > 3", True, ""),
     ],
 )

@@ -99,8 +99,10 @@ def test_a_test_that_dies_hangs_or_is_refused_takes_no_other_with_it(verify):
     assert names(verified) == ["one", "other"]
 
 
-def test_with_nothing_left_the_import_is_tested(verify):
-    assert names(verify(draft("one", ("==", 2)))) == ["module_imports"]
+def test_with_nothing_left_there_is_no_text_and_no_coverage(verify):
+    verified = verify(draft("one", ("==", 2)))
+    assert (verified.text, verified.tests, verified.dropped_tests) == ("", 0, 1)
+    assert verified.figures["percent"] == 0
 
 
 def test_coverage_by_rung_is_cumulative(verify, project):

@@ -10,9 +10,9 @@ from ...testcase import nodes
 from ...testcase.nodes import Node, call, const
 from .scene import (
     MAX_LITERAL_NODES,
-    PRIVATE,
+    MINOR,
     STRONG,
-    TYPE_ONLY,
+    UNCHANGED,
     Scene,
     operation,
 )
@@ -34,7 +34,7 @@ def observe(scene: Scene) -> None:
 
 def _called(scene: Scene, where: Node, calls: list[Arguments]) -> None:
     if not calls:
-        scene.note(call(nodes.attr(where, "assert_not_called")), PRIVATE)
+        scene.note(call(nodes.attr(where, "assert_not_called")), UNCHANGED)
         return
     arguments, keywords = calls[-1]
     spelled = [scene.spelled(value) for value in (*arguments, *keywords.values())]
@@ -48,10 +48,10 @@ def _called(scene: Scene, where: Node, calls: list[Arguments]) -> None:
         method = "assert_called_once_with" if len(calls) == 1 else "assert_called_with"
         if all(map(is_name, keywords)):
             check = call(nodes.attr(where, method), *known[: len(arguments)], *named)
-            within = scene.note(check, STRONG if known else TYPE_ONLY)
+            within = scene.note(check, STRONG if known else MINOR)
     count = operation(nodes.attr(where, "call_count"), "==", const(len(calls)))
     once = call(nodes.attr(where, "assert_called_once"))
-    scene.note(once if len(calls) == 1 else count, TYPE_ONLY, within)
+    scene.note(once if len(calls) == 1 else count, MINOR, within)
 
 
 def _stubs_in(where: Node, node: Node) -> list[tuple[Node, Node]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ...subject.references import literal
 from ...testcase import nodes
-from ...testcase.nodes import call
 from .scene import (
     Scene,
     operation,
@@ -21,6 +20,4 @@ def observe(scene: Scene) -> None:
         if type(value) in (list, dict, set, bytearray):
             if (spelled := literal(value)) and scene.spelled(value):
                 at = describer.note(at, operation(at.node, "==", spelled))
-        elif type(value).__name__ in ("StringIO", "BytesIO") and not value.closed:
-            describer.value(at.below(call(nodes.attr(at.node, "getvalue"))), value.getvalue())
         describer.parts(at, value)

@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
-from warnings import WarningMessage
 
 from ...execution.outcome import Run
 from ...execution.world import World
 from ...subject.catalogue import Catalogue
 from ...subject.provenance import ENGINE_FOLDER
 from ...testcase.nodes import Node
-from . import called, changed, printed, returned, warned, written
-from .scene import CHANGED, RETURNED, Observation, Scene
+from . import called, changed, logged, looked_up, printed, returned, warned, written
+from .readers import Readers
+from .scene import CALLED, CHANGED, PRINTED, RETURNED, WRITTEN, Heard, Observation, Scene
 
 MAX_MESSAGE = 60
 # Addresses, and the names that the search's doubles and the written test's mocks do not share.
@@ -27,22 +27,26 @@ class Kind(NamedTuple):
     most: int  # checks of this kind in one test
     latest_first: bool = False  # the last things that happened are those that the rest led up to
     if_changed: bool = True  # worth little where it held before the last step too
+    only_if_changed: bool = False  # and there it is worth nothing
 
 
 # In the order that a test lists them.
 KINDS = {
     RETURNED: Kind(returned.observe, 6),
     CHANGED: Kind(changed.observe, 4),
-    "printed": Kind(printed.observe, 1),
+    "looked up": Kind(looked_up.observe, 2, only_if_changed=True),
+    PRINTED: Kind(printed.observe, 1),
     "warned": Kind(warned.observe, 1),
-    "written": Kind(written.observe, 2),
-    "called": Kind(called.observe, 2, latest_first=True, if_changed=False),
+    "logged": Kind(logged.observe, 1, latest_first=True, only_if_changed=True),
+    WRITTEN: Kind(written.observe, 2),
+    CALLED: Kind(called.observe, 2, latest_first=True, if_changed=False),
 }
 
 
 class Observer:
     def __init__(self, catalogue: Catalogue, world: World) -> None:
         self._catalogue, self._world = catalogue, world
+        self.readers = Readers(catalogue)
         places = [
             os.path.dirname(world.folder),
             catalogue.subject.package_root,
@@ -55,12 +59,20 @@ class Observer:
         )
 
     def observe(
-        self, case: Node, run: Run, result: str | None, warned: Sequence[WarningMessage]
-    ) -> list[Observation]:
-        scene = Scene(self._catalogue, self._world, self._incidental, case, run, result, warned)
+        self,
+        case: Node,
+        whole: Node,
+        run: Run,
+        result: str | None,
+        heard: Heard,
+        found: list[Observation],
+    ) -> None:
+        """Adds to `found` as it goes, so that a property which hangs loses only what follows."""
+        tools = self._catalogue, self._world, self._incidental, self.readers
+        scene = Scene(*tools, case, whole, run, result, heard, found)
         for about, kind in KINDS.items():
-            scene.look(about, kind.observe)
-        return scene.found
+            if run.error is None or about == PRINTED:
+                scene.look(about, kind.observe)
 
     def message(self, error: BaseException) -> str:
         """The start of an exception's message, up to the first thing that could vary."""

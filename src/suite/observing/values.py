@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
+from functools import partial
+from itertools import islice
 from pathlib import PurePath
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -16,9 +18,11 @@ from ...subject.references import is_name, is_private
 from ...testcase import nodes
 from ...testcase.isolation import TEST_FOLDER
 from ...testcase.nodes import Node, call, const, ref
+from . import questions
 from .scene import (
     MAX_PARTS,
-    PRIVATE,
+    MINOR,
+    OWN_TYPE,
     STRONG,
     TRIVIAL,
     TYPE_ONLY,
@@ -26,8 +30,10 @@ from .scene import (
     builtin,
     operation,
 )
+from .texts import steady_start, telling_lines
 
 MAX_DEPTH = 3  # of attributes and items below a result; the last mostly serves to kill mutants
+MAX_ANSWERS = 12  # of the methods of one object
 MAX_OBSERVATIONS = 120  # after which no more are sought that deep
 
 
@@ -63,14 +69,17 @@ class Describer:
             return
         if type(value) is float and not math.isinf(value):
             at = self.note(at, _about_equal(at.node, value))
-        elif spelled := self._scene.spelled(value):
+        elif spelled := self._spelled(value):
             by_identity = (
                 value is None or type(value) is bool or spelled.kind in (nodes.VAR, nodes.REF)
             ) and spelled != TEST_FOLDER
             if spelled.kind == nodes.REF and callable(value) and not isinstance(value, type):
                 by_identity = False
             check = operation(at.node, "is" if by_identity else "==", spelled)
-            at = self.note(at, check, TRIVIAL if value is None and self._is_result else STRONG)
+            if at.node[:2] == (nodes.OPERATOR, "in") and type(value) is bool:
+                check = at.node if value else Node(nodes.OPERATOR, "not", (at.node,))
+            is_minor = value is None and self._is_result and at.depth
+            at = self.note(at, check, MINOR if is_minor else STRONG)
             if value is None or spelled.kind == nodes.VAR:
                 return
         elif check_of_data := self._as_plain(at.node, value):
@@ -78,6 +87,16 @@ class Describer:
         if at.depth == 0 or (self._is_result and at.depth == 1):
             self._kind(at, value)
         self.parts(at, value)
+
+    def _spelled(self, value: object) -> Node | None:
+        if self._is_own_container(value):
+            return self._scene.names.get(id(value))
+        return self._scene.spelled(value)
+
+    def _is_own_container(self, value: object) -> bool:
+        """Its `==` and `[]` are code under test, which may count hits or compare in its own way."""
+        cls = type(value)
+        return issubclass(cls, (dict, list, set)) and self._is_own(str(cls.__module__))
 
     def _as_plain(self, where: Node, value: object) -> Node | None:
         if type(value) is datetime and value.tzinfo is not None:
@@ -92,9 +111,9 @@ class Describer:
         if reference and not self._scene.incidental.search(reference):
             is_telling = self._is_own(str(type(value).__module__)) and not at.depth
             check = builtin("isinstance", at.node, Node(nodes.REF, reference))
-            self.note(at, check, STRONG if is_telling else TYPE_ONLY)
+            self.note(at, check, OWN_TYPE if is_telling else TYPE_ONLY)
         elif callable(value):
-            self.note(at, builtin("callable", at.node), TYPE_ONLY)
+            self.note(at, builtin("callable", at.node), TRIVIAL)
         if at.depth == 0:  # always, or a mutant whose result has another type would seem to fail it
             self.note(at, operation(at.node, "is not", nodes.NONE), TRIVIAL)
 
@@ -103,23 +122,55 @@ class Describer:
             is_element = self._is_result and at.node.value == "[]" and hasattr(value, "__dict__")
             if len(self._scene.found) > MAX_OBSERVATIONS:
                 return
-            at = at._replace(strength=max(at.strength, STRONG if is_element else TYPE_ONLY))
+            at = at._replace(strength=max(at.strength, STRONG if is_element else MINOR))
         if at.depth >= MAX_DEPTH or (callable(value) and not self._is_own(type(value).__module__)):
             return
-        if isinstance(value, (str, bytes)) and not self._scene.incidental.search(repr(value)):
-            self.note(at, _has_length(at.node, value), TYPE_ONLY)
+        if isinstance(value, (str, bytes)):
+            self._text(at, value)
+        elif self._is_own_container(value):
+            base = next(each for each in (dict, list, set) if isinstance(value, each))
+            self._answers(at, [(builtin(base.__name__, at.node), partial(base, value))])
         elif isinstance(value, (list, tuple, set, frozenset, dict)):
             self._members(at, value)
-        if type(value).__module__ == "builtins" or isinstance(value, PurePath):
+        if isinstance(value, (PurePath, Stub, StandIn)):
             return
-        shown = 0
-        for name, member in self._attributes(value):
-            if shown < MAX_PARTS or not self._is_result:
-                shown += not is_private(name)
-                # Most attributes of a new object are blank, whatever the input.
-                is_default = self._is_result and _is_blank(member)
-                strength = max(PRIVATE * is_private(name), TYPE_ONLY * is_default)
-                self.value(at.below(nodes.attr(at.node, name), strength), member)
+        is_spelled = self._is_result and at.within is not None
+        if at.depth < MAX_DEPTH - 1 and not is_spelled:
+            self._answers(at, questions.as_a_whole(self._scene, at.node, value))
+        if type(value).__module__ == "builtins":
+            return
+        attributes = self._attributes(value)
+        public = [each for each in attributes if not is_private(each[0])]
+        for name, member in public[: MAX_PARTS if self._is_result else None]:
+            self._part(at, nodes.attr(at.node, name), member)
+        # Where all of its state is public, its methods have nothing to add.
+        if len(public) < len(attributes) and at.depth < 1 + self._is_result and not is_spelled:
+            self._answers(at, questions.by_methods(self._scene, at.node, value))
+            weaker = at._replace(strength=max(at.strength, MINOR))
+            self._answers(weaker, questions.by_repr(self._scene, at.node, value))
+        for name, member in attributes if at.depth == 0 else ():
+            if is_private(name):
+                self._part(at, nodes.attr(at.node, name), member)
+
+    def _answers(self, at: Place, asked: Iterable[questions.Question]) -> None:
+        for node, answer in islice(questions.answers(asked), MAX_ANSWERS):
+            self._part(at, node, answer)
+
+    def _part(self, at: Place, node: Node, value: object) -> None:
+        # Most attributes of a new object are blank, whatever the input.
+        is_default = self._is_result and _is_blank(value)
+        self.value(at.below(node, MINOR if is_default else STRONG), value)
+
+    def _text(self, at: Place, text: str | bytes) -> None:
+        if isinstance(text, str) and at.depth < MAX_DEPTH - 1:
+            lines = call(nodes.attr(at.node, "splitlines"))
+            for index, line in telling_lines(text):
+                if spelled := self._scene.spelled(line):
+                    self.note(at, operation(operation(lines, "[]", const(index)), "==", spelled))
+            if start := steady_start(self._scene, text):
+                self.note(at, call(nodes.attr(at.node, "startswith"), start), MINOR)
+        if not self._scene.incidental.search(repr(text)):
+            self.note(at, _has_length(at.node, text), MINOR)
 
     def _members(self, at: Place, value: Collection[object]) -> None:
         if isinstance(value, (list, tuple)) and all(
@@ -130,10 +181,9 @@ class Describer:
         self.note(at, _has_length(at.node, value))
         if isinstance(value, dict):
             keys = [key for key in value if type(key) in (str, int) and self._scene.spelled(key)]
-        elif isinstance(value, tuple) or (
-            isinstance(value, list) and not all(type(v) in (str, int) for v in value)
-        ):
-            keys = list(range(len(value)))[: MAX_PARTS if isinstance(value, tuple) else 2]
+        elif isinstance(value, (list, tuple)):
+            is_row = isinstance(value, tuple) or all(type(v) in (str, int) for v in value)
+            keys = list(range(len(value)))[: MAX_PARTS if is_row else 2]
         else:
             return
         for key in keys[: MAX_PARTS if self._is_result else None]:

@@ -12,7 +12,8 @@ from .scene import (
 
 
 def observe(scene: Scene) -> None:
-    for first in [each for each in scene.warned if each.category is not ResourceWarning][:1]:
+    warned = [each for each in scene.heard.warnings if each.category is not ResourceWarning]
+    for first in warned[:1]:
         category = scene.catalogue.reference(first.category)
         if category and (text := scene.spelled(str(first.message))):
             caught = call(nodes.attr(nodes.var("recwarn"), "pop"), Node(nodes.REF, category))

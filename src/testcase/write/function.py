@@ -122,6 +122,10 @@ class _Function:
         draft, writer = self._draft, self._writer
         givens = [part for part in draft.case.children if part.kind in n.GIVENS]
         patches = Arranger(writer, folders, standalone).write(givens, self._read, draft.absent)
+        if "caplog" in _variables(draft.checks):
+            writer.emit(
+                f"{writer.fixture('caplog')}.set_level({writer.imports.name('logging:INFO')})"
+            )
         arranged = writer.take()
         steps = self._act(match)
         if patches:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 
 from ..literals import as_name, is_name, quoted, unused
 
-FIXTURES = ("tmp_path", "monkeypatch", "capsys", "recwarn", "set_clock", "set_seed")
+FIXTURES = ("tmp_path", "monkeypatch", "capsys", "caplog", "recwarn", "set_clock", "set_seed")
 # pytest would collect or call a module-level name like these.
 _SPECIAL = re.compile(
     r"test|Test|.*TestCase$|setup$|setup_|setUp|teardown|tearDown|pytest_|pytestmark$|__"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
@@ -18,6 +19,11 @@ from .function import pattern
 FEWEST_ROWS = 3
 MOST_COLUMNS = 4  # of inputs; a wider table is harder to read than its tests
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
+_READINGS = {"len": "length", "str": "text", "out": "output", "err": "error", "list": "items"}
+_CLAUSE_STARTS = frozenset(
+    "after calls changes does exits fails handles leaves logs makes on prints raises rejects"
+    " responds returns succeeds updates warns when with without writes".split()
+)
 
 
 class Table(NamedTuple):
@@ -65,7 +71,7 @@ def tabulate(drafts: Sequence[Draft], taken: frozenset[str] = frozenset()) -> Ta
     if not 0 < len(merger.columns) <= MOST_COLUMNS:
         return None
     checks = [
-        merger.merge(column, "expected", naming=False)
+        merger.merge(column, _expected(column[0], first.checks), naming=False)
         for column in zip(*(draft.checks for draft in drafts), strict=True)
     ]
     if None in checks:
@@ -121,6 +127,8 @@ class _Merger:
         if all(map(n.is_literal, trees)) and first.kind != n.PAIR:
             name = as_name(hint).lstrip("_") or "value"
             name = f"{name}_value" if name in self._taken else name
+            others = (f"{which}_{name}" for which in ("other", *_ORDINALS[2:]))
+            name = next((each for each in (name, *others) if each not in self.columns), name)
             name = unused(as_name(name), self.columns, self._taken)
             self.columns[name] = trees
             return n.var(name)
@@ -129,8 +137,6 @@ class _Merger:
         children = []
         for index, column in enumerate(zip(*(tree.children for tree in trees), strict=True)):
             own = _hint(first, index, hint, parameters) if naming else hint
-            if not naming and first.kind == n.OPERATOR and first.children[0].kind == n.ATTR:
-                own = f"{hint}_{first.children[0].value}"
             child = self.merge(column, own, naming=naming)
             if child is None:
                 return None
@@ -151,19 +157,40 @@ def _hint(parent: Node, index: int, inherited: str, parameters: Sequence[str]) -
     return inherited
 
 
+def _expected(check: Node, checks: Sequence[Node]) -> str:
+    """The name for a column of this check: what it reads, if that is more than the result."""
+    place = check.children[-1 if check.value == "in" else 0] if check.children else check
+    if place.kind == n.CALL:
+        place = place.children[0]
+    if place[:2] == (n.OPERATOR, "[]"):
+        key = place.children[1].value
+        word = _ORDINALS[key] if key in range(len(_ORDINALS)) else "last" if key == -1 else str(key)
+    else:
+        word = re.split("[.:]", place.value)[-1] if isinstance(place.value, str) else ""
+    word = snake_case(_READINGS.get(word, word)).strip("_")
+    is_whole = place.kind == n.VAR and (word == "result" or not checks[1:])
+    return "expected" if is_whole or not word else f"expected_{word}"
+
+
 def _names(names: Sequence[str], callee: Node) -> tuple[str, list[str]]:
-    """What the names have in common names the test; the rest of each is its row's id."""
+    """The clauses that the names share name the test; the rest of each is its row's id."""
     words = [name.split("_") for name in names]
     alike = takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False))
     shared = [column[0] for column in alike]
     called = snake_case(re.split("[.:]", str(callee.value))[-1]).strip("_")
-    while shared[2:] and shared[-1] in ("with", "for", "when", "of", "returns", "is", "on", "not"):
-        shared.pop()
-    rests = ["_".join(parts[len(shared) :]) for parts in words]
-    rests = [re.sub("^(for|when|of)_", "", rest) for rest in rests]
+    head, found, _ = "_".join(shared).partition(called)
+    least = len(f"{head}{found}".split("_")) if found else 2
+    # Half of a clause would say something else.
+    ends = [
+        end
+        for end in range(least, len(shared) + 1)
+        if all(not parts[end:] or parts[end] in _CLAUSE_STARTS for parts in words)
+    ]
+    shared = shared[: max(ends, default=len(shared))]
     ids: list[str] = []
-    for index, rest in enumerate(rests):
+    for parts in words:
+        rest = re.sub("^when_", "", "_".join(parts[len(shared) :]))
         # pytest would escape anything else in the node's name.
-        readable = rest if rest.isascii() and rest and not rest.isdigit() else f"case_{index + 1}"
-        ids.append(unused(readable, ids))
+        readable = unicodedata.normalize("NFKD", rest).encode("ascii", "ignore").decode()
+        ids.append(unused(readable.strip("_") or "ordinary", ids))
     return "_".join(shared) if shared[1:] else as_name(f"test_{called}"), ids
