@@ -47,7 +47,8 @@ def _of_step(step: Node) -> Iterator[list[str]]:
     elif step.kind != nodes.PIN and step.children:
         if action.kind == nodes.CALL and action.children[0].kind == nodes.ATTR:
             yield ["after", *_noun(action.children[0].value)]
-        yield from _of_value(_noun(step.value or ""), step.children[0])
+        name = "file" if step.kind == nodes.FILE else step.value or ""
+        yield from _of_value(_noun(name), step.children[0])
 
 
 def _of_value(noun: list[str], node: Node) -> Iterator[list[str]]:
@@ -70,7 +71,10 @@ def _of_value(noun: list[str], node: Node) -> Iterator[list[str]]:
         yield [] if children else ["with", "empty", *(noun or [kind])]
     is_made = kind == nodes.CALL
     for child in children:
-        yield from _of_value([] if is_made else noun, child)
+        if kind in nodes.SEQUENCES and type(child.value) in (int, float) and noun:
+            yield ["with", *number_words(child.value), "in", *noun]
+        else:
+            yield from _of_value([] if is_made else noun, child)
 
 
 def _of_constant(noun: list[str], value: object) -> Iterator[list[str]]:

@@ -131,7 +131,7 @@ class Drafter:
 
     def describe(self, source: Node, required: int, rung: int) -> Test | None:
         """None if the case is unsteady, or leaves nothing to check."""
-        case = settling.unshared(settling.without_idle_ending(source))
+        case = settling.unshared(settling.with_hash_compared(settling.without_idle_ending(source)))
         self._beat()
         doubles.lacking.clear()
         first = run = self.executor.run(case, OBSERVED, MAX_FUEL, thorough=True)

@@ -63,7 +63,7 @@ def names_for(
     conditions = [said for said in map(phrases.condition, reasons) if said][:MAX_CONDITIONS]
     # A name of one letter means nothing away from the code.
     conditions.sort(key=lambda said: len(said[1]) == 1)
-    quoted = _reason(draft.message or "") if draft.raises else []
+    quoted = _reason(draft.message or "", draft.case) if draft.raises else []
     outcomes = [quoted] * bool(quoted) + _outcomes(draft, checks)
     if outcomes[0][:1] in (["updates"], ["leaves"]) and outcomes[0][1] in action:
         outcomes[0] = ["changes", "nothing"] * (outcomes[0][0] == "leaves")  # not its name twice
@@ -84,15 +84,18 @@ def names_for(
     yield from (f"{stem}_with_input_number_{number}" for number in count(2))
 
 
-def _reason(message: str) -> list[str]:
+def _reason(message: str, case: Node) -> list[str]:
     sentence = re.split(r"[:;,(]|\. ", message)[0]
     sentence = sentence.replace(">=", "at least").replace("<=", "at most")
     unquoted = re.sub(r"""(?<!\w)(["'`]).*?\1|\S*[/=]\S*""", "", sentence)
     said = [word for word in phrases.words(unquoted) if word not in ("a", "an", "the")]
     if said[1:] and said[0] in _REFUSALS:
-        while said[-1] in _FILLERS or said[-1].isdigit():
+        while said[-1] in (*_FILLERS, *PLACEHOLDERS, *WORDS) or said[-1].isdigit():
             said.pop()
         return ["rejects", *said] if len(said) <= MAX_SENTENCE else []
+    given = {str(part.value).lower() for part in nodes.walk(case) if part.kind == nodes.CONST}
+    if given.intersection(said[:1]) or {*PLACEHOLDERS, *WORDS}.intersection(said):
+        return []  # it repeats the input
     is_whole = unquoted == sentence and len(said) <= MAX_SENTENCE and _VERBS.intersection(said[1:])
     return ["raises", "because", *said] if is_whole else []
 
@@ -103,8 +106,8 @@ def _outcomes(draft: Draft, checks: list[Observation]) -> list[list[str]]:
         if (error := last_name(draft.raises.value)) == "SystemExit":
             return [["exits"]]
         return [["raises", *phrases.words(error)], ["raises"]]
-    first = checks[0] if checks else None
-    if first is None or first.strength > UNCHANGED:
+    first = next((check for check in checks if check.strength <= UNCHANGED), None)
+    if first is None:
         return [[]]
     said = _answer(first.check, draft.case) if first.about == RETURNED else _effect(first)
     return [said, []] if said else [[]]
@@ -164,6 +167,8 @@ def _action(
     """The class that the last step works on, and what it does."""
     step = case.children[-1]
     node = action_in(step)
+    while node.kind in (nodes.TUPLE, nodes.LIST) and node.children:
+        node = node.children[-1]
     prefix = {nodes.ASSIGN: "set ", nodes.DELETE: "delete "}.get(step.kind, "")
 
     def class_of(receiver: Node) -> type | None:
@@ -175,6 +180,8 @@ def _action(
     if node.kind == nodes.OPERATOR:
         receiver = node.children[-1 if node.value in ("in", "not in") else 0]
         method = SPECIAL_METHODS.get(node.value, "__contains__" if "in" in node.value else "is")
+        if receiver.kind == nodes.CALL and not class_of(receiver):
+            return _source_of(receiver, case, catalogue, variables)
         return class_of(receiver), f"{prefix} item" if prefix else method
     callee = node.children[0] if node.kind == nodes.CALL else node
     if callee.kind == nodes.ATTR:

@@ -110,12 +110,23 @@ def _comparison(tree: ast.Compare, holds: bool) -> list[str]:
             return ["with", "equal" if relation == ["equals"] else "different", *left]
     if (left, right) == (["self"], ["other"]) and operator in (ast.Is, ast.IsNot):
         return ["with", "itself"] if relation == ["is"] else []
-    other = ["other"] * (left == right)
-    return ["when", *left, *relation, *other, *right] if right else []
+    if left == right:
+        left, right = _owned(first), _owned(second)
+    return ["when", *left, *relation, *right] if right and left != right else []
+
+
+def _owned(node: ast.expr) -> list[str]:
+    """Its noun, after whose it is."""
+    owner = _noun(node.value)[-1:] if isinstance(node, ast.Attribute) else []
+    return (["own"] if owner == ["self"] else owner) + _noun(node)
 
 
 def _choice(options: ast.expr, holds: bool) -> list[str]:
     """Words to follow "is". Naming only the first of many would say something false."""
+    if ast.unparse(options) in ("cls", "type(self)", "self.__class__"):
+        return ["of", "same" if holds else "another", "class"]
+    if isinstance(options, ast.Call):
+        return []
     each = list(map(_noun, options.elts if isinstance(options, _DISPLAYS) else [options]))
     if len(each) == 1 and each[0]:
         return ["not"] * (not holds) + each[0]

@@ -33,7 +33,8 @@ class Reasons:
             return [items[handlers[-1]]]
         if branch is None:
             return []
-        return [items[n] for n in reversed(self._goals.deciders[branch] or [branch]) if n in met]
+        causes = [items[n] for n in reversed(self._goals.deciders[branch] or [branch]) if n in met]
+        return [goal for goal in causes if not self._is_bare_local(goal)]
 
     def for_result(
         self, run: Run, set_up: int, target: Target | None, siblings: Sequence[int]
@@ -46,9 +47,7 @@ class Reasons:
         met = {n: sum(mask >> 8 * n & 1 for mask in siblings) for n in ids_of(run.mask)}
         taken = set(run.trail[run.acted_at :])
         pushed = {operand for branch in taken for operand in goals.deciders[branch]}
-        signature = target and target.signature
-        given = signature.positional + signature.keyword_only if signature else ()
-        inputs = {"self", *(parameter.name for parameter in given)}
+        inputs = _parameters([target] if target else [])
 
         def is_own(goal: Goal) -> bool:
             return bool(target and f"{goal.scope}.".startswith(f"{target.scope}."))
@@ -60,6 +59,11 @@ class Reasons:
                 return number in pushed
             is_said = goal.kind == OPERAND or self._is_handler(goal)
             return is_said and not set_up >> 8 * number & 1
+
+        def misleads(goal: Goal) -> bool:
+            """A helper's variable may have the name of an argument, and hold something else."""
+            local = set(names_in(goal.text)) - self._parameters_of(goal)
+            return self._is_bare_local(goal) or (not is_own(goal) and bool(local & inputs))
 
         def order(number: int) -> tuple[int, ...]:
             goal = goals.items[number]
@@ -76,8 +80,27 @@ class Reasons:
             )
 
         found = [n for n in met if met[n] < len(siblings) and tells(n, goals.items[n])]
-        return [goals.items[n] for n in sorted(found, key=order) if goals.items[n].text]
+        ordered = (goals.items[number] for number in sorted(found, key=order))
+        return [goal for goal in ordered if goal.text and not misleads(goal)]
+
+    def _parameters_of(self, goal: Goal) -> set[str]:
+        return _parameters(self._catalogue.by_scope.get(goal.scope, ()))
+
+    def _is_bare_local(self, goal: Goal) -> bool:
+        """That `rest` is not empty says nothing to someone who has not read the function."""
+        name = goal.text.removesuffix(" is not None")
+        is_known = name in self._parameters_of(goal) or name in vars(self._catalogue.subject.module)
+        is_nested = goal.scope not in self._catalogue.by_scope
+        return goal.kind != LINE and name.isidentifier() and not (is_known or is_nested)
 
     def _is_handler(self, goal: Goal) -> bool:
         is_clause = self._catalogue.source_line(goal.line).lstrip().startswith("except")
         return goal.kind == LINE and is_clause and bool(goal.text)
+
+
+def _parameters(targets: Sequence[Target]) -> set[str]:
+    found = {"self"}
+    for signature in (target.signature for target in targets):
+        given = (*signature.positional, *signature.keyword_only, signature.rest, signature.options)
+        found |= {parameter.name for parameter in given if parameter}
+    return found

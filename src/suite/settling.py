@@ -42,6 +42,18 @@ def without_idle_ending(case: Node) -> Node:
     return case
 
 
+def with_hash_compared(case: Node) -> Node:
+    """The number differs from run to run; that an equal object has the same one does not."""
+    *before, last = case.children
+    hashing = last.children[0] if last.kind == nodes.LET else nodes.NONE
+    if hashing.kind != nodes.CALL or hashing.children[0] != nodes.ref("builtins", "hash"):
+        return case
+    made = {nodes.var(step.value): step.children[0] for step in before if step.kind == nodes.LET}
+    twin = nodes.with_children(hashing, (made.get(part, part) for part in hashing.children))
+    same = Node(nodes.OPERATOR, "==", (hashing, twin))
+    return nodes.with_children(case, [*before, nodes.let(last.value, same)])
+
+
 def with_answers_in_order(case: Node, run: Run) -> Node:
     """A Mock answers in turn, not by calling line: list what each stub actually gave."""
     assert run.trace is not None

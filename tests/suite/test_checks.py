@@ -149,3 +149,15 @@ def test_a_test_that_checks_no_value_is_marked():
     source = "def idle():\n    pass\ndef one():\n    return 1"
     drafts = expect(source).drafts
     assert [draft.is_clean for draft in drafts] == [False, True]
+
+
+def test_a_hash_is_checked_against_that_of_an_equal_object():
+    source = """
+        class Tag:
+            def __init__(self, name: str):
+                self.name = name
+
+            def __hash__(self):
+                return hash((self.name,))
+    """
+    expect(source, has=["result = hash(tag) == hash(Tag("])

@@ -21,6 +21,7 @@ from covsearch.suite.phrases import condition, words
         ("isinstance(key, (str, bytes))", False, "when key is neither str nor bytes"),
         ("parts[-1] == 'gz'", True, "when last of parts is gz"),
         ("'/' in path", False, "when path lacks slash"),
+        ("other.minor >= self.minor", False, "when other minor below own minor"),
         ("a + b > 3", True, ""),
     ],
 )
