@@ -1,20 +1,87 @@
-"""Django's requests."""
+"""Django's views, through its test client."""
 
 from __future__ import annotations
 
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from importlib import import_module
 from random import Random
+from typing import Any
 
+from ...subject.catalogue import Catalogue
 from ...testcase import nodes
-from ...testcase.nodes import Node, call, const, ref
-from .adapter import Adapter
+from ...testcase.nodes import Node, call, const, keyword, ref
+from . import web
+from .adapter import Adapter, Door, Maker, Reading, helper, is_instance, method
+from .reads import Shape, scopes_behind
+from .web import Route
+
+_CLIENT = helper(
+    """
+    def client():
+        with $override_settings(ALLOWED_HOSTS=["testserver"]):
+            yield $Client()
+    """,
+    override_settings=ref("django.test", "override_settings"),
+    Client=ref("django.test", "Client"),
+)
+_KEYWORDS = {"GET": "query", "POST": "data", "headers": "headers", "body": "json"}
 
 
 def _request(rng: Random) -> Node:
-    method = nodes.attr(call(ref("django.test", "RequestFactory")), rng.choice(("get", "post")))
-    return call(method, const("/"), Node(nodes.DICT))
+    factory = call(ref("django.test", "RequestFactory"))
+    return method(factory, rng.choice(("get", "post")), const("/"), Node(nodes.DICT))
+
+
+def _views(patterns: list[Any], prefix: str = "/") -> Iterator[tuple[str, Any]]:
+    for each in patterns:
+        rule = prefix + re.sub(r"\(\?P<(\w+)>[^)]*\)", r"<\1>", str(each.pattern)).strip("^$")
+        if hasattr(each, "url_patterns"):
+            yield from _views(each.url_patterns, rule)
+        else:
+            yield rule, each.callback
+
+
+def _doors(catalogue: Catalogue) -> Iterator[Door]:
+    for rule, view in _views(import_module("django.urls").get_resolver().url_patterns):
+        cls = getattr(view, "view_class", None)
+        for verb in web.METHODS if cls else ("get", "post"):
+            if scopes := scopes_behind(catalogue, getattr(cls, verb, None) if cls else view):
+                route = Route(_CLIENT, verb, rule)
+                parts = web.parts_read(catalogue, scopes, _KEYWORDS)
+                yield web.door(scopes[0], route, partial(_options, route=route, parts=parts))
+
+
+def _options(maker: Maker, route: Route, parts: dict[str, Shape]) -> Iterator[Node]:
+    for option in web.options_for(maker, route, parts):
+        if option.value == "json":
+            yield keyword("data", option.children[0])
+            yield keyword("content_type", const("application/json"))
+        elif option.value != "query":
+            yield option
+        elif route.method == "get":
+            yield keyword("data", option.children[0])
+
+
+def _fields(where: Node, value: Any) -> list[Reading]:
+    if not is_instance(value, "django.http:HttpResponse"):
+        return []
+    content, parsed = nodes.attr(where, "content"), None
+    if value.get("Content-Type") == "application/json":
+        loaded = call(ref("json", "loads"), content)
+        parsed = method(where, "json") if hasattr(value, "json") else loaded, json.loads(value.content)
+    body = content, value.content
+    return web.response_fields(where, value.status_code, value.get("Location"), parsed, body)
 
 
 ADAPTER = Adapter(
+    "django",
+    lambda catalogue: import_module("django.test"),
+    _doors,
+    slots=web.request_slots,
+    fields=_fields,
     recipes={"django.HttpRequest": _request},
     parameters={"request": "django.HttpRequest"},
 )

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from random import Random
+from typing import Any
 
 from ...subject.references import literal
 from ...testcase import nodes
 from ...testcase.nodes import Node, call, ref
-from .adapter import Adapter
+from .adapter import Adapter, Reading, is_instance, method
 
 
 def _array(rng: Random) -> Node:
@@ -20,14 +21,19 @@ def _array(rng: Random) -> Node:
     return call(ref("numpy", "array"), literal(block(shape)) or nodes.NONE)
 
 
-def _as_lists(where: Node, value: object) -> tuple[Node, object] | None:
-    if type(value).__name__ == "ndarray" and hasattr(value, "tolist"):
-        return call(nodes.attr(where, "tolist")), value.tolist()
-    return None
+def _fields(where: Node, value: Any) -> list[Reading]:
+    if is_instance(value, "numpy:generic"):
+        return [(where, value.item())] if value.dtype.kind in "iuf" else _as(where, value, "item")
+    return _as(where, value, "tolist") if is_instance(value, "numpy:ndarray") else []
+
+
+def _as(where: Node, value: object, conversion: str) -> list[Reading]:
+    return [(method(where, conversion), getattr(value, conversion)())]
 
 
 ADAPTER = Adapter(
+    "numpy",
     recipes={"numpy.ndarray": _array},
     telltales={"numpy.ndarray": "shape ndim dtype astype reshape tolist mean"},
-    as_plain=_as_lists,
+    fields=_fields,
 )

@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
-from . import django, numpy, pandas, responses
+import sys
+
+from . import commands, django, fastapi, flask, http_clients, numpy, pandas, pydantic, sqlalchemy
+from .adapter import Adapter
 
 ADAPTERS = (
+    flask.ADAPTER,
+    fastapi.ADAPTER,
     django.ADAPTER,
+    commands.CLICK,
+    commands.TYPER,
+    sqlalchemy.ADAPTER,
+    pydantic.ADAPTER,
     numpy.ADAPTER,
     pandas.ADAPTER,
-    responses.ADAPTER,
+    http_clients.REQUESTS,
+    http_clients.HTTPX,
+    http_clients.TEST_CLIENT,
 )
+
+
+def active() -> list[Adapter]:
+    return [each for each in ADAPTERS if each.library in sys.modules]

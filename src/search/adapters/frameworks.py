@@ -1,0 +1,90 @@
+"""Puts the search's questions to the adapters of the libraries that the project has loaded."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+from typing import TypeVar
+
+from ...subject.catalogue import Catalogue, Target
+from ...subject.signatures import Parameter
+from ...testcase import nodes
+from ...testcase.nodes import Node
+from . import slots
+from .adapter import Door, Maker, Reading, Slot
+from .table import active
+
+T = TypeVar("T")
+
+
+def _first(answers: Iterable[T | None]) -> T | None:
+    return next((each for each in answers if each is not None), None)
+
+
+class Frameworks:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._doors: list[Door] = []
+        for adapter in active():
+            # A project may lack a library's test tools, or have set it up in a way of its own.
+            with suppress(Exception):
+                adapter.warm_up(catalogue)
+                self._doors += adapter.doors(catalogue)
+        self._adapters = active()
+        self._by_scope: dict[str, list[Door]] = {}
+        for door in self._doors:
+            self._by_scope.setdefault(door.scope.partition(".<locals>")[0], []).append(door)
+
+    def entry(self, maker: Maker, target: Target) -> list[Node]:
+        """Any givens and then a step, if a framework is what calls the target."""
+        doors = self._by_scope.get(target.scope)
+        return maker.rng.choice(doors).make(maker) if doors else []
+
+    def entered(self, case: Node) -> str | None:
+        """The scope of the function whose door the last step goes through."""
+        step = case.children[-1].children[0] if case.children[-1].children else nodes.NONE
+        if not self._doors or not slots.helper_called(step):
+            return None
+        callee, *arguments = slots.spelled_out(step).children
+        parts = (part for each in arguments if each.kind != nodes.KEYWORD for part in nodes.walk(each))
+        said = " ".join([callee.value, *(str(part.value) for part in parts if part.value)])
+        fitting = [door for door in self._doors if re.fullmatch(door.pattern, said, re.DOTALL)]
+        return max(fitting, key=lambda door: len(door.pattern)).scope if fitting else None
+
+    def set_up(self, maker: Maker, target: Target, case: Node) -> Node:
+        before = [part for each in self._adapters for part in each.set_up(maker, target, case)]
+        return nodes.case([*before, *case.children]) if before else case
+
+    def instance(self, maker: Maker, cls: type, depth: int) -> Node | None:
+        return _first(each.instance(maker, cls, depth) for each in self._adapters)
+
+    def argument(self, maker: Maker, parameter: Parameter) -> Node | None:
+        return _first(each.argument(maker, parameter) for each in self._adapters)
+
+    def patch(self, maker: Maker, module: str) -> Node | None:
+        """The patch to use in place of one of something that this module defines."""
+        library = module.partition(".")[0]
+        return _first(each.patch(maker) for each in self._adapters if each.library == library)
+
+    def slots(self, call: Node) -> list[Slot] | None:
+        if not self._adapters:
+            return None
+        return _first(each.slots(self._catalogue, call) for each in self._adapters)
+
+    def fields(self, where: Node, value: object) -> list[Reading]:
+        return next(filter(None, (list(each.fields(where, value)) for each in self._adapters)), [])
+
+    def stored(self, fixture: Node, value: object) -> list[Reading]:
+        found: list[Reading] = []
+        for each in self._adapters:
+            with suppress(Exception):  # the test may have left it unusable
+                found += each.stored(self._catalogue, fixture, value)
+        return found
+
+
+@lru_cache(1)
+def frameworks(catalogue: Catalogue) -> Frameworks:
+    """A worker asks before it forks, since the first use of a library outlasts a test's time."""
+    return Frameworks(catalogue)

@@ -1,0 +1,190 @@
+"""SQLAlchemy's sessions, on a database in memory that has the project's tables and a few rows."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from functools import lru_cache
+from importlib import import_module
+from typing import Any
+
+from ...subject.catalogue import Catalogue, Target
+from ...subject.hints import class_hint
+from ...subject.signatures import Parameter
+from ...testcase import nodes
+from ...testcase.nodes import Node, call, const, keyword, ref
+from . import slots
+from .adapter import Adapter, Maker, Reading, Slot, class_called, helper, is_subclass, method
+from .reads import plain
+
+SESSION = "sqlalchemy.orm:Session"
+MAX_TABLES = 4  # that a new case fills
+_FIXTURE = """
+    def session():
+        engine = $create_engine("sqlite://"{})
+        $base.metadata.create_all(engine)
+        with $Session(engine) as session:
+            yield session
+        engine.dispose()
+"""
+_FOR_THREADS = ', poolclass=$StaticPool, connect_args={"check_same_thread": False}'
+_NAMES = frozenset({"session", "db", "db_session", "sess"})
+
+Model = Any  # a mapped class
+
+
+def _is_model(cls: type | None) -> bool:
+    return cls is not None and "__mapper__" in vars(cls)
+
+
+@lru_cache(1)
+def _models(catalogue: Catalogue) -> list[Model]:
+    """Each after those that it refers to."""
+    found: list[Model] = list(filter(_is_model, catalogue.classes))
+    tables = found[0].metadata.sorted_tables if found else []
+    return [cls for table in tables for cls in found if cls.__mapper__.local_table is table]
+
+
+def session(catalogue: Catalogue, is_shared: bool = False) -> Node | None:
+    """The fixture. A shared one may be used from another thread."""
+    models = _models(catalogue)
+    bases = [base for base in models[0].__mro__ if hasattr(base, "metadata")] if models else []
+    named = [found for base in bases if (found := catalogue.reference(base))]
+    own = [each for each in named if not each.startswith("sqlalchemy")]
+    if not own:
+        return None
+    return helper(
+        _FIXTURE.format(_FOR_THREADS * is_shared),
+        create_engine=ref("sqlalchemy", "create_engine"),
+        StaticPool=ref("sqlalchemy.pool", "StaticPool"),
+        base=Node(nodes.REF, own[-1]),
+        Session=ref("sqlmodel" if "sqlmodel" in sys.modules else "sqlalchemy.orm", "Session"),
+    )
+
+
+def _instance(maker: Maker, cls: type, depth: int) -> Node | None:
+    if is_subclass(cls, SESSION):
+        return session(maker.catalogue)
+    return _row(maker, cls) if _is_model(cls) else None
+
+
+def _argument(maker: Maker, parameter: Parameter) -> Node | None:
+    return session(maker.catalogue) if parameter.name in _NAMES else None
+
+
+def _row(maker: Maker, cls: Model) -> Node | None:
+    reference, given = maker.catalogue.reference(cls), []
+    if maker.catalogue.by_scope.get(f"{cls.__qualname__}.__init__"):
+        given = maker.arguments(maker.catalogue.signature_of(cls), 1)
+    for name, column in () if given else cls.__mapper__.columns.items():
+        is_filled = column.default or column.server_default or column.nullable
+        if name[0] == "_" or column is column.table.autoincrement_column:
+            continue
+        if not is_filled or maker.rng.random() < 0.5:
+            given.append(keyword(name, _cell(maker, name, column)))
+    return call(Node(nodes.REF, reference), *given) if reference else None
+
+
+def _cell(maker: Maker, name: str, column: Any) -> Node:
+    try:
+        kind = column.type.python_type
+    except NotImplementedError:
+        kind = str
+    if column.foreign_keys and kind is int:
+        return const(1)
+    if kind is str and (choices := getattr(column.type, "enums", None)):
+        return const(maker.rng.choice(choices))
+    if kind in (str, int, float):
+        return const(plain(maker, name, kind))
+    return maker.for_slot(name, class_hint(kind))
+
+
+def _rows(maker: Maker, target: Target, case: Node) -> list[Node]:
+    """Some rows of the tables that the module names, if the case has a session."""
+    fixture = next(filter(_is_session, nodes.walk(case)), None)
+    if fixture is None or maker.rng.random() < 0.2:
+        return []
+    names = vars(maker.catalogue.subject.module)
+    models = [cls for cls in _models(maker.catalogue) if cls.__name__ in names]
+    steps = []
+    for cls in (models or _models(maker.catalogue))[:MAX_TABLES]:
+        row = _row(maker, cls)
+        for _ in range(maker.rng.choice((0, 1, 1, 1, 2, 3))):
+            row = row if maker.rng.random() < 0.5 else _row(maker, cls)
+            steps += [nodes.let(None, method(fixture, "add", row))] if row else []
+    return steps
+
+
+def _is_session(node: Node) -> bool:
+    return node.kind == nodes.HELPER and node.value.startswith("def session(")
+
+
+def _slots(catalogue: Catalogue, node: Node) -> list[Slot] | None:
+    if _is_model(class_called(node)) and all(p.kind == nodes.KEYWORD for p in node.children[1:]):
+        return list(slots.in_keywords(node))
+    if _is_session(slots.helper_called(node) or nodes.NONE) and node.children[1:]:
+        inner = _slots(catalogue, node.children[1]) or ()
+        return [
+            each._replace(path=(1, *each.path), removal=each.removal and (1, *each.removal))
+            for each in inner
+        ]
+    return None
+
+
+def _columns(cls: Model) -> list[str]:
+    """Not those that the database fills in from its own clock."""
+    return [
+        name
+        for name, column in cls.__mapper__.columns.items()
+        if name[0] != "_"
+        and not any(
+            getattr(each, "is_clause_element", False) for each in (column.default, column.onupdate)
+        )
+        and column.server_default is None
+    ]
+
+
+def _fields(where: Node, value: object) -> list[Reading]:
+    if is_subclass(type(value), "sqlalchemy.engine:Row"):
+        return [(call(ref("builtins", "tuple"), where), tuple(value))]  # type: ignore[arg-type]
+    names = _columns(type(value)) if _is_model(type(value)) else []
+    return [(nodes.attr(where, name), getattr(value, name)) for name in names]
+
+
+def _stored(catalogue: Catalogue, fixture: Node, value: Any) -> list[Reading]:
+    return list(_tables(catalogue, fixture, value)) if _is_session(fixture) else []
+
+
+def _tables(catalogue: Catalogue, fixture: Node, live: Any) -> Iterator[Reading]:
+    for cls in _models(catalogue):
+        reference = catalogue.reference(cls)
+        keys = [column.key for column in cls.__mapper__.primary_key]
+        names = [name for name in _columns(cls) if name not in keys] or keys
+        rows = [tuple(row) for row in live.query(*(getattr(cls, name) for name in names))]
+        columns = (Node(nodes.REF, f"{reference}.{name}") for name in names)
+        is_plain = all(type(v) in (str, int, float, bool, type(None)) for r in rows for v in r)
+        if rows and is_plain:
+            yield method(method(fixture, "query", *columns), "all"), rows
+        else:
+            yield method(method(fixture, "query", Node(nodes.REF, reference)), "count"), len(rows)
+
+
+def _warm_up(catalogue: Catalogue) -> None:
+    if models := _models(catalogue):
+        engine = import_module("sqlalchemy").create_engine("sqlite://")
+        models[0].metadata.create_all(engine)
+        with import_module("sqlalchemy.orm").Session(engine) as live:
+            live.query(models[0]).all()
+        engine.dispose()
+
+
+ADAPTER = Adapter(
+    "sqlalchemy.orm",
+    _warm_up,
+    instance=_instance,
+    argument=_argument,
+    set_up=_rows,
+    slots=_slots,
+    fields=_fields,
+    stored=_stored,
+)

@@ -1,0 +1,116 @@
+"""What the web frameworks share: a request by a test client, and the checks of its response."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from ...subject.catalogue import Catalogue
+from ...subject.evidence import dotted_name
+from ...testcase import nodes
+from ...testcase.nodes import Node, const, keyword
+from . import slots
+from .adapter import Door, Maker, Reading, Slot, method
+from .reads import Reader, Shape, chosen, data_for, functions_of, plain, scalar_for
+
+METHODS = ("get", "post", "put", "patch", "delete")
+WITH_BODY = ("post", "put", "patch")
+MAX_BODY = 300  # characters; a longer page is checked by its status alone
+_VARIABLE = re.compile(r"<(?:(\w+)(?:\([^)]*\))?:)?(\w+)>")
+_UUID = "12345678-1234-5678-1234-567812345678"
+
+
+class Route(NamedTuple):
+    client: Node
+    method: str
+    rule: str  # with variables as in `/books/<int:number>`
+
+
+def door(scope: str, route: Route, options: Callable[[Maker], Iterable[Node]]) -> Door:
+    def make(maker: Maker) -> list[Node]:
+        values = {name: _in_url(maker, name, kind) for kind, name in _VARIABLE.findall(route.rule)}
+        return request(route, values, options(maker))
+
+    return Door(scope, make, pattern_of(route))
+
+
+def request(route: Route, values: dict[str, object], options: Iterable[Node]) -> list[Node]:
+    url = slots.text(_VARIABLE.sub(r"{\2}", route.rule), values)
+    return [nodes.let(None, method(route.client, route.method, url, *options))]
+
+
+def pattern_of(route: Route) -> str:
+    fixed = _VARIABLE.sub("\0", route.rule).split("\0")
+    return f"{route.method} {'.*'.join(map(re.escape, fixed))}"
+
+
+def _in_url(maker: Maker, name: str, converter: str) -> object:
+    if converter in ("int", "float"):
+        number = maker.rng.choice((1, 1, 1, 2))
+        return number if converter == "int" else number + 0.5
+    word = str(plain(maker, name, str))
+    return _UUID if converter == "uuid" else word if word.isalnum() else maker.word()
+
+
+def parts_read(
+    catalogue: Catalogue, scopes: Iterable[str], keywords: Mapping[str, str]
+) -> dict[str, Shape]:
+    """`keywords` gives the client's keyword for each attribute of a request."""
+    parts: dict[str, Shape] = {}
+
+    def root(node: ast.AST) -> Shape | None:
+        if isinstance(node, ast.Call):
+            is_parsed = dotted_name(node.func) == "json.loads" and node.args
+            node = node.args[0] if is_parsed else node.func
+        owner, _, name = (dotted_name(node) or "").rpartition(".")
+        is_part = owner.rpartition(".")[2] == "request" and name in keywords
+        return parts.setdefault(keywords[name], Shape()) if is_part else None
+
+    reader = Reader(catalogue, root)
+    for scope in scopes:
+        reader.read(functions_of(catalogue)[scope])
+    return parts
+
+
+def options_for(maker: Maker, route: Route, parts: Mapping[str, Shape]) -> Iterable[Node]:
+    fullness = maker.rng.choice((1.0, 1.0, 0.6, 0.3))
+    bodies = [name for name in ("json", "data") if name in parts and route.method != "get"]
+    body = maker.rng.choice(bodies) if bodies else None
+    for name, shape in parts.items():
+        if name == body == "json":
+            is_known = shape.keys or shape.item
+            made = data_for(maker, shape, "body", fullness) if is_known else Node(nodes.DICT)
+            yield keyword(name, made)
+        elif name == body or name not in ("json", "data"):
+            values = {k: scalar_for(maker, s, k) for k, s in chosen(maker, shape, fullness)}
+            if values:
+                yield keyword(name, as_texts(values))
+
+
+def as_texts(values: Mapping[str, object]) -> Node:
+    return nodes.mapping((const(key), slots.as_text(key, each)) for key, each in values.items())
+
+
+def request_slots(catalogue: Catalogue, call: Node) -> list[Slot] | None:
+    if not slots.helper_called(call) or call.children[0].value not in METHODS:
+        return None
+    url = call.children[1]
+    in_url = slots.within(url, (1,), "url") if slots.template_of(url) else ()
+    fixed = [i for i, part in enumerate(call.children) if part.value == "content_type"]
+    return [*in_url, *(each for each in slots.in_keywords(call) if each.path[0] not in fixed)]
+
+
+def response_fields(
+    where: Node, status: int, location: str | None, json: Reading | None, body: Reading
+) -> list[Reading]:
+    found: list[Reading] = [(nodes.attr(where, "status_code"), status)]
+    if location:
+        header = Node(nodes.OPERATOR, "[]", (nodes.attr(where, "headers"), const("Location")))
+        return [*found, (header, location)]
+    if json:
+        return [*found, json]
+    text = body[1].decode("latin-1") if isinstance(body[1], bytes) else str(body[1])
+    is_stock = status >= 400 and text.lstrip().lower().startswith("<!doctype")  # the framework's
+    return [*found, body] if 0 < len(text) <= MAX_BODY and not is_stock else found
