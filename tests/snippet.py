@@ -32,6 +32,7 @@ from covsearch.sandbox.confinement import Confinement
 from covsearch.sandbox.secrets import Secrets
 from covsearch.sandbox.shared_memory import StandIns
 from covsearch.sandbox.warden import Ledger
+from covsearch.search.adapters.frameworks import frameworks
 from covsearch.search.island import Island
 from covsearch.search.link import HIGHEST_RUNG, Inbox, SearchSettings
 from covsearch.subject.catalogue import Catalogue
@@ -140,10 +141,8 @@ def _loaded(source):
         try:
             with _audited(str(scratch), str(root)) as confinement:
                 subject = load(Target(MODULE, (str(root),)))
-                catalogue, executor = (
-                    Catalogue(subject),
-                    Executor(subject, confinement, str(scratch)),
-                )
+                frameworks(catalogue := Catalogue(subject))
+                executor = Executor(subject, confinement, str(scratch))
                 executor.enter()
                 yield catalogue, executor
         finally:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, new_class
 from typing import Any
 
 from ..subject.references import resolve
-from ..testcase import nodes
+from ..testcase import helpers, nodes
 from ..testcase.nodes import CONST, KEYWORD, Node
 from .doubles import Stub, make_standin
 
@@ -39,6 +40,8 @@ class Builder:
     def __init__(self, is_protected: Callable[[object, str], bool]) -> None:
         self._is_protected = is_protected
         self.variables: dict[str, Any] = {}
+        self.fixtures: dict[Node, object] = {}  # of the test that is running
+        self._open: list[Iterator[object]] = []
         self.patching = False
         self.overridden: frozenset[str] = frozenset()  # names whose value differs from test to test
         self._resolved: dict[str, object] = {}
@@ -56,6 +59,7 @@ class Builder:
             nodes.STANDIN: self._standin,
             nodes.STUB: self._stub,
             nodes.SUBCLASS: self._subclass,
+            nodes.HELPER: self._helper,
         }
 
     def build(self, node: Node) -> Any:
@@ -95,6 +99,24 @@ class Builder:
         if place.kind == nodes.ATTR and self._is_protected(owner, key):
             raise TypeError(f"{key} belongs to the module under test, and may not be replaced")
         change(owner, key, *values)
+
+    def close_fixtures(self) -> None:
+        self.fixtures = {}
+        while self._open:
+            with suppress(Exception):
+                next(self._open.pop(), None)
+
+    def _helper(self, node: Node) -> object:
+        if node in self.fixtures:
+            return self.fixtures[node]
+        scope: dict[str, Any] = {"__name__": "test_case"}
+        scope |= {nodes.placeholder(i): self.build(part) for i, part in enumerate(node.children)}
+        exec(_compiled(node.value, 0), scope)
+        function = scope[helpers.name_of(node)]
+        if not helpers.is_fixture(node.value):
+            return function
+        self._open.append(function())
+        return self.fixtures.setdefault(node, next(self._open[-1]))
 
     def _variable(self, node: Node) -> object:
         try:

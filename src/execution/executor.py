@@ -105,6 +105,7 @@ class Executor:
         recorder, world, confinement = self.subject.recorder, self.world, self._confinement
         builder = self._tracer if mode else self._builder
         run.variables = builder.variables = {}
+        run.fixtures = builder.fixtures
         streams = sys.stdout, sys.stderr, sys.stdin
         threads = thread_count()
         run.touched, run.acted_at = [], 0
@@ -136,6 +137,7 @@ class Executor:
             self._mark_objectives(run)
         if inspect is not None:
             self._guarded(inspect, run)
+        builder.close_fixtures()
         sys.stdout, sys.stderr, sys.stdin = streams
         pinning.end()
         self._runs += 1

@@ -15,6 +15,7 @@ from ..subject.provenance import ENGINE_FILES
 if TYPE_CHECKING:
     from ..sandbox.confinement import Refusal
     from ..testcase.draft import Restore
+    from ..testcase.nodes import Node
     from .reading_places import Reading
     from .trace import Trace
 
@@ -48,6 +49,7 @@ class Run:
     results: dict[int, Any]  # by the same index
     drives: dict[int, str]  # how each lazy result was made to run
     variables: dict[str, Any]
+    fixtures: dict[Node, object]
     refusals: list[Refusal]
     touched: list[tuple[str, bool]]
     trail: list[int]
@@ -96,6 +98,15 @@ def describe(error: BaseException | None) -> str:
     return next((str.__str__(a)[:MAX_MESSAGE] for a in arguments if isinstance(a, str)), "")
 
 
+def underlying(error: BaseException) -> BaseException:
+    """What a validator raised, if pydantic has put its own error in the place of that."""
+    if type(error).__module__.startswith("pydantic_core") and hasattr(error, "errors"):
+        causes = [each.get("ctx", {}).get("error") for each in error.errors()]
+        if len(causes) == 1 and isinstance(causes[0], BaseException):
+            return causes[0]
+    return error
+
+
 def innermost(error: BaseException) -> TracebackType | None:
     traceback = error.__traceback__
     while traceback and traceback.tb_next:
@@ -111,6 +122,7 @@ class Judge:
         self._verdicts: dict[tuple[type | int, ...], int] = {}
 
     def __call__(self, error: BaseException) -> int:
+        error = underlying(error)
         route: list[type | int] = [type(error)]
         traceback = error.__traceback__
         while traceback:

@@ -107,7 +107,7 @@ class TracingBuilder(Builder):
         elif kind in (nodes.DICT, nodes.LIST) and self.disguise:
             spy = spies.SpyDict if kind == nodes.DICT else spies.SpyList
             value = spies.watch(spy(value), self._notes_for(node))
-        elif kind in (nodes.VAR, nodes.ATTR):
+        elif kind in (nodes.VAR, nodes.ATTR, nodes.HELPER):
             return value
         if kind == nodes.TWEAK or id(value) not in self.trace.origins:
             self.trace.origins[id(value)] = (node, value)

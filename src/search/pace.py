@@ -23,7 +23,9 @@ TRACING_SLOWDOWN = 3
 
 
 class Pace:
-    def __init__(self, repeatable: bool) -> None:
+    def __init__(self, repeatable: bool, slowness: int = 1) -> None:
+        """`slowness` is how much longer than plain code an ordinary test takes here."""
+        self._limit = SLOW_SECONDS * slowness
         self.spent = 0.0
         self._repeatable = repeatable
         self._began = self._last = monotonic()
@@ -36,7 +38,7 @@ class Pace:
     def timeout(self, traced: bool) -> float:
         if self._slow < SLOW_ALLOWANCE + SLOW_SHARE * (self._last - self._began):
             return TIMEOUT
-        return SLOW_SECONDS * (TRACING_SLOWDOWN if traced else 1)
+        return self._limit * (TRACING_SLOWDOWN if traced else 1)
 
     def charge(self, run: Run, cost: int, fuel: int) -> None:
         """`cost` is that of the parent, from its traced run."""
@@ -48,5 +50,5 @@ class Pace:
         now = monotonic()
         self.spent += (now - self._last) / UNIT_SECONDS
         self._last = now
-        if run.seconds > SLOW_SECONDS:
+        if run.seconds > self._limit:
             self._slow += run.seconds

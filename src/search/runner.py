@@ -15,6 +15,7 @@ from ..subject.evidence import defined_in
 from ..subject.signatures import functions_behind
 from ..testcase import nodes
 from ..testcase.nodes import Node
+from .adapters.frameworks import frameworks
 from .clues import comparisons, formats, moments, surroundings, usage
 from .context import LOOKING_ERRORS, Context
 from .editor import Clue, Editor
@@ -31,7 +32,9 @@ RECHECK_CHANCE = 0.1  # the same route may reach a parser further down, with oth
 
 class Runner:
     def __init__(self, context: Context, before_execution: Callable[[], None]) -> None:
-        self.pace = Pace(repeatable=context.settings.max_executions is not None)
+        self.pace = Pace(
+            context.settings.max_executions is not None, frameworks(context.catalogue).slowness
+        )
         self._context, self._before_execution = context, before_execution
         self._extensions: Counter[int] = Counter()
         self._calls_no_parser: dict[int, int] = {}  # by mask; the value is the cost

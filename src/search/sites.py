@@ -13,6 +13,7 @@ from ..subject.signatures import Parameter, Signature
 from ..testcase import nodes
 from ..testcase.givens import kind_of
 from ..testcase.nodes import CALL, CONST, DICT, KEYWORD, REF, Node, Path
+from .adapters.frameworks import frameworks
 from .words import names_in, singular
 
 TEXT = Hint(hints.SCALAR, str)
@@ -25,7 +26,7 @@ SPECIAL_METHODS = {
 }  # fmt: skip
 
 _ACTIONS = frozenset({CALL, nodes.TWEAK, nodes.OPERATOR, nodes.ATTR, nodes.DRIVE})
-_BUILT = frozenset({CALL, nodes.TWEAK, nodes.STANDIN, REF, nodes.ATTR, nodes.OPERATOR})
+_BUILT = frozenset({nodes.HELPER, CALL, nodes.TWEAK, nodes.STANDIN, REF, nodes.ATTR, nodes.OPERATOR})
 _HOLDING = (hints.COLLECTION, hints.RECORD, hints.ITERATOR)
 _CLASS_MAKERS = ("dataclasses:make_dataclass", "collections:namedtuple", "enum:Enum")
 _ANY = Parameter("value")
@@ -168,6 +169,8 @@ class View:
     def _value(
         self, path: Path, node: Node, name: str, hint: Hint | None, removal: Path | None = None
     ) -> None:
+        if node[0] == nodes.HELPER:
+            return
         self.sites.append(Site(path, node, name, hint, removal))
         if node[2]:
             self._inside(path, node, name, narrowed(hint, node))
@@ -258,6 +261,11 @@ class View:
     def _call(
         self, path: Path, node: Node, name: str, hint: Hint | None, tweaked: bool = False
     ) -> None:
+        if (slots := frameworks(self._catalogue).slots(node)) is not None:
+            for at, slot, own, removal in slots:
+                removal = removal and (*path, *removal)
+                self.sites.append(Site((*path, *at), nodes.at(node, at), slot, own, removal))
+            return None
         callee = node.children[0]
         if callee.kind == REF and is_standard(callee.value.partition(":")[0]):
             if not callee.value.startswith(f"{self._catalogue.subject.name}:"):

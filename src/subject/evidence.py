@@ -28,6 +28,11 @@ _BOUNDARY_NAMES = frozenset(
     " ismount lexists realpath getsize getmtime samefile create_subprocess_exec"
     " create_subprocess_shell getfilesystemencoding".split()
 )
+_TRANSPORTS = (
+    ("requests.adapters", "send"),
+    ("httpx._transports.default", "handle_request"),
+    ("httpx._transports.default", "handle_async_request"),
+)
 _PURE_NAMES = frozenset(
     "fspath fsencode fsdecode getenv strftime strptime UUID mktime inet_aton inet_ntoa inet_pton"
     " inet_ntop htonl htons ntohl ntohs".split()
@@ -132,6 +137,8 @@ def defined_in(thing: object, subject: Subject) -> bool:
 def is_boundary(thing: object, name: str) -> bool:
     owner = getattr(thing, "__objclass__", type(getattr(thing, "__self__", None)))
     module = getattr(thing, "__module__", None) or owner.__module__
+    if (module, name) in _TRANSPORTS:
+        return True
     if not isinstance(module, str) or not is_standard(module) or name in _PURE_NAMES:
         return False
     return name in _BOUNDARY_NAMES or module.partition(".")[0] in _BOUNDARY_MODULES

@@ -13,6 +13,7 @@ from ..execution.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Execut
 from ..execution.outcome import Run
 from ..execution.trace import Trace
 from ..instrument.goals import Goal
+from ..search.adapters.slots import spelled_out
 from ..search.link import DOUBTFUL
 from ..search.ranking import Rank, Ranking
 from ..search.sites import View, class_of
@@ -138,7 +139,7 @@ class Drafter:
         if not run.writable:
             return None
         source = case = nodes.with_children(case, case.children[: run.step + 1])
-        case = settling.with_drives(settling.with_answers_in_order(case, run), run)
+        case = spelled_out(settling.with_drives(settling.with_answers_in_order(case, run), run))
         case = settling.with_variables_unset(case, run, self.catalogue.constants)
         if doubles.lacking:
             case = settling.with_strict_standins(case, doubles.lacking)

@@ -8,6 +8,7 @@ from http import HTTPStatus
 from itertools import combinations, count
 
 from ..instrument.goals import Goal
+from ..search.adapters.frameworks import frameworks
 from ..search.sites import SPECIAL_METHODS
 from ..search.words import PLACEHOLDERS, WORDS
 from ..subject.catalogue import Catalogue
@@ -43,6 +44,8 @@ _USES = {
 
 def action_of(case: Node, catalogue: Catalogue, variables: Mapping[str, object]) -> tuple[str, ...]:
     """What is called. Its class is named, unless that is the module's only one."""
+    if scope := frameworks(catalogue).entered(case):
+        return tuple(phrases.words(scope.rpartition("<locals>.")[2].replace(".", " ")))
     cls, said = _action(case, catalogue, variables)
     owners = {each.owner for each in catalogue.targets if not each.private}
     action = phrases.words(said)

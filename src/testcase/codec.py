@@ -13,6 +13,7 @@ from collections.abc import Collection
 from typing import NamedTuple, TypeVar, cast
 
 from . import nodes as n
+from .helpers import definition_of
 from .nodes import Node
 from .pins import is_well_formed
 
@@ -25,7 +26,7 @@ _MANY = sys.maxsize
 
 _EXPRESSIONS = n.SEQUENCES | {
     *(n.CONST, n.DICT, n.REF, n.VAR, n.ATTR, n.CALL, n.OPERATOR),
-    *(n.TWEAK, n.STANDIN, n.STUB, n.SUBCLASS, n.DRIVE),
+    *(n.TWEAK, n.STANDIN, n.STUB, n.SUBCLASS, n.DRIVE, n.HELPER),
 }
 _PARTS = n.GIVENS | {n.LET, n.ASSIGN, n.DELETE, n.VERBATIM}
 _Value = TypeVar("_Value")
@@ -56,7 +57,7 @@ _SHAPES = {
     n.SUBCLASS: _Shape(_TEXT, 0, _MANY, {n.KEYWORD}),
     n.PIN: _Shape(_TEXT, 1, _MANY, {n.CONST, n.PAIR}),
     n.LET: _Shape(_TEXT + _NOTHING, 1, 1),
-    n.VERBATIM: _Shape(_TEXT, 0, _MANY),
+    **dict.fromkeys((n.VERBATIM, n.HELPER), _Shape(_TEXT, 0, _MANY)),
     n.CASE: _Shape(_NOTHING, 0, _MANY, _PARTS),
 }
 
@@ -90,6 +91,8 @@ def _well_formed(node: Node) -> bool:
         return value in n.OPERATORS and len(children) == (1 if value in n.UNARY_OPERATORS else 2)
     if kind == n.PIN:
         return is_well_formed(node)
+    if kind == n.HELPER:
+        return definition_of(value) is not None
     if kind == n.DRIVE:
         return value in n.DRIVES
     if kind == n.STUB:

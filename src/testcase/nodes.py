@@ -37,6 +37,9 @@ STUB = "stub"  # None or ASYNC; ANSWERs. A callable, printed as a Mock
 ANSWER = "answer"  # the calling line that it answers, or ANY_LINE; a result or RAISES
 RAISES = "raises"  # -; the exception
 SUBCLASS = "subclass"  # the REF value of the base; KEYWORDs as class attributes
+# The source of a `def`, with placeholders as in VERBATIM; expressions. It stands for the function,
+# or if that yields it is a fixture, and stands for what it yields, once in each test.
+HELPER = "helper"
 DRIVE = "drive"  # one of DRIVES; a lazy result. Only as the whole expression of a LET
 
 # Givens: the world that the steps run in. The working folder is always a fresh, empty one.

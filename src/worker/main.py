@@ -18,6 +18,7 @@ from ..execution.readings import pinning
 from ..sandbox.channel import Channel, Error, wait
 from ..sandbox.confinement import Confinement, Refusal
 from ..sandbox.forks import Fork
+from ..search.adapters.frameworks import frameworks
 from ..search.island import Island
 from ..subject.catalogue import Catalogue
 from ..subject.import_errors import ImportFailure, watched
@@ -84,6 +85,7 @@ def _start(
     made += differences_for(subject, target.rival) if target.rival is not None else []
     subject, objectives = with_objectives(subject, made)
     catalogue = Catalogue(subject)
+    frameworks(catalogue)
     if target.only and not catalogue.knows(target.only):
         raise LoadError(
             f"{target.module} has nothing to call that is named {target.only}.\n"

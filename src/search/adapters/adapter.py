@@ -65,6 +65,7 @@ class Adapter(NamedTuple):
     fields: Callable[[Node, object], Sequence[Reading]] = lambda where, value: ()
     # The same for what one of the adapter's fixtures holds once the test has run.
     stored: Callable[[Catalogue, Node, object], Sequence[Reading]] = lambda *fixture: ()
+    is_slow: bool = False
     recipes: Mapping[str, Recipe] = {}  # by the top-level package and the name of the class
     telltales: Mapping[str, str] = {}  # for each of those, attributes that give it away
     parameters: Mapping[str, str] = {}  # the recipe for an unannotated parameter, by its name

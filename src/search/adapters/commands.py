@@ -149,5 +149,9 @@ def _warm_up(library: str, catalogue: Catalogue) -> None:
         import_module("typer.rich_utils")
 
 
-CLICK = Adapter("click", partial(_warm_up, "click"), _click_doors, slots=_slots, fields=_fields)
-TYPER = Adapter("typer", partial(_warm_up, "typer"), _typer_doors, slots=_slots, fields=_fields)
+CLICK = Adapter(
+    "click", partial(_warm_up, "click"), _click_doors, slots=_slots, fields=_fields, is_slow=True
+)
+TYPER = Adapter(
+    "typer", partial(_warm_up, "typer"), _typer_doors, slots=_slots, fields=_fields, is_slow=True
+)

@@ -71,7 +71,10 @@ def _fields(where: Node, value: Any) -> list[Reading]:
     content, parsed = nodes.attr(where, "content"), None
     if value.get("Content-Type") == "application/json":
         loaded = call(ref("json", "loads"), content)
-        parsed = method(where, "json") if hasattr(value, "json") else loaded, json.loads(value.content)
+        parsed = (
+            method(where, "json") if hasattr(value, "json") else loaded,
+            json.loads(value.content),
+        )
     body = content, value.content
     return web.response_fields(where, value.status_code, value.get("Location"), parsed, body)
 
@@ -82,6 +85,7 @@ ADAPTER = Adapter(
     _doors,
     slots=web.request_slots,
     fields=_fields,
+    is_slow=True,
     recipes={"django.HttpRequest": _request},
     parameters={"request": "django.HttpRequest"},
 )

@@ -64,7 +64,9 @@ def _client(catalogue: Catalogue, app: Node, is_router: bool) -> Node:
     if sources and (session := sqlalchemy.session(catalogue, is_shared=True)):
         source = _OF_ROUTER if is_router else _OF_APP
         return helper(source, source=sources[0], session=session, **parts)
-    return helper(re.sub(r".*\$source.*\n", "", _OF_ROUTER) if is_router else _OF_PLAIN_APP, **parts)
+    return helper(
+        re.sub(r".*\$source.*\n", "", _OF_ROUTER) if is_router else _OF_PLAIN_APP, **parts
+    )
 
 
 def _routes(catalogue: Catalogue, app: Any, client: Node) -> Iterator[Door]:
@@ -112,4 +114,6 @@ def _warm_up(catalogue: Catalogue) -> None:
     import_module("fastapi.testclient").TestClient(import_module("fastapi").FastAPI()).get("/docs")
 
 
-ADAPTER = Adapter("fastapi", _warm_up, _doors, slots=web.request_slots, fields=_fields)
+ADAPTER = Adapter(
+    "fastapi", _warm_up, _doors, slots=web.request_slots, fields=_fields, is_slow=True
+)

@@ -110,7 +110,9 @@ def _declared(catalogue: Catalogue, decorator: ast.expr) -> Iterator[tuple[str, 
             listed = [each.value for each in options if each.arg == "methods"]
             given = constants(catalogue, listed[0]) if listed else ["get"]
             methods = [str(each).lower() for each in given] if name == "route" else [name]
-            yield from ((each, rule) for each in methods if each in web.METHODS and dotted_name(owner))
+            yield from (
+                (each, rule) for each in methods if each in web.METHODS and dotted_name(owner)
+            )
 
 
 def _fields(where: Node, value: Any) -> list[Reading]:
@@ -129,4 +131,4 @@ def _warm_up(catalogue: Catalogue) -> None:
     import_module("flask").Flask("empty").test_client().get("/")
 
 
-ADAPTER = Adapter("flask", _warm_up, _doors, slots=web.request_slots, fields=_fields)
+ADAPTER = Adapter("flask", _warm_up, _doors, slots=web.request_slots, fields=_fields, is_slow=True)

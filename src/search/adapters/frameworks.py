@@ -16,6 +16,8 @@ from . import slots
 from .adapter import Door, Maker, Reading, Slot
 from .table import active
 
+SLOWNESS = 10  # a request, a query or a frame takes milliseconds
+
 T = TypeVar("T")
 
 
@@ -33,6 +35,9 @@ class Frameworks:
                 adapter.warm_up(catalogue)
                 self._doors += adapter.doors(catalogue)
         self._adapters = active()
+        source = catalogue.subject.source
+        is_used = any(a.is_slow and a.library.partition(".")[0] in source for a in self._adapters)
+        self.slowness = SLOWNESS if is_used else 1
         self._by_scope: dict[str, list[Door]] = {}
         for door in self._doors:
             self._by_scope.setdefault(door.scope.partition(".<locals>")[0], []).append(door)
@@ -48,7 +53,9 @@ class Frameworks:
         if not self._doors or not slots.helper_called(step):
             return None
         callee, *arguments = slots.spelled_out(step).children
-        parts = (part for each in arguments if each.kind != nodes.KEYWORD for part in nodes.walk(each))
+        parts = (
+            part for each in arguments if each.kind != nodes.KEYWORD for part in nodes.walk(each)
+        )
         said = " ".join([callee.value, *(str(part.value) for part in parts if part.value)])
         fitting = [door for door in self._doors if re.fullmatch(door.pattern, said, re.DOTALL)]
         return max(fitting, key=lambda door: len(door.pattern)).scope if fitting else None

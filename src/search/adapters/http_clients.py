@@ -121,7 +121,9 @@ def _instance(library: str, maker: Maker, cls: type, depth: int) -> Node | None:
 
 def _slots(library: str, catalogue: Catalogue, node: Node) -> list[Slot] | None:
     callee = node.children[0]
-    if callee.kind == nodes.REF and re.fullmatch(f"{library}:(Session|(Async)?Client)", callee.value):
+    if callee.kind == nodes.REF and re.fullmatch(
+        f"{library}:(Session|(Async)?Client)", callee.value
+    ):
         return []
     if callee != _MAKERS[library] or not node.children[1:]:
         return None
@@ -149,6 +151,7 @@ def _adapter(library: str) -> Adapter:
         patch=partial(_patch, library),
         slots=partial(_slots, library),
         fields=_fields,
+        is_slow=True,
     )
 
 

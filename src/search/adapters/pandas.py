@@ -194,6 +194,7 @@ ADAPTER = Adapter(
     argument=_argument,
     slots=_slots,
     fields=_fields,
+    is_slow=True,
     recipes={
         "pandas.DataFrame": wrapping("pandas", "DataFrame", *({word: [1, 2]} for word in WORDS)),
         "pandas.Series": wrapping("pandas", "Series", [1, 2], [0.5], ["alpha"]),

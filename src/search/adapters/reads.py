@@ -223,7 +223,9 @@ def scalar_for(maker: Maker, shape: Shape, name: str) -> object:
 def _kind_by_name(name: str) -> type | None:
     if not _QUANTITIES.isdisjoint(words.words_of(name)[-1:]):
         return int
-    return next((type(each) for each in words.guesses(name) if type(each) in (int, bool, str)), None)
+    return next(
+        (type(each) for each in words.guesses(name) if type(each) in (int, bool, str)), None
+    )
 
 
 def plain(maker: Maker, name: str, kind: type) -> object:

@@ -186,5 +186,6 @@ ADAPTER = Adapter(
     set_up=_rows,
     slots=_slots,
     fields=_fields,
+    is_slow=True,
     stored=_stored,
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from inspect import iscoroutinefunction
 from linecache import getline
 from types import FrameType, ModuleType
@@ -17,6 +18,7 @@ from ...subject.references import is_standard, last_name, resolve
 from ...subject.signatures import functions_behind
 from ...testcase import nodes
 from ...testcase.nodes import BOUNDARY, STAND_INS, Node, call, const, ref
+from ..adapters.frameworks import frameworks
 from ..editor import Editor
 from ..ranking import Ranking
 from ..words import names_in
@@ -35,6 +37,10 @@ def is_permitted(catalogue: Catalogue, reference: str) -> bool:
 def patch(
     editor: Editor, ranking: Ranking, reference: str, value: Node | None = None, line: int = 0
 ) -> Node | None:
+    with suppress(Exception):  # it may be absent
+        home = resolve(reference).__module__
+        if made := frameworks(editor.catalogue).patch(editor.values, home):
+            return editor.give(nodes.PATCH, made.value, made.children[0])
     if ranking.patch_rung(reference) > editor.values.rung:
         return None
     if value is None and any(part.value == reference for part in editor.case.children):

@@ -12,6 +12,7 @@ from ...subject.catalogue import Target
 from ...subject.references import is_name, is_private, last_name
 from ...testcase import nodes
 from ...testcase.nodes import Node, call, let, ref
+from ..adapters.frameworks import frameworks
 from ..sites import SPECIAL_METHODS, View
 from ..words import snake_case
 from . import recipes
@@ -27,6 +28,12 @@ _DRIVEN = {
 
 
 def new_case(values: Values, target: Target) -> Node:
+    libraries = frameworks(values.catalogue)
+    entry = libraries.entry(values, target)
+    return libraries.set_up(values, target, nodes.case(entry) if entry else _direct(values, target))
+
+
+def _direct(values: Values, target: Target) -> Node:
     if target.form == forms.FUNCTION:
         return nodes.case([action(values, target, None)])
     assert target.owner is not None
@@ -53,6 +60,8 @@ def construction(values: Values, target: Target) -> Node:
 
 def action(values: Values, target: Target, receiver: Node | None) -> Node:
     """One step that runs the target, on `receiver` if it is a method."""
+    if entry := frameworks(values.catalogue).entry(values, target):
+        return entry[-1]
     if target.form == forms.CONSTRUCTOR:
         return let(None, construction(values, target))
     if receiver is None or target.form == forms.FUNCTION:

@@ -19,6 +19,7 @@ from ...subject.signatures import NO_DEFAULT, Parameter, Signature
 from ...testcase import nodes
 from ...testcase.nodes import NONE, STAND_INS, Node, call, const, keyword, ref
 from .. import words
+from ..adapters.frameworks import frameworks
 from ..sites import View, class_of, conforms
 from ..smells import Smells
 from . import recipes, regexes
@@ -315,6 +316,8 @@ class Values:
         known = self._by_class.get(cls)
         if known and rng.random() < 0.75:
             return rng.choice(known)
+        if made := frameworks(catalogue).instance(self, cls, depth):
+            return made
         if not exact:
             if made := recipes.make(cls, rng):
                 return made
@@ -355,6 +358,8 @@ class Values:
     def argument(self, parameter: Parameter, depth: int = 0) -> Node:
         rng, default = self.rng, parameter.default
         if parameter.hint is None:
+            if made := frameworks(self.catalogue).argument(self, parameter):
+                return made
             if type(default) is bool and rng.random() < MEANT_SHARE:
                 return const(not default)
             if parameter.meant and rng.random() < MEANT_SHARE:

@@ -8,12 +8,12 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...execution.outcome import Run
+from ...execution.outcome import Run, underlying
 from ...execution.world import World
 from ...subject.catalogue import Catalogue
 from ...subject.provenance import ENGINE_FOLDER
 from ...testcase.nodes import Node
-from . import called, changed, logged, looked_up, printed, returned, warned, written
+from . import called, changed, logged, looked_up, printed, returned, stored, warned, written
 from .readers import Readers
 from .scene import CALLED, CHANGED, PRINTED, RETURNED, WRITTEN, Heard, Observation, Scene
 
@@ -35,6 +35,7 @@ KINDS = {
     RETURNED: Kind(returned.observe, 6),
     CHANGED: Kind(changed.observe, 4),
     "looked up": Kind(looked_up.observe, 2, only_if_changed=True),
+    "stored": Kind(stored.observe, 3),
     PRINTED: Kind(printed.observe, 1),
     "warned": Kind(warned.observe, 1),
     "logged": Kind(logged.observe, 1, latest_first=True, only_if_changed=True),
@@ -77,7 +78,7 @@ class Observer:
     def message(self, error: BaseException) -> str:
         """The start of an exception's message, up to the first thing that could vary."""
         try:
-            text = str(error).strip().partition("\n")[0]
+            text = str(underlying(error)).strip().partition("\n")[0]
         except Exception:
             return ""
         if found := self._incidental.search(text):

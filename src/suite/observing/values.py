@@ -12,7 +12,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from ...execution.doubles import StandIn, Stub
-from ...search.adapters.table import ADAPTERS
+from ...search.adapters.frameworks import frameworks
 from ...subject.catalogue import GETTER
 from ...subject.references import is_name, is_private
 from ...testcase import nodes
@@ -101,9 +101,6 @@ class Describer:
     def _as_plain(self, where: Node, value: object) -> Node | None:
         if type(value) is datetime and value.tzinfo is not None:
             return operation(call(nodes.attr(where, "isoformat")), "==", const(value.isoformat()))
-        for plain in (adapter.as_plain(where, value) for adapter in ADAPTERS):
-            if plain and (spelled := self._scene.spelled(plain[1])):
-                return operation(plain[0], "==", spelled)
         return None
 
     def _kind(self, at: Place, value: object) -> None:
@@ -118,6 +115,13 @@ class Describer:
             self.note(at, operation(at.node, "is not", nodes.NONE), TRIVIAL)
 
     def parts(self, at: Place, value: object) -> None:
+        if fields := frameworks(self._scene.catalogue).fields(at.node, value):
+            for where, member in fields if at.depth < MAX_DEPTH else ():
+                if where[:2] == (nodes.OPERATOR, "in"):  # a check already
+                    self.note(at, where)
+                else:
+                    self.value(at.below(where), member)
+            return
         if at.depth == MAX_DEPTH - 1:
             is_element = self._is_result and at.node.value == "[]" and hasattr(value, "__dict__")
             if len(self._scene.found) > MAX_OBSERVATIONS:
@@ -202,9 +206,6 @@ class Describer:
             and t.owner in cls.__mro__
             and isinstance(vars(t.owner).get(t.name), property)
         ]
-        if not self._is_own(str(cls.__module__)):
-            chosen = (adapter.fields(cls, names) for adapter in ADAPTERS)
-            names = list(next(filter(None, chosen), names))
         found = []
         for name in dict.fromkeys(names):
             if is_name(name) and not name.startswith("__"):

@@ -10,6 +10,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 
 from .. import nodes as n
+from ..helpers import filled, is_fixture, name_of
 from ..literals import as_name, is_name, quoted, snake_case, spell, unused
 from ..nodes import Node
 from ..verbatim import names_read
@@ -32,19 +33,32 @@ HELPERS = {
 
 
 class Helpers:
-    """The coroutines that a file defines to drive asynchronous results."""
+    """What a file defines for its tests: HELPERs, and coroutines that drive results."""
 
     def __init__(self, imports: Imports) -> None:
         self._imports = imports
         self._names: dict[str, str] = {}
+        self._defined: dict[Node, tuple[str, str]] = {}  # name and source
 
     def name(self, drive: str) -> str:
         if drive not in self._names:
             self._names[drive] = self._imports.claim(HELPERS[drive][0])
         return self._names[drive]
 
+    def define(self, helper: Node) -> str:
+        if helper not in self._defined:
+            writer = Writer(self._imports, self)
+            children = [writer.source(child) for child in helper.children]
+            name = self._imports.claim(name_of(helper))
+            source = filled(helper.value, children, name, sorted(writer.fixtures))
+            if is_fixture(helper.value):
+                source = f"@{self._imports.name('pytest:fixture')}\n{source}"
+            self._defined[helper] = name, source
+        return self._defined[helper][0]
+
     def sources(self) -> list[str]:
-        return [f"async def {name}{HELPERS[drive][1]}" for drive, name in self._names.items()]
+        drivers = [f"async def {name}{HELPERS[drive][1]}" for drive, name in self._names.items()]
+        return [*drivers, *(source for _, source in self._defined.values())]
 
 
 class Writer:
@@ -106,6 +120,9 @@ class Writer:
             if value in FIXTURES and value not in self.variables:
                 return self.fixture(value)
             return self.bind(value)
+        if kind == n.HELPER:
+            name = self._helpers.define(node)
+            return self.fixture(name) if is_fixture(value) else name
         if kind == n.ATTR:
             return dotted(f"({self.source(children[0])})", [value])
         if kind == n.CALL:

@@ -136,7 +136,12 @@ class _Function:
         paragraphs = [arranged + steps[:-1], steps[-1:], checks]
         if len(body) <= _SHORT_TEST:
             paragraphs = [body]
-        names = [*self._parameters, *(name for name in FIXTURES if name in writer.fixtures)]
+        defined = sorted(writer.fixtures.difference(FIXTURES))
+        names = [
+            *self._parameters,
+            *defined,
+            *(each for each in FIXTURES if each in writer.fixtures),
+        ]
         comment = "".join(c if c.isprintable() else " " for c in draft.comment).split()
         lines = [
             f"def {draft.name}({', '.join(names)}):",
