@@ -137,12 +137,24 @@ class Judge:
         return verdict
 
 
+def _is_thrown_in(origin: TracebackType) -> bool:
+    """The test itself raised it, to see what a context manager or a decorator makes of that."""
+    code = origin.tb_frame.f_code
+    return (
+        code.co_filename == "<test>"
+        and "failed" in code.co_consts
+        and (code.co_code[origin.tb_lasti] == _RAISE)
+    )
+
+
 def _judge(
     error: BaseException, path: str, is_project_file: Callable[[str], bool], stubs_file: str
 ) -> int:
     if isinstance(error, _NEVER_EXPECTED):
         return REFUSED
     origin = innermost(error)
+    if origin and _is_thrown_in(origin) and not isinstance(error, AssertionError):
+        return RAISED
     if origin is None or not any(frame.f_code.co_filename == path for frame, _ in frames_of(error)):
         return CRASHED  # the case failed on its own, before or after the module ran
     code = origin.tb_frame.f_code

@@ -8,8 +8,9 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from . import evidence, signatures
+from .dispatching import Overload, overload_of
 from .evidence import Facts
-from .hints import members_of
+from .hints import Annotations, class_hint, members_of, own_annotations
 from .loaded import Subject
 from .meant import Meanings
 from .project import Project
@@ -37,7 +38,7 @@ class Target(NamedTuple):
 
     @property
     def private(self) -> bool:
-        return any(map(is_private, self.scope.split(".")))
+        return any(map(is_private, (*self.scope.split(".")[:-1], self.name)))
 
 
 class Catalogue:
@@ -61,7 +62,7 @@ class Catalogue:
             self.by_scope.setdefault(target.scope, []).append(target)
             self.by_name.setdefault(target.name, []).append(target)
             if target.form == FUNCTION:
-                self._signatures[target.reference] = target.signature
+                self._signatures.setdefault(target.reference, target.signature)
 
     def knows(self, qualified_name: str) -> bool:
         prefix = f"{qualified_name}."
@@ -201,6 +202,8 @@ class Catalogue:
             owner = type(owner)  # a decorator left an instance in the class's place
         if owner and name.startswith("__") and not name.endswith("__"):
             name = f"_{owner.__name__.lstrip('_')}{name}"
+        if overload := overload_of(owner or module, definition):
+            return self._overload(scope, overload, owner, definition.lineno)
         member = vars(owner or module).get(name)
         if member is None or not is_name(name):
             return None
@@ -219,6 +222,16 @@ class Catalogue:
             outer = outer if type(outer) is FunctionType or inner is None else inner
             signature = signatures.read_signature(outer, self.annotations, bound=bound, inner=inner)
         return Target(scope, form, name, reference, owner, signature, definition.lineno)
+
+    def _overload(self, scope: str, found: Overload, owner: type | None, line: int) -> Target:
+        signature = signatures.read_signature(found.function, self.annotations, bound=bool(owner))
+        if signature.positional:
+            first, *rest = signature.positional
+            first = first._replace(hint=first.hint or class_hint(found.cls))
+            signature = signature._replace(positional=(first, *rest))
+        reference = f"{self.subject.name}:{scope.rpartition('.')[0] or found.name}"
+        form = METHOD if owner else FUNCTION
+        return Target(scope, form, found.name, reference, owner, signature, line)
 
     def _function_at(self, member: object, definition: evidence.Function) -> FunctionType | None:
         first = min([definition.lineno, *(part.lineno for part in definition.decorator_list)])

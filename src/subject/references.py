@@ -118,6 +118,7 @@ def _by_own_name(thing: Any) -> str | None:
     homes = [module]
     if any(part.startswith("_") for part in parts):
         homes = [*(".".join(parts[:n]) for n in range(1, len(parts))), module.lstrip("_"), module]
+        homes[:0] = ["pydantic"] * (parts[0] == "pydantic_core")
     for candidate in homes:
         try:
             if candidate in sys.modules and resolve(f"{candidate}:{name}") is thing:

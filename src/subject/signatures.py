@@ -110,13 +110,32 @@ def read_signature(
 
     only = of_kind(inspect.Parameter.POSITIONAL_ONLY)
     returns = outer.return_annotation
+    options = next(iter(of_kind(inspect.Parameter.VAR_KEYWORD)), None)
+    unpacked = _unpacked(options, listed[-1], annotations) if options else ()
     return Signature(
         only + of_kind(inspect.Parameter.POSITIONAL_OR_KEYWORD),
         len(only),
-        of_kind(inspect.Parameter.KEYWORD_ONLY),
+        of_kind(inspect.Parameter.KEYWORD_ONLY) + unpacked,
         next(iter(of_kind(inspect.Parameter.VAR_POSITIONAL)), None),
-        next(iter(of_kind(inspect.Parameter.VAR_KEYWORD)), None),
+        None if unpacked else options,
         None if returns is NO_DEFAULT else annotations.hint(returns, module),
+    )
+
+
+def _unpacked(
+    options: Parameter, declared: inspect.Parameter, annotations: Annotations
+) -> tuple[Parameter, ...]:
+    """The keywords that `**options: Unpack[SomeTypedDict]` stands for."""
+    hint = options.hint
+    if (
+        not hint
+        or hint.kind != hints.FIELDS
+        or not re.search(r"Unpack|^\*", str(declared.annotation))
+    ):
+        return ()
+    return tuple(
+        Parameter(name, field, NO_DEFAULT if name in hint.cls.__required_keys__ else ...)
+        for name, field in annotations.fields(hint.cls).items()
     )
 
 

@@ -36,8 +36,10 @@ class Door(NamedTuple):
     """How users reach a function that they never call by its name."""
 
     scope: str
-    make: Callable[[Maker], list[Node]]  # any givens, then one step
-    pattern: str = ""  # a regex that tells its steps from others; see `doors.entered`
+    make: Callable[[Maker], list[Node]]  # givens and steps
+    pattern: str = ""  # a regex that tells its steps from others; see `Frameworks.entered`
+    share: float = 1.0  # of the ways in; the rest are direct calls
+    stores: bool = False  # it may leave something behind for other doors to find
 
 
 class Slot(NamedTuple):

@@ -82,7 +82,7 @@ def _routes(catalogue: Catalogue, app: Any, client: Node) -> Iterator[Door]:
             if scope and verb in web.METHODS:
                 route = Route(client, verb, re.sub(r"\{(\w+)\}", r"<\1>", path))
                 make = partial(_request, route=route, operation=operation, whole=whole)
-                yield Door(scope, make, web.pattern_of(route))
+                yield Door(scope, make, web.pattern_of(route), stores=verb in web.CREATING)
 
 
 def _request(maker: Maker, route: Route, operation: Schema, whole: Schema) -> list[Node]:

@@ -43,9 +43,11 @@ class Frameworks:
             self._by_scope.setdefault(door.scope.partition(".<locals>")[0], []).append(door)
 
     def entry(self, maker: Maker, target: Target) -> list[Node]:
-        """Any givens and then a step, if a framework is what calls the target."""
+        """Givens and steps, if a framework is what calls the target."""
         doors = self._by_scope.get(target.scope)
-        return maker.rng.choice(doors).make(maker) if doors else []
+        if not doors or maker.rng.random() >= (door := maker.rng.choice(doors)).share:
+            return []
+        return door.make(maker)
 
     def entered(self, case: Node) -> str | None:
         """The scope of the function whose door the last step goes through."""
@@ -62,6 +64,9 @@ class Frameworks:
 
     def set_up(self, maker: Maker, target: Target, case: Node) -> Node:
         before = [part for each in self._adapters for part in each.set_up(maker, target, case)]
+        storing = [door for door in self._doors if door.stores]
+        if storing and target.scope in self._by_scope and maker.rng.random() < 0.5:
+            before += maker.rng.choice(storing).make(maker)
         return nodes.case([*before, *case.children]) if before else case
 
     def instance(self, maker: Maker, cls: type, depth: int) -> Node | None:
@@ -76,8 +81,6 @@ class Frameworks:
         return _first(each.patch(maker) for each in self._adapters if each.library == library)
 
     def slots(self, call: Node) -> list[Slot] | None:
-        if not self._adapters:
-            return None
         return _first(each.slots(self._catalogue, call) for each in self._adapters)
 
     def fields(self, where: Node, value: object) -> list[Reading]:

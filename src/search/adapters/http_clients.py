@@ -37,6 +37,10 @@ _REPLY = helper(
 )
 _MAKERS = {"requests": _REPLY, "httpx": ref("httpx", "Response")}
 _FAILURES = {"requests": ("Timeout", "ConnectionError"), "httpx": ("ReadTimeout", "ConnectError")}
+_ERRORS = frozenset(
+    "Timeout ConnectionError RequestException ConnectTimeout ReadTimeout ConnectError"
+    " TimeoutException RequestError TransportError HTTPError".split()
+)
 
 
 @lru_cache(1)
@@ -112,6 +116,12 @@ def _instance(library: str, maker: Maker, cls: type, depth: int) -> Node | None:
         if cls.__name__ == name and is_subclass(cls, f"{library}:{name}"):
             base = [keyword("base_url", const("https://example.com"))] * (library == "httpx")
             return call(ref(library, name), *base)
+    if (
+        issubclass(cls, Exception)
+        and cls.__name__ in _ERRORS
+        and cls.__module__.startswith(library)
+    ):
+        return call(ref(library, cls.__name__), const("no answer"))
     if is_subclass(cls, f"{library}:Response"):
         parts = maker.rng.choice([*filter(None, _read(maker.catalogue).values())] or [{}])
         made = _reply(maker, library, parts)

@@ -52,6 +52,9 @@ def _columns(catalogue: Catalogue) -> dict[str, Shape]:
                 return [frame.key(name)] if owner in {*_frames(catalogue), "row"} else []
         return []
 
+    for name in vars(catalogue.subject.module):
+        for shape in named(ast.Name(name)) if re.search("COL|REQUIRED", name) else ():
+            shape.is_required = True
     for part in (each for body in functions_of(catalogue).values() for each in ast.walk(body)):
         if isinstance(getattr(part, "ctx", None), ast.Load):
             for shape in column(part):
@@ -77,9 +80,6 @@ def _columns(catalogue: Catalogue) -> dict[str, Shape]:
             case ast.Compare(left, _, [right]):
                 for shape in column(left):
                     shape.examples += constants(catalogue, right)
-    for name in vars(catalogue.subject.module):
-        for shape in named(ast.Name(name)) if re.search("COL|REQUIRED", name) else ():
-            shape.is_required = True
     for part in ast.walk(tree):  # a column that the module works out may be no input
         if isinstance(part, ast.Assign) and (made := column(part.targets[0])):
             is_derived = made[0] not in (s for p in ast.walk(part.value) for s in column(p))
@@ -104,7 +104,7 @@ def _frames(catalogue: Catalogue) -> frozenset[str]:
 
 def _frame(maker: Maker) -> Node | None:
     rng, columns = maker.rng, _columns(maker.catalogue)
-    rows, fullness = rng.choice((1, 2, 2, 2, 3, 3)), rng.choice((0.0, 1.0))
+    rows, fullness = rng.choice((1, 2, 2, 2, 3, 3)), rng.choice((0.0, 0.0, 0.0, 1.0))
     entries = [
         (const(name), _column(maker, name, shape, rows))
         for name, shape in columns.items()

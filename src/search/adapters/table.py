@@ -4,10 +4,22 @@ from __future__ import annotations
 
 import sys
 
-from . import commands, django, fastapi, flask, http_clients, numpy, pandas, pydantic, sqlalchemy
+from . import (
+    commands,
+    django,
+    fastapi,
+    flask,
+    http_clients,
+    language,
+    numpy,
+    pandas,
+    pydantic,
+    sqlalchemy,
+)
 from .adapter import Adapter
 
 ADAPTERS = (
+    language.ADAPTER,
     flask.ADAPTER,
     fastapi.ADAPTER,
     django.ADAPTER,

@@ -16,7 +16,7 @@ from .adapter import Door, Maker, Reading, Slot, method
 from .reads import Reader, Shape, chosen, data_for, functions_of, plain, scalar_for
 
 METHODS = ("get", "post", "put", "patch", "delete")
-WITH_BODY = ("post", "put", "patch")
+CREATING = ("post", "put")
 MAX_BODY = 300  # characters; a longer page is checked by its status alone
 _VARIABLE = re.compile(r"<(?:(\w+)(?:\([^)]*\))?:)?(\w+)>")
 _UUID = "12345678-1234-5678-1234-567812345678"
@@ -33,7 +33,7 @@ def door(scope: str, route: Route, options: Callable[[Maker], Iterable[Node]]) -
         values = {name: _in_url(maker, name, kind) for kind, name in _VARIABLE.findall(route.rule)}
         return request(route, values, options(maker))
 
-    return Door(scope, make, pattern_of(route))
+    return Door(scope, make, pattern_of(route), stores=route.method in CREATING)
 
 
 def request(route: Route, values: dict[str, object], options: Iterable[Node]) -> list[Node]:

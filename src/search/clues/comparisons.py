@@ -12,7 +12,7 @@ from ...subject.references import SCALARS, literal
 from ...testcase import nodes
 from ...testcase.nodes import NONE, Node, const
 from ..editor import Clue, Editor
-from . import usage
+from . import decimals, usage
 from .blame import CONTAINERS, TEXTS, Blame
 from .match_patterns import matching
 from .quantities import SPLITS, Quantities, is_number
@@ -96,6 +96,9 @@ class _Feedback:
 
     def _compare(self, what: str, mine: Any, other: Any) -> Node | None:
         rng = self._rng
+        if decimals.are_amounts(mine, other) and rng.random() < 0.7:
+            if changed := decimals.moved(self._editor, what, mine, other):
+                return changed
         if is_number(mine) and is_number(other):
             exact = what in ("==", "!=") and mine != other
             step = rng.choice((1, 0.01)) if type(mine) is float else 1

@@ -60,7 +60,8 @@ def construction(values: Values, target: Target) -> Node:
 
 def action(values: Values, target: Target, receiver: Node | None) -> Node:
     """One step that runs the target, on `receiver` if it is a method."""
-    if entry := frameworks(values.catalogue).entry(values, target):
+    entry = frameworks(values.catalogue).entry(values, target)
+    if entry and all(part.kind in nodes.GIVENS for part in entry[:-1]):
         return entry[-1]
     if target.form == forms.CONSTRUCTOR:
         return let(None, construction(values, target))

@@ -13,7 +13,7 @@ from ...execution.world import World
 from ...subject.catalogue import Catalogue
 from ...subject.provenance import ENGINE_FOLDER
 from ...testcase.nodes import Node
-from . import called, changed, logged, looked_up, printed, returned, stored, warned, written
+from . import called, changed, defined, logged, looked_up, printed, returned, stored, warned, written
 from .readers import Readers
 from .scene import CALLED, CHANGED, PRINTED, RETURNED, WRITTEN, Heard, Observation, Scene
 
@@ -35,6 +35,7 @@ KINDS = {
     RETURNED: Kind(returned.observe, 6),
     CHANGED: Kind(changed.observe, 4),
     "looked up": Kind(looked_up.observe, 2, only_if_changed=True),
+    "defined": Kind(defined.observe, 3),
     "stored": Kind(stored.observe, 3),
     PRINTED: Kind(printed.observe, 1),
     "warned": Kind(warned.observe, 1),
