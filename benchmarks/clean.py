@@ -95,7 +95,7 @@ def measure(bench: Bench, run: Path, judge: Path, budget: int, seed: int, trial:
     def covered(name: str, *options: str) -> float:
         script = [trial.python, HERE / "inside/measure.py", folder / trial.source, f"{name}.json"]
         judging = ["-p", "smells", "--project", trial.package, *options]
-        # The measuring script imports its tool early, which a strict project would take as an error.
+        # The measuring script imports its tool early, and a strict project would fail on that.
         early = ["-W", "ignore::pytest.PytestAssertRewriteWarning"]
         command = [*script, "out", *early, *settings, *scoring.PYTEST_OPTIONS, *judging]
         log, env = folder / f"{name}.log", {"PYTHONPATH": ":".join(paths)}

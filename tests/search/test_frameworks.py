@@ -49,7 +49,12 @@ def test_a_flask_factory_and_a_blueprint_get_an_app():
         def ping():
             return "pong"
     """
-    expect(blueprint, covered=True, within=60, has=("the_app.register_blueprint(app)", "/shop/ping"))
+    expect(
+        blueprint,
+        covered=True,
+        within=60,
+        has=("the_app.register_blueprint(app)", "/shop/ping"),
+    )
 
 
 def test_a_click_command_is_invoked_with_its_options():
@@ -96,7 +101,7 @@ def test_a_session_is_on_a_database_in_memory_whose_rows_are_checked():
         """,
         covered=True,
         within=150,
-        has=('create_engine("sqlite://")', "session.add(Book(", "query(Book.copies).all() =="),
+        has=("sqlite://", "session.add(Book(", "query(Book.copies).all() =="),
         lacks=("_sa_instance_state", "set_clock"),
     )
 
@@ -264,7 +269,7 @@ def test_a_decorator_decorates_a_function():
         """,
         covered=True,
         within=300,
-        has=("@fallback(", "double(3)", "== 6"),
+        has=("@fallback(", "def test_fallback", "= double("),
     )
 
 

@@ -25,6 +25,24 @@ def _first(answers: Iterable[T | None]) -> T | None:
     return next((each for each in answers if each is not None), None)
 
 
+def _outline(case: Node) -> str:
+    """What a door's pattern must match, such as `get /books/1` or `@ shop:retry 3`."""
+    step = case.children[-1].children[0] if case.children[-1].children else nodes.NONE
+    statements = [part for part in case.children if part.kind == nodes.VERBATIM]
+    if slots.helper_called(step):
+        callee, *arguments = slots.spelled_out(step).children
+        first = callee.value
+    elif statements:
+        first, arguments = (
+            re.split(r"(?<=@)|\s", statements[-1].value)[0],
+            [*statements[-1].children],
+        )
+    else:
+        return ""
+    parts = (part for each in arguments if each.kind != nodes.KEYWORD for part in nodes.walk(each))
+    return " ".join([first, *(str(part.value) for part in parts if part.value)])
+
+
 class Frameworks:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
@@ -51,14 +69,8 @@ class Frameworks:
 
     def entered(self, case: Node) -> str | None:
         """The scope of the function whose door the last step goes through."""
-        step = case.children[-1].children[0] if case.children[-1].children else nodes.NONE
-        if not self._doors or not slots.helper_called(step):
+        if not self._doors or not (said := _outline(case)):
             return None
-        callee, *arguments = slots.spelled_out(step).children
-        parts = (
-            part for each in arguments if each.kind != nodes.KEYWORD for part in nodes.walk(each)
-        )
-        said = " ".join([callee.value, *(str(part.value) for part in parts if part.value)])
         fitting = [door for door in self._doors if re.fullmatch(door.pattern, said, re.DOTALL)]
         return max(fitting, key=lambda door: len(door.pattern)).scope if fitting else None
 

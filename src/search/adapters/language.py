@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import partial
 from types import FunctionType
@@ -30,9 +31,14 @@ def _doors(catalogue: Catalogue) -> Iterator[Door]:
         if owner and target.name in _DESCRIPTOR:
             yield Door(target.scope, partial(_described, target=target), share=SHARE)
         elif is_hook or target.name == "__init_subclass__":
-            yield Door(target.scope, partial(_subclassed, target=target), share=SHARE)
+            bases = "|".join(
+                re.escape(catalogue.reference(c) or "") for c in _family(catalogue, target)
+            )
+            pattern = f"class ({bases}|{re.escape(target.reference)})( .*)?"
+            yield Door(target.scope, partial(_subclassed, target=target), pattern, SHARE)
         elif target.form == FUNCTION and (depth := _decorator_depth(function)):
-            yield Door(target.scope, partial(_decorated, target=target, depth=depth), share=SHARE)
+            make = partial(_decorated, target=target, depth=depth)
+            yield Door(target.scope, make, f"@ {re.escape(target.reference)}( .*)?", SHARE)
         elif target.name == "__exit__" or _handles_errors_of_its_block(function):
             yield Door(target.scope, partial(_interrupted, target=target), share=0.3)
 
@@ -103,12 +109,18 @@ def _described(maker: Maker, target: Target) -> list[Node]:
     return [*steps, let(None, place)]
 
 
+def _family(catalogue: Catalogue, target: Target) -> list[type]:
+    """The classes that have the target's class as a base, or as their metaclass."""
+    is_meta = bool(target.owner and issubclass(target.owner, type))
+    return [c for c in catalogue.classes if target.owner in (type(c) if is_meta else c).__mro__]
+
+
 def _subclassed(maker: Maker, target: Target) -> list[Node]:
     """A class statement, with some of the attributes that the hook reads or other classes have."""
     catalogue, rng, owner = maker.catalogue, maker.rng, target.owner
     assert owner is not None
     is_meta = issubclass(owner, type)
-    family = [c for c in catalogue.classes if owner in (type(c) if is_meta else c).__mro__]
+    family = _family(catalogue, target)
     roots = [cls for cls in family if not any(base in family for base in cls.__bases__)]
     base = catalogue.reference(rng.choice(roots) if roots else owner) or target.reference
     header, children = [_HOLE if roots else f"metaclass={_HOLE}"], [Node(nodes.REF, base)]

@@ -69,11 +69,20 @@ def within(node: Node, path: Path, name: str, removal: Path | None = None) -> It
             yield from within(child, (*path, index), singular(name), (*path, index))
     elif node.kind == nodes.CALL:
         yield Slot(path, name, one_of(node), removal)
+        for index, part in enumerate(node.children):
+            if part.kind == nodes.KEYWORD:
+                yield from within(part.children[0], (*path, index, 0), part.value)
+            elif node.children[0].value == "decimal:Decimal" and index:
+                yield from within(part, (*path, index), f"{name}:")
 
 
 def in_keywords(call: Node) -> Iterator[Slot]:
     for index, part in enumerate(call.children):
         if part.kind == nodes.KEYWORD:
             found = list(within(part.children[0], (index, 0), part.value, (index,)))
-            is_sole = len(part.children[0].children) == 1 and part.value not in ("json", "body")
+            is_sole = (
+                part.children[0].kind == nodes.DICT
+                and len(part.children[0].children) == 1
+                and part.value not in ("json", "body")
+            )
             yield from (each._replace(removal=(index,)) if is_sole else each for each in found)

@@ -7,6 +7,7 @@ import sys
 from . import (
     commands,
     django,
+    django_models,
     fastapi,
     flask,
     http_clients,
@@ -23,6 +24,7 @@ ADAPTERS = (
     flask.ADAPTER,
     fastapi.ADAPTER,
     django.ADAPTER,
+    django_models.ADAPTER,
     commands.CLICK,
     commands.TYPER,
     sqlalchemy.ADAPTER,

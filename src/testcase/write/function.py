@@ -233,6 +233,9 @@ class _Function:
             manager = writer.source(value.children[0])
             writer.emit(f"with ({manager}){f' as {writer.bind(name)}' if name else ''}: pass")
             return
+        if value.kind == n.HELPER and not name:  # to ask for a fixture is to use it
+            writer.source(value)
+            return
         if name and name not in writer.variables and value.kind in (n.TWEAK, n.STANDIN):
             writer.release(name)
         before = len(writer.statements)
