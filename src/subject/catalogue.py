@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from . import evidence, signatures
+from . import evidence, hints, signatures
 from .dispatching import Overload, overload_of
+from .entrances import exports_near, public_methods
 from .evidence import Facts
 from .hints import Annotations, class_hint, members_of, own_annotations
 from .loaded import Subject
 from .meant import Meanings
 from .project import Project
-from .references import is_name, is_private, is_standard, lookup, reference_to, resolve
+from .references import is_name, is_private, is_standard, last_name, lookup, reference_to, resolve
 from .signatures import Signature, functions_behind
 
 FUNCTION = "function"  # called through its reference; class and static methods too
@@ -23,6 +26,10 @@ METHOD = "method"
 GETTER = "getter"
 SETTER = "setter"
 DELETER = "deleter"
+
+MAX_ENTRANCES = 40  # each takes a few runs to try
+MAX_METHODS = 8  # of one class, as entrances
+MAX_HEIRS = 4  # public subclasses through which a private class is tested
 
 _CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__", "__attrs_post_init__"})
 
@@ -34,11 +41,13 @@ class Target(NamedTuple):
     reference: str  # of the function, or of the class for every other form
     owner: type | None
     signature: Signature
-    line: int
+    line: int  # 0 for an entrance
+    is_inherited: bool = False  # from a private class, by `owner`, which is public
 
     @property
     def private(self) -> bool:
-        return any(map(is_private, (*self.scope.split(".")[:-1], self.name)))
+        outer = [] if self.is_inherited else self.scope.split(".")[:-1]
+        return any(map(is_private, (*outer, self.name)))
 
 
 class Catalogue:
@@ -50,12 +59,15 @@ class Catalogue:
         self._facts: dict[str, Facts] = {}
         self._signatures: dict[object, Signature] = {}
         self._having: dict[str, list[type]] = {}
+        self._factories: dict[type, list[Target]] = {}
         self._lines = subject.source.split("\n")
         self.targets: list[Target] = []
         for scope, definition in evidence.definitions(subject.tree):
             self._definitions.setdefault(scope, []).append(definition)
             if "<locals>" not in scope and (target := self._target(scope, definition)):
                 self.targets.append(target)
+        self.targets += [heir for target in self.targets for heir in self._inherited(target)]
+        self.products: dict[tuple[object, ...], type] = {}  # what ways of making were seen to give
         self.by_scope: dict[str, list[Target]] = {}
         self.by_name: dict[str, list[Target]] = {}
         for target in self.targets:
@@ -152,6 +164,66 @@ class Catalogue:
 
     def reference(self, thing: object) -> str | None:
         return reference_to(thing, self.subject.module)
+
+    @cached_property
+    def entrances(self) -> list[Target]:
+        """What else of the project's is public and may lead here, the likeliest first."""
+        exports = exports_near(self.subject, self.project)
+        found = [list(islice(self._entrances_of(*each), MAX_METHODS)) for each in exports]
+        found.sort(key=lambda targets: any(target.owner for target in targets))
+        return [target for targets in found for target in targets][:MAX_ENTRANCES]
+
+    def _entrances_of(self, reference: str, thing: object) -> Iterator[Target]:
+        name = last_name(reference)
+        if not isinstance(thing, type):
+            yield Target(name, FUNCTION, name, reference, None, self.signature(reference), 0)
+            return
+        for method, member in public_methods(thing, self.project):
+            scope, whole = f"{name}.{method}", f"{reference}.{method}"
+            if type(member) is not FunctionType:
+                yield Target(scope, FUNCTION, method, whole, thing, self.signature(whole), 0)
+            elif member.__code__.co_filename != self.subject.path:
+                signature = self.method_signature(thing, method)
+                yield Target(scope, METHOD, method, reference, thing, signature, 0)
+
+    def factories(self, cls: type) -> list[Target]:
+        """The public functions and class methods that say that they return one."""
+        if cls not in self._factories:
+            functions = (t for t in (*self.targets, *self.entrances) if t.form == FUNCTION)
+            self._factories[cls] = [t for t in functions if not t.private and self._makes(t, cls)]
+        return self._factories[cls]
+
+    def _makes(self, target: Target, cls: type) -> bool:
+        parameters = target.signature.positional
+        if any(each.hint and each.hint.cls is cls for each in parameters):
+            return False  # it needs one to begin with
+        if (result := target.signature.result) and result.cls is cls:
+            return result.kind == hints.INSTANCE
+        names = {cls.__name__, "cls"} if target.owner is cls else {cls.__name__}
+        return any(
+            isinstance(part, ast.Return)
+            and isinstance(part.value, ast.Call)
+            and evidence.dotted_name(part.value.func) in names
+            for definition in (self._definitions.get(target.scope, ()) if target.line else ())
+            for part in definition.body
+        )
+
+    def _inherited(self, target: Target) -> Iterator[Target]:
+        """A private class's public method, as each of a few public subclasses has it."""
+        base = target.owner
+        if base is None or not target.private or is_private(target.name):
+            return
+        heirs = (cls for cls in self.subclasses(base) if not is_private(cls.__name__))
+        for cls in islice(heirs, MAX_HEIRS):
+            reference = self.reference(cls)
+            if target.form == CONSTRUCTOR and reference:
+                changed = target._replace(signature=self.signature_of(cls))
+            elif next(b for b in cls.__mro__ if target.name in vars(b)) is base:
+                changed = target
+            else:
+                continue
+            reference = f"{reference}.{target.name}" if target.form == FUNCTION else reference
+            yield changed._replace(reference=str(reference), owner=cls, is_inherited=True)
 
     @cached_property
     def constants(self) -> list[Any]:

@@ -1,0 +1,111 @@
+"""What the module's functions really get, and which of its objects come back, when a case runs."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType, MemberDescriptorType
+from typing import NamedTuple
+
+from ..subject.catalogue import FUNCTION, Catalogue, Target
+from ..subject.references import fields_of, is_name, item_of, literal
+from ..subject.signatures import NO_DEFAULT
+from ..testcase import nodes
+from ..testcase.nodes import Node
+
+MAX_PER_FUNCTION = 3  # calls that are looked at in one run
+MAX_DEPTH = 4  # of an object below a result; a longer way down is no longer how people get it
+MAX_LOOKED_AT = 150
+FIRST_FEW = 8  # elements of a list or dictionary
+_SPELLED_MODULES = ("builtins", "datetime", "decimal", "fractions")
+
+
+class Arrival(NamedTuple):
+    target: Target
+    arguments: dict[str, Node]  # those that a test can spell, and that are not their defaults
+
+    def as_call(self) -> Node | None:
+        """A case that calls the function just so, if it needs no other argument."""
+        signature, left = self.target.signature, dict(self.arguments)
+        declared = signature.positional + signature.keyword_only
+        required = [each.name for each in declared if each.default is NO_DEFAULT]
+        if self.target.form != FUNCTION or self.target.private:
+            return None
+        if not left or any(name not in left for name in required):
+            return None
+        given = [left.pop(each.name) for each in signature.positional if each.name in required]
+        given += [nodes.keyword(name, value) for name, value in left.items()]
+        call = nodes.call(Node(nodes.REF, self.target.reference), *given)
+        return nodes.case([nodes.let(None, call)])
+
+
+@contextmanager
+def watching(catalogue: Catalogue) -> Iterator[list[Arrival]]:
+    """Fills the list while plain runs are made."""
+    arrivals: list[Arrival] = []
+    counts: Counter[int] = Counter()
+    space = vars(catalogue.subject.module)
+
+    def note(frame: FrameType, event: str, _: object) -> None:
+        if event != "call" or frame.f_globals is not space:
+            return
+        code = frame.f_code
+        counts[id(code)] += 1
+        if counts[id(code)] > MAX_PER_FUNCTION:
+            return
+        lines = (line for _, _, line in code.co_lines() if line)
+        scope = catalogue.scope_at(max(lines, default=0)).partition(".<locals>")[0]
+        for target in catalogue.by_scope.get(scope, ())[:1]:
+            if target.name == code.co_name:
+                arrivals.append(Arrival(target, dict(_spelled(target, frame.f_locals))))
+
+    sys.setprofile(note)
+    try:
+        yield arrivals
+    finally:
+        sys.setprofile(None)
+
+
+def _spelled(target: Target, given: dict[str, object]) -> Iterator[tuple[str, Node]]:
+    for parameter in target.signature.positional + target.signature.keyword_only:
+        value = given.get(parameter.name, parameter.default)
+        # A subclass of str or list would be spelled as its base, which is not what arrived.
+        if value is not parameter.default and type(value).__module__ in _SPELLED_MODULES:
+            if (node := literal(value)) and node.kind != nodes.REF:
+                yield parameter.name, node
+
+
+def objects_within(catalogue: Catalogue, result: object, made: Node) -> Iterator[tuple[type, Node]]:
+    """The first object of each of the module's classes in a result, and the public way to it."""
+    owners = {target.owner for target in catalogue.targets if target.owner}
+    found: set[type] = set()
+    pending = [(result, made, 0)]
+    for value, way, depth in pending:
+        cls = type(value)
+        if cls not in found and not owners.isdisjoint(cls.__mro__):
+            found.add(cls)
+            yield cls, way
+        if depth == MAX_DEPTH or len(pending) > MAX_LOOKED_AT:
+            continue
+        if isinstance(value, list | tuple) and cls in (list, tuple):
+            parts = [(each, item_of(way, index)) for index, each in enumerate(value[:FIRST_FEW])]
+        elif isinstance(value, dict) and cls is dict:
+            keys = [key for key in value if type(key) is str][:FIRST_FEW]
+            parts = [(value[key], item_of(way, key)) for key in keys]
+        elif catalogue.project.has_module(str(cls.__module__)):
+            fields = _fields(value)
+            parts = [(v, nodes.attr(way, n)) for n, v in fields if is_name(n) and n[0] != "_"]
+        else:
+            continue
+        pending += [(part, place, depth + 1) for part, place in parts]
+
+
+def _fields(value: object) -> Iterator[tuple[str, object]]:
+    yield from fields_of(value).items()
+    for base in type(value).__mro__:
+        for name, member in vars(base).items():
+            if type(member) is MemberDescriptorType:
+                with suppress(AttributeError):
+                    yield name, member.__get__(value)
