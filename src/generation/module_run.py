@@ -123,6 +123,7 @@ class ModuleRun:
             self._options.mutation and "search" not in self._options.without,
             None if plan.aims is None else gaps.lines_of(self._campaign.loaded.goals, plan.aims),
             authored=[*self._shared.samples, *plan.starts],
+            normal_use=not interrupted and {"search", "harvest"}.isdisjoint(self._options.without),
         )
         finished = self._campaign.finish(brief)
         self._observer.debug(

@@ -1,27 +1,31 @@
-"""Examples that the project already holds: doctests, docstrings, and calls made elsewhere."""
+"""Examples that the project already holds: doctests, docs, calls made elsewhere, and samples."""
 
 from __future__ import annotations
 
 import ast
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from ..subject.catalogue import FUNCTION, Catalogue
 from ..subject.evidence import dotted_name
+from ..subject.real_use import docstrings, real_use
+from ..subject.signatures import NO_DEFAULT
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from ..testcase.read.parser import parse_expression, parse_tests
 from .inputs.values import Values
+from .sites import conforms
+from .words import is_generic, words_of
 
 # Harvesting comes out of the search's time, so it is bounded to a fraction of a second.
-MAX_FILES_READ = 600
-MAX_BYTES_PARSED = 100_000
+MAX_EXAMPLES = 150
+SAMPLES_PER_FUNCTION = 3
 MAX_DOCTESTS = 60
 MAX_NAMED_VALUES = 600
 
 _QUOTED = re.compile(r"""[`'"]{1,2}([^\s`'"][^`'"\n]{0,60})[`'"]""")
-_SKIPPED_FOLDERS = ("__pycache__", "node_modules", "site-packages", "venv", "build")
+_PATH_WORDS = frozenset("path file filename filepath fname".split())
 
 
 def harvest(values: Values) -> list[Node]:
@@ -30,7 +34,7 @@ def harvest(values: Values) -> list[Node]:
     subject = catalogue.subject
     names = set(vars(subject.module))
     cases: list[Node] = []
-    for text in _docstrings(subject.tree):
+    for text in docstrings(subject.tree):
         if ">>>" in text and len(cases) < MAX_DOCTESTS:
             parsed = parse_tests(text, subject.name, names)
             cases += parsed.cases
@@ -43,18 +47,34 @@ def harvest(values: Values) -> list[Node]:
     for name, expression in list(_named_values(subject.tree))[:MAX_NAMED_VALUES]:
         if node := parse_expression(expression, subject.name, ()):
             values.suggest(name, node)
-    for tree in (subject.tree, *_users(catalogue)):
-        cases += _calls_in(values, tree, names if tree is subject.tree else set())
-    return cases
+    found = real_use(catalogue)
+    own = (node for node in ast.walk(subject.tree) if isinstance(node, ast.Call))
+    cases += [*_calls_in(values, own, names), *_calls_in(values, found.elsewhere, set())]
+    prefix = f"{subject.name}:"
+    direct = (
+        example.case
+        for example in found.calls
+        if any(p.kind == nodes.REF and p.value.startswith(prefix) for p in nodes.walk(example.case))
+    )
+    cases += islice(direct, MAX_EXAMPLES)
+    return [*dict.fromkeys(cases), *_with_samples(catalogue)]
 
 
-def _docstrings(tree: ast.Module) -> Iterator[str]:
-    pending: list[ast.AST] = [tree]
-    for node in pending:
-        if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)):
-            pending += node.body
-            if text := ast.get_docstring(node):
-                yield text
+def _with_samples(catalogue: Catalogue) -> Iterator[Node]:
+    """Each function of one argument is given sample data: as a file, if it asks for a path."""
+    for target in catalogue.targets:
+        required = [each for each in target.signature.positional if each.default is NO_DEFAULT]
+        if target.form != FUNCTION or target.private or len(required) != 1:
+            continue
+        name, hint = required[0][:2]
+        is_path = not _PATH_WORDS.isdisjoint(words_of(name))
+        for file, text in real_use(catalogue).samples[:SAMPLES_PER_FUNCTION]:
+            argument = nodes.const(file if is_path else text)
+            if is_path and not conforms(argument, hint):
+                argument = nodes.call(nodes.ref("pathlib", "Path"), argument)
+            if is_path or (is_generic(name) and conforms(argument, hint)):
+                call = nodes.let(None, nodes.call(Node(nodes.REF, target.reference), argument))
+                yield nodes.case([*[Node(nodes.FILE, file, (nodes.const(text),))] * is_path, call])
 
 
 def _named_values(tree: ast.Module) -> Iterator[tuple[str, ast.expr]]:
@@ -66,40 +86,11 @@ def _named_values(tree: ast.Module) -> Iterator[tuple[str, ast.expr]]:
                     yield str(key.value), value
 
 
-def _users(catalogue: Catalogue) -> Iterator[ast.Module]:
-    """The project's other files that import the target."""
-    subject = catalogue.subject
-    stem = re.escape(subject.name.rpartition(".")[2]).encode()
-    imports = re.compile(rb"^\s*(?:from|import) [^\n]*\b" + stem + rb"\b", re.MULTILINE)
-    room, files = MAX_BYTES_PARSED, MAX_FILES_READ
-    if not catalogue.project.has_file(f"{subject.package_root}/any.py"):
-        return
-    for folder, subfolders, names in os.walk(subject.package_root):
-        subfolders[:] = sorted(s for s in subfolders if s[0] != "." and s not in _SKIPPED_FOLDERS)
-        for path in sorted(f"{folder}/{name}" for name in names if name.endswith(".py")):
-            files -= 1
-            if files < 0:
-                return
-            try:
-                with open(path, "rb") as file:
-                    source = file.read(room + 1)
-                # Our own earlier output would make a rerun differ from the first run.
-                if path == subject.path or b"covsearch" in source[:200] or len(source) > room:
-                    continue
-                if stem in source and imports.search(source):
-                    room -= len(source)
-                    yield ast.parse(source)
-            except (OSError, SyntaxError, ValueError, RecursionError):
-                continue
-
-
-def _calls_in(values: Values, tree: ast.Module, names: set[str]) -> Iterator[Node]:
+def _calls_in(values: Values, calls: Iterable[ast.Call], names: set[str]) -> Iterator[Node]:
     catalogue = values.catalogue
     module = catalogue.subject.name
     classes = {t.owner.__name__: [t] for t in catalogue.by_name.get("__init__", ()) if t.owner}
-    for node in ast.walk(tree):
-        if not isinstance(node, ast.Call):
-            continue
+    for node in calls:
         name = (dotted_name(node.func) or "").rpartition(".")[2]
         for target in catalogue.by_name.get(name) or classes.get(name) or ():
             slots = [parameter.name for parameter in target.signature.positional]

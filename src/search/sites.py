@@ -114,6 +114,15 @@ def class_of(node: Node) -> type | None:
     return found if isinstance(found, type) else None
 
 
+def making(node: Node) -> tuple[object, ...]:
+    """The calls, attributes and items by which a node gets its value, without their arguments."""
+    way: list[object] = []
+    while node.kind in (CALL, nodes.ATTR, nodes.OPERATOR):
+        way.append(node.children[-1] if node.kind == nodes.OPERATOR else node.value)
+        node = node.children[0]
+    return (*way, node.kind == REF and node.value)
+
+
 class View:
     def __init__(self, case: Node, catalogue: Catalogue, *, meant: bool = False) -> None:
         """With `meant`, the type that a parameter was meant to have counts as its annotation."""
@@ -148,7 +157,8 @@ class View:
                 self._inside((*path, 0), children[0], name or "", None)
             else:
                 self._value((*path, 0), children[0], name or "", None)
-            if name and (cls := class_of(children[0])):
+            products = self._catalogue.products
+            if name and (cls := class_of(children[0]) or products.get(making(children[0]))):
                 self.classes[name] = cls
         elif kind == nodes.ASSIGN:
             place, value = children

@@ -67,7 +67,7 @@ class Catalogue:
             if "<locals>" not in scope and (target := self._target(scope, definition)):
                 self.targets.append(target)
         self.targets += [heir for target in self.targets for heir in self._inherited(target)]
-        self.products: dict[tuple[object, ...], type] = {}  # what ways of making were seen to give
+        self.products: dict[tuple[object, ...], type] = {}  # by `sites.making`
         self.by_scope: dict[str, list[Target]] = {}
         self.by_name: dict[str, list[Target]] = {}
         for target in self.targets:
@@ -191,6 +191,8 @@ class Catalogue:
         if cls not in self._factories:
             functions = (t for t in (*self.targets, *self.entrances) if t.form == FUNCTION)
             self._factories[cls] = [t for t in functions if not t.private and self._makes(t, cls)]
+            for target in self._factories[cls]:
+                self.products.setdefault((None, target.reference), cls)
         return self._factories[cls]
 
     def _makes(self, target: Target, cls: type) -> bool:

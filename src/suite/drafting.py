@@ -60,6 +60,7 @@ class Test:
     seconds: float
     set_up: int  # the goals that the steps before its last one cover
     killed: set[int] = field(default_factory=set)  # mutants
+    is_normal_use: bool = False  # so that it stays as it is
 
 
 def _fallback(test: Test) -> tuple[Node, ...]:

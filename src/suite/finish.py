@@ -22,6 +22,7 @@ from .drafting import Drafter, Test
 from .following import checks_a_value, clean_instead
 from .hunting import Hunt
 from .mutation import Analysis
+from .normal_use import NormalUses
 from .ordering import in_source_order
 from .score import Score
 from .selection import Candidate, Choice, select
@@ -63,6 +64,7 @@ class Finish:
         """Yields each as it is made, with its discovery, in case a later test ends the process."""
         drafter, waiting = self.drafter, list(choices)
         expected = SECONDS_TO_CHECK
+        yield from ((-1, draft) for draft in drafter.drafts(self._tests))
         while waiting and monotonic() < deadline:
             # Shrinking gets only what checking will leave, going by how long it has taken so far.
             slowness = max(1, self._checking_seconds / expected)
@@ -160,9 +162,16 @@ class Finish:
             yield analysis.score(self._tests)
 
     def choose(
-        self, discoveries: list[Discovery], skip: Collection[int], separately: bool
+        self,
+        discoveries: list[Discovery],
+        skip: Collection[int],
+        separately: bool,
+        for_normal_use: float = 0.0,
     ) -> list[Choice]:
-        """Few tests for all the goals, or `separately`, each discovery for its own."""
+        """Few tests for all the goals, or `separately`, each discovery for its own.
+
+        Tests of normal use come first, for that many seconds, and the rest fill in around them.
+        """
         subject, candidates = self._catalogue.subject, []
         for number, discovery in enumerate(discoveries):
             if number not in skip:
@@ -177,6 +186,12 @@ class Finish:
         wanted = mask_of(goal for discovery in discoveries for goal in discovery.goals)
         operands = mask_of(i for i, g in enumerate(subject.goals.items) if g.kind == kinds.OPERAND)
         wanted &= ~subject.covered_at_import
+        if for_normal_use and len(discoveries) not in skip:
+            self._link.starting(len(discoveries))
+            uses = NormalUses(self.drafter, candidates)
+            self._tests += uses.tests(wanted, monotonic() + for_normal_use)
+        for test in self._tests:
+            wanted &= ~test.mask
         return select(candidates, wanted & ~operands, wanted & operands)
 
     def _time_to_check(self, choice: Choice) -> float:

@@ -118,6 +118,8 @@ class Hunt:
     def _replaces(self, parent: Test, test: Test) -> bool:
         """A stronger test in place of its parent leaves the suite as short as it was."""
         analysis = self._analysis
+        if parent.is_normal_use:
+            return False
         if test.error is not parent.error or not parent.killed <= analysis.reached_by(test):
             return False
         if not all(analysis.kill(mutant, [test]) for mutant in sorted(parent.killed)):

@@ -19,6 +19,7 @@ from ..sandbox.channel import Channel, Error, wait
 from ..sandbox.confinement import Confinement, Refusal
 from ..sandbox.forks import Fork
 from ..search.adapters.frameworks import frameworks
+from ..search.context import safely
 from ..search.island import Island
 from ..subject.catalogue import Catalogue
 from ..subject.import_errors import ImportFailure, watched
@@ -26,6 +27,7 @@ from ..subject.load import ImportsUnprobed, import_root, load, members
 from ..subject.loaded import Subject
 from ..subject.locate import LoadError, make_importable
 from ..subject.project import Project
+from ..subject.real_use import real_use
 from ..subject.route import as_installed, has_cycle, needed_folders
 from ..subject.shadow import CHANGES
 from ..suite.differences import differences
@@ -40,6 +42,7 @@ TICK_SECONDS = 0.1  # how often a fork is looked at and its progress passed on
 HANG_SECONDS = 2.0
 REPEAT_HANG_SECONDS = 0.75  # a subject that has hung once will again, and each wait is lost
 SETUP_SECONDS = 15.0  # before its first beat a fork is analysing, which a large module makes slow
+NORMAL_USE_SHARE = 0.4  # of the time for drafts, at most
 _PROBING_MODULES = ("/ctypes/util.py", "/uuid.py", "/platform.py")
 
 
@@ -116,6 +119,7 @@ def _start(
     )
     needed = needed_folders(target, own_path)
     supervisor.send(m.Ready(loaded, target.module, target.roots, needed, has_cycle(target)))
+    safely(real_use, catalogue)  # once, for the search and the finisher
     gc.freeze()  # or each fork's collector would copy every page that it looks at
     return Worker(supervisor, confinement, subject, catalogue, executor)
 
@@ -180,7 +184,8 @@ class Worker:
                 channel.send(finding)
             channel.send(m.Suite([]))
             return channel.send(m.Stop("finished"))
-        choices = finish.choose(brief.discoveries, frozenset(brief.skip), brief.separately)
+        for_use = brief.normal_use * NORMAL_USE_SHARE * brief.seconds
+        choices = finish.choose(brief.discoveries, frozenset(brief.skip), brief.separately, for_use)
         for number, draft in finish.draft(choices, began + brief.seconds, brief.separately):
             channel.send(m.Drafted(draft, number))
         channel.send(m.Suite(finish.suite()))

@@ -86,6 +86,7 @@ class Brief:
     all_seconds: float = 0.0  # for those, then findings, then mutants
     mutate: bool = False
     lines: list[int] | None = None  # the only ones to plant mutants on
+    normal_use: bool = False  # whether each public function also gets a test of that
     separately: bool = False  # a test for each discovery, however alike they are
     skip: Sequence[int] = ()  # the discoveries that have killed a finisher
     authored: Sequence[Node] = ()  # cases and values from a person or a model

@@ -13,7 +13,8 @@ from ...subject.references import is_name, is_private, last_name
 from ...testcase import nodes
 from ...testcase.nodes import Node, call, let, ref
 from ..adapters.frameworks import frameworks
-from ..sites import SPECIAL_METHODS, View
+from ..arrivals import objects_within
+from ..sites import SPECIAL_METHODS, View, making
 from ..words import snake_case
 from . import recipes
 from .values import Values
@@ -179,6 +180,13 @@ def follow_up(values: Values, case: Node, result: object) -> Node | None:
         method = rng.choice(methods)
         arguments = values.arguments(catalogue.signature_of(getattr(result, method)))
         step = let(None, call(nodes.attr(receiver, method), *arguments))
+    elif inside := list(objects_within(catalogue, result, last.children[0])):
+        cls, made = rng.choice(inside)
+        catalogue.products[making(made)] = cls
+        name = variable_for(cls.__name__, bound_names(case))
+        own = [t for t in catalogue.targets if t.owner in cls.__mro__ and not t.private]
+        step = action(values, rng.choice(own), nodes.var(name))
+        return nodes.case([*parts, let(name, made), step])
     else:
         return None
     return nodes.case([*parts, let(name, last.children[0]), step])

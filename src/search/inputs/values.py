@@ -122,6 +122,8 @@ class Values:
 
     def texts(self) -> list[str]:
         return self._pool.get(str, [])
+    def suggest_object(self, cls: type, node: Node) -> None:
+        self._keep(self._by_class.setdefault(cls, []), node, MAX_REMEMBERED)
 
     def remember_answer(self, line: int, node: Node) -> None:
         self.suggest(f"@{line}", node)
@@ -327,6 +329,10 @@ class Values:
         subclasses = catalogue.subclasses(cls)
         if subclasses and depth < MAX_DEPTH and rng.random() < (0.6 if abstract else 0.15):
             return self.instance(rng.choice(subclasses), depth + 1, exact=exact)
+        if depth < 2 and (factories := catalogue.factories(cls)) and rng.random() < 0.3:
+            factory = rng.choice(factories)
+            made = Node(nodes.REF, factory.reference)
+            return call(made, *self.arguments(factory.signature, depth + 1))
         reference = catalogue.reference(cls)
         if stands_in and not exact:
             hard = abstract or depth > 1 or not known

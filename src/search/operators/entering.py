@@ -9,8 +9,10 @@ from ...testcase.nodes import Node
 from ..context import Context, safely
 from ..inputs import steps
 from ..trials import Trials
-from . import structures
+from . import fronts, structures
 from .pursuit import Pursuit
+
+FRONT_SHARE = 0.35  # of new cases, where the project has entrances
 
 
 def start_anew(pursuit: Pursuit) -> None:
@@ -19,7 +21,9 @@ def start_anew(pursuit: Pursuit) -> None:
 
 def enter(context: Context, trials: Trials, goal: Goal) -> None:
     trials.runner.start_afresh()
-    if case := fresh_case(context, goal):
+    if fronts.are_open(context) and context.rng.random() < FRONT_SHARE:
+        fronts.enter(context, trials, goal.scope)
+    elif case := fresh_case(context, goal):
         if context.can("structures") and context.rng.random() < 0.3:
             editor = context.new_editor(case)
             has_lists = any(site.node.kind == nodes.LIST for site in editor.view.sites)
@@ -47,6 +51,8 @@ def _way_into(context: Context, scope: str) -> Target | None:
         return rng.choice(context.doors)
     for _ in range(4):
         own = catalogue.by_scope.get(scope)
+        if own and not context.values.may_call_private:
+            own = [each for each in own if not each.private]
         target = rng.choice(own) if own else None
         direct = target is not None and (not target.private or context.values.may_call_private)
         callers = catalogue.callers(scope)

@@ -36,6 +36,7 @@ from .references import last_name, resolve
 
 # Together these keep reading to a fraction of a second.
 MAX_BYTES_PARSED = 250_000  # of code, and as much again of tests
+MAX_BYTES_WALKED = 100_000
 MAX_LINES_READ = 1200  # of each kind of source
 MAX_BODIES_PER_NAME = 6  # functions or tests that are read for calling one name
 MAX_ROWS = 6  # of one table of tests
@@ -59,13 +60,15 @@ class Sample(NamedTuple):
     text: str
 
 
-class Examples:
-    """Both lists are in the order of how well their sources show ordinary use."""
+class RealUse:
+    """The lists are in the order of how well their sources show ordinary use."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.calls: list[Example] = []
         self.samples: list[Sample] = []
+        self.elsewhere: list[ast.Call] = []  # in other files, also those with unknown arguments
         self._subject = catalogue.subject
+        self._walked = 0
         public = [t for t in (*catalogue.targets, *catalogue.entrances) if not t.private]
         self._names = {name for t in public for name in (t.name, last_name(t.reference))}
         self._lifter = Lifter(catalogue, self._names)
@@ -126,6 +129,9 @@ class Examples:
             room -= len(document.text) * (not is_own)
             text = subject.source if is_own else document.text
             if tree := subject.tree if is_own else parsed(text):
+                if not is_own and self._walked + len(text) <= MAX_BYTES_WALKED:
+                    self._walked += len(text)
+                    self.elsewhere += [n for n in ast.walk(tree) if isinstance(n, ast.Call)]
                 if document.kind == files.TEST:
                     self._tests(tree, text.split("\n"), shared.get(os.path.dirname(document.path)))
                 else:
@@ -202,9 +208,9 @@ class Examples:
 
 
 @lru_cache(1)
-def examples_in(catalogue: Catalogue) -> Examples:
+def real_use(catalogue: Catalogue) -> RealUse:
     """A worker reads them once, for all its forks."""
-    return Examples(catalogue)
+    return RealUse(catalogue)
 
 
 def docstrings(tree: ast.Module) -> Iterator[str]:

@@ -1,0 +1,196 @@
+"""Enters by the front door: through what is public elsewhere in the project, with real input."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from functools import lru_cache
+
+from ...execution import outcome
+from ...execution.outcome import Run
+from ...instrument.goals import ids_of
+from ...subject.catalogue import Catalogue, Target
+from ...subject.real_use import real_use
+from ...testcase import nodes
+from ...testcase.nodes import Node, const
+from ..arrivals import objects_within, watching
+from ..context import Context, safely
+from ..editor import Editor
+from ..inputs import regexes, steps
+from ..sites import Site, View, conforms, making
+from ..trials import Trials
+from ..words import pieces
+from .pursuit import Pursuit
+
+KNOCKS = 3  # made-up cases for each entrance, before it is taken to lead elsewhere
+MAX_KNOCKING = 2500  # cost; entrances that are slow to run must leave time for the rest
+MAX_EXAMPLES = 120
+MAX_WATCHED = 25  # runs whose inner calls are looked at, which is slow
+MAX_KEPT = 6  # cases for each function that they got into
+MAX_PIECES = 4  # of a text that is composed
+_LIKE_A_PATTERN = re.compile(r"\(\?|\\[dws]|[\])][+*{]|\{\d+,")
+_JOINTS = (" ", " ", " ", "", "\n", "\n", "\n\n", ";", ", ")
+
+
+class Fronts:
+    """The cases that got in through an entrance, for each function of the module's."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.by_scope: dict[str, list[Node]] = {}
+        self.texts: list[str] = []  # real input
+        self.patterns: list[re.Pattern[str]] = []  # that the module keeps as plain strings
+        self.references = {target.reference for target in catalogue.entrances}
+        self.watched = 0
+        for constant in catalogue.constants:
+            if type(constant) is str and _LIKE_A_PATTERN.search(constant):
+                with suppress(re.error, RecursionError, OverflowError):
+                    self.patterns.append(re.compile(constant, re.MULTILINE))
+
+    def is_entered_by(self, case: Node) -> bool:
+        return any(p.kind == nodes.REF and p.value in self.references for p in nodes.walk(case))
+
+
+@lru_cache(1)
+def fronts_of(catalogue: Catalogue) -> Fronts:
+    """Both populations share them."""
+    return Fronts(catalogue)
+
+
+def are_open(context: Context) -> float:
+    """A search for one goal or one call has been told its way in."""
+    settings = context.settings
+    return context.can("harvest") and settings.wants_clean and bool(context.catalogue.entrances)
+
+
+def knock(context: Context, trials: Trials) -> None:
+    """Tries each entrance: as people have used it, then with samples, then with made-up values."""
+    if not are_open(context):
+        return
+    catalogue, pace = context.catalogue, trials.runner.pace
+    fronts, found = fronts_of(catalogue), real_use(catalogue)
+    limit = pace.spent + MAX_KNOCKING
+    examples = [each.case for each in found.calls if fronts.is_entered_by(each.case)]
+    fronts.texts += [each.text for each in found.samples]
+    for case in examples[:MAX_EXAMPLES]:
+        if pace.spent < limit - MAX_KNOCKING / 2 and _try(context, trials, case).mask:
+            sites = safely(_text_sites, context.new_editor(case).view) or []
+            fronts.texts += [site.node.value for site in sites[:1]]
+    for target in catalogue.entrances:
+        for turn in range(KNOCKS):
+            made = safely(_with_text, context, target, turn) if pace.spent < limit else None
+            if made is None or _try(context, trials, made).verdict == outcome.REFUSED:
+                break
+
+
+def _with_text(context: Context, target: Target, turn: int) -> Node | None:
+    editor = context.new_editor(steps.new_case(context.values, target))
+    sites, texts = _text_sites(editor.view), fronts_of(context.catalogue).texts
+    if sites and texts and turn:
+        return editor.put(sites[0], const(context.rng.choice(texts)))
+    return editor.case
+
+
+def _try(context: Context, trials: Trials, case: Node) -> Run:
+    fronts, reached = fronts_of(context.catalogue), context.population.reached
+    trials.runner.start_afresh()
+    run = trials.attempt(case, compete=True)
+    if run.verdict <= outcome.RAISED and run.mask:
+        _keep(context, case, run)
+        if run.mask & ~reached and fronts.watched < MAX_WATCHED:
+            fronts.watched += 1
+            _learn(context, trials, case)
+    return run
+
+
+def _keep(context: Context, case: Node, run: Run) -> None:
+    by_scope, goals = fronts_of(context.catalogue).by_scope, context.goals.items
+    for scope in dict.fromkeys(goals[number].scope for number in ids_of(run.mask)):
+        kept = by_scope.setdefault(scope, [])
+        kept.append(case)
+        if len(kept) > MAX_KEPT:
+            del kept[context.rng.randrange(len(kept))]
+
+
+def _learn(context: Context, trials: Trials, case: Node) -> None:
+    """What the functions on the way were given, and which objects came back."""
+    catalogue, values = context.catalogue, context.values
+    with watching(catalogue) as arrivals:
+        run = trials.runner.execute(case)
+    for arrival in arrivals:
+        for name, node in arrival.arguments.items():
+            values.suggest(name, node)
+    last, result = case.children[-1], run.results.get(len(case.children) - 1)
+    if len(case.children) == 1 and last.kind == nodes.LET:
+        for cls, made in safely(list, objects_within(catalogue, result, last.children[0])) or ():
+            catalogue.products[making(made)] = cls
+            for base in cls.__mro__:
+                if catalogue.project.has_module(str(base.__module__)):
+                    values.suggest_object(base, made)
+
+
+def case_for(context: Context, scope: str) -> Node | None:
+    """One that has got into the function, or else one that may."""
+    by_scope, rng = fronts_of(context.catalogue).by_scope, context.rng
+    near = [scope, *(target.scope for target in context.catalogue.callers(scope))]
+    known = next(filter(None, map(by_scope.get, near)), None)
+    if known is None and by_scope:
+        known = rng.choice(list(by_scope.values()))
+    if known and rng.random() < 0.9:
+        return rng.choice(known)
+    return safely(steps.new_case, context.values, rng.choice(context.catalogue.entrances))
+
+
+def enter(context: Context, trials: Trials, scope: str, parent: Node | None = None) -> None:
+    """Gives an entrance text that is made of what the function looks for."""
+    fronts, rng = fronts_of(context.catalogue), context.rng
+    stays = parent is not None and fronts.is_entered_by(parent) and rng.random() < 0.7
+    case = parent if stays else case_for(context, scope)
+    if case is not None:
+        case = safely(_composed, context.new_editor(case), scope, parent) or case
+        reached = context.population.reached
+        run = trials.attempt(case, 0.1)
+        is_news = run.mask & ~reached or scope not in fronts.by_scope
+        if run.verdict <= outcome.RAISED and run.mask and is_news and context.allows(case):
+            _keep(context, case, run)
+
+
+def pursue(pursuit: Pursuit) -> None:
+    enter(pursuit.context, pursuit.trials, pursuit.goal.scope, pursuit.parent.case)
+
+
+def _composed(editor: Editor, scope: str, parent: Node | None) -> Node | None:
+    rng, sites = editor.rng, _text_sites(editor.view)
+    if not sites:
+        return None
+    site = sites[0] if rng.random() < 0.8 else rng.choice(sites)
+    parts = pieces(site.node.value) if rng.random() < 0.6 else []
+    for _ in range(rng.randint(1, MAX_PIECES) if rng.random() < 0.4 else 1):
+        at = rng.choice((0, len(parts), rng.randint(0, len(parts))))
+        new = [_piece(editor, scope, parent)]
+        joint = [rng.choice(_JOINTS)] * bool(parts)
+        new = new + joint if at == 0 else joint + new + joint * (at < len(parts))
+        parts[at : at + (rng.random() < 0.2)] = new
+    return editor.put(site, const("".join(parts)))
+
+
+def _piece(editor: Editor, scope: str, parent: Node | None) -> str:
+    rng, values, fronts = editor.rng, editor.values, fronts_of(editor.catalogue)
+    roll = rng.random()
+    patterns = [*fronts.patterns, *(p for p in values.patterns if type(p.pattern) is str)]
+    if roll < 0.3 and patterns:
+        return str(regexes.sample(rng.choice(patterns), rng))
+    if roll < 0.45 and fronts.texts:
+        text = rng.choice(fronts.texts)
+        return text if rng.random() < 0.4 else rng.choice(text.split("\n"))
+    near = editor.catalogue.facts(scope).constants
+    if roll < 0.55 and parent:  # what a direct call needed may well be what the entrance needs
+        near = [part.value for part in nodes.walk(parent) if part.kind == nodes.CONST]
+    texts = [each for each in near if type(each) is str]
+    return rng.choice(texts) if texts and roll < 0.85 else values.text()
+
+
+def _text_sites(view: View) -> list[Site]:
+    """The last call's come first."""
+    texts = (s for s in view.sites if s.node.kind == nodes.CONST and type(s.node.value) is str)
+    free = (site for site in texts if conforms(const("any text"), site.hint))
+    return sorted(free, key=lambda site: (-site.path[0], -len(site.node.value) // 20))

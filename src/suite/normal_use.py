@@ -1,0 +1,297 @@
+"""Gives each public function a test of its normal use, with data like its real data.
+
+An example that a person wrote is best. Next is what the function was seen to get while such an
+example ran. Otherwise it is the most ordinary call that a short climb finds.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from random import Random
+from time import monotonic
+from typing import NamedTuple
+
+from ..execution import outcome
+from ..execution.executor import FUEL, PLAIN
+from ..execution.outcome import Run
+from ..instrument.goals import LINE, Goal, mask_of
+from ..search.arrivals import watching
+from ..search.context import safely
+from ..search.editor import Editor
+from ..search.harvest import harvest
+from ..search.inputs import steps
+from ..search.inputs.values import Values
+from ..search.operators import mutations
+from ..search.sites import Site, View, class_of
+from ..search.words import WORDS, guesses, is_generic
+from ..subject import catalogue as forms
+from ..subject.catalogue import Target
+from ..subject.real_use import real_use
+from ..subject.references import last_name, literal
+from ..testcase import nodes
+from ..testcase.nodes import Node, const
+from .drafting import Drafter, Test
+from .selection import Candidate
+
+MAX_EXAMPLES = 6  # tried for one function
+MAX_WATCHED = 12  # examples whose inner calls are looked at
+FRESH_CASES, CLIMBING_STEPS = 6, 24  # runs for a function that has no example
+MAX_STEPS = 4  # of a case that is made up
+MAX_NUMBER = 10**10
+_SENTENCE = "hello big world"
+_FORMS = (forms.FUNCTION, forms.METHOD, forms.GETTER)
+
+
+class Worth(NamedTuple):
+    """Of a call as an example of normal use. Greater is better."""
+
+    is_ordinary: bool
+    tells: bool  # its result is neither empty nor just what it was given
+    fewer_oddities: int
+    goals: int  # of the function's own lines
+    brevity: int
+
+
+class NormalUses:
+    def __init__(self, drafter: Drafter, candidates: list[Candidate]) -> None:
+        self._drafter, self._catalogue = drafter, drafter.catalogue
+        self._candidates = [each for each in candidates if each.discovery.rank[:2] == (0, 0)]
+        self._values = Values(self._catalogue, Random(0))
+        self._values.is_clean = True
+        self._seen: dict[str, list[Node]] = {}  # by scope
+        self._harvested: list[Node] = []
+        self._lines: dict[str, list[int]] = {}
+        for number, goal in enumerate(self._catalogue.subject.goals.items):
+            if goal.kind == LINE:
+                self._lines.setdefault(goal.scope, []).append(number)
+
+    def tests(self, wanted: int, until: float) -> Iterator[Test]:
+        """For the functions whose first line is wanted. Examples go first, being cheap."""
+        public = {
+            target.scope: target
+            for target in reversed(self._catalogue.targets)
+            if target.form in _FORMS and not target.private and target.scope in self._lines
+            if target.name == "__call__" or not target.name.startswith("__")
+        }
+        left = [t for t in reversed(public.values()) if wanted & mask_of(self._lines[t.scope][:1])]
+        left.sort(key=lambda target: target.form == forms.GETTER)
+        for make in (self._from_example, self._from_arrival, self._made_up):
+            for target in left[:]:
+                if monotonic() > until:
+                    return
+                case = safely(make, target, until)
+                if case and (test := self._described(case)):
+                    left.remove(target)
+                    yield test
+            if left and make == self._from_example:
+                safely(self._look_around, until)
+
+    def _described(self, case: Node) -> Test | None:
+        drafter = self._drafter
+        test = drafter.describe(case, drafter.run(case).mask, drafter.ranking.rank(case)[2])
+        if test is not None:
+            test.is_normal_use = True
+        return test
+
+    def _from_example(self, target: Target, until: float) -> Node | None:
+        known = real_use(self._catalogue).calls
+        named = [each.case for each in known if each.name == target.name]
+        owner = target.owner.__name__ if target.owner else ""
+        named.sort(key=lambda case: not any(owner in str(p.value) for p in nodes.walk(case)))
+        return self._first_telling(target, named)
+
+    def _from_arrival(self, target: Target, until: float) -> Node | None:
+        seen = [case for case in self._harvested if _calls(case, target)]
+        seen += self._seen.get(target.scope, [])
+        return self._first_telling(target, [c for c in seen if not _has_empty_input(c)], True)
+
+    def _first_telling(self, target: Target, cases: list[Node], must: bool = False) -> Node | None:
+        fallback = None
+        for case in cases[:MAX_EXAMPLES]:
+            if self._drafter.ranking.rank(case)[0] or not (worth := self._worth(target, case)):
+                continue
+            if worth.tells and not _has_empty_input(case):
+                return self._without_idle_steps(case)
+            fallback = fallback or case
+        return None if must or fallback is None else self._without_idle_steps(fallback)
+
+    def _without_idle_steps(self, case: Node) -> Node:
+        """An example also shows other things, which the call does not depend on."""
+
+        def ending(each: Node) -> object:
+            run = self._run(each)
+            return run.verdict, run.trail[run.acted_at :], _spelled(run, each)
+
+        expected = ending(case)
+        for index in reversed(range(len(case.children) - 1)):
+            part = case.children[index]
+            is_read = part.kind == nodes.LET and not part.value
+            is_read = is_read and self._run(case).results.get(index) is not None
+            if is_read or part.kind in nodes.GIVENS:
+                shorter = nodes.replace(case, (index,), None)
+                case = shorter if ending(shorter) == expected else case
+        return case
+
+    def _look_around(self, until: float) -> None:
+        """Learns values from the examples, from what those pass on, and from the search."""
+        catalogue, values = self._catalogue, self._values
+        for case in harvest(values):
+            self._harvested.append(case)
+            values.remember(View(case, catalogue), 0)
+        firsts = {each.name: each.case for each in reversed(real_use(catalogue).calls)}
+        for case in list(reversed(firsts.values()))[:MAX_WATCHED]:
+            if monotonic() < until:
+                with watching(catalogue) as arrivals:
+                    run = self._run(case)
+                if run.verdict == outcome.RETURNED:
+                    values.remember(View(case, catalogue), len(case.children))
+                    for arrival in arrivals:
+                        if call := arrival.as_call():
+                            self._seen.setdefault(arrival.target.scope, []).append(call)
+
+    def _made_up(self, target: Target, until: float) -> Node | None:
+        values, own = self._values, mask_of(self._lines[target.scope])
+        cases = [each.discovery.case for each in self._candidates if each.mask & own]
+        cases = [case for case in cases if _calls(case, target)][:MAX_EXAMPLES]
+        if not cases and not self._takes_plain_data(target):
+            return None  # its users reach it through something else
+        values.near = ()
+        cases += filter(None, (safely(steps.new_case, values, target) for _ in range(FRESH_CASES)))
+        rated = [(worth, case) for case in cases if (worth := self._worth(target, case))]
+        if not rated:
+            return None
+        best, case = max(rated, key=lambda each: each[0])
+        for _ in range(CLIMBING_STEPS):
+            if (best.is_ordinary and best.tells) or monotonic() > until:
+                break
+            changed = safely(self._varied, target, case)
+            if changed and (worth := self._worth(target, changed)) and worth > best:
+                best, case = worth, changed
+        if not (best.is_ordinary and best.tells):
+            return None
+        return self._polished(target, case, until)
+
+    def _takes_plain_data(self, target: Target) -> bool:
+        case = safely(steps.new_case, self._values, target)
+        last = case.children[-1] if case else nodes.NONE
+        is_typed = all(p.hint or getattr(p, "meant", None) for p in target.signature.positional)
+        return bool(case) and is_typed and not any(map(class_of, nodes.walk(last)))
+
+    def _varied(self, target: Target, case: Node) -> Node | None:
+        values = self._values
+        editor, rng = Editor(values, View(case, self._catalogue)), values.rng
+        sites = [site for site in editor.view.sites if _is_odd(site)]
+        if editor.view.classes and len(case.children) < MAX_STEPS and rng.random() < 0.4:
+            return mutations.add_step(editor, Goal(LINE, target.line, target.line, ""))
+        if not (sites := sites or editor.view.sites):
+            return None
+        site = rng.choice(sites)
+        if site.removal and rng.random() < 0.4:
+            return mutations.without(case, site.removal)
+        if site.node.kind in (nodes.LIST, nodes.DICT) and not site.node.children:
+            return editor.put(site, editor.resized(site, 2))
+        if type(site.node.value) is str and rng.random() < 0.3:
+            return editor.put(site, const(self._text_for(site)))
+        return editor.put(site, values.for_slot(site.name, site.hint))
+
+    def _text_for(self, site: Site) -> str:
+        samples = real_use(self._catalogue).samples
+        texts = [each.text for each in samples if is_generic(site.name)] + [_SENTENCE]
+        return str(self._values.rng.choice([g for g in guesses(site.name) if g] or texts))
+
+    def _polished(self, target: Target, case: Node, until: float) -> Node:
+        """The shrinker puts usual values in place of the search's, and may take nothing away."""
+        case = self._without_idle_steps(case)
+        drafter, size = self._drafter, _size(case)
+        keeps_goals = drafter.keeping_goals(case, self._run(case).mask)
+
+        def holds(other: Node) -> bool:
+            worth = self._worth(target, other) if _size(other) == size else None
+            return bool(worth and worth.is_ordinary and worth.tells and keeps_goals(other))
+
+        case = drafter.shrink(case, holds, until)
+        callees = self._catalogue.facts(target.scope).callees
+        expected = _spelled(self._run(case), case)
+        for site in View(case, self._catalogue).sites if expected else ():
+            if type(text := site.node.value) is str and site.node.kind == nodes.CONST:
+                changed = nodes.replace(case, site.path, const(_untidy(text, callees)))
+                if changed != case and _spelled(self._run(changed), changed) == expected:
+                    return changed
+        return case
+
+    def _run(self, case: Node) -> Run:
+        return self._drafter.run(case, PLAIN, 10 * FUEL)
+
+    def _worth(self, target: Target, case: Node) -> Worth | None:
+        """None unless its last step calls the function, which returns."""
+        if not _calls(case, target) or self._drafter.ranking.rank(case)[0]:
+            return None
+        run = self._run(case)
+        own = run.mask & mask_of(self._lines[target.scope])
+        if run.verdict != outcome.RETURNED or not own:
+            return None
+        result, spelled = run.results.get(len(case.children) - 1), _spelled(run, case)
+        is_empty = spelled is not None and not (spelled.value or spelled.children)
+        is_echo = spelled is not None and spelled in case.children[-1].children[0].children[1:]
+        returns = self._catalogue.facts(target.scope).returns
+        tells = not returns or not (is_empty or is_echo or result is None)
+        odd = sum(map(_is_odd, View(case, self._catalogue).sites))
+        return Worth(not odd, tells, -odd, own.bit_count(), -_size(case))
+
+
+def _calls(case: Node, target: Target) -> bool:
+    last = case.children[-1]
+    node = last.children[0] if last.kind == nodes.LET else nodes.NONE
+    node = node.children[0] if node.kind == nodes.DRIVE else node
+    callee = node.children[0] if node.kind == nodes.CALL else node
+    if target.name == "__call__":
+        return node.kind == nodes.CALL and callee.kind == nodes.VAR
+    if target.form == forms.FUNCTION and not target.owner:
+        return callee == Node(nodes.REF, target.reference)
+    return callee.kind in (nodes.REF, nodes.ATTR) and last_name(callee.value) == target.name
+
+
+def _spelled(run: Run, case: Node) -> Node | None:
+    with suppress(Exception):
+        return None if run.error else literal(run.results.get(len(case.children) - 1))
+    return None
+
+
+def _is_odd(site: Site) -> bool:
+    """Whether the value is an edge case, or something that only a search would pass."""
+    kind, value, children = site.node
+    if kind in (nodes.LIST, nodes.TUPLE, nodes.SET, nodes.DICT):
+        return not children and bool(site.name) and not guesses(site.name)
+    if kind == nodes.REF:
+        return str(value).startswith("builtins:")
+    if kind == nodes.CALL and children[0].value in ("re:match", "re:search"):
+        return True
+    if kind != nodes.CONST or type(value) is bool:
+        return False
+    if type(value) in (int, float):
+        return bool(site.name) and not (0 < value < MAX_NUMBER and math.isfinite(value))
+    if type(value) is bytes:
+        value = value.decode("latin-1")
+    if type(value) is not str:
+        return True
+    is_guess = value in WORDS and site.hint is None and not guesses(site.name)
+    is_legible = "".join(value.split()).isprintable() and any(map(str.isalnum, value))
+    return is_guess or not (is_legible or value in guesses(site.name))
+
+
+def _has_empty_input(case: Node) -> bool:
+    arguments = case.children[-1].children[0].children[1:]
+    return any(not each.children and each.value in (None, "", b"") for each in arguments)
+
+
+def _untidy(text: str, callees: list[str]) -> str:
+    """Text on which the function's own tidying has something to do."""
+    if not {"lower", "casefold"}.isdisjoint(callees) and text.islower():
+        text = text.title()
+    return f" {text} " if "strip" in callees else text
+
+
+def _size(case: Node) -> int:
+    return sum(1 for _ in nodes.walk(case))
