@@ -68,16 +68,19 @@ def expect(
     without=(),
     mutate=False,
     authored=False,
+    files=None,
+    module=MODULE,
 ) -> Written:
     """Search for `within` executions, then draft. `covered` says whether that covers all of the
     snippet, and its text `has` and `lacks` those strings.
 
     With `start`, the source of tests, there is no search: those tests are what is shrunk, checked
-    and named, as if the search had made them unless `authored`.
+    and named, as if the search had made them unless `authored`. `files` are the rest of the
+    project, by path, in which the snippet is `module`.
     """
     without = (*without, "search") if start else tuple(without)
     settings = SearchSettings(1, HIGHEST_RUNG[mocks], within, without=without, wants_clean=True)
-    with _loaded(source) as (catalogue, executor):
+    with _loaded(source, files, module) as (catalogue, executor):
         written = _generate(catalogue, executor, settings, start, mutate, authored)
     if covered is not None:
         assert (written.coverage == 100) == covered, f"{written.coverage}%\n{written.text}"
@@ -98,13 +101,15 @@ def _generate(catalogue, executor, settings, start, mutate, authored):
         Finish(catalogue, executor, link, parsed.cases if authored else (), may_stub),
         time.monotonic() + PATIENCE,
     )
-    list(finish.draft(finish.choose(link.archive.discoveries(), (), False), deadline, False))
+    for_use = PATIENCE * {"search", "harvest"}.isdisjoint(settings.without)
+    choices = finish.choose(link.archive.discoveries(), (), False, for_use)
+    list(finish.draft(choices, deadline, False))
     scores = list(finish.strengthen(None, deadline)) if mutate else []
     drafts = finish.suite()
     reached = {goal for draft in drafts for goal in ids_of(executor.covered_by(draft.case))}
     coverage = Archive(subject.goals, subject.covered_at_import).coverage_with(reached)
     return Written(
-        render_file(MODULE, drafts).text, coverage, scores[-1] if scores else None, drafts
+        render_file(subject.name, drafts).text, coverage, scores[-1] if scores else None, drafts
     )
 
 
@@ -126,13 +131,15 @@ class _Link:
 
 
 @contextmanager
-def _loaded(source):
+def _loaded(source, files=None, module=MODULE):
     """What a worker does as it starts, and then all of that undone."""
     with tempfile.TemporaryDirectory() as folder, _process_restored():
         root, scratch = Path(folder).resolve() / "project", Path(folder).resolve() / "scratch"
         for made in (root, scratch / "tmp"):
             made.mkdir(parents=True)
-        (root / f"{MODULE}.py").write_text(textwrap.dedent(source).lstrip("\n"))
+        for path, text in {f"{module.replace('.', '/')}.py": source, **(files or {})}.items():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_text(textwrap.dedent(text).lstrip("\n"))
         os.chdir(root)
         os.environ.clear()
         os.environ.update(PATH=os.defpath, HOME=str(scratch), TMPDIR=str(scratch / "tmp"))
@@ -140,13 +147,14 @@ def _loaded(source):
         prepare_process()
         try:
             with _audited(str(scratch), str(root)) as confinement:
-                subject = load(Target(MODULE, (str(root),)))
+                subject = load(Target(module, (str(root),)))
                 frameworks(catalogue := Catalogue(subject))
                 executor = Executor(subject, confinement, str(scratch))
                 executor.enter()
                 yield catalogue, executor
         finally:
-            sys.modules.pop(MODULE, None)
+            for name in [n for n in sys.modules if n.partition(".")[0] == module.partition(".")[0]]:
+                del sys.modules[name]
 
 
 @contextmanager

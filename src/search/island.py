@@ -18,6 +18,7 @@ from .exchange import Exchange, Stop
 from .frontier import stuck_goals
 from .harvest import harvest
 from .link import ALL_COVERED, DOUBTFUL, SATURATED, Inbox, Link, SearchSettings
+from .operators import fronts
 from .operators.cleaning import cleaned
 from .population import Individual
 
@@ -69,6 +70,8 @@ class Island:
             evolution = self._suited_to(case)
             evolution.resume()
             evolution.intake.admit(case)
+        main.resume()
+        fronts.knock(context, main.trials)
         main.enter_stage(0)
 
     def _take_only_seeds(self) -> None:

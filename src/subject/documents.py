@@ -62,7 +62,9 @@ def blocks_in(page: str) -> list[Block]:
     page += "\n"
     shown = [(m.start(), m[3], m[4]) for m in _FENCED.finditer(page)]
     shown += [(m.start(), m[2] or "", m[3]) for m in _INDENTED.finditer(page)]
-    blocks = [Block(name.lower(), textwrap.dedent(text).strip("\n")) for _, name, text in sorted(shown)]
+    blocks = [
+        Block(name.lower(), textwrap.dedent(text).strip("\n")) for _, name, text in sorted(shown)
+    ]
     blocks = [block for block in blocks if block.text and ">>>" not in block.text]
     return blocks + [Block("pycon", _FENCE_LINE.sub("", page))] * (">>> " in page)
 

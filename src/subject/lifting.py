@@ -20,7 +20,9 @@ _VALUE_MODULES = frozenset(
     "builtins collections datetime decimal fractions io json math operator pathlib re string"
     " textwrap uuid zoneinfo".split()
 )
-_RUNS_CODE = frozenset("__import__ breakpoint compile eval exec exit help input quit setattr".split())
+_RUNS_CODE = frozenset(
+    "__import__ breakpoint compile eval exec exit help input quit setattr".split()
+)
 _FOREIGN = frozenset({nodes.VERBATIM, nodes.STANDIN, nodes.STUB, nodes.SUBCLASS, nodes.TWEAK})
 
 
@@ -112,7 +114,11 @@ class Lifter:
                 raise _Unfit
         elif found is None or module.startswith(("pytest", "_pytest", "mock")):
             raise _Unfit
-        return nodes.ref(module, ".".join([head, *path])) if head or found else Node(nodes.REF, reference)
+        return (
+            nodes.ref(module, ".".join([head, *path]))
+            if head or found
+            else Node(nodes.REF, reference)
+        )
 
 
 def _needed(before: list[Node], last: Node) -> list[Node] | None:

@@ -20,7 +20,6 @@ from itertools import islice
 from types import FunctionType
 from typing import NamedTuple
 
-from ..testcase import nodes
 from ..testcase.nodes import Node
 from ..testcase.read.flattening import flat_tests
 from ..testcase.read.reader import read_test
@@ -184,7 +183,10 @@ class RealUse:
         with suppress(Exception):  # whatever the text, what was read so far is kept
             for case, _ in read_test(body, Scope(module, names, guessing=True)):
                 for name, lifted in self._lifter.calls_in(case):
-                    if self._counts[name] < MAX_EXAMPLES_PER_NAME and repr(lifted) not in self._seen:
+                    if (
+                        self._counts[name] < MAX_EXAMPLES_PER_NAME
+                        and repr(lifted) not in self._seen
+                    ):
                         self._seen.add(repr(lifted))
                         self._counts[name] += 1
                         self.calls.append(Example(name, lifted))
@@ -194,9 +196,15 @@ class RealUse:
         ending = file.rpartition(".")[2].lower()
         package = _globals(self._subject.name.partition(".")[0])
         about = f"{self._subject.name} {package.get('__doc__')} {self._subject.source}".lower()
-        if len(self.samples) < MAX_TEXTS and (ending in about or _ALSO_CALLED.get(ending, "\0") in about):
+        if len(self.samples) < MAX_TEXTS and (
+            ending in about or _ALSO_CALLED.get(ending, "\0") in about
+        ):
             if len(text) > MAX_TEXT:
-                text = "" if ending in ("json", "xml") else text[: text.rfind("\n", 0, MAX_TEXT // 2) + 1]
+                text = (
+                    ""
+                    if ending in ("json", "xml")
+                    else text[: text.rfind("\n", 0, MAX_TEXT // 2) + 1]
+                )
             if text.strip():
                 self.samples.append(Sample(file, text))
 

@@ -8,7 +8,7 @@ from ...instrument.goals import Goal
 from ...testcase.nodes import Node
 from ..context import Context, safely
 from ..editor import Editor
-from . import cleaning, crash_inputs, entering, guided, local, mutations, structures
+from . import cleaning, crash_inputs, entering, fronts, guided, local, mutations, structures
 from .pursuit import Operator, Pursuit
 
 ALGORITHM_BOOST = 4  # of the structural operators, where the module's functions take lists
@@ -55,6 +55,7 @@ OPERATORS = {
     "regenerate": Operator(_blind(structures.regenerate), 6, suits=_algorithms),
     "perturb": Operator(_blind(structures.perturb), 8, suits=_algorithms),
     "clean": Operator(cleaning.from_scaffold, 5, persistence=0.3, suits=lambda c: c.is_clean),
+    "front": Operator(fronts.pursue, 20, suits=fronts.are_open),
     "spoil": Operator(_blind(crash_inputs.spoil), 25, suits=_crashes),
 }
 
