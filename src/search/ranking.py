@@ -13,6 +13,7 @@ from .smells import Smells
 
 CHARACTERS_PER_NODE = 6  # how much text is as much to read as one more node
 STEP_WEIGHT = 3
+ENTRANCE_WEIGHT = 4  # a direct call that is about as short tests less of other modules' code
 
 Rank = tuple[int, int, int, int]  # see Discovery.rank
 
@@ -25,6 +26,7 @@ _RUNGS = {
 class Ranking:
     def __init__(self, catalogue: Catalogue) -> None:
         self._smells = Smells(catalogue)
+        self._entrances = {target.reference for target in catalogue.entrances}
         self._patches: dict[str, int] = {}
 
     def learn_boundary(self, reference: str) -> None:
@@ -56,6 +58,7 @@ class Ranking:
             if kind == nodes.PATCH:
                 rung = max(rung, self.patch_rung(value))
             elif kind == nodes.REF:
+                size += ENTRANCE_WEIGHT * (value in self._entrances)
                 if value.startswith(("unittest.mock:", "mock:", "unittest:mock")):
                     rung = max(rung, STAND_INS)
             elif kind == nodes.VERBATIM:

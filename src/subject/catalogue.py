@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from types import FunctionType
@@ -168,8 +169,10 @@ class Catalogue:
     @cached_property
     def entrances(self) -> list[Target]:
         """What else of the project's is public and may lead here, the likeliest first."""
-        exports = exports_near(self.subject, self.project)
-        found = [list(islice(self._entrances_of(*each), MAX_METHODS)) for each in exports]
+        found: list[list[Target]] = []
+        with suppress(Exception):  # looking at the project's objects may run their code
+            for export in exports_near(self.subject, self.project)[:MAX_ENTRANCES]:
+                found.append(list(islice(self._entrances_of(*export), MAX_METHODS)))
         found.sort(key=lambda targets: any(target.owner for target in targets))
         return [target for targets in found for target in targets][:MAX_ENTRANCES]
 

@@ -15,7 +15,8 @@ from .project import Project
 from .references import fields_of, is_name
 from .signatures import functions_behind
 
-MAX_DISTANCE = 4  # calls from the target; from further off, an input says little about what it gets
+# Calls from the target. From further off, an input says little about what the target gets.
+MAX_DISTANCE, MAX_INNER_DISTANCE = 7, 2
 MAX_UNITS = 3000  # functions, classes and objects whose names are followed
 _PROGRAMS = frozenset({"main", "run", "cli", "app"})  # they take no input but the whole world
 
@@ -26,7 +27,7 @@ class Export(NamedTuple):
 
 
 def exports_near(subject: Subject, project: Project) -> list[Export]:
-    """Each under its shortest name. The top package's come first, then the nearest."""
+    """Each under its shortest name. The nearest come first."""
     named: dict[int, Export] = {}
     for module in sorted(project.modules, key=lambda each: each.__name__.count(".")):
         if module is not subject.module and _is_public(module.__name__):
@@ -35,13 +36,18 @@ def exports_near(subject: Subject, project: Project) -> list[Export]:
                     named.setdefault(id(thing), Export(f"{module.__name__}:{name}", thing))
     top = f"{subject.name.partition('.')[0]}:"
     distances = _distances([each.thing for each in named.values()], subject, project)
-    ranked = []
-    for key, export in named.items():
-        is_top = export.reference.startswith(top)
-        # Plug-ins are found by strings and tables, which no reading of names can follow.
-        if key in distances or (is_top and not isinstance(export.thing, type)):
-            ranked.append((key not in distances, not is_top, distances.get(key, 0), export))
-    return [export for *_, export in sorted(ranked, key=lambda entry: entry[:3])]
+    near = sorted((key for key in named if key in distances), key=distances.__getitem__)
+    found = [named[key] for key in near if named[key].reference.startswith(top)]
+    # Where the package's own exports lead here, other modules are its inner workings.
+    found = found or [named[key] for key in near if distances[key] <= MAX_INNER_DISTANCE]
+    # Plug-ins are found by strings and tables, which no reading of names can follow.
+    others = (export for key, export in named.items() if key not in distances)
+    return found + [e for e in others if e.reference.startswith(top) and not _is_class(e.thing)]
+
+
+def _is_class(thing: object) -> bool:
+    """Without asking the thing, which may be a proxy."""
+    return issubclass(type(thing), type)
 
 
 def _is_public(module: str) -> bool:
@@ -59,8 +65,9 @@ def _exported(module: ModuleType, project: Project) -> Iterator[tuple[str, objec
             continue
         home = _home(thing)
         is_offered = is_package or home == module.__name__ or _is_object(thing)
-        is_error = issubclass(type(thing), type) and issubclass(thing, BaseException)  # type: ignore[arg-type]
-        if is_offered and project.has_module(home) and not is_error:
+        is_error = _is_class(thing) and issubclass(thing, BaseException)
+        is_retired = "deprecated" in home or "__deprecated__" in fields_of(thing)
+        if is_offered and project.has_module(home) and not (is_error or is_retired):
             yield name, thing
 
 
@@ -74,7 +81,7 @@ def _home(thing: object) -> str:
 
 
 def _is_object(thing: object) -> bool:
-    return not issubclass(type(thing), type) and not any(functions_behind(thing))
+    return not _is_class(thing) and not any(functions_behind(thing))
 
 
 def _distances(starts: list[object], subject: Subject, project: Project) -> dict[int, int]:

@@ -36,7 +36,7 @@ from .references import last_name, resolve
 # Together these keep reading to a fraction of a second.
 MAX_BYTES_PARSED = 250_000  # of code, and as much again of tests
 MAX_BYTES_WALKED = 100_000
-MAX_LINES_READ = 1200  # of each kind of source
+MAX_LINES_READ = 800  # of each kind of source
 MAX_BODIES_PER_NAME = 6  # functions or tests that are read for calling one name
 MAX_ROWS = 6  # of one table of tests
 MAX_EXAMPLES_PER_NAME = 30
@@ -45,7 +45,7 @@ MAX_TEXT = 600  # of a sample: more would not be read in a test
 MAX_PASSAGE = 40  # statements of a page that are read as one test
 
 _PYTHON = re.compile(r"|py\w*|doctest|default")
-_SHELLS = frozenset("bash sh shell console zsh bat powershell".split())
+_NOT_DATA = frozenset("bash sh shell console zsh bat powershell text txt none".split())
 _ALSO_CALLED = {"md": "markdown", "yml": "yaml", "cfg": "configparser", "ini": "configparser"}
 
 
@@ -86,7 +86,7 @@ class RealUse:
             self._page(text, subject.name)
         self._room = MAX_LINES_READ
         for page in (each for each in found if each.kind == files.PAGE):
-            if subject.name.partition(".")[0] in page.text:
+            if self._room > 0 and subject.name.partition(".")[0] in page.text:
                 self._page(page.text, subject.name)
         for reference in dict.fromkeys(target.reference for target in catalogue.entrances):
             if type(thing := resolve(reference)) in (FunctionType, type):
@@ -99,11 +99,12 @@ class RealUse:
 
     def _page(self, text: str, module: str) -> None:
         body: list[ast.stmt] = []
-        for language, code in blocks_in(text):
+        is_relevant = bool(self._called_in(text))
+        for language, code in blocks_in(text.replace("/path/to/", "")):
             if not _PYTHON.fullmatch(language):
-                if language not in _SHELLS:
+                if language not in _NOT_DATA:
                     self._sample(f"sample.{language}", f"{code}\n")
-            elif language == "pycon" or "import " in code or self._called_in(code):
+            elif is_relevant:
                 with suppress(Exception):  # the text may be anything
                     body += statements(code) if language == "pycon" else _statements(code)
         imports = [each for each in body if isinstance(each, ast.Import | ast.ImportFrom)]
@@ -158,14 +159,17 @@ class RealUse:
         is_loaded = module in sys.modules
         kinds = (ast.Import, ast.ImportFrom, ast.Assign)
         before = [] if is_loaded else [_absolute(s, module) for s in loose if isinstance(s, kinds)]
-        places = [*(f for _, f in definitions(tree)), *(s for s in loose if isinstance(s, ast.If))]
+        places: list[ast.stmt] = [
+            *(f for _, f in definitions(tree)),
+            *(s for s in loose if isinstance(s, ast.If)),
+        ]
         places += [each for each in loose if isinstance(each, ast.Expr | ast.Assign)]
         for place in places:
             if self._is_worth_reading(place, lines):
                 body = place.body if isinstance(place, Function | ast.If) else [place]
                 given = place.args.args if isinstance(place, Function) else []
                 names = _globals(module).keys() - {each.arg for each in given}
-                self._read([*before[:MAX_PASSAGE], *_unnested(body)], module, names)
+                self._read([*before[:MAX_PASSAGE], *_unnested(body)], module, names, False)
 
     def _is_worth_reading(self, tree: ast.stmt, lines: list[str]) -> bool:
         own = lines[tree.lineno - 1 + isinstance(tree, Function) : tree.end_lineno]
@@ -179,9 +183,11 @@ class RealUse:
     def _called_in(self, text: str) -> set[str]:
         return self._names.intersection(re.findall(r"(\w+)\(", text))
 
-    def _read(self, body: list[ast.stmt], module: str, names: Collection[str]) -> None:
+    def _read(
+        self, body: list[ast.stmt], module: str, names: Collection[str], guessing: bool = True
+    ) -> None:
         with suppress(Exception):  # whatever the text, what was read so far is kept
-            for case, _ in read_test(body, Scope(module, names, guessing=True)):
+            for case, _ in read_test(body, Scope(module, names, guessing=guessing)):
                 for name, lifted in self._lifter.calls_in(case):
                     if (
                         self._counts[name] < MAX_EXAMPLES_PER_NAME
@@ -194,19 +200,18 @@ class RealUse:
     def _sample(self, file: str, text: str) -> None:
         """Only in a format that the target or its package speaks of."""
         ending = file.rpartition(".")[2].lower()
-        package = _globals(self._subject.name.partition(".")[0])
-        about = f"{self._subject.name} {package.get('__doc__')} {self._subject.source}".lower()
-        if len(self.samples) < MAX_TEXTS and (
-            ending in about or _ALSO_CALLED.get(ending, "\0") in about
-        ):
-            if len(text) > MAX_TEXT:
-                text = (
-                    ""
-                    if ending in ("json", "xml")
-                    else text[: text.rfind("\n", 0, MAX_TEXT // 2) + 1]
-                )
-            if text.strip():
-                self.samples.append(Sample(file, text))
+        if len(self.samples) >= MAX_TEXTS or not self._speaks_of(ending):
+            return
+        if len(text) > MAX_TEXT and ending not in ("json", "xml"):  # those cannot be cut
+            text = text[: text.rfind("\n", 0, MAX_TEXT // 2) + 1]
+        if text.strip() and len(text) <= MAX_TEXT:
+            self.samples.append(Sample(file, text))
+
+    def _speaks_of(self, ending: str) -> bool:
+        name, source = self._subject.name, self._subject.source
+        about = f"{_globals(name.partition('.')[0]).get('__doc__')} {source}"
+        words = "|".join(map(re.escape, (ending, _ALSO_CALLED.get(ending, ending))))
+        return ending in name or bool(re.search(rf"(?i)(?<![a-z])(?:{words})(?![a-z])", about))
 
     def _module_at(self, path: str) -> str:
         if path == self._subject.path:

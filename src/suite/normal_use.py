@@ -17,7 +17,7 @@ from ..execution import outcome
 from ..execution.executor import FUEL, PLAIN
 from ..execution.outcome import Run
 from ..instrument.goals import LINE, Goal, mask_of
-from ..search.arrivals import watching
+from ..search.arrivals import learn_objects, watching
 from ..search.context import safely
 from ..search.editor import Editor
 from ..search.harvest import harvest
@@ -35,7 +35,7 @@ from ..testcase.nodes import Node, const
 from .drafting import Drafter, Test
 from .selection import Candidate
 
-MAX_EXAMPLES = 6  # tried for one function
+MAX_EXAMPLES = 8  # tried for one function
 MAX_WATCHED = 12  # examples whose inner calls are looked at
 FRESH_CASES, CLIMBING_STEPS = 6, 24  # runs for a function that has no example
 MAX_STEPS = 4  # of a case that is made up
@@ -140,13 +140,16 @@ class NormalUses:
         for case in harvest(values):
             self._harvested.append(case)
             values.remember(View(case, catalogue), 0)
-        firsts = {each.name: each.case for each in reversed(real_use(catalogue).calls)}
-        for case in list(reversed(firsts.values()))[:MAX_WATCHED]:
+        firsts: dict[str, Node] = {}
+        for name, case in real_use(catalogue).calls:
+            firsts.setdefault(name, case)
+        for case in list(firsts.values())[:MAX_WATCHED]:
             if monotonic() < until:
                 with watching(catalogue) as arrivals:
                     run = self._run(case)
                 if run.verdict == outcome.RETURNED:
                     values.remember(View(case, catalogue), len(case.children))
+                    learn_objects(values, case, run)
                     for arrival in arrivals:
                         if call := arrival.as_call():
                             self._seen.setdefault(arrival.target.scope, []).append(call)

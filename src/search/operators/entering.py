@@ -21,9 +21,10 @@ def start_anew(pursuit: Pursuit) -> None:
 
 def enter(context: Context, trials: Trials, goal: Goal) -> None:
     trials.runner.start_afresh()
-    if fronts.are_open(context) and context.rng.random() < FRONT_SHARE:
-        fronts.enter(context, trials, goal.scope)
-    elif case := fresh_case(context, goal):
+    by_front = fronts.are_open(context) and context.rng.random() < FRONT_SHARE
+    if by_front and fronts.enter(context, trials, goal.scope):
+        return
+    if case := fresh_case(context, goal):
         if context.can("structures") and context.rng.random() < 0.3:
             editor = context.new_editor(case)
             has_lists = any(site.node.kind == nodes.LIST for site in editor.view.sites)

@@ -13,11 +13,11 @@ from ...subject.catalogue import Catalogue, Target
 from ...subject.real_use import real_use
 from ...testcase import nodes
 from ...testcase.nodes import Node, const
-from ..arrivals import objects_within, watching
+from ..arrivals import learn_objects, watching
 from ..context import Context, safely
 from ..editor import Editor
 from ..inputs import regexes, steps
-from ..sites import Site, View, conforms, making
+from ..sites import Site, View, conforms
 from ..trials import Trials
 from ..words import pieces
 from .pursuit import Pursuit
@@ -27,6 +27,7 @@ MAX_KNOCKING = 2500  # cost; entrances that are slow to run must leave time for 
 MAX_EXAMPLES = 120
 MAX_WATCHED = 25  # runs whose inner calls are looked at, which is slow
 MAX_KEPT = 6  # cases for each function that they got into
+EXPLORING = 0.05  # the chance of trying any entrance at all
 MAX_PIECES = 4  # of a text that is composed
 _LIKE_A_PATTERN = re.compile(r"\(\?|\\[dws]|[\])][+*{]|\{\d+,")
 _JOINTS = (" ", " ", " ", "", "\n", "\n", "\n\n", ";", ", ")
@@ -119,13 +120,7 @@ def _learn(context: Context, trials: Trials, case: Node) -> None:
     for arrival in arrivals:
         for name, node in arrival.arguments.items():
             values.suggest(name, node)
-    last, result = case.children[-1], run.results.get(len(case.children) - 1)
-    if len(case.children) == 1 and last.kind == nodes.LET:
-        for cls, made in safely(list, objects_within(catalogue, result, last.children[0])) or ():
-            catalogue.products[making(made)] = cls
-            for base in cls.__mro__:
-                if catalogue.project.has_module(str(base.__module__)):
-                    values.suggest_object(base, made)
+    safely(learn_objects, values, case, run)
 
 
 def case_for(context: Context, scope: str) -> Node | None:
@@ -133,15 +128,15 @@ def case_for(context: Context, scope: str) -> Node | None:
     by_scope, rng = fronts_of(context.catalogue).by_scope, context.rng
     near = [scope, *(target.scope for target in context.catalogue.callers(scope))]
     known = next(filter(None, map(by_scope.get, near)), None)
-    if known is None and by_scope:
+    if known is None and by_scope and rng.random() < 0.5:
         known = rng.choice(list(by_scope.values()))
-    if known and rng.random() < 0.9:
-        return rng.choice(known)
-    return safely(steps.new_case, context.values, rng.choice(context.catalogue.entrances))
+    if rng.random() < EXPLORING:
+        return safely(steps.new_case, context.values, rng.choice(context.catalogue.entrances))
+    return rng.choice(known) if known else None
 
 
-def enter(context: Context, trials: Trials, scope: str, parent: Node | None = None) -> None:
-    """Gives an entrance text that is made of what the function looks for."""
+def enter(context: Context, trials: Trials, scope: str, parent: Node | None = None) -> bool:
+    """Gives an entrance text that is made of what the function looks for, if one may lead there."""
     fronts, rng = fronts_of(context.catalogue), context.rng
     stays = parent is not None and fronts.is_entered_by(parent) and rng.random() < 0.7
     case = parent if stays else case_for(context, scope)
@@ -152,6 +147,7 @@ def enter(context: Context, trials: Trials, scope: str, parent: Node | None = No
         is_news = run.mask & ~reached or scope not in fronts.by_scope
         if run.verdict <= outcome.RAISED and run.mask and is_news and context.allows(case):
             _keep(context, case, run)
+    return case is not None
 
 
 def pursue(pursuit: Pursuit) -> None:
