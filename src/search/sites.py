@@ -26,7 +26,9 @@ SPECIAL_METHODS = {
 }  # fmt: skip
 
 _ACTIONS = frozenset({CALL, nodes.TWEAK, nodes.OPERATOR, nodes.ATTR, nodes.DRIVE})
-_BUILT = frozenset({nodes.HELPER, CALL, nodes.TWEAK, nodes.STANDIN, REF, nodes.ATTR, nodes.OPERATOR})
+_BUILT = frozenset(
+    {nodes.HELPER, CALL, nodes.TWEAK, nodes.STANDIN, REF, nodes.ATTR, nodes.OPERATOR}
+)
 _HOLDING = (hints.COLLECTION, hints.RECORD, hints.ITERATOR)
 _CLASS_MAKERS = ("dataclasses:make_dataclass", "collections:namedtuple", "enum:Enum")
 _ANY = Parameter("value")

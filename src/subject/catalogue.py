@@ -14,7 +14,7 @@ from . import evidence, hints, signatures
 from .dispatching import Overload, overload_of
 from .entrances import exports_near, public_methods
 from .evidence import Facts
-from .hints import Annotations, class_hint, members_of, own_annotations
+from .hints import class_hint, members_of
 from .loaded import Subject
 from .meant import Meanings
 from .project import Project

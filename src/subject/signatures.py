@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -123,7 +124,7 @@ def read_signature(
 
 
 def _unpacked(
-    options: Parameter, declared: inspect.Parameter, annotations: Annotations
+    options: Parameter, declared: inspect.Parameter, annotations: Meanings
 ) -> tuple[Parameter, ...]:
     """The keywords that `**options: Unpack[SomeTypedDict]` stands for."""
     hint = options.hint

@@ -122,6 +122,7 @@ class Values:
 
     def texts(self) -> list[str]:
         return self._pool.get(str, [])
+
     def suggest_object(self, cls: type, node: Node) -> None:
         self._keep(self._by_class.setdefault(cls, []), node, MAX_REMEMBERED)
 

@@ -13,7 +13,18 @@ from ...execution.world import World
 from ...subject.catalogue import Catalogue
 from ...subject.provenance import ENGINE_FOLDER
 from ...testcase.nodes import Node
-from . import called, changed, defined, logged, looked_up, printed, returned, stored, warned, written
+from . import (
+    called,
+    changed,
+    defined,
+    logged,
+    looked_up,
+    printed,
+    returned,
+    stored,
+    warned,
+    written,
+)
 from .readers import Readers
 from .scene import CALLED, CHANGED, PRINTED, RETURNED, WRITTEN, Heard, Observation, Scene
 
