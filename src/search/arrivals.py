@@ -9,14 +9,11 @@ from contextlib import contextmanager, suppress
 from types import FrameType, MemberDescriptorType
 from typing import NamedTuple
 
-from ..execution.outcome import Run
 from ..subject.catalogue import FUNCTION, Catalogue, Target
 from ..subject.references import fields_of, is_name, item_of, literal
 from ..subject.signatures import NO_DEFAULT
 from ..testcase import nodes
 from ..testcase.nodes import Node
-from .inputs.values import Values
-from .sites import making
 
 MAX_PER_FUNCTION = 3  # calls that are looked at in one run
 MAX_DEPTH = 4  # of an object below a result; a longer way down is no longer how people get it
@@ -78,17 +75,6 @@ def _spelled(target: Target, given: dict[str, object]) -> Iterator[tuple[str, No
         if value is not parameter.default and type(value).__module__ in _SPELLED_MODULES:
             if (node := literal(value)) and node.kind != nodes.REF:
                 yield parameter.name, node
-
-
-def learn_objects(values: Values, case: Node, run: Run) -> None:
-    """Objects that one call has made can from now on be made that way."""
-    catalogue, last = values.catalogue, case.children[-1]
-    if len(case.children) == 1 and last.kind == nodes.LET and run.error is None:
-        for cls, made in objects_within(catalogue, run.results.get(0), last.children[0]):
-            catalogue.products[making(made)] = cls
-            for base in cls.__mro__:
-                if catalogue.project.has_module(str(base.__module__)):
-                    values.suggest_object(base, made)
 
 
 def objects_within(catalogue: Catalogue, result: object, made: Node) -> Iterator[tuple[type, Node]]:

@@ -9,10 +9,13 @@ from ..subject.catalogue import SETTER, Catalogue
 from ..subject.references import is_private, last_name, resolve
 from ..testcase import nodes
 from ..testcase.nodes import Node
+from .adapters.language import DESCRIBED
 from .link import CLEAN, DOUBTFUL, MEDDLING, PRIVATE
 from .sites import class_of
 
 _PRIVATE_IN_TEXT = re.compile(r"\b_(?!hole\d)(?!\w*__\b)\w+")
+# Python calls these, and users never do.
+_HOOKS = frozenset("__new__ __init_subclass__ __set_name__ __get__ __set__ __delete__".split())
 _NAMING = frozenset({nodes.REF, nodes.ATTR, nodes.KEYWORD, nodes.PATCH, nodes.SUBCLASS})
 
 
@@ -20,6 +23,7 @@ class Smells:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self._setters = {target.name for target in catalogue.targets if target.form == SETTER}
+        self._setters |= _described_names(catalogue)
         self._names: dict[tuple[str, str], int] = {}
 
     def of_case(self, case: Node) -> int:
@@ -61,7 +65,7 @@ class Smells:
         if kind == nodes.PATCH:
             original = _resolved(value)
             return MEDDLING * (callable(original) and self._is_ours(original))
-        return MEDDLING * (value == "builtins:setattr" or last_name(value) == "__new__")
+        return MEDDLING * (value == "builtins:setattr" or last_name(value) in _HOOKS)
 
     def _of_stand_in(self, node: Node) -> int:
         if node.value:
@@ -75,6 +79,14 @@ class Smells:
 
     def _is_ours(self, thing: object) -> bool:
         return self._catalogue.project.has_module(str(getattr(thing, "__module__", "")))
+
+
+def _described_names(catalogue: Catalogue) -> set[str]:
+    """Attributes whose descriptor the module defines, and the one that a test's own class gets."""
+    kinds = {target.owner for target in catalogue.by_name.get("__set__", ())}
+    members = (each for cls in catalogue.classes if kinds for each in vars(cls).items())
+    found = {name for name, member in members if not kinds.isdisjoint(type(member).__mro__)}
+    return {*found, DESCRIBED} if kinds else found
 
 
 def _resolved(reference: str) -> object:

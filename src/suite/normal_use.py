@@ -17,7 +17,7 @@ from ..execution import outcome
 from ..execution.executor import FUEL, PLAIN
 from ..execution.outcome import Run
 from ..instrument.goals import LINE, Goal, mask_of
-from ..search.arrivals import learn_objects, watching
+from ..search.arrivals import watching
 from ..search.context import safely
 from ..search.editor import Editor
 from ..search.harvest import harvest
@@ -149,7 +149,7 @@ class NormalUses:
                     run = self._run(case)
                 if run.verdict == outcome.RETURNED:
                     values.remember(View(case, catalogue), len(case.children))
-                    learn_objects(values, case, run)
+                    steps.learn_objects(values, case, run)
                     for arrival in arrivals:
                         if call := arrival.as_call():
                             self._seen.setdefault(arrival.target.scope, []).append(call)

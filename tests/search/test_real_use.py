@@ -136,7 +136,7 @@ def test_an_inner_function_gets_what_it_really_gets():
 def test_private_code_is_reached_through_a_callable_object_of_the_package():
     files = {"marks/__init__.py": MARKUP}
     options = {"module": "marks.blocks", "files": files, "covered": True}
-    expect(BLOCKS, has=['html("---'], lacks=["_Parser", "re.match"], **options)
+    expect(BLOCKS, has=["html(", '"---"'], lacks=["_Parser", "re.match"], **options)
 
 
 def test_an_object_is_taken_from_what_an_entrance_returns():

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from random import Random
 from typing import Any
 
-from ...search.inputs import regexes
+from ...search import regexes
 from ...testcase import nodes
 from ...testcase.nodes import Node
 from . import shapes

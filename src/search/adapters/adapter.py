@@ -78,7 +78,7 @@ def wrapping(module: str, name: str, *samples: object) -> Recipe:
     return lambda rng: call(ref(module, name), literal(rng.choice(samples)) or nodes.NONE)
 
 
-def helper(source: str, **parts: Node) -> Node:
+def helper(source: str, /, **parts: Node) -> Node:
     """A function for the written file to define. `$name` in its source stands for that part."""
     used = list(dict.fromkeys(re.findall(r"\$(\w+)", source)))
     text = re.sub(r"\$(\w+)", lambda found: nodes.placeholder(used.index(found[1])), source)

@@ -120,7 +120,7 @@ def _fields(where: Node, value: Any) -> list[Reading]:
         return []
     json = value.get_json(silent=True)
     parsed = None if json is None else (nodes.attr(where, "json"), json)
-    body = "" if value.direct_passthrough else value.get_data()
+    body = b"" if value.direct_passthrough else value.get_data()
     text = (nodes.attr(where, "text"), body.decode()) if body and body.isascii() else None
     shown = text or (nodes.attr(where, "data"), body)
     return web.response_fields(where, value.status_code, value.location, parsed, shown)

@@ -18,6 +18,7 @@ from .adapter import Adapter, Door, Maker
 from .reads import functions_of
 
 SHARE = 0.7  # of the ways in; direct calls reach what these plain uses do not
+DESCRIBED = "value"  # the attribute that holds a descriptor, where a test defines the class
 _HOLE = nodes.placeholder(0)
 _DESCRIPTOR = ("__get__", "__set__", "__delete__", "__set_name__")
 
@@ -93,8 +94,8 @@ def _described(maker: Maker, target: Target) -> list[Node]:
         steps, holder = [], Node(nodes.REF, catalogue.reference(cls))
         made = _made(maker, cls)
     else:
-        name, holder = "value", var("Example")
-        steps = [_verbatim(f"class Example:\n    value = {_HOLE}", _made(maker, target.owner))]
+        name, holder = DESCRIBED, var("Example")
+        steps = [_verbatim(f"class Example:\n    {name} = {_HOLE}", _made(maker, target.owner))]
         made = call(holder)
     if target.name == "__get__" and rng.random() < 0.25:
         return [*steps, let(None, nodes.attr(holder, name))]

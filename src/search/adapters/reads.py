@@ -67,7 +67,7 @@ def scopes_behind(catalogue: Catalogue, thing: object) -> list[str]:
 def constants(catalogue: Catalogue, node: ast.AST) -> list[object]:
     """The value of a literal or of a module's constant; or its members, if it has any."""
     try:
-        value = ast.literal_eval(node)  # type: ignore[arg-type]
+        value = ast.literal_eval(node)
     except (ValueError, TypeError):
         value = lookup(catalogue.subject.module, dotted_name(node) or "")
     if isinstance(value, (set, frozenset)):

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...testcase import nodes
 from ...testcase.nodes import Node, const
-from ..inputs import regexes
+from .. import regexes
 from ..words import singular
 from .adapter import Maker
 from .reads import plain

@@ -16,6 +16,7 @@ from . import (
     pandas,
     pydantic,
     sqlalchemy,
+    web,
 )
 from .adapter import Adapter
 
@@ -34,6 +35,7 @@ ADAPTERS = (
     http_clients.REQUESTS,
     http_clients.HTTPX,
     http_clients.TEST_CLIENT,
+    web.OTHER_RESPONSES,
 )
 
 

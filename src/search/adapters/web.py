@@ -12,7 +12,7 @@ from ...subject.evidence import dotted_name
 from ...testcase import nodes
 from ...testcase.nodes import Node, const, keyword
 from . import slots
-from .adapter import Door, Maker, Reading, Slot, method
+from .adapter import Adapter, Door, Maker, Reading, Slot, method
 from .reads import Reader, Shape, chosen, data_for, functions_of, plain, scalar_for
 
 METHODS = ("get", "post", "put", "patch", "delete")
@@ -114,3 +114,12 @@ def response_fields(
     text = body[1].decode("latin-1") if isinstance(body[1], bytes) else str(body[1])
     is_stock = status >= 400 and text.lstrip().lower().startswith("<!doctype")  # the framework's
     return [*found, body] if 0 < len(text) <= MAX_BODY and not is_stock else found
+
+
+def _status_and_body(where: Node, value: object) -> list[Reading]:
+    held, names = getattr(value, "__dict__", {}), ("status_code", "body")
+    is_response = all(name in held for name in names)
+    return [(nodes.attr(where, name), held[name]) for name in names if is_response]
+
+
+OTHER_RESPONSES = Adapter("builtins", fields=_status_and_body)  # Starlette's, for one

@@ -13,8 +13,8 @@ from ...execution.trace import LibraryCall
 from ...execution.tracing import JSON_TEXT
 from ...testcase import nodes
 from ...testcase.nodes import Node, const
+from .. import regexes
 from ..editor import Clue, Editor
-from ..inputs import regexes
 from ..inputs.recipes import PYTHON_SOURCES
 
 SAMPLES = {

@@ -7,6 +7,7 @@ import enum
 from types import FunctionType, MethodType
 
 from ...execution import spies
+from ...execution.outcome import Run
 from ...subject import catalogue as forms
 from ...subject.catalogue import Target
 from ...subject.references import is_name, is_private, last_name
@@ -190,3 +191,14 @@ def follow_up(values: Values, case: Node, result: object) -> Node | None:
     else:
         return None
     return nodes.case([*parts, let(name, last.children[0]), step])
+
+
+def learn_objects(values: Values, case: Node, run: Run) -> None:
+    """Objects that one call has made can from now on be made that way."""
+    catalogue, last = values.catalogue, case.children[-1]
+    if len(case.children) == 1 and last.kind == nodes.LET and run.error is None:
+        for cls, made in objects_within(catalogue, run.results.get(0), last.children[0]):
+            catalogue.products[making(made)] = cls
+            for base in cls.__mro__:
+                if catalogue.project.has_module(str(base.__module__)):
+                    values.suggest_object(base, made)

@@ -18,11 +18,11 @@ from ...subject.references import SCALARS, is_name, literal
 from ...subject.signatures import NO_DEFAULT, Parameter, Signature
 from ...testcase import nodes
 from ...testcase.nodes import NONE, STAND_INS, Node, call, const, keyword, ref
-from .. import words
+from .. import regexes, words
 from ..adapters.frameworks import frameworks
 from ..sites import View, class_of, conforms
 from ..smells import Smells
-from . import recipes, regexes
+from . import recipes
 
 MAX_DEPTH = 4  # of objects inside objects; deeper ones are grown when the code asks for them
 MAX_REMEMBERED = 12  # values that have worked, for each name and each class

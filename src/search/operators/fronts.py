@@ -13,10 +13,11 @@ from ...subject.catalogue import Catalogue, Target
 from ...subject.real_use import real_use
 from ...testcase import nodes
 from ...testcase.nodes import Node, const
-from ..arrivals import learn_objects, watching
+from .. import regexes
+from ..arrivals import watching
 from ..context import Context, safely
 from ..editor import Editor
-from ..inputs import regexes, steps
+from ..inputs import steps
 from ..sites import Site, View, conforms
 from ..trials import Trials
 from ..words import pieces
@@ -120,7 +121,7 @@ def _learn(context: Context, trials: Trials, case: Node) -> None:
     for arrival in arrivals:
         for name, node in arrival.arguments.items():
             values.suggest(name, node)
-    safely(learn_objects, values, case, run)
+    safely(steps.learn_objects, values, case, run)
 
 
 def case_for(context: Context, scope: str) -> Node | None:

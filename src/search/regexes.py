@@ -10,7 +10,7 @@ from functools import lru_cache
 from random import Random
 from typing import Any
 
-from ..words import WORDS
+from .words import WORDS
 
 MAX_CACHED_PATTERNS = 256
 MAX_REPEAT = 64  # even if the pattern demands more
