@@ -117,6 +117,18 @@ def measure(bench: Bench, run: Path, judge: Path, budget: int, seed: int, trial:
     return figures
 
 
+def summary(found: list[Figures]) -> dict[str, object]:
+    tests = sum(each.tests for each in found)
+    return {
+        "Modules": len(found),
+        "Whole": f"{mean(each.whole for each in found):.1f}",
+        "Clean": f"{mean(each.clean for each in found):.1f}",
+        "Clean 95 or more": sum(each.clean >= 95 for each in found),
+        "Smelly tests": f"{sum(each.smelly for each in found)} of {tests}",
+        "Smells": dict(sum((each.smells for each in found), Counter())),
+    }
+
+
 def main() -> None:
     options = parser(__doc__)
     add = options.add_argument
@@ -140,15 +152,7 @@ def main() -> None:
     run = runs.open_run(bench, args, "clean")
     job = partial(measure, bench, run, args.judge.resolve(), args.budget, args.seed)
     found = list(runs.finishing([partial(job, trial) for trial in trials], args.parallel))
-    tests = sum(each.tests for each in found)
-    row = {
-        "Modules": len(found),
-        "Whole": f"{mean(each.whole for each in found):.1f}",
-        "Clean": f"{mean(each.clean for each in found):.1f}",
-        "Clean 95 or more": sum(each.clean >= 95 for each in found),
-        "Smelly tests": f"{sum(each.smelly for each in found)} of {tests}",
-        "Smells": dict(sum((each.smells for each in found), Counter())),
-    }
+    row = summary(found)
     print(table(list(row), [row.values()]))
 
 
