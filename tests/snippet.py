@@ -54,6 +54,7 @@ class Written:
     coverage: float  # of lines and branches, by the tests that the text holds
     score: Score | None
     drafts: list
+    findings: list
 
 
 def expect(
@@ -104,13 +105,13 @@ def _generate(catalogue, executor, settings, start, mutate, authored):
     for_use = PATIENCE * {"search", "harvest"}.isdisjoint(settings.without)
     choices = finish.choose(link.archive.discoveries(), (), False, for_use)
     list(finish.draft(choices, deadline, False))
+    findings = list(finish.findings(link.archive.findings(), deadline))
     scores = list(finish.strengthen(None, deadline)) if mutate else []
     drafts = finish.suite()
     reached = {goal for draft in drafts for goal in ids_of(executor.covered_by(draft.case))}
     coverage = Archive(subject.goals, subject.covered_at_import).coverage_with(reached)
-    return Written(
-        render_file(subject.name, drafts).text, coverage, scores[-1] if scores else None, drafts
-    )
+    text = render_file(subject.name, drafts).text
+    return Written(text, coverage, scores[-1] if scores else None, drafts, findings)
 
 
 class _Link:
@@ -119,6 +120,7 @@ class _Link:
     def __init__(self, executor, starts):
         self.archive = Archive(executor.subject.goals, executor.subject.covered_at_import)
         self.found, self.confirm = self.archive.add, executor.covered_by
+        self.crashed = self.archive.add_finding
         self._inboxes = [Inbox(starts=tuple(starts))]
 
     def exchange(self, progress):
@@ -127,7 +129,7 @@ class _Link:
     def _ignore(self, *news):
         pass
 
-    beat = starting = crashed = tried = frontier = plateau = _ignore
+    beat = starting = tried = frontier = plateau = _ignore
 
 
 @contextmanager

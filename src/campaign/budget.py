@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from time import monotonic
 
-FINISH_SHARE = 0.06  # shrinking and choosing assertions, as a share of the budget
-FINISH_SECONDS = (0.5, 10.0)
+FINISH_SHARE = 0.12  # shrinking and choosing assertions, as a share of the budget
+FINISH_SECONDS = (0.5, 20.0)
 FINISH_SECONDS_PER_TEST = 0.05  # a small archive cannot use the whole share
 # Where tests are slow, that share would leave most of the archive unwritten.
 FINISH_RUNS_PER_TEST = 12
@@ -14,7 +14,7 @@ STOPPING_SECONDS = 0.7  # for the hunt for mutants to end, and hand its suite ov
 INTERRUPTED_FINISH_SECONDS = 5.0  # someone is waiting
 SPARE_SECONDS = 20.0  # the most that finishing takes of the time that a search leaves
 # Mutation analysis is cut first: it gets its share only from a search that has stalled that long.
-MUTATION_SHARE = 0.2
+MUTATION_SHARE = 0.4
 MAX_MUTATION_SECONDS = 90.0
 EXPLAINING_SHARE = 0.2
 VERIFICATION_GROWTH = 1.3  # the hunt for mutants adds tests, and checks that may fail

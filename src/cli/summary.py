@@ -57,14 +57,7 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
         yield f"  Not covered{which}: {_some(places)}", "yellow"
     if result.score and result.score.checked:
         yield from _mutants(result.score)
-    if result.findings_file:
-        findings = counted(len(result.findings), "finding")
-        yield f"  {findings}, as tests in {shown(result.findings_file)}:", "red"
-        for finding in result.findings[:MAX_LISTED]:
-            message = finding.message.partition("\n")[0][:MAX_MESSAGE_CHARACTERS]
-            yield f"    line {finding.line}: {finding.exception}: {message}", ""
-            for line in finding.traceback.splitlines()[1:-1][-MAX_TRACEBACK_LINES:]:
-                yield f"    {line}", "dim"
+    yield from _findings(result)
     if result.file:
         yield f"  Run: {_command(result, result.file)}", "dim"
 
@@ -73,7 +66,7 @@ def module_line(result: ModuleResult) -> str:
     """For one module of many."""
     parts = [_coverages(result), counted(result.suite.tests, "test")]
     parts += [f"mutation score {result.score.percent:.0f}%"] if result.score else []
-    parts += [counted(len(result.findings), "finding")] if result.findings else []
+    parts += [counted(len(result.likely_findings), "finding")] if result.likely_findings else []
     where = _why_no_file(result) if result.file is None else shown(result.file)
     where += " (unchanged)" * (result.file is not None and not result.changed)
     return f"{result.module}: {', '.join(parts)}; {where}"
@@ -89,13 +82,29 @@ def run_summary(result: RunResult) -> Iterator[tuple[str, str]]:
         tests = counted(sum(module.suite.tests for module in result.modules), "test")
         covered = f"{_percent(result.coverage)} with {tests} in {result.seconds:.1f} s"
         yield f"\n{counted(len(result.modules), 'module')}: {covered}", "bold green"
-        for folder in {shown(m.findings_file.parent) for m in result.modules if m.findings_file}:
+        files = (m.findings_file for m in result.modules if m.likely_findings)
+        for folder in {shown(file.parent) for file in files if file}:
             yield f"Findings, as failing tests: {folder}", "red"
         if last := next((module for module in result.modules if module.file), None):
             assert last.file is not None
             yield f"Run: {_command(last, last.file.parent)}", "dim"
     if result.modules and result.diff_coverage is not None:
         yield f"Changed lines covered: {_percent(result.diff_coverage)}", "bold"
+
+
+def _findings(result: ModuleResult) -> Iterator[tuple[str, str]]:
+    if not result.findings_file:
+        return
+    likely, where = result.likely_findings, shown(result.findings_file)
+    if likely:
+        yield f"  {counted(len(likely), 'finding')}, as tests in {where}:", "red"
+    for finding in likely[:MAX_LISTED]:
+        message = finding.message.partition("\n")[0][:MAX_MESSAGE_CHARACTERS]
+        yield f"    line {finding.line}: {finding.exception}: {message}", ""
+        for line in finding.traceback.splitlines()[1:-1][-MAX_TRACEBACK_LINES:]:
+            yield f"    {line}", "dim"
+    if others := len(result.findings) - len(likely):
+        yield f"  {counted(others, 'error')} on input that is unlikely to be meant: {where}", "dim"
 
 
 def _file(result: ModuleResult) -> str:

@@ -6,16 +6,21 @@ import builtins
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from types import CodeType, FunctionType
 
-from ..instrument.mutants import SWITCH, plant
+from ..instrument.mutants import DATA, SWITCH, plant
 from ..instrument.source import codes_in
 from ..subject.loaded import Subject
 
 
 class MutantSwitch:
     def __init__(self, subject: Subject) -> None:
-        module, self.mutants = plant(subject.tree, subject.path)
+        module, self.mutants = plant(subject.tree, subject.path, vars(subject.module))
+        self._by_datum: dict[int, list[int]] = {}
+        for number, mutant in enumerate(self.mutants):
+            if mutant.variant:
+                self._by_datum.setdefault(id(mutant.datum), []).append(number)
         planted = {(code.co_name, code.co_firstlineno): code for code in codes_in(module)}
         self._swaps: list[tuple[FunctionType, CodeType, CodeType]] = []
         gc.unfreeze()  # only the collector knows every function, such as those in closures
@@ -42,11 +47,19 @@ class MutantSwitch:
     def record(self) -> set[int]:
         """Switch every mutant off. The set fills with those that the next runs pass."""
         reached: set[int] = set()
-        vars(builtins)[SWITCH] = reached.add
+
+        def read(value: object) -> object:
+            reached.update(self._by_datum.get(id(value), ()))
+            return value
+
+        vars(builtins).update({SWITCH: reached.add, DATA: read})
         return reached
 
-    def switch_on(self, mutant: int) -> None:
-        vars(builtins)[SWITCH] = mutant.__eq__
+    def switch_on(self, *numbers: int) -> None:
+        mutants = [self.mutants[number] for number in numbers]
+        others = {id(each.datum): copy(each.variant.value) for each in mutants if each.variant}
+        vars(builtins)[SWITCH] = frozenset(numbers).__contains__
+        vars(builtins)[DATA] = lambda value: others.get(id(value), value)
 
     def _swap(self, planted: bool) -> None:
         if planted != self._is_planted:

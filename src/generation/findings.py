@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..campaign.options import RunOptions
 from ..common import output
-from ..search.link import DOCTEST, HANG, Finding
+from ..search.link import DOCTEST, HANG, LAW, Finding
 from ..testcase.draft import Draft
 from ..testcase.literals import snake_case
 from ..verify.verification import Verification
@@ -19,7 +19,8 @@ def keep_findings(
     """Hangs and whatever real pytest reproduces, and the file that holds them."""
     failing = [finding for finding in findings if finding.kind != HANG]
     kept = [failing[index] for index in verification.failing(list(map(_draft, failing)))]
-    kept = sorted([*kept, *(f for f in findings if f.kind == HANG)], key=lambda f: f.line)
+    kept += [finding for finding in findings if finding.kind == HANG]
+    kept.sort(key=lambda finding: (not finding.is_likely, finding.line))
     stem = f"{output.test_file_stem(module)}_findings"
     path = output.choose(options.state_folder / "findings", stem, set(), options.project).path
     if not kept:
@@ -27,8 +28,7 @@ def keep_findings(
     output.make_state_folder(options.state_folder)
     output.write_test_file(path, _source(verification, kept))
     return [
-        Crash(f.exception, f.message, f.line, _source(verification, [f]), f.kind, f.traceback)
-        for f in kept
+        Crash(*f[1:4], _source(verification, [f]), f.kind, f.traceback, f.is_likely) for f in kept
     ], path
 
 
@@ -38,7 +38,8 @@ def _source(verification: Verification, findings: list[Finding]) -> str:
 
 def _draft(finding: Finding) -> Draft:
     raises = f"does_not_raise_{snake_case(finding.exception)}"
-    claim = {HANG: "loop_ends", DOCTEST: "docstring_is_right"}.get(finding.kind, raises)
+    law = f"{snake_case(finding.exception)}_is_right"
+    claim = {HANG: "loop_ends", DOCTEST: "docstring_is_right", LAW: law}.get(finding.kind, raises)
     return Draft(
         f"test_line_{finding.line}_{claim}",
         finding.case,

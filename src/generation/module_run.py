@@ -22,7 +22,6 @@ from .report import Crash, ModuleResult
 from .shared import Shared
 from .store import Store
 
-MAX_DROPPED_SHARE = 0.1  # by verification; beyond it, the mutation score would be another suite's
 FEWEST_TIMED = 1000  # executions; the first are traced, and so are slower than the rest
 
 
@@ -55,8 +54,9 @@ class ModuleRun:
         else:
             finished = self._finish(verification, plan, drafting=True)
             suite = self._verify(verification, finished.drafts)
-        if suite.dropped_tests > MAX_DROPPED_SHARE * suite.tests:
-            finished.score = None
+        if finished.score:  # less what the tests and checks that did not hold had caught
+            lost = sum(draft.killed for draft in finished.drafts) - suite.killed
+            finished.score = finished.score._replace(killed=max(0, finished.score.killed - lost))
         if plan.before:
             suite, previous = (
                 _beside(suite, plan.before),

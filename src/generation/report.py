@@ -27,6 +27,7 @@ class Crash(NamedTuple):
     source: str
     kind: str
     traceback: str
+    likely: bool = True  # to be a bug, and not a misuse
 
 
 @dataclass
@@ -73,6 +74,10 @@ class ModuleResult:
         """Whether its time ran out while it was still finding things, or before it had begun to."""
         last = self.timeline[-1].seconds if self.timeline else self.search_seconds
         return self.stop_reason == BUDGET_SPENT and last > self.search_seconds / 2
+
+    @property
+    def likely_findings(self) -> list[Crash]:
+        return [finding for finding in self.findings if finding.likely]
 
     @property
     def coverage(self) -> float:

@@ -13,7 +13,7 @@ from ..subject.catalogue import Catalogue
 from ..subject.evidence import definitions
 from ..subject.hints import Hint
 from ..testcase import nodes
-from ..testcase.nodes import PREPARED, Node
+from ..testcase.nodes import PREPARED, STAND_INS, Node
 from .link import CRASH, HANG, Finding
 from .ranking import Ranking
 from .sites import View, conforms
@@ -48,7 +48,12 @@ class Crashes:
     def finding(self, case: Node, run: Run) -> Finding | None:
         """`run` crashed or ran out of fuel."""
         line = last_line(run.error, self._catalogue)
-        if not line or run.refusals or not self._is_allowed(case, run):
+        if not line or run.refusals:
+            return None
+        if type(run.error) is NameError and self._ranking.rank(case)[:3] <= (0, 0, STAND_INS):
+            is_own = frames_of(run.error)[-1][0].f_code.co_filename == self._catalogue.subject.path
+            return Finding(case, "NameError", outcome.describe(run.error), line) if is_own else None
+        if not self._is_allowed(case, run):
             return None
         if run.starved:
             numbers = [p.value for p in nodes.walk(case) if type(p.value) in (int, float)]

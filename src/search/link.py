@@ -19,7 +19,7 @@ FROM_SEED = "seed"
 FROM_DESCENDANT = "seed-descendant"
 
 # Kinds of finding.
-CRASH, HANG, DOCTEST, DIFFERENCE = "crash", "hang", "doctest", "difference"
+CRASH, HANG, DOCTEST, LAW, DIFFERENCE = "crash", "hang", "doctest", "law", "difference"
 
 # How far a case is from clean.
 CLEAN = 0
@@ -63,7 +63,7 @@ class Discovery(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """A crash or hang on input that the annotations allow, or a doctest that is wrong."""
+    """A crash or hang on input that the annotations allow, a wrong doctest or a broken law."""
 
     case: Node
     exception: str
@@ -71,7 +71,8 @@ class Finding(NamedTuple):
     line: int
     kind: str = CRASH
     traceback: str = ""
-    check: Node | None = None  # what a doctest says holds after the case
+    check: Node | None = None  # what a doctest or a law says holds after the case
+    is_likely: bool = True  # to be a bug, and not a misuse
 
 
 class Aim(NamedTuple):

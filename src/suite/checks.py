@@ -15,6 +15,7 @@ from ..execution.trace import Trace
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from ..testcase.pins import PROCESS, SEED
+from .gains import as_gains
 from .observing.logged import listening
 from .observing.scene import (
     CHANGED,
@@ -115,7 +116,7 @@ class Checker:
         does_more |= MINOR < _strongest(seen, RETURNED) < FOREGONE
         return [
             _as_unchanged(o, case, purpose, does_more) if o.key in same else o
-            for o in seen
+            for o in as_gains(seen, before)
             if not (o.key in same and KINDS[o.about].only_if_changed)
         ]
 
@@ -234,12 +235,13 @@ def _steadiness(run: Run) -> Callable[[Node], bool]:
 
 
 def _iterated_sets(trace: Trace) -> Iterator[list[str]]:
-    """The strings of each set whose order the run may have used."""
+    """The members of each set whose order the run may have used, unless all are numbers."""
     for what, _, _, first, second in trace.log:
         used = second if what == "call" and first is not len else ()
         for value in (first,) if what in ("iterate", "unpack") else used:
             if isinstance(value, (set, frozenset)):
-                yield [member for member in value if isinstance(member, str)]
+                if not all(isinstance(member, (int, float)) for member in value):
+                    yield [str(each) for each in value if isinstance(each, (str, int, float))]
 
 
 def is_clean(checks: list[Observation]) -> bool:

@@ -28,7 +28,7 @@ from ..testcase.nodes import Node
 from . import plausible, settling
 from .callees import callee_of
 from .checks import Checker, Purpose, is_clean, said_once
-from .circumstances import circumstances
+from .circumstances import Phrase, circumstances
 from .examples import Examples
 from .naming import action_of, names_for
 from .observing.scene import MINOR, OWN_TYPE, RETURNED, TYPE_ONLY, Observation
@@ -59,8 +59,9 @@ class Test:
     run: Run
     seconds: float
     set_up: int  # the goals that the steps before its last one cover
-    killed: set[int] = field(default_factory=set)  # mutants
+    killed: dict[int, Observation | None] = field(default_factory=dict)  # by a check, or its end
     is_normal_use: bool = False  # so that it stays as it is
+    edge: Phrase = ()  # what is awkward about its input, if it was made to be
 
 
 def _fallback(test: Test) -> tuple[Node, ...]:
@@ -72,6 +73,12 @@ def _fallback(test: Test) -> tuple[Node, ...]:
     return (*parts[:FALLBACK_PARTS], *kinds[:1])
 
 
+def _kills(test: Test, written: tuple[Node, ...]) -> tuple[tuple[Node, int], ...]:
+    counts = Counter(each and each.key for each in test.killed.values())
+    by_checks = zip(written, (counts[each.key] for each in test.checks), strict=True)
+    return (*by_checks, (nodes.const(test.draft.message), counts[None])) if counts else ()
+
+
 class Drafter:
     def __init__(
         self,
@@ -81,7 +88,7 @@ class Drafter:
         authored: Sequence[Node] = (),
         may_stub: bool = False,
     ) -> None:
-        self.catalogue, self.executor, self._beat = catalogue, executor, beat
+        self.catalogue, self.executor, self.beat = catalogue, executor, beat
         self.ranking = Ranking(catalogue)
         self.examples = Examples(catalogue, authored)
         self.retyper = Retyper(self.examples, may_stub)
@@ -90,7 +97,7 @@ class Drafter:
         self.checker = Checker(self._observer, executor, beat)
 
     def run(self, case: Node, mode: int = PLAIN, fuel: int = MAX_FUEL) -> Run:
-        self._beat()
+        self.beat()
         return self.executor.run(case, mode, fuel)
 
     def keeping_goals(self, case: Node, required: int) -> Callable[[Node], bool]:
@@ -134,7 +141,7 @@ class Drafter:
     def describe(self, source: Node, required: int, rung: int) -> Test | None:
         """None if the case is unsteady, or leaves nothing to check."""
         case = settling.unshared(settling.with_hash_compared(settling.without_idle_ending(source)))
-        self._beat()
+        self.beat()
         doubles.lacking.clear()
         first = run = self.executor.run(case, OBSERVED, MAX_FUEL, thorough=True)
         if not run.writable:
@@ -197,11 +204,16 @@ class Drafter:
             checks = said_once([observation.check for observation in test.checks])
             case = settling.without_idle_names(test.draft.case, test.named, checks)
             draft = test.draft._replace(case=case, checks=checks, fallback=_fallback(test))
+            draft = draft._replace(kills=_kills(test, checks))
             shared = Counter(said for other in siblings for said in inputs[other])
             own = [said for said in inputs[test] if shared[said] < len(siblings)]
             own.sort(key=shared.__getitem__)
-            names = names_for(draft, actions[test], test.checks, self._reasons(test, siblings), own)
-            name = next(name for name in names if name not in drafts)
+            reasons = self._reasons(test, siblings)
+            names = names_for(draft, actions[test], test.checks, reasons, own, test.edge)
+            # With nothing after the action, a name stands for normal use.
+            is_edge = not test.is_normal_use and any(other.is_normal_use for other in siblings)
+            bare = "_".join(["test", *actions[test]]) * is_edge
+            name = next(name for name in names if name not in drafts and name != bare)
             drafts[name] = draft._replace(name=name)
         return list(drafts.values())
 

@@ -19,6 +19,7 @@ from ..testcase import nodes
 from ..testcase.nodes import Node
 from ..testcase.read.parser import parse_tests
 from .drafting import Drafter
+from .likelihood import is_likely
 from .steadying import for_finding
 
 HANG_FUEL = 5 * MAX_FUEL  # turns of a loop, on small input, that count as never ending
@@ -60,8 +61,9 @@ def _shrunk(drafter: Drafter, finding: Finding) -> Finding | None:
     stack = "".join(StackSummary.extract(iter(frames)).format()).replace(root, "")
     message = outcome.describe(run.error)
     traceback = f"Traceback (most recent call last):\n{stack}{finding.exception}: {message}"
-    case = for_finding(case, drafter.executor)
-    return finding._replace(case=case, message=message, traceback=traceback)
+    finding = finding._replace(case=case, message=message, traceback=traceback)
+    likely = is_likely(finding, drafter.examples)
+    return finding._replace(case=for_finding(case, drafter.executor), is_likely=likely)
 
 
 def _wrong_example(drafter: Drafter, scope: str, text: str, line: int) -> Finding | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
+from itertools import chain, takewhile
 from operator import or_
 from random import Random
 from time import monotonic
@@ -13,14 +14,16 @@ from ..execution.executor import Executor
 from ..execution.mutant_switch import MutantSwitch
 from ..instrument import goals as kinds
 from ..instrument.goals import mask_of
-from ..search.link import Discovery
+from ..search.link import Discovery, Finding
 from ..subject.catalogue import Catalogue
 from ..testcase.draft import Draft
 from ..testcase.nodes import Node
 from .constants import constant_tests
 from .drafting import Drafter, Test
+from .faults import findings_for
 from .following import checks_a_value, clean_instead
 from .hunting import Hunt
+from .laws import broken_laws
 from .mutation import Analysis
 from .normal_use import NormalUses
 from .ordering import in_source_order
@@ -32,6 +35,7 @@ from .splitting import split
 RUNS_TO_CHECK = 14
 SECONDS_TO_CHECK = 0.004
 FEWEST_SAMPLED = 20  # mutants; a score from fewer says nothing
+EXAMINING_SHARE = 0.65  # of the time for mutants
 CHECKPOINT_SECONDS = 2.0  # of the hunt's work that a mutant which kills the process can undo
 
 
@@ -94,8 +98,6 @@ class Finish:
         drafter = self.drafter
 
         def shrink(part: Node, goals: int) -> Node:
-            if monotonic() > until:
-                return part
             return drafter.shrink(part, drafter.keeping_goals(part, goals), until)
 
         def describe(part: Node, goals: int) -> Test | None:
@@ -128,6 +130,19 @@ class Finish:
                 if better := clean_instead(self.drafter, test, rivals, deadline):
                     self._tests[self._tests.index(test)] = better
 
+    def findings(self, found: list[Finding], deadline: float) -> Iterator[Finding]:
+        """A result that looks like a bug is a finding, and no test goes on expecting it."""
+        lines: set[tuple[int, str]] = set()
+        laws = takewhile(
+            lambda _: monotonic() < deadline, broken_laws(self.drafter, self._tests[:])
+        )
+        for finding in chain(findings_for(self.drafter, found, deadline), filter(None, laws)):
+            if (finding.line, finding.exception) not in lines:
+                lines.add((finding.line, finding.exception))
+                steps = _steps(finding.case)
+                self._tests[:] = [test for test in self._tests if _steps(test.source) != steps]
+                yield finding
+
     def suite(self) -> list[Draft]:
         drafts = self.drafter.drafts(self._tests)
         return in_source_order(self._catalogue, drafts) or self._constant_tests()
@@ -146,20 +161,27 @@ class Finish:
         mutants = [n for n, each in enumerate(board.mutants) if lines is None or each.line in lines]
         analysis = Analysis(self.drafter, board, mutants)
         with board.code(planted=True):
-            analysis.examine(self._tests, Random(0), lambda: monotonic() < deadline)
-            score = analysis.score(self._tests)
-            if score.checked >= min(score.mutants, FEWEST_SAMPLED):
-                yield score
-            if score.checked < score.mutants:
+            # Where there are too many to examine, a fair sample leaves time to act on it.
+            until = monotonic() + EXAMINING_SHARE * (deadline - monotonic())
+            analysis.examine(self._tests, Random(0), lambda: monotonic() < until)
+            first = analysis.score(self._tests)
+            if first.checked < min(first.mutants, FEWEST_SAMPLED):
                 return
+            yield first
+
+            def score() -> Score:
+                """A sample that the hunt has worked on says nothing of the rest."""
+                now = analysis.score(self._tests)
+                return now if now.checked == now.mutants else now._replace(killed=first.killed)
+
             saved = monotonic()
             for _ in Hunt(self.drafter, board, analysis, self._tests).run(deadline):
                 if monotonic() > saved + CHECKPOINT_SECONDS:
-                    yield analysis.score(self._tests)
+                    yield score()
                     saved = monotonic()
             for test in self._tests:
                 analysis.prune(test)
-            yield analysis.score(self._tests)
+            yield score()
 
     def choose(
         self,
@@ -196,6 +218,11 @@ class Finish:
 
     def _time_to_check(self, choice: Choice) -> float:
         return SECONDS_TO_CHECK + RUNS_TO_CHECK * self._seconds[choice.candidate.number]
+
+
+def _steps(case: Node) -> list[tuple[Node, ...]]:
+    """Without the names that they bind."""
+    return [part.children for part in case.children]
 
 
 def _is_same(one: Test, other: Test) -> bool:

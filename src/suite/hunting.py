@@ -1,190 +1,193 @@
-"""Searches near the suite's tests for inputs on which a surviving mutant behaves differently."""
+"""Tries inputs near the suite's tests, and keeps those on which a surviving mutant differs."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
+from itertools import zip_longest
 from random import Random
 from time import monotonic
+from typing import NamedTuple
 
 from ..execution import outcome
-from ..execution.executor import FUEL, PLAIN, TRACED
+from ..execution.executor import FUEL, TIMEOUT
 from ..execution.mutant_switch import MutantSwitch
-from ..instrument.goals import LINE, Goal
-from ..search.clues import comparisons
-from ..search.context import safely
-from ..search.editor import Clue, Editor
-from ..search.inputs.values import Values
-from ..search.operators import mutations
 from ..search.sites import View
 from ..testcase.nodes import Node, walk
 from . import plausible, settling
 from .drafting import Drafter, Test
-from .mutation import Analysis
-from .observing.scene import PRIVATE
+from .following import checks_a_value
+from .glimpses import Glimpser
+from .lures import Lure, Lures
+from .mutation import LEAST_TIMEOUT, Analysis
 
-TRIES_PER_MUTANT = 60  # many survivors are equivalent, and nothing will ever kill them
-MUTANTS_PER_INPUT = 4  # a new input is also tried on a few others that it passes
-SHRINKING_ATTEMPTS = 40  # it is one edit away from a test that is shrunk already
-TIDYING_ATTEMPTS = 20  # of one that may replace its parent, and so needs nearly all of its parts
+TRIES_PER_MUTANT = 160  # many survivors are equivalent, and nothing will ever kill them
+MAX_LETDOWNS = 4  # inputs on which a mutant differed, but that made no acceptable test
+# Survivors are switched on in groups, since most change nothing; a group that does is taken apart.
+GROUP_SIZE, MAX_GROUPS = 8, 3
+MAX_PARENTS = 12  # for one mutant
+SHRINKING_ATTEMPTS = 40  # it is a few edits away from a test that is shrunk already
 # New tests add no coverage, so a reader will put up with only so many.
-NEW_TEST_SHARE, LEAST_NEW_TESTS = 0.6, 8
-NEARBY_LINES = 3
-_EDITS = (
-    *(mutations.nudge,) * 4,
-    *(mutations.replace_value,) * 3,
-    mutations.add_argument,
-)
+NEW_TEST_SHARE, LEAST_NEW_TESTS = 0.8, 12
+MAX_TESTS_PER_LINE = 3  # or one table or pattern would take all the room
 
-_Behaviour = tuple[object, ...]
+
+class _Trial(NamedTuple):
+    """An input in the form that is observed, and what the original does with it."""
+
+    case: Node
+    result: str | None
+    is_plain: bool
+    seen: object
+    reached: set[int]
 
 
 class Hunt:
-    """Changes `tests` in place. Use it while the switchboard's planted code is in place."""
+    """Changes `tests` in place. Use it while the switch's planted code is in place."""
 
     def __init__(
         self, drafter: Drafter, board: MutantSwitch, analysis: Analysis, tests: list[Test]
     ) -> None:
         self._drafter, self._board, self._analysis, self._tests = drafter, board, analysis, tests
-        self._rng = Random(0)
-        self._values = Values(drafter.catalogue, self._rng)
+        self._rng, self._glimpser = Random(0), Glimpser(drafter)
+        self._lures = Lures(drafter, board, tests)
         self._room = max(LEAST_NEW_TESTS, int(NEW_TEST_SHARE * len(tests)))
-        self._tries: Counter[int] = Counter()
-        self._editors: dict[Test, tuple[Editor, list[Clue]]] = {}
-        for test in tests:
-            self._values.remember(View(test.source, drafter.catalogue), len(test.source.children))
+        self._letdowns: Counter[int] = Counter()
+        self._tests_by_line: Counter[int] = Counter()
+        self._parents: dict[int, list[Lure]] = {mutant: [] for mutant in analysis.survivors}
+        self._routes: set[frozenset[int]] = set()
+        self._homes = [test for test in tests if test.draft.is_clean] or tests[:]
+        self._homes.sort(key=lambda test: (not test.is_normal_use, test.error is not None))
+        for test in self._homes:
+            self._keep_as_parent(Lure(test.source, test), analysis.reached_by(test))
+        self._wanted = {mutant for mutant, parents in self._parents.items() if parents}
 
     def run(self, deadline: float) -> Iterator[None]:
         """Yields after each change to the tests."""
-        analysis = self._analysis
-        while wanted := [m for m in analysis.survivors if self._tries[m] < TRIES_PER_MUTANT]:
-            for mutant in wanted:
-                if monotonic() > deadline:
+        for turn in zip_longest(self._swept(), self._aimed()):
+            for lure in filter(None, turn):
+                if monotonic() > deadline or not (self._wanted and self._room):
                     return
-                parents = [test for test in self._tests if mutant in analysis.reached_by(test)]
-                self._tries[mutant] += 1 if parents else TRIES_PER_MUTANT
-                if parents and mutant in analysis.survivors:
-                    if self._try(mutant, self._rng.choice(parents), deadline):
-                        yield
+                if self._try(lure, deadline):
+                    yield
 
-    def _try(self, mutant: int, parent: Test, deadline: float) -> bool:
-        drafter = self._drafter
-        case = safely(self._variant, parent, self._board.mutants[mutant].line)
-        if case is None or drafter.ranking.rank(case)[:3] > parent.rank[:3]:
+    def _swept(self) -> Iterator[Lure]:
+        for test in self._homes:
+            for lure in self._lures.sweep(test):
+                if self._wanted.isdisjoint(self._analysis.reached_by(test)):
+                    break
+                yield lure
+
+    def _aimed(self) -> Iterator[Lure | None]:
+        """It begins once the likelier values of the sweep have had a start."""
+        yield from [None] * sum(test.is_normal_use for test in self._homes) * GROUP_SIZE
+        for _ in range(TRIES_PER_MUTANT):
+            for mutant in sorted(self._wanted):
+                if mutant in self._wanted:
+                    parent = self._rng.choice(self._parents[mutant])
+                    yield self._lures.towards(self._board.mutants[mutant], parent)
+
+    def _keep_as_parent(self, lure: Lure, reached: set[int]) -> None:
+        if (route := frozenset(reached)) not in self._routes:
+            self._routes.add(route)
+            for parents in (self._parents[each] for each in reached if each in self._parents):
+                parents.append(lure)
+                if len(parents) > MAX_PARENTS:
+                    del parents[self._rng.randrange(1, MAX_PARENTS)]
+
+    def _try(self, lure: Lure, deadline: float) -> bool:
+        home = lure.home
+        trial = self._trial(lure.case)
+        if trial is None or self._drafter.ranking.rank(lure.case)[:3] > home.rank[:3]:
             return False
-        if self._misfits(case) > self._misfits(parent.source):
+        victim = self._victim(trial)
+        is_new = frozenset(trial.reached) not in self._routes
+        if (victim is None and not is_new) or self._misfits(lure.case) > self._misfits(home.source):
             return False
-        victim = self._victim(case, mutant)
+        self._keep_as_parent(lure, trial.reached)
         if victim is None:
             return False
+        test = self._test_for(lure, victim, deadline)
+        if test is None or not self._claim_survivors(test):
+            self._letdowns[victim] += 1
+            if self._letdowns[victim] >= MAX_LETDOWNS:
+                self._wanted.discard(victim)
+            return False
+        self._tests.append(test)
+        self._room -= 1
+        line = self._board.mutants[victim].line
+        self._tests_by_line[line] += 1
+        if self._tests_by_line[line] >= MAX_TESTS_PER_LINE:
+            self._wanted -= {m for m in self._wanted if self._board.mutants[m].line == line}
+        return True
+
+    def _test_for(self, lure: Lure, victim: int, deadline: float) -> Test | None:
+        """A mutant is not worth a test that its owner would frown at."""
+        drafter, case, home = self._drafter, lure.case, lure.home
 
         def holds(smaller: Node) -> bool:
             with self._board.code(planted=True):
-                return self._victim(smaller, victim, alone=True) is not None
+                trial = self._trial(smaller)
+                return trial is not None and self._differs(trial, victim)
 
-        def does_both(smaller: Node) -> bool:
-            return not parent.required & ~drafter.run(smaller).mask and holds(smaller)
-
-        settled = set(walk(parent.source))
+        odd = partial(plausible.oddities, examples=drafter.examples)
         with self._board.code(planted=False):
-            if not parent.required & ~drafter.run(case).mask:
-                plain = drafter.shrink(case, does_both, deadline, TIDYING_ATTEMPTS, settled)
-                test = self._described(plain, parent, parent.required)
-                with self._board.code(planted=True):
-                    if test is not None and self._replaces(parent, test):
-                        return True
-            if self._room <= 0:
-                return False
-            case = drafter.shrink(case, holds, deadline, SHRINKING_ATTEMPTS, settled)
-            test = self._described(case, parent, 0)
-        if test is None or not self._claim_survivors(test):
-            self._tries[victim] += TRIES_PER_MUTANT // 4  # no acceptable test shows its effect
-            return False
-        self._room -= 1
-        self._tests.append(test)
-        return True
+            if not lure.edge:
+                settled = set(walk(home.source))
+                case = drafter.shrink(case, holds, deadline, SHRINKING_ATTEMPTS, settled)
+                if odd(case) > odd(home.source):
+                    return None
+            test = drafter.describe(case, 0, home.draft.rung)
+        if test is None or not checks_a_value(test):
+            return None
+        test.edge = lure.edge
+        return test
 
     def _misfits(self, case: Node) -> int:
         return len(self._drafter.retyper.misfits(View(case, self._drafter.catalogue, meant=True)))
 
-    def _described(self, case: Node, parent: Test, required: int) -> Test | None:
-        """A mutant is not worth a test that its owner would frown at."""
-        odd = partial(plausible.oddities, examples=self._drafter.examples)
-        if odd(case) > odd(parent.source):
-            return None
-        return self._drafter.describe(case, required, parent.draft.rung)
-
-    def _replaces(self, parent: Test, test: Test) -> bool:
-        """A stronger test in place of its parent leaves the suite as short as it was."""
-        analysis = self._analysis
-        if parent.is_normal_use:
-            return False
-        if test.error is not parent.error or not parent.killed <= analysis.reached_by(test):
-            return False
-        if not all(analysis.kill(mutant, [test]) for mutant in sorted(parent.killed)):
-            return False
-        if not self._claim_survivors(test):
-            return False
-        self._tests[self._tests.index(parent)] = test
-        return True
-
     def _claim_survivors(self, test: Test) -> bool:
         analysis = self._analysis
-        reached, before = analysis.reached_by(test), len(analysis.survivors)
-        analysis.survivors[:] = [
-            m for m in analysis.survivors if not (m in reached and analysis.kill(m, [test]))
-        ]
-        return len(analysis.survivors) < before
+        reached = [each for each in analysis.survivors if each in analysis.reached_by(test)]
+        killed = {mutant for mutant in reached if analysis.kill(mutant, [test])}
+        analysis.survivors[:] = [each for each in analysis.survivors if each not in killed]
+        self._wanted -= killed
+        return bool(killed)
 
-    def _variant(self, parent: Test, line: int) -> Node | None:
-        catalogue, rng = self._drafter.catalogue, self._rng
-        scope = catalogue.scope_at(line)
-        self._values.rung, self._values.near = parent.rank[2], catalogue.facts(scope).constants
-        editor, clues = self._editor(parent)
-        goal = Goal(LINE, line, line, scope, text=catalogue.source_line(line))
-        near = [clue for clue in clues if 0 <= line - clue.line <= NEARBY_LINES]
-        # Another call belongs in a test only if it works on the same object.
-        edits = (*_EDITS, mutations.add_step) if editor.view.classes else _EDITS
-        edit: Callable[[], Node | None] = partial(rng.choice(edits), editor, goal)
-        case = rng.choice(near).edit() if near and rng.random() < 0.4 else edit()
-        if case is not None and rng.random() < 0.25:
-            again = Editor(self._values, View(case, catalogue, meant=True))
-            case = rng.choice(_EDITS)(again, goal) or case
-        return case
-
-    def _editor(self, test: Test) -> tuple[Editor, list[Clue]]:
-        if test not in self._editors:
-            case = settling.unshared(test.source)
-            with self._board.code(planted=False):
-                trace = self._drafter.run(case, TRACED).trace
-            editor = Editor(self._values, View(case, self._drafter.catalogue, meant=True), trace)
-            self._editors[test] = editor, list(comparisons.clues(editor))
-        return self._editors[test]
-
-    def _victim(self, case: Node, mutant: int, alone: bool = False) -> int | None:
-        """A survivor that the case tells from the original: `mutant`, if possible."""
-        reached = self._board.record()
-        run = self._drafter.run(case, PLAIN, FUEL)
+    def _trial(self, source: Node) -> _Trial | None:
+        """None unless the input could be a test."""
+        case, _ = settling.with_named_arguments(source, self._drafter.catalogue)
+        is_plain = self._glimpser.is_plain(case)
+        if not is_plain:
+            case = settling.with_drives(case, self._drafter.run(case, fuel=FUEL))
+        result, reached = settling.result_name(case), self._board.record()
+        run, seen = self._glimpser.of(case, result, FUEL, is_plain)
         self._board.record()
-        if run.verdict > outcome.RAISED or mutant not in reached:
+        if run.verdict > outcome.RAISED or run.step < len(case.children) - 1:
             return None
-        if run.step < len(case.children) - 1:
-            return None
-        case = settling.with_drives(case, run)
-        result = settling.result_name(case)
-        case, _ = settling.with_named_arguments(case, self._drafter.catalogue)
-        others = [m for m in self._analysis.survivors if m in reached and m != mutant and not alone]
-        others = self._rng.sample(others, min(len(others), MUTANTS_PER_INPUT - 1))
-        ending, keys = self._behaviour(case, result)
-        for candidate in (mutant, *others):
-            self._board.switch_on(candidate)
-            other_ending, other_keys = self._behaviour(case, result)
-            self._board.record()
-            if other_ending != ending or keys - other_keys:
-                return candidate
+        return _Trial(case, result, is_plain, seen, reached)
+
+    def _victim(self, trial: _Trial) -> int | None:
+        """A survivor that the input tells from the original."""
+        left = sorted(self._wanted & trial.reached)
+        self._rng.shuffle(left)
+        for _ in range(MAX_GROUPS):
+            # Of two on one line, the outer would hide the other.
+            by_line = {self._board.mutants[mutant].line: mutant for mutant in left}
+            group = list(by_line.values())[:GROUP_SIZE]
+            left = [mutant for mutant in left if mutant not in group]
+            if group and self._differs(trial, *group):
+                found = (each for each in group if not group[1:] or self._differs(trial, each))
+                if (victim := next(found, None)) is not None:
+                    return victim
         return None
 
-    def _behaviour(self, case: Node, result: str | None) -> tuple[_Behaviour, set[str]]:
-        run, seen, message = self._drafter.checker.glance(case, result, FUEL)
-        return (type(run.error), message), {o.key for o in seen if o.strength < PRIVATE}
+    def _differs(self, trial: _Trial, *mutants: int) -> bool:
+        executor = self._drafter.executor
+        self._board.switch_on(*mutants)
+        executor.timeout = LEAST_TIMEOUT
+        seen = self._glimpser.of(trial.case, trial.result, FUEL, trial.is_plain).seen
+        executor.timeout = TIMEOUT
+        self._board.record()
+        return seen != trial.seen

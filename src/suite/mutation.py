@@ -8,9 +8,13 @@ from typing import NamedTuple
 
 from ..execution.executor import FUEL, MAX_FUEL, TIMEOUT
 from ..execution.mutant_switch import MutantSwitch
+from ..execution.outcome import Run
+from ..subject.references import SCALARS
+from ..testcase import nodes
 from ..testcase.nodes import walk
 from .drafting import Drafter, Test
-from .observing.scene import PRINTED, Observation
+from .glimpses import Glimpse, Glimpser
+from .observing.scene import CHANGED, PRINTED, RETURNED, Observation
 from .score import Score
 
 MAX_CHECKS = 7  # in one test; with more, nobody sees what it is about
@@ -18,16 +22,18 @@ KEPT_CHECKS = 3  # of a test, whether or not they notice a planted fault: there 
 MAX_TESTS_PER_MUTANT = 12  # one that so many tests miss is left to the hunt
 # A mutant that takes this much longer than the original counts as a hang.
 SLOWDOWN, LEAST_TIMEOUT = 10, 0.05
+_GLIMPSED = (RETURNED, CHANGED, PRINTED)
 
 
 class _Baseline(NamedTuple):
     reached: set[int]
     keys: set[str]  # of the observations that hold when no mutant is on
     fuel: int
+    glimpse: Glimpse | None  # unless that would miss some of what can be checked
 
 
 class Analysis:
-    """Use it while the switchboard's planted code is in place."""
+    """Use it while the switch's planted code is in place."""
 
     def __init__(self, drafter: Drafter, board: MutantSwitch, mutants: Iterable[int]) -> None:
         self.survivors: list[int] = []
@@ -36,6 +42,7 @@ class Analysis:
         self._checked = 0
         self._baselines: dict[Test, _Baseline] = {}
         self._useful: set[tuple[Test, str]] = set()
+        self._glimpser = Glimpser(drafter)
 
     def examine(self, tests: list[Test], rng: Random, in_time: Callable[[], bool]) -> None:
         """In random order, so that a score that is cut short is still a fair estimate."""
@@ -62,7 +69,10 @@ class Analysis:
             is_same = run.writable and type(run.error) is (test.error or type(None))
             keys = {observation.key for observation in seen}
             fuel = max(FUEL, SLOWDOWN * burnt)
-            self._baselines[test] = _Baseline(reached if is_same else set(), keys, fuel)
+            case, glimpse = test.draft.case, None
+            if self._glimpser.is_plain(case) and all(o.about in _GLIMPSED for o in test.spare):
+                glimpse = self._glimpser.of(case, test.result, fuel, True)
+            self._baselines[test] = _Baseline(reached if is_same else set(), keys, fuel, glimpse)
         return self._baselines[test].reached
 
     def kill(self, mutant: int, tests: Iterable[Test]) -> bool:
@@ -71,7 +81,7 @@ class Analysis:
         for test in tests:
             failing = self._failing(test, mutant)
             if failing is None:
-                test.killed.add(mutant)
+                test.killed[mutant] = None
                 return True
             if own := next((each for each in test.checks if each in failing), None):
                 self._credit(test, own, mutant)
@@ -101,7 +111,7 @@ class Analysis:
 
     def _credit(self, test: Test, check: Observation, mutant: int) -> None:
         self._useful.add((test, check.key))
-        test.killed.add(mutant)
+        test.killed[mutant] = check
 
     def _failing(self, test: Test, mutant: int) -> list[Observation] | None:
         """The observations that the mutant changes, or None if the test ends another way."""
@@ -109,11 +119,23 @@ class Analysis:
         baseline, executor = self._baselines[test], self._drafter.executor
         self._board.switch_on(mutant)
         executor.timeout = min(TIMEOUT, max(LEAST_TIMEOUT, SLOWDOWN * test.seconds))
-        run, seen, message = self._drafter.checker.glance(
-            test.draft.case, test.result, baseline.fuel
-        )
-        executor.timeout = TIMEOUT
-        self._board.record()
+        try:
+            return self._compared(test, baseline)
+        finally:
+            executor.timeout = TIMEOUT
+            self._board.record()
+
+    def _compared(self, test: Test, baseline: _Baseline) -> list[Observation] | None:
+        case = test.draft.case
+        if baseline.glimpse:  # which settles most at a fraction of the cost
+            run, glimpsed = self._glimpser.of(case, test.result, baseline.fuel, True)
+            if glimpsed == baseline.glimpse.seen:
+                return []
+            if (run.error is None) != (test.error is None):
+                return None
+            if run.error is None and _fails_at_sight(test, run):
+                return test.checks[:1]
+        run, seen, message = self._drafter.checker.glance(case, test.result, baseline.fuel)
         if run.error is None and test.error is None:
             if not run.writable:  # nothing could be observed
                 return []
@@ -122,6 +144,15 @@ class Analysis:
         is_same = test.error is not None and isinstance(run.error, test.error)
         is_same = is_same and run.step == test.run.step and (test.draft.message or "") in message
         return [] if is_same else None
+
+
+def _fails_at_sight(test: Test, run: Run) -> bool:
+    """Whether its first check compares the result with a literal that it is not."""
+    match test.checks[0].check:
+        case (nodes.OPERATOR, "==" | "is", ((nodes.VAR, test.result, _), (nodes.CONST, value, _))):
+            result = run.variables.get(test.result or "")
+            return type(result) in SCALARS and result != value
+    return False
 
 
 def _awkwardness(observation: Observation) -> tuple[int, bool, int]:

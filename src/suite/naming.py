@@ -61,8 +61,12 @@ def names_for(
     checks: list[Observation],
     reasons: list[Goal],
     inputs: list[Phrase],
+    edge: Phrase = (),
 ) -> Iterator[str]:
-    """Endless, the best first. `reasons` and `inputs` set the test apart, likewise."""
+    """Endless, the best first. `reasons` and `inputs` set the test apart, likewise.
+
+    A test that was made for an `edge` is named after that first.
+    """
     conditions = [said for said in map(phrases.condition, reasons) if said][:MAX_CONDITIONS]
     # A name of one letter means nothing away from the code.
     conditions.sort(key=lambda said: len(said[1]) == 1)
@@ -70,7 +74,7 @@ def names_for(
     outcomes = [quoted] * bool(quoted) + _outcomes(draft, checks)
     if outcomes[0][:1] in (["updates"], ["leaves"]) and outcomes[0][1] in action:
         outcomes[0] = ["changes", "nothing"] * (outcomes[0][0] == "leaves")  # not its name twice
-    endings: list[list[str]] = [[]] * bool(quoted) + conditions
+    endings: list[list[str]] = [list(edge)] * bool(edge) + [[]] * bool(quoted) + conditions
     # With nothing else to say, an edge such as empty input is worth its words.
     endings += [list(said) for said in inputs if said[1] in _EDGES and not conditions]
     endings += [[]] * (not conditions) + [*map(list, inputs), []]

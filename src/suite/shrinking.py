@@ -41,6 +41,8 @@ class Shrinker:
         if self._settled:  # attempts are few, and what is new matters most
             self._simplify_values()
         self._remove_steps()
+        if not self._in_time():
+            return self._case
         self._remove_parts()
         self._remove_steps()
         if not self._settled:
@@ -50,7 +52,11 @@ class Shrinker:
 
     def _try(self, case: Node) -> bool:
         self._attempts += 1
-        if self._attempts > MAX_ATTEMPTS or not self._in_time() or not self._holds(case):
+        # Steps that do nothing go however late it is: they take few runs, and mislead most.
+        is_shorter = len(case.children) < len(self._case.children)
+        if self._attempts > MAX_ATTEMPTS or not (is_shorter or self._in_time()):
+            return False
+        if not self._holds(case):
             return False
         self._case = case
         return True

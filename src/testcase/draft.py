@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .nodes import Node
+from .nodes import Node, const
 
 # How a piece of shared state is put back after each test.
 REBOUND = "rebound"  # owner.name is assigned or deleted
@@ -49,3 +49,11 @@ class Draft(NamedTuple):
     skipped: str = ""  # why pytest must not run it
     is_bug: bool = False  # the test fails on `raises`, and passes however else the step ends
     is_clean: bool = True  # it checks a value, and uses the code as its users would
+    # How many mutants each check is credited with. Its message stands for the way that it ends.
+    kills: tuple[tuple[Node, int], ...] = ()
+
+    @property
+    def killed(self) -> int:
+        """By what is left of it, once verification has taken out what did not hold."""
+        left = (*self.checks, const(self.message))
+        return sum(count for check, count in self.kills if check in left)

@@ -36,6 +36,7 @@ class Verified(NamedTuple):
     runs: int  # that the final text passed
     dropped_tests: int
     dropped_checks: int
+    killed: int = 0  # mutants
 
 
 class Verification:
@@ -135,7 +136,8 @@ class Verification:
                     return Verified("", 0, unreached(runs[0].figures), len(runs), offered, 0)
                 dropped = max(0, offered - len(drafts))
                 figures, checks = runs[0].figures, self._dropped_checks
-                return Verified(file.text, len(drafts), figures, len(runs), dropped, checks)
+                killed = sum(draft.killed for draft in drafts)
+                return Verified(file.text, len(drafts), figures, len(runs), dropped, checks, killed)
         raise VerificationError(reason)
 
     def rerun(self, job: Job, tick: Callable[[], None]) -> tuple[Verified | None, dict[str, str]]:

@@ -31,7 +31,6 @@ from ..subject.real_use import real_use
 from ..subject.route import as_installed, has_cycle, needed_folders
 from ..subject.shadow import CHANGES
 from ..suite.differences import differences
-from ..suite.faults import findings_for
 from ..suite.finish import Finish
 from ..testcase.codec import decode_node
 from . import messages as m
@@ -191,8 +190,10 @@ class Worker:
         channel.send(m.Suite(finish.suite()))
         deadline = began + brief.all_seconds
         if not brief.separately:
-            for finding in findings_for(finish.drafter, list(brief.findings), deadline):
+            for finding in finish.findings(list(brief.findings), deadline):
                 channel.send(finding)
+                if finding.check:
+                    channel.send(m.Suite(finish.suite()))
         if brief.mutate:
             lines = None if brief.lines is None else frozenset(brief.lines)
             for score in finish.strengthen(lines, deadline):

@@ -37,7 +37,7 @@ def _lines(result: RunResult) -> Iterator[str]:
     findings = [
         f"{_code(f'{module.module}:{each.line}')} {_code(f'{each.exception}: {each.message}')}"
         for module in result.modules
-        for each in module.findings
+        for each in module.likely_findings
     ]
     failures = [f"{_code(each.module)} {_code(each.reason)}" for each in result.failures]
     for title, items in (("Findings", findings), ("No suite", failures)):

@@ -52,7 +52,7 @@ def _lines(result: ModuleResult) -> list[_Line]:
         notes.setdefault(line, []).append(f"Blocked: {condition}.{closest}")
     for line, original, replacement in result.score.survivors if result.score else ():
         notes.setdefault(line, []).append(f"Surviving mutant: {original} → {replacement}")
-    for finding in result.findings:
+    for finding in result.likely_findings:
         notes.setdefault(finding.line, []).append(
             f"Finding: {finding.exception}: {finding.message}"
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -15,7 +16,7 @@ from ...testcase import nodes
 from ...testcase.nodes import CONST, Node, const
 from ..clues import usage
 from ..editor import Editor
-from ..inputs import steps
+from ..inputs import awkward, steps
 from ..sites import Site, View, conforms, narrowed
 from ..words import names_in
 
@@ -23,6 +24,9 @@ MAX_STEPS = 12  # a longer test is not worth reading, and slows the search
 MAX_ELEMENTS = 12
 _MERGEABLE = (nodes.DICT, nodes.STANDIN, nodes.STUB, nodes.LIST)
 _PUNCTUATION = " .,:;/-_=#\n'\"()[]{}<>@\\*%$!?|&+~\t"
+_CODE_POINTS = range(0x80, 0xD800)
+# Latin, a combining accent, Greek, Hebrew, an Arabic letter and digit, Devanagari, and Japanese.
+_FOREIGN = "\u00e9\u00df\u0301\u03b1\u05d0\u0628\u0661\u0915\u094d\u30ab\u6771"
 _LETTERS = "abcxyzABZ0123456789"
 
 
@@ -68,6 +72,12 @@ def nudge(editor: Editor, goal: Goal) -> Node | None:
     return editor.put(site, editor.values.for_slot(site.name, site.hint))
 
 
+def make_awkward(editor: Editor, goal: Goal) -> Node | None:
+    site = _site(editor, goal)
+    others = awkward.neighbours(site.node) if site else []
+    return editor.put(site, editor.rng.choice(others).node) if site and others else None
+
+
 def nudged(editor: Editor, value: Any) -> Any:
     rng, cls = editor.rng, type(value)
     if cls is bool:
@@ -94,6 +104,8 @@ def _edited(editor: Editor, text: str) -> str:
     at = rng.choice((0, len(text), rng.randint(0, len(text))))
     if roll < 0.3:
         return text[:at] + (values.constant(str) or values.word()) + text[at:]
+    if roll < 0.33:
+        return text[:at] + _foreign_letter(editor) + text[at:]
     if roll < 0.45:
         return text[:at] + rng.choice(_PUNCTUATION) + text[at:]
     if roll < 0.52:
@@ -101,6 +113,10 @@ def _edited(editor: Editor, text: str) -> str:
     if not text:
         return values.text()
     at = rng.randrange(len(text))
+    if roll < 0.6 and sum(map(str.isdigit, text)) > 2:
+        if roll < 0.55:  # what got one field through may get the others through
+            return re.sub(r"\d+", rng.choice(re.findall(r"\d+", text)), text)
+        return text[:at] + re.sub(r"\d", lambda _: str(rng.randrange(10)), text[at:])
     if roll < 0.67:
         return (
             text[:at]
@@ -112,6 +128,14 @@ def _edited(editor: Editor, text: str) -> str:
     if roll < 0.93:
         return text + rng.choice(("", "\n", " ")) + text if len(text) < 80 else text[at:]
     return rng.choice((text.upper(), text.lower(), text.title(), text.strip()))
+
+
+def _foreign_letter(editor: Editor) -> str:
+    """Code that looks at characters tends to know them by their numbers."""
+    known = [n for n in editor.values.near if type(n) is int and n in _CODE_POINTS]
+    if known and editor.rng.random() < 0.6:
+        return chr(editor.rng.choice(known))
+    return editor.rng.choice(_FOREIGN)
 
 
 def replace_value(editor: Editor, goal: Goal) -> Node | None:

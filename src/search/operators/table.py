@@ -4,13 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ...execution.comparing import ComparingExecutor
 from ...instrument.goals import Goal
 from ...testcase.nodes import Node
 from ..context import Context, safely
 from ..editor import Editor
-from . import cleaning, crash_inputs, entering, fronts, guided, local, mutations, structures
+from . import (
+    cleaning,
+    crash_inputs,
+    entering,
+    feeding,
+    fronts,
+    guided,
+    local,
+    mutations,
+    structures,
+)
 from .pursuit import Operator, Pursuit
 
+COMPARING_BOOST = 6  # of awkward values, on which two versions most often differ
 ALGORITHM_BOOST = 4  # of the structural operators, where the module's functions take lists
 
 
@@ -31,6 +43,10 @@ def _algorithms(context: Context) -> float:
     if not context.can("structures"):
         return 0
     return ALGORITHM_BOOST if structures.suits(context.catalogue) else 0.5
+
+
+def _differences(context: Context) -> float:
+    return COMPARING_BOOST if isinstance(context.executor, ComparingExecutor) else 1
 
 
 def _crashes(context: Context) -> float:
@@ -55,6 +71,8 @@ OPERATORS = {
     "regenerate": Operator(_blind(structures.regenerate), 6, suits=_algorithms),
     "perturb": Operator(_blind(structures.perturb), 8, suits=_algorithms),
     "clean": Operator(cleaning.from_scaffold, 5, persistence=0.3, suits=lambda c: c.is_clean),
+    "feed": Operator(_blind(feeding.feed), 3, persistence=0.3, suits=_sequences),
+    "awkward": Operator(_blind(mutations.make_awkward), 5, suits=_differences),
     "front": Operator(fronts.pursue, 20, suits=fronts.are_open),
     "spoil": Operator(_blind(crash_inputs.spoil), 25, suits=_crashes),
 }

@@ -22,6 +22,7 @@ from collections.abc import (
 from functools import partial
 from itertools import islice
 from types import FunctionType
+from typing import Any
 
 from ...subject.references import MAX_ELEMENTS, is_standard
 from ...testcase import nodes
@@ -63,13 +64,22 @@ def as_a_whole(scene: Scene, where: Node, value: object) -> Iterator[Question]:
         return
     if isinstance(value, Mapping):
         yield builtin("dict", where), partial(dict, value)
-    elif isinstance(value, Set) and not isinstance(value, MappingView):
+    elif (isinstance(value, Set) and not isinstance(value, MappingView)) or (
+        "__iter__" in readers and _gives_a_set(value)
+    ):
         yield builtin("set", where), partial(set, value)
     elif isinstance(value, Iterable) and (is_container or "__iter__" in readers):
         yield builtin("list", where), partial(_listed, value)
     elif "__len__" in readers:
         yield builtin("len", where), partial(readers["__len__"], value)
     yield from _of_standard_object(where, value)
+
+
+def _gives_a_set(value: Any) -> bool:
+    """Then its order may be that set's, which changes from one process to the next."""
+    slots = (name for base in type(value).__mro__ for name in vars(base).get("__slots__", ()))
+    held = (getattr(value, name, None) for name in (*getattr(value, "__dict__", ()), *slots))
+    return any(isinstance(each, (set, frozenset)) and [*each] == _listed(value) for each in held)
 
 
 def _of_standard_object(where: Node, value: object) -> Iterator[Question]:

@@ -18,6 +18,8 @@ from .imports import FIXTURES, Imports, dotted
 
 # How much of an endless iterator "iterate some" takes; the executor takes as much.
 SOME = 20
+# An answer given this often at the end is given in a loop, whose length may be this machine's.
+OPEN_ENDED = 3
 # Mock's constructor takes these for itself instead of setting them as attributes.
 _MOCK_KEYWORDS = frozenset(
     {"name", "parent", "spec", "spec_set", "wraps", "unsafe", "self"}
@@ -166,6 +168,13 @@ class Writer:
 
     def _behaviour(self, stub: Node) -> tuple[str, str]:
         results = [answer.children[0] for answer in stub.children] or [n.NONE]
+        if len(results) > OPEN_ENDED and len(set(results[-OPEN_ENDED:])) == 1:
+            last = results.pop()
+            while results and results[-1] == last:
+                results.pop()
+            chain, repeat = (self.imports.name(f"itertools:{f}") for f in ("chain", "repeat"))
+            firsts = ", ".join(map(self.source, results))
+            return "side_effect", f"{chain}([{firsts}], {repeat}({self.source(last)}))"
         if len(results) > 1:
             return "side_effect", f"[{', '.join(map(self.source, results))}]"
         setting = "side_effect" if results[0].kind == n.RAISES else "return_value"

@@ -32,6 +32,15 @@ _KEEP_MEMBERS = """
 _KEEP_OBJECTS = """
     elif depth and type(thing).__module__.partition(".")[0] in {{{}}}:
         keep(undo, getattr(thing, "__dict__", None), depth - 1)"""
+# By no name, since a cache is the module's own business.
+_CLEAR_CACHES = """\
+for owner in [{}]:
+    for member in list(vars(owner).values()):
+        member = member.fget if isinstance(member, property) else member
+        member = member.__func__ if isinstance(member, (classmethod, staticmethod)) else member
+        if not isinstance(member, type) and hasattr(member, "cache_clear"):
+            member.cache_clear()
+            undo.callback(member.cache_clear)"""
 
 
 def fixture_blocks(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> list[str]:
@@ -70,18 +79,17 @@ def _pristine_state(restores: Sequence[Restore], writer: Writer, keep: str) -> s
         place = f"({writer.source(owner_node)}), {quoted(name)}"
         # The owner is `vars(thing)` where setattr would run the thing's code.
         what = "item" if owner_node.kind == nodes.CALL else "attr"
-        if how == kinds.CACHED:
-            writer.emit(f"{_value(owner_node, name, writer)}.cache_clear()")
-        elif how == kinds.ADDED:
+        if how == kinds.ADDED:
             # Setting it first is what makes monkeypatch remove it afterwards.
             lenient = ", raising=False" * (what == "attr")
             writer.emit(f"{writer.fixture('monkeypatch')}.set{what}({place}, None{lenient})")
             writer.emit(f"monkeypatch.del{what}({place})")
         elif how in (kinds.REBOUND, kinds.COPIED):
             value = _value(owner_node, name, writer)
+            lenient = ", raising=False" * value.startswith("getattr(")
             if how == kinds.COPIED:
                 value = f"{writer.imports.name('copy:copy')}({value})"
-            writer.emit(f"{writer.fixture('monkeypatch')}.set{what}({place}, {value})")
+            writer.emit(f"{writer.fixture('monkeypatch')}.set{what}({place}, {value}{lenient})")
     _afterwards(restores, writer, keep)
     purpose = "Keep what one test changes from reaching the next."
     return autouse_fixture("pristine_state", purpose, writer)
@@ -89,6 +97,8 @@ def _pristine_state(restores: Sequence[Restore], writer: Writer, keep: str) -> s
 
 def _value(owner: Node, name: str, writer: Writer) -> str:
     source = f"({writer.source(owner)})"
+    if name.startswith("_") and owner.kind != nodes.CALL:  # every test would fail, were it to go
+        return f"getattr({source}, {quoted(name)}, None)"
     return f"{source}[{quoted(name)}]" if owner.kind == nodes.CALL else dotted(source, [name])
 
 
@@ -115,10 +125,12 @@ def _afterwards(restores: Sequence[Restore], writer: Writer, keep: str) -> None:
     tables += ["os:environ"] * (Restore(kinds.ENVIRONMENT) in restores)
     lines += [f"undo.enter_context({writer.mock('patch.dict')}({name(each)}))" for each in tables]
     for how, owner, member in restores:
-        if owner is not None and how == kinds.CACHED:
-            lines.append(f"undo.callback({_value(owner, member, writer)}.cache_clear)")
-        elif owner is not None and how in _MUTATIONS:
+        if owner is not None and how in _MUTATIONS:
             lines.append(f"{keep}(undo, {_value(owner, member, writer)})")
+    cached = (item.owner for item in restores if item.how == kinds.CACHED and item.owner)
+    holders = (owner.children[1] if owner.kind == nodes.CALL else owner for owner in cached)
+    if owners := ", ".join(dict.fromkeys(map(writer.source, holders))):
+        lines.append(_CLEAR_CACHES.format(owners).replace("\n", "\n "))
     if lines:
         body = "".join(f"\n {line}" for line in (*dict.fromkeys(lines), "yield"))
         writer.emit(f"with {name('contextlib:ExitStack')}() as undo:{body}")

@@ -91,7 +91,8 @@ class Imports:
             self.taken.add(name)
             return name
         bare = key in _BARE or not (self._is_standard(module) or module == "pytest")
-        importable = all(map(is_name, module.split(".")))
+        # A private name may go away, which must fail only the tests that use it.
+        importable = all(map(is_name, module.split("."))) and not name.startswith("_")
         if bare and importable and key not in self._live and self._is_free(name):
             self._members.add((module, name, ""))
             return self.claim(name)

@@ -18,6 +18,7 @@ from .function import pattern
 # Two tests read as easily apart, and keep their names.
 FEWEST_ROWS = 3
 MOST_COLUMNS = 4  # of inputs; a wider table is harder to read than its tests
+_VALUE_MAKERS = ("datetime:", "decimal:", "fractions:", "uuid:", "pytest:approx")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 _READINGS = {"len": "length", "str": "text", "out": "output", "err": "error", "list": "items"}
 _CLAUSE_STARTS = frozenset(
@@ -89,11 +90,19 @@ def shape_of(draft: Draft) -> object:
     """Equal for drafts that differ only in literals."""
 
     def shape(node: Node) -> object:
-        if n.is_literal(node):
+        if _is_cell(node):
             return None
         return node.kind, node.value, tuple(map(shape, node.children))
 
     return _outline(draft), shape(draft.case), tuple(map(shape, draft.checks))
+
+
+def _is_cell(node: Node) -> bool:
+    """A literal, or a value such as a date, whose parts mean nothing alone."""
+    if node.kind == n.CALL and str(node.children[0].value).startswith(_VALUE_MAKERS):
+        given = (p.children[0] if p.kind == n.KEYWORD else p for p in node.children[1:])
+        return all(map(n.is_literal, given))
+    return node.kind in n.LITERALS and all(map(_is_cell, node.children))
 
 
 def _is_plain_call(draft: Draft) -> bool:
@@ -124,7 +133,7 @@ class _Merger:
         # Nodes compare 1, 1.0 and True as equal; their encodings' text does not.
         if len({repr(encode_node(tree)) for tree in trees}) == 1:
             return first
-        if all(map(n.is_literal, trees)) and first.kind != n.PAIR:
+        if all(map(_is_cell, trees)) and first.kind != n.PAIR:
             name = as_name(hint).lstrip("_") or "value"
             name = f"{name}_value" if name in self._taken else name
             others = (f"{which}_{name}" for which in ("other", *_ORDINALS[2:]))

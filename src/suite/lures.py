@@ -1,0 +1,160 @@
+"""Inputs near a test that may tell a surviving mutant from the original."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from random import Random
+from typing import NamedTuple
+
+from ..execution.executor import TRACED
+from ..execution.mutant_switch import MutantSwitch
+from ..instrument.goals import LINE, Goal
+from ..instrument.mutants import Mutant
+from ..search import regexes
+from ..search.clues import comparisons
+from ..search.context import safely
+from ..search.editor import Clue, Editor
+from ..search.inputs.awkward import neighbours
+from ..search.inputs.values import Values
+from ..search.operators import mutations
+from ..search.sites import Site, View
+from ..search.words import pieces
+from ..subject.signatures import NO_DEFAULT
+from ..testcase import nodes
+from ..testcase.nodes import Node, const
+from . import phrases, settling
+from .circumstances import Phrase
+from .drafting import Drafter, Test
+
+NEARBY_LINES = 3
+SAMPLES = 12  # of two patterns, in looking for text that they treat differently
+MAX_SWEPT_SITES = 6  # of one test
+_EDITS = (
+    *(mutations.nudge,) * 4,
+    *(mutations.replace_value,) * 2,
+    *(mutations.make_awkward,) * 2,
+    mutations.add_argument,
+)
+
+
+class Lure(NamedTuple):
+    case: Node
+    home: Test  # that it descends from
+    edge: Phrase = ()  # how it differs from that test, if by one awkward value
+
+
+class Lures:
+    def __init__(self, drafter: Drafter, board: MutantSwitch, tests: list[Test]) -> None:
+        self._drafter, self._board, self._rng = drafter, board, Random(0)
+        self._values = Values(drafter.catalogue, self._rng)
+        self._values.is_clean = True
+        self._editors: dict[int, tuple[Lure, Editor]] = {}
+        self._clues: dict[int, list[Clue]] = {}
+        for test in tests:
+            self._values.remember(View(test.source, drafter.catalogue), len(test.source.children))
+
+    def sweep(self, test: Test) -> Iterator[Lure]:
+        """Each value in its awkward forms, and each option that the last call leaves out."""
+        editor = self._new_editor(test.source)
+        leaves = [site for site in editor.view.sites if neighbours(site.node)]
+        for site in sorted(leaves, key=lambda site: -site.path[0])[:MAX_SWEPT_SITES]:
+            for said, node in neighbours(site.node):
+                if case := editor.put(site, node):
+                    yield Lure(case, test, _phrase(said, site.word))
+        for call in editor.view.calls[-1:]:
+            passed = {site.name for site in editor.view.sites}
+            for parameter in call.signature.positional + call.signature.keyword_only:
+                if parameter.default is NO_DEFAULT or parameter.name in passed:
+                    continue
+                usual = safely(self._values.argument, parameter) or nodes.NONE
+                for said, node in (("", usual), *neighbours(usual)[:2]):
+                    if case := editor.pass_argument(call, parameter.name, node):
+                        yield Lure(case, test, _phrase(said, parameter.name) if said else ())
+
+    def towards(self, mutant: Mutant, parent: Lure) -> Lure | None:
+        case = safely(self._edited, mutant, parent)
+        return Lure(case, parent.home) if case else None
+
+    def _edited(self, mutant: Mutant, parent: Lure) -> Node | None:
+        catalogue, rng, line = self._drafter.catalogue, self._rng, mutant.line
+        scope = catalogue.scope_at(line)
+        self._values.rung = parent.home.rank[2]
+        self._values.near = catalogue.facts(scope).constants
+        editor = self._editor(parent)
+        goal = Goal(LINE, line, line, scope, text=catalogue.source_line(line))
+        roll, case = rng.random(), None
+        if roll < 0.3:
+            case = self._with_telltale(editor, mutant)
+        elif roll < 0.5 and not parent.edge:
+            near = [c for c in self._clues_of(parent) if 0 <= line - c.line <= NEARBY_LINES]
+            case = rng.choice(near).edit() if near else None
+        # Another call belongs in a test only if it works on the same object.
+        edits = (*_EDITS, mutations.add_step, mutations.add_step) if editor.view.classes else _EDITS
+        case = case or rng.choice(edits)(editor, goal)
+        while case is not None and rng.random() < 0.25:
+            case = rng.choice(_EDITS)(self._new_editor(case), goal) or case
+        return case
+
+    def _with_telltale(self, editor: Editor, mutant: Mutant) -> Node | None:
+        """A value that only one of the two versions knows, alone or as a part of a text."""
+        value, rng = self._telltale(mutant), self._rng
+        site: Site | None = editor.pick(editor.constants(lambda each: type(each) is type(value)))
+        if site is None or value is None:
+            return None
+        if isinstance(value, (str, bytes)) and site.node.value and rng.random() < 0.6:
+            parts = pieces(site.node.value)
+            at = rng.randrange(len(parts) + 1)
+            parts[at : at + (rng.random() < 0.5)] = [value]
+            value = value[:0].join(parts)
+        return editor.put(site, const(value))
+
+    def _telltale(self, mutant: Mutant) -> object:
+        rng, variant = self._rng, mutant.variant
+        if variant and not isinstance(variant.value, re.Pattern):
+            lost = variant.lost if variant.lost is not None else variant.value
+            return rng.choice(lost) if isinstance(lost, tuple) and lost else lost
+        if variant:
+            assert isinstance(mutant.datum, re.Pattern) and isinstance(variant.value, re.Pattern)
+            return self._between(mutant.datum, variant.value)
+        ours, theirs = _constants(mutant.original), _constants(mutant.replacement)
+        if isinstance(mutant.original, ast.Constant) and type(text := ours[0]) in (str, bytes):
+            if theirs and "re." in self._drafter.catalogue.source_line(mutant.line):
+                return self._between(re.compile(text), re.compile(theirs[0]))  # type: ignore[call-overload]
+        return rng.choice([each for each in ours if each not in theirs] or ours or [None])
+
+    def _between(self, one: re.Pattern[str], other: re.Pattern[str]) -> str | None:
+        for _ in range(SAMPLES):
+            text = regexes.sample(self._rng.choice((one, other)), self._rng)
+            if [m.span() for m in one.finditer(text)] != [m.span() for m in other.finditer(text)]:
+                return text  # type: ignore[no-any-return]
+        return None
+
+    def _new_editor(self, case: Node) -> Editor:
+        return Editor(self._values, View(case, self._drafter.catalogue, meant=True))
+
+    def _editor(self, lure: Lure) -> Editor:
+        if id(lure) not in self._editors:
+            self._editors[id(lure)] = lure, self._new_editor(settling.unshared(lure.case))
+        return self._editors[id(lure)][1]
+
+    def _clues_of(self, lure: Lure) -> list[Clue]:
+        if id(lure) not in self._clues:
+            editor = self._editor(lure)
+            with self._board.code(planted=False):
+                editor.trace = self._drafter.run(editor.case, TRACED).trace or editor.trace
+            self._clues[id(lure)] = list(comparisons.clues(editor))
+        return self._clues[id(lure)]
+
+
+def _constants(part: ast.AST | str) -> list[object]:
+    found = () if isinstance(part, str) else ast.walk(part)
+    return [each.value for each in found if isinstance(each, ast.Constant)]
+
+
+def _phrase(said: str, name: str) -> Phrase:
+    noun = phrases.words(name)[-phrases.MAX_NOUN_WORDS :] or ["value"]
+    if said in ("true", "false"):
+        return ("with" if said == "true" else "without", *noun)
+    return ("with", *said.split(), *noun)
