@@ -49,6 +49,9 @@ class Archive:
             held.setdefault(id(self._best[goal]), []).append(goal)
         return [self._best[goals[0]]._replace(goals=tuple(goals)) for goals in held.values()]
 
+    def best(self, goal: int) -> Discovery | None:
+        return self._best.get(goal)
+
     def findings(self) -> list[Finding]:
         return [self._findings[key] for key in sorted(self._findings)]
 
@@ -69,6 +72,10 @@ class Archive:
     @property
     def coverage(self) -> float:
         return self.coverage_with(frozenset())
+
+    @property
+    def clean_coverage(self) -> float:
+        return 100 * len(self._counted & self.finished) / max(len(self._counted), 1)
 
     def coverage_with(self, others: Set[int]) -> float:
         covered = self._counted & (self.covered | others)

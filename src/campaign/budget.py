@@ -15,6 +15,8 @@ INTERRUPTED_FINISH_SECONDS = 5.0  # someone is waiting
 SPARE_SECONDS = 20.0  # the most that finishing takes of the time that a search leaves
 # Mutation analysis is cut first: it gets its share only from a search that has stalled that long.
 MUTATION_SHARE = 0.4
+# With this much covered, the last few branches are worth less than checks of all the others.
+NEARLY_DONE, NEARLY_DONE_SHARE = 95, 0.6
 MAX_MUTATION_SECONDS = 90.0
 EXPLAINING_SHARE = 0.2
 VERIFICATION_GROWTH = 1.3  # the hunt for mutants adds tests, and checks that may fail
@@ -45,9 +47,9 @@ class Budget:
         self._for_mutants = mutation * min(MUTATION_SHARE * self.share, MAX_MUTATION_SECONDS)
         self._for_explaining = explaining * EXPLAINING_SHARE * self.share
 
-    def note_idle(self, seconds: float) -> None:
+    def note_idle(self, seconds: float, coverage: float = 0.0) -> None:
         """How long the search has gone without covering more."""
-        self._idle = seconds
+        self._idle = max(seconds, self._for_mutants * NEARLY_DONE_SHARE * (coverage >= NEARLY_DONE))
 
     def spare(self, tests: int) -> float:
         return self.left - self.finish_reserve(tests) - self._for_mutants - self._for_explaining

@@ -28,6 +28,7 @@ from .pool import Pool
 from .supervisor import FAILED, Supervisor
 
 if TYPE_CHECKING:
+    from ..llm_seed.briefing import Briefing
     from ..llm_seed.seeder import Seeder
 
 MAX_AUTHORED = 400  # cases of each origin that the finisher reads, in its own time
@@ -169,14 +170,24 @@ class Campaign(ExitStack):
             self.show(events.FINISHING)
             return self.is_interrupted()
 
-        seeds = self.feed.cases[-MAX_AUTHORED:] if self.feed else []
+        seeds = self.feed.seeds[-MAX_AUTHORED:] if self.feed else []
         may_stub = HIGHEST_RUNG[self.options.mocks] >= STAND_INS
-        brief = replace(brief, authored=[*brief.authored[:MAX_AUTHORED], *seeds], may_stub=may_stub)
+        authored = [*brief.authored[:MAX_AUTHORED], *(seed.case for seed in seeds)]
+        named = [seed for seed in seeds if seed.name and brief.normal_use]
+        brief = replace(brief, authored=authored, named=named, may_stub=may_stub)
         finisher = Finisher(self._pool, self.observer, tick)
         finished = finisher.finish(brief, self.budget.import_limit)
         self.report_errors(finisher.errors)
         self.dismiss_workers()
         return finished
+
+    def briefing(self) -> Briefing:
+        from ..llm_seed.briefing import Briefing
+
+        loaded = self.loaded
+        return Briefing(
+            self.target.module, loaded.source, loaded.goals, Path(loaded.root), self.archive.best
+        )
 
     def dismiss_workers(self) -> None:
         self._pool.close()
@@ -228,6 +239,7 @@ class Campaign(ExitStack):
                 state_dir=options.state_folder,
                 seed=options.seed,
                 project=options.project,
+                briefing=self.briefing(),
             )
             self.callback(self.seeder.close)
             feeds.append(self.seeder)

@@ -39,7 +39,7 @@ class SeedFeed(Protocol):
 class Feeds(SeedFeed):
     def __init__(self, members: Sequence[SeedFeed], is_wanted: Callable[[Aim], bool]) -> None:
         """The members hear only of those aims that are wanted."""
-        self.cases: list[Node] = []  # every seed, which the search does not keep
+        self.seeds: list[Seed] = []  # all of them, which the search does not keep
         self._members, self._is_wanted = members, is_wanted
 
     @property
@@ -53,7 +53,7 @@ class Feeds(SeedFeed):
     def collect(self) -> tuple[list[Seed], list[Node]]:
         arrived = [member.collect() for member in self._members]
         seeds = [seed for each, _ in arrived for seed in each]
-        self.cases += [seed.case for seed in seeds]
+        self.seeds += seeds
         return seeds, [literal for _, each in arrived for literal in each]
 
     def plateau(self, aims: list[Aim], covered: Collection[int]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from time import monotonic
 
@@ -27,6 +27,7 @@ class Finished:
     drafts: list[Draft] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     score: Score | None = None
+    unused: Sequence[str] = ()  # public functions that have no test of normal use
     is_whole: bool = False
     by_discovery: dict[int, Draft] = field(default_factory=dict)
 
@@ -82,7 +83,8 @@ class Finisher:
                 case Drafted(draft, discovery):
                     finished.drafts.append(draft)
                     finished.by_discovery[discovery] = draft
-                case Suite(drafts, score):
+                case Suite(drafts, score, unused):
+                    finished.unused = unused
                     finished.drafts, finished.score, finished.is_whole = drafts, score, True
                 case Finding():
                     finished.findings.append(message)

@@ -75,7 +75,10 @@ class OwnSeeds(SeedFeed):
                 parsed = parse_tests(text, self._module, self._loaded.names)
                 if not parsed.cases:
                     self._warn(f"A seed holds no test: {parsed.error}.")
-                seeds += [Seed(NO_TICKET, case) for case in parsed.cases]
+                seeds += [
+                    Seed(NO_TICKET, case, name=name, raises=raises)
+                    for case, (name, raises) in zip(parsed.cases, parsed.titles, strict=True)
+                ]
                 literals += parsed.literals
         return seeds, literals
 

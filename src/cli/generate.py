@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..campaign.options import RunOptions
 from ..common.errors import INTERRUPTED, MISSED, UNLOADABLE, UsageError
+from ..common.output import write_atomically
 from ..generation.report import RunResult
 from ..generation.run import generate
 from .arguments import add_search_arguments, existing_path, search_options, source_text
@@ -65,6 +66,8 @@ def target_options(namespace: argparse.Namespace) -> RunOptions:
 def run(namespace: argparse.Namespace, began: float) -> int:
     options = _run_options(namespace)
     check_outputs(namespace)
+    if options.model.prompts:
+        write_atomically(options.model.prompts, b"")
     with terminal() as (display, interrupt):
         result = generate(options, display, interrupt, began)
         display.total(result)
@@ -93,9 +96,11 @@ def _run_options(namespace: argparse.Namespace) -> RunOptions:
     )
     if options.explain and not options.model.model:
         raise UsageError("--explain needs --model NAME.")
-    if options.scheduler and (options.model.record or options.model.replay):
+    if options.scheduler and (
+        options.model.record or options.model.replay or options.model.prompts
+    ):
         raise UsageError(
-            "--record and --replay use a file of this machine, so not with --scheduler."
+            "--record, --replay and --prompts use a file of this machine, so not with --scheduler."
         )
     return options
 

@@ -49,7 +49,10 @@ class ModuleRun:
         supervisor, searched = campaign.supervisor, monotonic()
 
         found = self._archive.covered if plan.aims is None else self._archive.covered & plan.aims
-        if previous and not found & gaps.goals_missed(loaded.goals, previous.figures):
+        is_offered = bool(campaign.seeder and campaign.seeder.summary()["accepted"])
+        if previous and not (
+            is_offered or found & gaps.goals_missed(loaded.goals, previous.figures)
+        ):
             finished, suite = self._finish(verification, plan, drafting=False), previous
         else:
             finished = self._finish(verification, plan, drafting=True)
@@ -57,6 +60,8 @@ class ModuleRun:
         if finished.score:  # less what the tests and checks that did not hold had caught
             lost = sum(draft.killed for draft in finished.drafts) - suite.killed
             finished.score = finished.score._replace(killed=max(0, finished.score.killed - lost))
+        if options.model.prompts:
+            self._export_prompts(options.model.prompts, plan, finished)
         if plan.before:
             suite, previous = (
                 _beside(suite, plan.before),
@@ -131,6 +136,22 @@ class ModuleRun:
         )
         return finished
 
+    def _export_prompts(self, path: Path, plan: Preparation, finished: Finished) -> None:
+        from ..llm_seed.exporting import export  # slow, and seldom needed
+
+        if self._module in self._shared.exported:
+            return
+        self._shared.exported.add(self._module)
+        campaign, options = self._campaign, self._options.model
+        unwanted = set(range(len(campaign.loaded.goals.items))) - plan.aims if plan.aims else ()
+        briefing = campaign.briefing()
+        briefing.unused = finished.unused
+        briefing.survivors = finished.score.survivors if finished.score else []
+        briefing.earlier = campaign.seeder.earlier() if campaign.seeder else []
+        done = self._archive.finished.union(unwanted)
+        count = export(path, briefing, done, options.whole_tokens or options.context_tokens)
+        self._observer.notice(f"Prompts about {self._module} in {shown(path)}: {count}.")
+
     def _verify(self, verification: Verification, drafts: list[Draft]) -> Verified:
         if self._options.explain and not self._campaign.is_interrupted():
             drafts = self._explained(drafts, self._budget.left - verification.reserve(len(drafts)))
@@ -199,7 +220,9 @@ class ModuleRun:
         # A test's own time leaves out the putting back of shared state, which can take far longer.
         mean = searched * self._options.jobs / max(executions, FEWEST_TIMED)
         self._budget.note_pace(max(self._archive.seconds, tests * mean))
-        self._budget.note_idle(searched - campaign.supervisor.last_gain)
+        is_waiting = campaign.seeder is not None and campaign.seeder.has_turns
+        idle = searched - campaign.supervisor.last_gain, self._archive.clean_coverage
+        self._budget.note_idle(*((0.0, 0.0) if is_waiting else idle))
         is_over = self._budget.search_is_over(searched, tests, campaign.verification_seconds(tests))
         return BUDGET_SPENT if is_over else None
 

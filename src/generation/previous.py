@@ -50,9 +50,10 @@ def rerun(text: str, shown: str, verification: Verification, tick: Callable[[], 
 
 
 def is_improved(previous: Verified, suite: Verified) -> bool:
-    """Whether the new suite covers something new, and no less in all."""
+    """Whether the new suite covers something new or covers it cleanly, and no less in all."""
     before, after = missing(previous.figures), missing(suite.figures)
-    return bool(before - after) and len(after) <= len(before)
+    is_cleaner = suite.figures.get("clean", 0) > previous.figures.get("clean", 100)
+    return bool(before - after or is_cleaner) and len(after) <= len(before)
 
 
 def _job(text: str) -> Job:

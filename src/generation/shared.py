@@ -19,4 +19,5 @@ class Shared:
     changes: dict[str, frozenset[int] | None] | None = None  # with --diff; None for a new file
     files: dict[Path, str] = field(default_factory=dict)  # the module that has taken each
     refusals: set[str] = field(default_factory=set)  # at import, that the user has been told of
+    exported: set[str] = field(default_factory=set)  # modules whose prompts have been written
     unfinished: dict[str, list[Node]] = field(default_factory=dict)  # archives, for a second turn

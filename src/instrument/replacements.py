@@ -38,6 +38,9 @@ _NEAR_MISSES = {
     "min": "max", "max": "min", "any": "all", "all": "any", "floor": "ceil", "ceil": "floor",
     "sorted": "list", "round": "int", "deepcopy": "copy",
 }  # fmt: skip
+_COMMONEST = {
+    "Number": "int", "Real": "int", "Sequence": "list", "Iterable": "list", "Mapping": "dict",
+}  # fmt: skip
 # Methods that give a changed form of their object.
 _TIDYING = frozenset(
     "strip lstrip rstrip lower upper title casefold capitalize replace translate expandtabs zfill"
@@ -156,6 +159,10 @@ def _of_call(call: ast.Call, parent: ast.AST) -> Iterator[ast.AST]:
     if name in _NEAR_MISSES:
         field = "attr" if isinstance(callee, ast.Attribute) else "id"
         yield _with(call, func=_with(callee, **{field: _NEAR_MISSES[name]}))
+    if name == "isinstance" and call.args[1:]:
+        abstract = getattr(call.args[1], "attr", None) or getattr(call.args[1], "id", "")
+        if abstract in _COMMONEST:
+            yield _with(call, args=[call.args[0], ast.Name(_COMMONEST[abstract], ast.Load())])
     for keyword in spread([each for each in call.keywords if each.arg]):
         yield _with(call, keywords=[each for each in call.keywords if each is not keyword])
     if _WITH_OPTIONAL_LAST.get(name) == len(call.args):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..model.tokens import estimate
 from .outline import CLASS, VALUE, Definition, Outline
@@ -11,9 +11,26 @@ from .outline import CLASS, VALUE, Definition, Outline
 NEARBY_LINES = 25
 # A longer line is data, such as a table or an embedded file.
 LONGEST_LINE = 240
+BEFORE_A_MARK = 5  # lines, of a function that is too long to show whole
 
 
-def excerpt(outline: Outline, marks: Mapping[int, str], line: int, tokens: int) -> str:
+def excerpt(
+    outline: Outline, marks: Mapping[int, str], functions: Sequence[Definition], tokens: int
+) -> str:
+    """Those functions and the public ones that lead to them, then what they need."""
+    view = _View(outline, marks, tokens)
+    doors = (door for each in functions for door in outline.doors_to(each))
+    for each in (*functions, *doors):
+        if not view.add(_whole(outline, each)):
+            view.add(_signature(outline, each))
+            for line in sorted(number for number in marks if each.first <= number <= each.last):
+                view.add(range(max(each.first, line - BEFORE_A_MARK), line + 1))
+    for function in functions:
+        _add_needs(view, outline, function)
+    return view.render()
+
+
+def excerpt_at(outline: Outline, marks: Mapping[int, str], line: int, tokens: int) -> str:
     """The function around `line`, then what it needs, in source order and within `tokens`."""
     view = _View(outline, marks, tokens)
     function = outline.holding(line)
@@ -30,19 +47,23 @@ def excerpt(outline: Outline, marks: Mapping[int, str], line: int, tokens: int) 
         if not view.add([number]):
             break
     if function:
-        needed = outline.needed_by(function)
-        if function.short_name.startswith("_") and not function.short_name.endswith("__"):
-            needed += outline.callers(function)  # a test should come in by the public door
-        for each in needed:
-            whole = each.kind != CLASS and view.add(_whole(outline, each))
-            if not whole:
-                view.add(_signature(outline, each))
-        # The fields and other methods of its classes say how to set an object up.
-        classes = {each.name for each in needed if each.kind == CLASS}
-        for each in outline.definitions:
-            if each.owner in classes:
-                view.add((_whole if each.kind == VALUE else _signature)(outline, each))
+        _add_needs(view, outline, function)
     return view.render()
+
+
+def _add_needs(view: _View, outline: Outline, function: Definition) -> None:
+    needed = outline.needed_by(function)
+    if function.short_name.startswith("_") and not function.short_name.endswith("__"):
+        needed += outline.callers(function)  # a test should come in by the public door
+    for each in needed:
+        whole = each.kind != CLASS and view.add(_whole(outline, each))
+        if not whole:
+            view.add(_signature(outline, each))
+    # The fields and other methods of its classes say how to set an object up.
+    classes = {each.name for each in needed if each.kind == CLASS}
+    for each in outline.definitions:
+        if each.owner in classes:
+            view.add((_whole if each.kind == VALUE else _signature)(outline, each))
 
 
 def _signature(outline: Outline, definition: Definition) -> list[int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,6 +14,7 @@ from ..model.faults import Fault
 from ..model.styles import STYLES
 from ..model.summary import ModelSummary
 from ..search.link import Aim
+from .briefing import Briefing
 from .cache import ReplyCache
 from .choosing import StyleChooser
 from .prompts import Question
@@ -21,6 +22,7 @@ from .questions import GoalMap
 from .reply import Reply
 from .requests import Asker
 from .salvage import takes_literals
+from .units import Unit
 
 # Fresh starts on one branch: two cheap styles, then perhaps a plan.
 CONVERSATIONS = 3
@@ -37,12 +39,33 @@ class _Branch:
     styles: list[str] = field(default_factory=list)  # one for each conversation
     busy: bool = False
     failed: Reply | None = None  # waits to go back with feedback
+    unit: Unit | None = None  # if it stands for all the open goals of whole functions
+
+    def is_open(self, covered: Collection[int]) -> bool:
+        return any(
+            goal not in covered for goal in (self.unit.goals if self.unit else [self.aim.goal])
+        )
+
+    @property
+    def has_turns(self) -> bool:
+        return bool(
+            self.busy or self.failed or len(self.styles) < (1 if self.unit else CONVERSATIONS)
+        )
 
 
 class Live:
     def __init__(
-        self, model: Model, asker: Asker, cache: ReplyCache, goals: GoalMap, seed: int
+        self,
+        model: Model,
+        asker: Asker,
+        cache: ReplyCache,
+        goals: GoalMap,
+        seed: int,
+        briefing: Briefing | None = None,
     ) -> None:
+        """With a `briefing` it asks about whole functions, and otherwise about single branches."""
+        self._briefing = briefing
+        self._aims: list[Aim] = []
         self.notices: list[str] = []
         self._model = model
         self._asker = asker
@@ -68,11 +91,25 @@ class Live:
         return not self._ended and (self._wanted is None or bool(self._open()))
 
     def plateau(self, aims: list[Aim], covered: Collection[int]) -> None:
-        self._covered = covered
-        self._wanted = [aim.goal for aim in aims]
-        for aim in aims:
-            self._branches.setdefault(aim.goal, _Branch(aim)).aim = aim
+        self._covered, self._aims = covered, aims
+        if self._briefing:
+            self._add_units(self._briefing)
+        else:
+            self._wanted = [aim.goal for aim in aims]
+            for aim in aims:
+                self._branches.setdefault(aim.goal, _Branch(aim)).aim = aim
         self._start_requests()
+
+    def _add_units(self, briefing: Briefing) -> None:
+        """For the functions that the search is stuck in. Each goal belongs to one unit."""
+        stuck = {self._goals.function_of(aim.goal): aim for aim in reversed(self._aims)}
+        goals = range(len(self._goals.goals))
+        unwanted = {goal for goal in goals if self._goals.function_of(goal) not in stuck}
+        taken = {goal for each in self._branches.values() if each.unit for goal in each.unit.goals}
+        for unit in briefing.units({*self._covered, *taken, *unwanted}):
+            aim = stuck[unit.functions[0]]
+            self._branches[aim.goal] = _Branch(aim, unit=unit)
+        self._wanted = list(self._branches)
 
     def poll(self) -> list[Reply]:
         arrived = []
@@ -103,7 +140,7 @@ class Live:
         helped = bool(reply.gained) or reply.mended
         self._styles.learn(reply.style, helped)
         self._barren = 0 if helped else self._barren + 1
-        if reply.goal in self._covered:
+        if not branch.is_open(self._covered):
             # The search now has new ground, and will say where it sticks next.
             self._wanted = self._wanted if self._open() else None
         elif reply.round < self._model.options.max_rounds:
@@ -113,12 +150,7 @@ class Live:
 
     def _open(self) -> list[_Branch]:
         branches = (self._branches[goal] for goal in self._wanted or ())
-        return [
-            branch
-            for branch in branches
-            if branch.aim.goal not in self._covered
-            and (branch.busy or branch.failed or len(branch.styles) < CONVERSATIONS)
-        ]
+        return [each for each in branches if each.has_turns and each.is_open(self._covered)]
 
     def _start_requests(self) -> None:
         # One at a time until the server has shown that it works, and once it stops helping.
@@ -136,19 +168,28 @@ class Live:
 
     def _start(self, branch: _Branch) -> None:
         aim, failed = branch.aim, branch.failed
-        function = self._goals.function_of(aim.goal)
-        style = failed.style if failed and failed.style in STYLES else None
-        style = style or self._styles.choose(takes_literals(function, aim.closest), branch.styles)
+        keys = [aim.goal]
+        if self._briefing and branch.unit:
+            keys += branch.unit.goals
+            aims, done = [each for each in self._aims if each.goal in keys], set(self._covered)
+            ask = partial(self._asker.ask_whole, self._briefing, branch.unit, aims, failed, done)
+        else:
+            function = self._goals.function_of(aim.goal)
+            style = failed.style if failed and failed.style in STYLES else None
+            literal = takes_literals(function, aim.closest)
+            style = style or self._styles.choose(literal, branch.styles)
+            ask = partial(self._asker.ask, Question(aim, function, style), failed)
         branch.busy = True
-        work = partial(self._request, Question(aim, function, style), branch.turns, failed)
+        work = partial(self._request, ask, keys, branch.turns)
         self._in_flight[aim.goal] = self._model.start(work)
 
-    def _request(self, question: Question, turn: int, failed: Reply | None) -> Reply:
-        reply = self._cache.get(question.aim.goal, turn)
+    def _request(self, ask: Callable[[], Reply], goals: list[int], turn: int) -> Reply:
+        """A reply is kept under the first of the goals, and found under any."""
+        reply = next(filter(None, (self._cache.get(goal, turn) for goal in goals)), None)
         if reply is None:
-            reply = self._asker.ask(question, failed)
+            reply = ask()
             if not self._closed:
-                self._cache.put(question.aim.goal, turn, reply)
+                self._cache.put(goals[0], turn, reply)
         return reply
 
     def _suffer(self, fault: Fault) -> None:

@@ -11,10 +11,12 @@ from typing import NamedTuple
 import networkx as nx
 
 from ..subject.evidence import Function
+from ..subject.references import is_private
 
 FUNCTION, METHOD, CLASS, VALUE = "function", "method", "class", "value"
 # Further away than this, a definition rarely decides which way a branch goes.
 CALL_DEPTH = 2
+MOST_DOORS = 3
 
 
 class Definition(NamedTuple):
@@ -80,6 +82,12 @@ class Outline:
 
     def callers(self, used: Definition) -> list[Definition]:
         return [each for each in self._calls.predecessors(used) if each.kind in (FUNCTION, METHOD)]
+
+    def doors_to(self, function: Definition) -> list[Definition]:
+        """The nearest public functions from which a private one is reached."""
+        ways = nx.single_source_shortest_path_length(self._calls.reverse(copy=False), function)
+        public = (e for e in ways if e.kind in (FUNCTION, METHOD) and not is_private(e.short_name))
+        return list(public)[:MOST_DOORS] if is_private(function.short_name) else []
 
     def text(self, line: int) -> str:
         return self.lines[line - 1] if 0 < line <= len(self.lines) else ""

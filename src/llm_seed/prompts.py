@@ -9,7 +9,7 @@ from ..model.styles import PLAIN, STYLES
 from ..model.tokens import estimate
 from ..search.link import Aim, SeedOutcome
 from ..testcase.write.printer import case_source
-from .context import excerpt
+from .context import excerpt_at
 from .outline import Definition, Outline
 from .questions import GoalMap
 from .salvage import called_as, focused
@@ -52,9 +52,9 @@ class Prompts:
         conditions = [f"- {self._goals.wish(each)}" for each in self._goals.on_the_way(aim.goal)]
         optional = [
             "\n".join(["On the way there:", *conditions]) if conditions else "",
-            f"The closest test so far:\n{_fenced(case_source(closest))}" if closest else "",
+            f"The closest test so far:\n{fenced(case_source(closest))}" if closest else "",
             _values(aim),
-            f"A test from the project:\n{_fenced(example)}" if example and not short else "",
+            f"A test from the project:\n{fenced(example)}" if example and not short else "",
         ]
         parts = [
             f"No test of `{aim.callable}` yet gets to where {self._goals.wish(aim.goal)}.",
@@ -62,10 +62,10 @@ class Prompts:
             EXPLAIN if STYLES[style].plans else self.request(question),
         ]
         heading = f"From the Python module `{self._module}`:"
-        room = tokens - estimate("\n\n".join([heading, _fenced(""), *parts]))
+        room = tokens - estimate("\n\n".join([heading, fenced(""), *parts]))
         line = self._goals.goals[aim.goal].line
-        code = excerpt(self._outline, {line: self._goals.mark(aim.goal)}, line, room)
-        return "\n\n".join([f"{heading}\n{_fenced(code)}", *parts])
+        code = excerpt_at(self._outline, {line: self._goals.mark(aim.goal)}, line, room)
+        return "\n\n".join([f"{heading}\n{fenced(code)}", *parts])
 
     def request(self, question: Question) -> str:
         function = question.function
@@ -114,12 +114,12 @@ class Prompts:
         before = [line for line in lines if line <= self._goals.goals[question.aim.goal].line]
         # Those just after the condition show which way it went instead.
         shown = lines[: len(before) + 2][-LINES_IN_FEEDBACK:]
-        return "It ran these lines:\n" + _fenced("\n".join(map(self._outline.text, shown)))
+        return "It ran these lines:\n" + fenced("\n".join(map(self._outline.text, shown)))
 
 
 def _values(aim: Aim) -> str:
     return aim.operands and f"The closest values at that condition: {aim.operands[:LONGEST_VALUES]}"
 
 
-def _fenced(code: str) -> str:
+def fenced(code: str) -> str:
     return f"```python\n{code.rstrip()}\n```"

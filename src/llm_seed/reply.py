@@ -8,7 +8,7 @@ from typing import Protocol
 
 from ..model.summary import ModelSummary
 from ..model.tokens import Message
-from ..search.link import Aim, SeedOutcome
+from ..search.link import Aim, Seed, SeedOutcome
 
 # Outcomes, worst first, with their rewards. The scale is RLTF's, whose failed test becomes
 # a test that ran and gained nothing.
@@ -33,6 +33,7 @@ class Reply:
 
     ticket: int = 0
     cases: int = 0
+    seeds: list[Seed] = field(default_factory=list)
     problem: str = ""
     outcomes: list[SeedOutcome] = field(default_factory=list)
     mended: bool = False  # its goal fell while its seeds were being mutated

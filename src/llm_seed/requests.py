@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ..model import faults
@@ -10,18 +11,22 @@ from ..model.asking import Model
 from ..model.client import Completion, without_thinking
 from ..model.faults import Fault
 from ..model.options import MIN_CONTEXT_TOKENS
-from ..model.styles import PLAIN, STYLES
+from ..model.styles import PLAIN, STYLES, WHOLE, WHOLE_REPLY_TOKENS
 from ..model.tokens import CHARACTERS_PER_TOKEN, Message, assistant, estimate, user
+from ..search.link import Aim
 from . import prompts
+from .briefing import Briefing
 from .examples import similar_test
 from .prompts import Prompts, Question
 from .reply import Reply
+from .units import Unit
 
 PROSE_TOKENS = 300  # for an explanation, or a plan
 # A plan with fewer steps has rarely thought about the set-up.
 FEWEST_PLAN_STEPS = 3
 # The share of a follow-up prompt that the model's earlier words may take.
 QUOTED_SHARE = 0.3
+FEEDBACK_SHARE = 0.2  # of a prompt about whole functions, for the earlier reply and for its faults
 _STEP = re.compile(r"^\W*(?:step\s*)?\d+[.):]|^\s*[-*] ", re.MULTILINE | re.IGNORECASE)
 
 
@@ -32,7 +37,7 @@ class Asker:
         self._prompts = wording
         self._module = module
         self._project = project
-        self._tokens = model.options.context_tokens
+        self._dialect = model.dialect(self._name)
         self._examples: dict[str, str] = {}
 
     def ask(self, question: Question, failed: Reply | None) -> Reply:
@@ -41,7 +46,7 @@ class Asker:
         if failed:
             earlier = failed.text
             feedback = self._prompts.feedback(question, failed.problem, failed.outcomes)
-        tokens = self._tokens
+        tokens = self._room(self._model.options.context_tokens)
         while True:
             spent: list[Completion] = []
             try:
@@ -54,8 +59,7 @@ class Asker:
                     raise
                 # From the prompt's real size, which may be far below the allowance.
                 size = estimate(self._prompts.opening(question, tokens) + earlier + feedback)
-                tokens = max(MIN_CONTEXT_TOKENS, min(tokens, size) // 2)
-                self._tokens = min(self._tokens, tokens)
+                tokens = self._shrink(min(tokens, size))
                 continue
             return Reply(
                 question.aim.callable,
@@ -66,6 +70,46 @@ class Asker:
                 prompt_tokens=sum(each.prompt_tokens for each in spent),
                 completion_tokens=sum(each.completion_tokens for each in spent),
             )
+
+    def ask_whole(
+        self,
+        briefing: Briefing,
+        unit: Unit,
+        aims: Sequence[Aim],
+        failed: Reply | None,
+        done: Collection[int],
+    ) -> Reply:
+        tokens = self._room(self._model.options.whole_tokens)
+        while True:
+            tail: list[Message] = []
+            if failed:
+                feedback = briefing.feedback(unit, failed, done, int(tokens * FEEDBACK_SHARE))
+                tail = [assistant(_quoted(failed.text, tokens * FEEDBACK_SHARE)), user(feedback)]
+            room = tokens - sum(estimate(message["content"]) for message in tail)
+            left = unit._replace(goals=tuple(goal for goal in unit.goals if goal not in done))
+            opening = briefing.opening(left, room, [(aim.goal, aim.operands) for aim in aims])
+            messages = [user(opening), *tail]
+            try:
+                text, asked, answered, _ = self._model.ask(
+                    self._name, messages, min(WHOLE_REPLY_TOKENS, tokens)
+                )
+            except Fault as fault:
+                too_big = fault.kind in (faults.OVERFLOW, faults.TOKEN_CAP)
+                if not too_big or tokens <= MIN_CONTEXT_TOKENS:
+                    raise
+                tokens = self._shrink(min(tokens, estimate(opening) + tokens - room))
+                continue
+            reply = Reply(unit.target, text, self._name, WHOLE, messages=messages)
+            reply.prompt_tokens, reply.completion_tokens = asked, answered
+            return reply
+
+    def _room(self, tokens: int) -> int:
+        return min(tokens, self._dialect.prompt_tokens or tokens)
+
+    def _shrink(self, size: int) -> int:
+        """For the rest of the run."""
+        self._dialect.prompt_tokens = self._room(max(MIN_CONTEXT_TOKENS, size // 2))
+        return self._dialect.prompt_tokens
 
     def _messages(
         self, question: Question, tokens: int, earlier: str, feedback: str, spent: list[Completion]

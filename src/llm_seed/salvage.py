@@ -9,14 +9,14 @@ from ..model.client import without_thinking
 from ..model.styles import STYLES
 from ..testcase import nodes
 from ..testcase.nodes import Node
-from ..testcase.read.parser import parse_expression, parse_tests
+from ..testcase.read.parser import Title, parse_expression, parse_tests
 from . import inputs
 from .outline import FUNCTION, Definition
 
 # A bare value could belong in any string of the closest test; the pool takes it to the others.
 MOST_PLACES = 4
 # A reply that repeats itself, as small models do, must not flood the population.
-MOST_CASES = 40
+MOST_CASES = 100
 
 
 class Salvaged(NamedTuple):
@@ -24,6 +24,7 @@ class Salvaged(NamedTuple):
     literals: list[Node]
     problem: str  # why there is no case, or ""
     expected: list[tuple[tuple[Node, Node], ...]]  # for each case, what the reply asserts of it
+    titles: list[Title]  # likewise
 
 
 class Salvager:
@@ -54,7 +55,9 @@ class Salvager:
             tuple((at, value) for i, at, value in parsed.expectations if parsed.cases[i] is case)
             for case in cases
         ]
-        return Salvaged(cases, literals, "" if cases else str(parsed.error or ""), expected)
+        titled = dict(zip(map(id, parsed.cases), parsed.titles, strict=True))
+        titles = [titled.get(id(case), Title()) for case in cases]
+        return Salvaged(cases, literals, "" if cases else str(parsed.error or ""), expected, titles)
 
     def _uses_module(self, case: Node) -> bool:
         return any(

@@ -14,10 +14,12 @@ from ..model.asking import Model
 from ..model.client import Usage
 from ..model.endpoint import Endpoint
 from ..model.options import ModelOptions
+from ..model.styles import WHOLE
 from ..model.summary import ModelSummary
 from ..search.link import Aim, Seed, SeedOutcome
 from ..testcase.nodes import Node
 from . import recording
+from .briefing import Briefing
 from .cache import ReplyCache
 from .disagreements import Disagreements
 from .live import Live
@@ -49,6 +51,7 @@ class Seeder:
         state_dir: Path | None,
         seed: int,
         project: Path | None = None,
+        briefing: Briefing | None = None,
     ) -> None:
         self.synchronous = options.replay is not None
         self._module = module
@@ -66,6 +69,7 @@ class Seeder:
         self._counts: Counter[str] = Counter()
         self._verdicts: Counter[str] = Counter()
         self._gained: set[int] = set()
+        self._settled: list[Reply] = []
         self._disagreements = Disagreements(module)
         self._notices: list[str] = []
         self._closed = False
@@ -77,12 +81,13 @@ class Seeder:
             model = self._model = Model(options, deadline)
             prompts = Prompts(module, self._outline, self._goals)
             asker = Asker(model, prompts, module, project or Path.cwd())
+            briefing = briefing if options.whole_tokens else None
             cache = ReplyCache(
                 state_dir / "replies" if state_dir and options.llm_cache else None,
                 *(module, source, len(goals.items), self._endpoint.shown),
                 *(options.model, options.plan_model, options.prompt_styles, options.context_tokens),
             )
-            self._source = Live(model, asker, cache, self._goals, seed)
+            self._source = Live(model, asker, cache, self._goals, seed, briefing)
             if not options.enabled:
                 self.close()
 
@@ -128,7 +133,7 @@ class Seeder:
         else:
             function = self._goals.function_of(reply.goal)
             aim = next((aim for aim in self._aims if aim.goal == reply.goal), None)
-        cases, literals, reply.problem, expected = self._salvager.salvage(
+        cases, literals, reply.problem, expected, titles = self._salvager.salvage(
             reply.text, reply.style, function, aim.closest if aim else None, reply.continues
         )
         self._counts.update(replies=1, seeds=len(cases), cached=int(reply.cached))
@@ -140,8 +145,9 @@ class Seeder:
         else:
             self._settle(reply)
         goal = -1 if reply.goal is None else reply.goal
-        pairs = zip(cases, expected, strict=True)
-        return [Seed(reply.ticket, case, claims, goal) for case, claims in pairs], literals
+        parts = zip(cases, expected, titles, strict=True)
+        reply.seeds = [Seed(reply.ticket, case, said, goal, *title) for case, said, title in parts]
+        return reply.seeds, literals
 
     def tried(self, outcome: SeedOutcome) -> None:
         with self._lock:
@@ -175,6 +181,7 @@ class Seeder:
 
     def _settle(self, reply: Reply) -> None:
         self._verdicts[reply.verdict] += 1
+        self._settled += [reply] * (reply.style == WHOLE)
         self._source.settled(reply)
         if self._record:
             line = json.dumps(recording.describe(reply, self._module, self._goals))
@@ -183,6 +190,11 @@ class Seeder:
             except OSError as error:
                 self._notices.append(f"Cannot record to {self._record}: {error.strerror}.")
                 self._record = None
+
+    def earlier(self) -> list[Reply]:
+        """The replies about whole functions, each with what came of it."""
+        with self._lock:
+            return self._settled[:]
 
     def note_usage(self, usage: Usage) -> None:
         """Of another Model, which worked for the same module."""

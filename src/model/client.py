@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..common.records import Json
 from . import faults, tokens
+from .dialect import Dialect
 from .endpoint import Endpoint, Request, Response
 from .faults import Fault
 from .options import ModelOptions
@@ -21,11 +22,10 @@ RETRIES = 2
 FIRST_PAUSE = 0.5
 # Too short for even one call with its arguments.
 SHORTEST_REPLY_TOKENS = 24
-# Added once a model is seen to think before it answers, which counts against the same limit.
-REASONING_TOKENS = 4000
 # Longer than any reply that we ask for; it bounds the parser's work if a server ignores the limit.
 LONGEST_REPLY = 60_000
 LONGEST_DETAIL = 200
+THINKING_RATIO = 3  # of tokens billed to tokens shown; no tokenizer differs from our count by that
 
 
 class Completion(NamedTuple):
@@ -42,16 +42,6 @@ class Usage:
     completion_tokens: int = 0
 
 
-@dataclass
-class _Dialect:
-    """What one model has turned out to accept. Its name does not tell: Azure's are aliases."""
-
-    # Ollama ignores max_completion_tokens, so that name is used only once this one is refused.
-    limit: str | None = "max_tokens"
-    takes_temperature: bool = True
-    reasoning_tokens: int = 0
-
-
 class Client:
     """What `asking.Model` is built on. `ask` blocks, but never past the deadline."""
 
@@ -60,7 +50,6 @@ class Client:
         self.usage = Usage()
         self.options = options
         self._deadline = deadline
-        self._dialects: dict[str, _Dialect] = {}
         self._not_before = 0.0
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -68,28 +57,36 @@ class Client:
     def close(self) -> None:
         self._closed.set()
 
+    def dialect(self, model: str) -> Dialect:
+        return self.options.dialects.setdefault(model, Dialect())
+
     def ask(self, model: str, messages: list[Message], reply_tokens: int) -> Completion:
         """A reply with some text in it, or a Fault."""
         if self.endpoint.lacks_key:
             raise Fault(faults.NO_KEY)
-        dialect = self._dialects.setdefault(model, _Dialect())
+        dialect = self.dialect(model)
         messages = [{**each, "content": self._clean(each["content"])} for each in messages]
         failures = 0
         while True:
             room = dialect.reasoning_tokens
-            request, response, reply = self._send(model, messages, reply_tokens + room, dialect)
+            limit = dialect.allowance(self.options.reply_tokens or reply_tokens + room)
+            request, response, reply = self._send(model, messages, limit, dialect)
+            if reply and _was_thinking(reply) and not (room or self.options.reply_tokens):
+                dialect.leave_room_to_think()
+                continue
             if reply and without_thinking(reply.text):
                 return reply
             if reply:
-                if not reply.cut_off or room:
-                    raise Fault(faults.EMPTY)
-                dialect.reasoning_tokens = REASONING_TOKENS
-                continue
+                raise Fault(faults.EMPTY)
             if response.timed_out and self._time_left() <= 0:
                 raise Fault(faults.OUT_OF_TIME)
             kind = faults.classify(response)
-            if kind == faults.REJECTED and self._adapt(dialect, request, response):
-                continue
+            is_capped = self.options.max_llm_tokens is not None  # which needs a limit to be sent
+            if kind in (faults.REJECTED, faults.OVERFLOW):
+                if dialect.adapt(request, str(response.body), is_capped):
+                    continue
+                if dialect.reasoning_tokens > room:  # another thread has learnt it meanwhile
+                    continue
             detail = self.endpoint.redact_error(faults.describe(response))[:LONGEST_DETAIL]
             pause = max(faults.retry_after(response), FIRST_PAUSE * 2**failures)
             failures += 1
@@ -107,7 +104,7 @@ class Client:
         return self._deadline - time.monotonic()
 
     def _send(
-        self, model: str, messages: list[Message], reply_tokens: int, dialect: _Dialect
+        self, model: str, messages: list[Message], reply_tokens: int, dialect: Dialect
     ) -> tuple[Request, Response, Completion | None]:
         if not self.can_ask_in_time or self._closed.wait(self._not_before - time.monotonic()):
             raise Fault(faults.OUT_OF_TIME)
@@ -131,6 +128,8 @@ class Client:
                     request["temperature"] = TEMPERATURE
                 if dialect.limit:
                     request[dialect.limit] = reserved - prompt
+                if self.options.reasoning_effort:
+                    request["reasoning_effort"] = self.options.reasoning_effort
                 self.usage.requests += 1
             response = self.endpoint.post(request, seconds)
             reply = self._read(response, messages)
@@ -156,34 +155,24 @@ class Client:
             return None
         usage = response.body.get("usage")
         asked = sum(tokens.estimate(message["content"]) for message in messages)
-        return Completion(
-            text,
-            _count(usage, "prompt_tokens", asked),
+        asked = _count(usage, "prompt_tokens", asked)
+        # Some servers count thinking only in the total.
+        answered = max(
             _count(usage, "completion_tokens", tokens.estimate(text)),
-            cut_off=choice.get("finish_reason") == "length",
+            _count(usage, "total_tokens", 0) - asked,
         )
+        return Completion(text, asked, answered, choice.get("finish_reason") == "length")
 
     def _clean(self, text: str) -> str:
         # A lone surrogate is valid in JSON and in a test's string, but cannot be encoded.
         return self.endpoint.redact(text.encode(errors="backslashreplace").decode())
 
-    def _adapt(self, dialect: _Dialect, request: Request, response: Response) -> bool:
-        """Stop sending a parameter that the server names in its refusal."""
-        said = str(response.body)
-        with self._lock:
-            if "temperature" in request and "temperature" in said:
-                dialect.takes_temperature = False
-            elif "max_tokens" in request and "max_tokens" in said:
-                dialect.limit = "max_completion_tokens"
-            elif (
-                "max_completion_tokens" in request
-                and "max_completion_tokens" in said
-                and self.options.max_llm_tokens is None  # a cap cannot hold with no limit sent
-            ):
-                dialect.limit = None
-            else:
-                return False
-        return True
+
+def _was_thinking(reply: Completion) -> bool:
+    """Whether it was cut off with most of its tokens spent on something other than its answer."""
+    shown = tokens.estimate(without_thinking(reply.text))
+    is_unseen = reply.completion_tokens > THINKING_RATIO * shown
+    return reply.cut_off and (is_unseen or not without_thinking(reply.text))
 
 
 def _count(usage: Json, name: str, otherwise: int) -> int:

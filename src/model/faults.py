@@ -13,10 +13,13 @@ from .endpoint import Response
 NO_KEY = "no-key"
 BAD_KEY = "bad-key"
 UNKNOWN_MODEL = "unknown-model"
+OTHER_ENDPOINT = "other-endpoint"
 NO_QUOTA = "no-quota"
 TOKEN_CAP = "token-cap"
 OUT_OF_TIME = "out-of-time"
-FINAL = frozenset({NO_KEY, BAD_KEY, UNKNOWN_MODEL, NO_QUOTA, TOKEN_CAP, OUT_OF_TIME})
+FINAL = frozenset(
+    {NO_KEY, BAD_KEY, UNKNOWN_MODEL, OTHER_ENDPOINT, NO_QUOTA, TOKEN_CAP, OUT_OF_TIME}
+)
 # The same request may work in a moment.
 UNREACHABLE = "unreachable"
 RATE_LIMITED = "rate-limited"
@@ -38,6 +41,8 @@ _EXPLANATIONS = {
     BAD_KEY: "the server refused the API key. Check OPENAI_API_KEY",
     UNKNOWN_MODEL: "the server has no such model or path. Check --model, and that --base-url "
     "ends in /v1",
+    OTHER_ENDPOINT: "this model does not answer on /chat/completions, only on another endpoint "
+    "such as /responses. Name another with --model, or use --prompts and --replay",
     NO_QUOTA: "the account's quota is spent",
     TOKEN_CAP: "another request could pass --max-llm-tokens",
     OUT_OF_TIME: "the budget ended before the server answered",
@@ -48,7 +53,8 @@ _EXPLANATIONS = {
     TIMEOUT: "the server did not answer in time. Raise --llm-timeout for a slow one",
     OVERFLOW: "the prompt is too long for the model. Lower --context-tokens",
     REJECTED: "the server rejected the request",
-    EMPTY: "the model's reply was empty",
+    EMPTY: "the model's reply was empty. If it thinks first, raise --reply-tokens or lower "
+    "--reasoning-effort",
     INTERNAL: "covsearch could not make the request",
 }
 _OVERFLOW = re.compile(
@@ -58,6 +64,15 @@ _UNKNOWN_MODEL = re.compile(
     r"model_not_found|(unknown|invalid|no such) model|model .{0,80}(not found|does not exist)",
     re.IGNORECASE,
 )
+_OTHER_ENDPOINT = re.compile(r"v1/(responses|completions)|responses api|not a chat model", re.I)
+# Some servers report these as a bad request.
+_BAD_KEY = re.compile(
+    r"api.key.{0,12}(not valid|invalid|expired)|(invalid|incorrect).api.key", re.I
+)
+_NO_QUOTA = re.compile(
+    r"insufficient.(quota|credit|balance)|credit balance|spend(ing)? limit", re.I
+)
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 
 
 class Fault(Exception):
@@ -73,10 +88,12 @@ def classify(response: Response) -> str:
     status, text = response.status, str(response.body)
     if not status:
         return TIMEOUT if response.timed_out else UNREACHABLE
-    if status == 402 or "insufficient_quota" in text:
+    if status == 402 or _NO_QUOTA.search(text):
         return NO_QUOTA
-    if status in (401, 403):
+    if status in (401, 403) or (status == 400 and _BAD_KEY.search(text)):
         return BAD_KEY
+    if status in (400, 404) and _OTHER_ENDPOINT.search(text):
+        return OTHER_ENDPOINT
     if status == 429:
         return RATE_LIMITED
     if status == 404 or _UNKNOWN_MODEL.search(text):
@@ -91,6 +108,7 @@ def classify(response: Response) -> str:
 def describe(response: Response) -> str:
     """The server's own words, from wherever it puts them."""
     said = response.body
+    said = said[0] if isinstance(said, list) and said else said
     for key in ("error", "message", "detail"):
         if isinstance(said, dict) and said.get(key):
             said = said[key]
@@ -100,7 +118,9 @@ def describe(response: Response) -> str:
 
 
 def retry_after(response: Response) -> float:
-    """Seconds that the server asked us to wait, given as a number or as a date."""
+    """Seconds that the server asked us to wait, in the body or as a header's number or date."""
+    if found := _RETRY_DELAY.search(str(response.body)):
+        return float(found[1])
     try:
         seconds = float(response.retry_after)
     except ValueError:

@@ -6,17 +6,22 @@ import argparse
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from ..common.errors import ModelSetupError
-from .recorded import read
+from .dialect import Dialect
+from .endpoint import Endpoint
+from .recorded import is_unanswered, read
 from .styles import STYLES
 from .tokens import Ledger
 
 # Room for the instructions and a dozen lines of code.
 MIN_CONTEXT_TOKENS = 300
+# A module of a thousand lines and what it needs. A server with a smaller window says so.
+WHOLE_TOKENS, LEAST_WHOLE_TOKENS = 16_000, 4000
+OLLAMA_PORT = ":11434"  # it alone cuts a long prompt without a word
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,10 @@ class ModelOptions:
     replay: Path | None = None
     # With a reply, this fits the 4,096 tokens beyond which Ollama silently cuts a prompt.
     context_tokens: int = 2500
+    whole_tokens: int = 0  # of a prompt about whole functions; 0 asks about one branch at a time
+    prompts: Path | None = None
+    reply_tokens: int | None = None
+    reasoning_effort: str | None = None
     max_llm_tokens: int | None = None
     max_rounds: int = 2
     llm_timeout: float = 120.0
@@ -38,6 +47,7 @@ class ModelOptions:
     output_price: float | None = None
     # Travels with the options, because the cap is for the run and each module has its own seeder.
     ledger: Ledger = field(default_factory=Ledger, compare=False, repr=False)
+    dialects: dict[str, Dialect] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def enabled(self) -> bool:
@@ -61,8 +71,16 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, searches: bool = Tru
         "--context-tokens",
         type=at_least(MIN_CONTEXT_TOKENS),
         metavar="N",
-        help=f"the size of a prompt (default: {ModelOptions.context_tokens})",
+        help=f"the size of a prompt (default: {WHOLE_TOKENS} for a search, "
+        f"or {ModelOptions.context_tokens} for Ollama and other requests)",
     )
+    add(
+        "--reply-tokens",
+        type=at_least(1),
+        metavar="N",
+        help="the limit of a reply, thinking included (default: it grows if the model thinks)",
+    )
+    add("--reasoning-effort", metavar="LEVEL", help="such as low or high, for a model that thinks")
     add("--max-llm-tokens", type=at_least(0), metavar="N", help="a cap on the run's tokens")
     add(
         "--max-rounds",
@@ -87,6 +105,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, searches: bool = Tru
     add("--plan-model", metavar="NAME", help="another model there, to explain and plan")
     add("--record", type=Path, metavar="FILE", help="append each reply and its outcome, as JSONL")
     add("--replay", type=Path, metavar="FILE", help="use recorded replies instead of a server")
+    add("--prompts", type=Path, metavar="FILE", help="write the requests there, and send none")
     add(
         "--no-llm-cache",
         dest="llm_cache",
@@ -124,7 +143,29 @@ def model_options(namespace: argparse.Namespace) -> ModelOptions:
         next(read(options.replay), None)  # so that a bad file is refused at once
     if options.record:
         _check_record(options.record, options.replay)
-    return options
+    if options.prompts:
+        _check_prompts(options.prompts, options)
+    return replace(options, whole_tokens=_whole_tokens(options, given))
+
+
+def _whole_tokens(options: ModelOptions, given: dict[str, object]) -> int:
+    if given.get("prompt_styles") or options.plan_model:
+        return 0
+    if given.get("context_tokens"):
+        return options.context_tokens * (options.context_tokens >= LEAST_WHOLE_TOKENS)
+    is_ollama = options.model and OLLAMA_PORT in Endpoint.choose(options.base_url).shown
+    return 0 if is_ollama else WHOLE_TOKENS
+
+
+def _check_prompts(path: Path, options: ModelOptions) -> None:
+    if options.model:
+        raise ModelSetupError("--prompts takes the place of a model. Drop --model or --prompts.")
+    _check_writable(path, "--prompts")
+    if path.exists() and not is_unanswered(path):
+        raise ModelSetupError(
+            f"{path} holds more than unanswered prompts, so it stays as it is. "
+            "Give --prompts another file."
+        )
 
 
 def _check_url(url: str) -> None:
@@ -140,9 +181,13 @@ def _check_url(url: str) -> None:
 def _check_record(path: Path, replay: Path | None) -> None:
     if replay and path.resolve() == replay.resolve():
         raise ModelSetupError("--record and --replay name the same file. Record to another.")
+    _check_writable(path, "--record")
+
+
+def _check_writable(path: Path, flag: str) -> None:
     existing = next(place for place in (path, *path.resolve().parents) if os.path.exists(place))
     if existing.is_dir() == (existing == path) or not os.access(existing, os.W_OK):
-        raise ModelSetupError(f"Cannot write {path}. Give --record a file in a writable folder.")
+        raise ModelSetupError(f"Cannot write {path}. Give {flag} a file in a writable folder.")
 
 
 def at_least(lowest: int) -> Callable[[str], int]:

@@ -40,6 +40,15 @@ def read(path: Path) -> Iterator[Record]:
         )
 
 
+def is_unanswered(path: Path) -> bool:
+    """Whether every line is a request with no reply, so that nothing is lost by replacing it."""
+    try:
+        entries = map(json.loads, filter(bytes.strip, path.read_bytes().split(b"\n")))
+        return all(entry["messages"] and not entry.get("reply") for entry in entries)
+    except (OSError, ValueError, TypeError, KeyError):
+        return False
+
+
 def _entry(line: str) -> Record | None:
     try:
         entry = json.loads(line)

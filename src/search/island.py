@@ -23,6 +23,7 @@ from .operators.cleaning import cleaned
 from .population import Individual
 
 FIRST_FRONTIER, FRONTIER_GROWTH = 1000, 1.4  # cost spent before each report of it
+FIRST_ASKING = 15_000  # cost, about three seconds, after which the model is asked in any case
 POLISH = 1500  # cost spent on simpler tests once every goal is finished
 # A population's share halves when it has spent this much in vain, down to a floor.
 PATIENCE, LEAST_WEIGHT = 2500, 0.2
@@ -43,6 +44,7 @@ class Island:
         self._main = Evolution(context, self._exchange)
         self._scaffold: Evolution | None = None
         self._lead = 0.0  # how much more than its share the main population has had
+        self._ask_by: float = FIRST_ASKING
         self._next_frontier = FIRST_FRONTIER if settings.frontier else math.inf
 
     def run(self) -> str:
@@ -144,8 +146,13 @@ class Island:
     def _review(self) -> None:
         context, exchange, main = self._context, self._exchange, self._main
         runner, spent = main.trials.runner, main.trials.runner.pace.spent
-        if not main.is_complete and context.discoveries.at_plateau():
+        is_stalled = not main.is_complete and context.discoveries.at_plateau()
+        if is_stalled:
             main.probe_type_guards()
+        # A slow or busy search may never stall, and a reply needs time to arrive.
+        is_due = exchange.model_has_turns and (spent > self._ask_by or main.is_complete)
+        if is_stalled or (is_due and self._ask_by < math.inf):
+            self._ask_by = math.inf
             context.link.plateau(stuck_goals(context, runner, exchange.model_has_turns))
             exchange.now()
         if not main.is_complete and spent > self._next_frontier:

@@ -151,7 +151,7 @@ class RealUse:
         with suppress(Exception):
             flat = flat_tests([each for each in body if not getattr(each, "level", 0)], ())
             for test in islice(flat, MAX_ROWS * MAX_EXAMPLES_PER_NAME):
-                self._read(test, self._subject.name, _globals(self._subject.name))
+                self._read(test.body, self._subject.name, _globals(self._subject.name))
 
     def _callers(self, tree: ast.Module, lines: list[str], module: str) -> None:
         """A loaded module's names are known. Of any other, the top level is read for them."""

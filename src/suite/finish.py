@@ -14,10 +14,10 @@ from ..execution.executor import Executor
 from ..execution.mutant_switch import MutantSwitch
 from ..instrument import goals as kinds
 from ..instrument.goals import mask_of
-from ..search.link import Discovery, Finding
+from ..search.link import Discovery, Finding, Seed
 from ..subject.catalogue import Catalogue
 from ..testcase.draft import Draft
-from ..testcase.nodes import Node
+from ..testcase.nodes import BOUNDARY, PREPARED, Node
 from .constants import constant_tests
 from .drafting import Drafter, Test
 from .faults import findings_for
@@ -26,6 +26,7 @@ from .hunting import Hunt
 from .laws import broken_laws
 from .mutation import Analysis
 from .normal_use import NormalUses
+from .offered import Offered
 from .ordering import in_source_order
 from .score import Score
 from .selection import Candidate, Choice, select
@@ -53,10 +54,13 @@ class Finish:
         link: Progress,
         authored: Sequence[Node] = (),
         may_stub: bool = False,
+        named: Sequence[Seed] = (),
     ) -> None:
         catalogue.subject.recorder.revive_all()
         self.drafter = Drafter(catalogue, executor, link.beat, authored, may_stub)
         self._catalogue, self._link = catalogue, link
+        self._offered = Offered(self.drafter, named, BOUNDARY if may_stub else PREPARED)
+        self.unused: list[str] = []  # public functions that have no test of normal use
         self._tests: list[Test] = []
         self._candidates: list[Candidate] = []
         self._seconds: dict[int, float] = {}
@@ -136,7 +140,11 @@ class Finish:
         laws = takewhile(
             lambda _: monotonic() < deadline, broken_laws(self.drafter, self._tests[:])
         )
-        for finding in chain(findings_for(self.drafter, found, deadline), filter(None, laws)):
+        crashes, claims = (
+            findings_for(self.drafter, found, deadline),
+            self._offered.findings(deadline),
+        )
+        for finding in chain(crashes, claims, filter(None, laws)):
             if (finding.line, finding.exception) not in lines:
                 lines.add((finding.line, finding.exception))
                 steps = _steps(finding.case)
@@ -175,7 +183,8 @@ class Finish:
                 return now if now.checked == now.mutants else now._replace(killed=first.killed)
 
             saved = monotonic()
-            for _ in Hunt(self.drafter, board, analysis, self._tests).run(deadline):
+            hunt = Hunt(self.drafter, board, analysis, self._tests)
+            for _ in chain(hunt.among(self._offered, deadline), hunt.run(deadline)):
                 if monotonic() > saved + CHECKPOINT_SECONDS:
                     yield score()
                     saved = monotonic()
@@ -210,8 +219,10 @@ class Finish:
         wanted &= ~subject.covered_at_import
         if for_normal_use and len(discoveries) not in skip:
             self._link.starting(len(discoveries))
-            uses = NormalUses(self.drafter, candidates)
+            self._tests += self._offered.tests(candidates, wanted, monotonic() + for_normal_use)
+            uses = NormalUses(self.drafter, candidates, self._tests)
             self._tests += uses.tests(wanted, monotonic() + for_normal_use)
+            self.unused = uses.missing()
         for test in self._tests:
             wanted &= ~test.mask
         return select(candidates, wanted & ~operands, wanted & operands)

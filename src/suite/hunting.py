@@ -21,11 +21,13 @@ from .following import checks_a_value
 from .glimpses import Glimpser
 from .lures import Lure, Lures
 from .mutation import LEAST_TIMEOUT, Analysis
+from .offered import Offered
 
 TRIES_PER_MUTANT = 160  # many survivors are equivalent, and nothing will ever kill them
+LEAST_TRIES = 3000  # in all; where few survive, each can have more
 MAX_LETDOWNS = 4  # inputs on which a mutant differed, but that made no acceptable test
 # Survivors are switched on in groups, since most change nothing; a group that does is taken apart.
-GROUP_SIZE, MAX_GROUPS = 8, 3
+GROUP_SIZE, MAX_GROUPS = 10, 3
 MAX_PARENTS = 12  # for one mutant
 SHRINKING_ATTEMPTS = 40  # it is a few edits away from a test that is shrunk already
 # New tests add no coverage, so a reader will put up with only so many.
@@ -54,6 +56,7 @@ class Hunt:
         self._lures = Lures(drafter, board, tests)
         self._room = max(LEAST_NEW_TESTS, int(NEW_TEST_SHARE * len(tests)))
         self._letdowns: Counter[int] = Counter()
+        self._chances: Counter[int] = Counter()
         self._tests_by_line: Counter[int] = Counter()
         self._parents: dict[int, list[Lure]] = {mutant: [] for mutant in analysis.survivors}
         self._routes: set[frozenset[int]] = set()
@@ -62,6 +65,19 @@ class Hunt:
         for test in self._homes:
             self._keep_as_parent(Lure(test.source, test), analysis.reached_by(test))
         self._wanted = {mutant for mutant, parents in self._parents.items() if parents}
+
+    def among(self, offered: Offered, deadline: float) -> Iterator[None]:
+        """Tests that added no coverage may yet notice more than the suite does."""
+        for seed in offered.left:
+            if monotonic() > deadline or not self._room:
+                return
+            if (trial := self._trial(seed.case)) and self._victim(trial) is not None:
+                with self._board.code(planted=False):
+                    test = offered.described(seed, 0)
+                if test and self._claim_survivors(test):
+                    self._tests.append(test)
+                    self._room -= 1
+                    yield
 
     def run(self, deadline: float) -> Iterator[None]:
         """Yields after each change to the tests."""
@@ -82,11 +98,11 @@ class Hunt:
     def _aimed(self) -> Iterator[Lure | None]:
         """It begins once the likelier values of the sweep have had a start."""
         yield from [None] * sum(test.is_normal_use for test in self._homes) * GROUP_SIZE
-        for _ in range(TRIES_PER_MUTANT):
+        for _ in range(max(TRIES_PER_MUTANT, LEAST_TRIES // (len(self._wanted) + 1))):
             for mutant in sorted(self._wanted):
                 if mutant in self._wanted:
                     parent = self._rng.choice(self._parents[mutant])
-                    yield self._lures.towards(self._board.mutants[mutant], parent)
+                    yield self._lures.towards(mutant, parent)
 
     def _keep_as_parent(self, lure: Lure, reached: set[int]) -> None:
         if (route := frozenset(reached)) not in self._routes:
@@ -101,7 +117,7 @@ class Hunt:
         trial = self._trial(lure.case)
         if trial is None or self._drafter.ranking.rank(lure.case)[:3] > home.rank[:3]:
             return False
-        victim = self._victim(trial)
+        victim = self._victim(trial, lure.aim)
         is_new = frozenset(trial.reached) not in self._routes
         if (victim is None and not is_new) or self._misfits(lure.case) > self._misfits(home.source):
             return False
@@ -168,14 +184,16 @@ class Hunt:
             return None
         return _Trial(case, result, is_plain, seen, reached)
 
-    def _victim(self, trial: _Trial) -> int | None:
+    def _victim(self, trial: _Trial, aim: int | None = None) -> int | None:
         """A survivor that the input tells from the original."""
-        left = sorted(self._wanted & trial.reached)
-        self._rng.shuffle(left)
-        for _ in range(MAX_GROUPS):
-            # Of two on one line, the outer would hide the other.
-            by_line = {self._board.mutants[mutant].line: mutant for mutant in left}
+        # One that most inputs pass has had many chances, and will have more.
+        left = sorted(self._wanted & trial.reached, key=lambda m: (m != aim, self._chances[m], m))
+        for _ in range(MAX_GROUPS if aim is None else 1):
+            by_line: dict[int, int] = {}  # of two on one line, the outer would hide the other
+            for mutant in left:
+                by_line.setdefault(self._board.mutants[mutant].line, mutant)
             group = list(by_line.values())[:GROUP_SIZE]
+            self._chances.update(group)
             left = [mutant for mutant in left if mutant not in group]
             if group and self._differs(trial, *group):
                 found = (each for each in group if not group[1:] or self._differs(trial, each))

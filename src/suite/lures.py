@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator
 from random import Random
@@ -31,6 +32,7 @@ from .drafting import Drafter, Test
 NEARBY_LINES = 3
 SAMPLES = 12  # of two patterns, in looking for text that they treat differently
 MAX_SWEPT_SITES = 6  # of one test
+_LONG_NUMBER = re.compile(r"\d{4}")
 _EDITS = (
     *(mutations.nudge,) * 4,
     *(mutations.replace_value,) * 2,
@@ -43,6 +45,7 @@ class Lure(NamedTuple):
     case: Node
     home: Test  # that it descends from
     edge: Phrase = ()  # how it differs from that test, if by one awkward value
+    aim: int | None = None  # the mutant that it was made for
 
 
 class Lures:
@@ -63,6 +66,7 @@ class Lures:
             for said, node in neighbours(site.node):
                 if case := editor.put(site, node):
                     yield Lure(case, test, _phrase(said, site.word))
+        yield from self._done_twice(editor, test)
         for call in editor.view.calls[-1:]:
             passed = {site.name for site in editor.view.sites}
             for parameter in call.signature.positional + call.signature.keyword_only:
@@ -73,9 +77,22 @@ class Lures:
                     if case := editor.pass_argument(call, parameter.name, node):
                         yield Lure(case, test, _phrase(said, parameter.name) if said else ())
 
-    def towards(self, mutant: Mutant, parent: Lure) -> Lure | None:
-        case = safely(self._edited, mutant, parent)
-        return Lure(case, parent.home) if case else None
+    def _done_twice(self, editor: Editor, test: Test) -> Iterator[Lure]:
+        """On one object: as it is, and first with another value, which is then overwritten."""
+        *before, last = editor.case.children
+        if editor.view.classes and before and not last.value:
+            firsts = [editor.case]
+            for site in editor.view.sites[-1:]:
+                if site.path[0] == len(before):
+                    firsts.append(
+                        editor.put(site, self._values.for_slot(site.name, site.hint)) or editor.case
+                    )
+            for first in firsts:
+                yield Lure(nodes.extended(first, last), test, ("a", "second", "time"))
+
+    def towards(self, mutant: int, parent: Lure) -> Lure | None:
+        case = safely(self._edited, self._board.mutants[mutant], parent)
+        return Lure(case, parent.home, aim=mutant) if case else None
 
     def _edited(self, mutant: Mutant, parent: Lure) -> Node | None:
         catalogue, rng, line = self._drafter.catalogue, self._rng, mutant.line
@@ -86,7 +103,9 @@ class Lures:
         goal = Goal(LINE, line, line, scope, text=catalogue.source_line(line))
         roll, case = rng.random(), None
         if roll < 0.3:
-            case = self._with_telltale(editor, mutant)
+            case = self._with_lost_class(editor, mutant) or self._with_telltale(editor, mutant)
+        elif roll > 0.7:
+            case = self._with_other_digits(editor)
         elif roll < 0.5 and not parent.edge:
             near = [c for c in self._clues_of(parent) if 0 <= line - c.line <= NEARBY_LINES]
             case = rng.choice(near).edit() if near else None
@@ -96,6 +115,36 @@ class Lures:
         while case is not None and rng.random() < 0.25:
             case = rng.choice(_EDITS)(self._new_editor(case), goal) or case
         return case
+
+    def _with_other_digits(self, editor: Editor) -> Node | None:
+        """What arithmetic makes of a long number cannot be steered, only drawn again."""
+        sites = editor.constants(
+            lambda v: type(v) in (str, int) and bool(_LONG_NUMBER.search(str(v)))
+        )
+        if (site := editor.pick(sites)) is None:
+            return None
+        text, rng = str(site.node.value), self._rng
+        at = rng.randrange(len(text) - 1)
+        changed = text[:at] + re.sub(r"\d", lambda _: str(rng.randrange(10)), text[at:])
+        return editor.put(site, const(type(site.node.value)(changed)))
+
+    def _with_lost_class(self, editor: Editor, mutant: Mutant) -> Node | None:
+        """An instance of a class that the mutant no longer catches or accepts."""
+        space = {**vars(builtins), **vars(self._drafter.catalogue.subject.module)}
+        lost = (space.get(n) for n in sorted(_names(mutant.original) - _names(mutant.replacement)))
+        classes = [each for each in lost if isinstance(each, type)]
+        if not classes or not editor.view.sites:
+            return None
+        cls = self._rng.choice(classes)
+        if not issubclass(cls, BaseException):
+            site = self._rng.choice(editor.view.sites)
+            return editor.put(site, self._values.of_class(cls, site.name))
+        error = Node(nodes.RAISES, None, (self._values.instance(cls),))
+        raised = [path for path, part in nodes.walk_paths(editor.case) if part.kind == nodes.RAISES]
+        if raised:
+            return nodes.replace(editor.case, self._rng.choice(raised), error)
+        site = self._rng.choice(editor.view.sites)  # such as what `int` is given
+        return editor.put(site, self._values.anything(site.name))
 
     def _with_telltale(self, editor: Editor, mutant: Mutant) -> Node | None:
         """A value that only one of the two versions knows, alone or as a part of a text."""
@@ -146,6 +195,11 @@ class Lures:
                 editor.trace = self._drafter.run(editor.case, TRACED).trace or editor.trace
             self._clues[id(lure)] = list(comparisons.clues(editor))
         return self._clues[id(lure)]
+
+
+def _names(part: ast.AST | str) -> set[str]:
+    found = () if isinstance(part, str) else ast.walk(part)
+    return {each.id for each in found if isinstance(each, ast.Name)}
 
 
 def _constants(part: ast.AST | str) -> list[object]:

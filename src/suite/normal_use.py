@@ -33,6 +33,7 @@ from ..subject.references import last_name, literal
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
 from .drafting import Drafter, Test
+from .ordering import called
 from .selection import Candidate
 
 MAX_EXAMPLES = 8  # tried for one function
@@ -55,8 +56,11 @@ class Worth(NamedTuple):
 
 
 class NormalUses:
-    def __init__(self, drafter: Drafter, candidates: list[Candidate]) -> None:
+    def __init__(self, drafter: Drafter, candidates: list[Candidate], tests: list[Test]) -> None:
+        """`tests` are those that the suite has so far."""
         self._drafter, self._catalogue = drafter, drafter.catalogue
+        targets = (called(self._catalogue, test.source) for test in tests if test.is_normal_use)
+        self._done = {target.scope for target in targets if target}
         self._candidates = [each for each in candidates if each.discovery.rank[:2] == (0, 0)]
         self._values = Values(self._catalogue, Random(0))
         self._values.is_clean = True
@@ -69,13 +73,7 @@ class NormalUses:
 
     def tests(self, wanted: int, until: float) -> Iterator[Test]:
         """For the functions whose first line is wanted. Examples go first, being cheap."""
-        public = {
-            target.scope: target
-            for target in reversed(self._catalogue.targets)
-            if target.form in _FORMS and not target.private and target.scope in self._lines
-            if target.name == "__call__" or not target.name.startswith("__")
-        }
-        left = [t for t in reversed(public.values()) if wanted & mask_of(self._lines[t.scope][:1])]
+        left = [t for t in self._left() if wanted & mask_of(self._lines[t.scope][:1])]
         left.sort(key=lambda target: target.form == forms.GETTER)
         for make in (self._from_example, self._from_arrival, self._made_up):
             for target in left[:]:
@@ -84,9 +82,22 @@ class NormalUses:
                 case = safely(make, target, until)
                 if case and (test := self._described(case)):
                     left.remove(target)
+                    self._done.add(target.scope)
                     yield test
             if left and make == self._from_example:
                 safely(self._look_around, until)
+
+    def missing(self) -> list[str]:
+        return [target.scope for target in self._left()]
+
+    def _left(self) -> list[Target]:
+        public = {
+            target.scope: target
+            for target in reversed(self._catalogue.targets)
+            if target.form in _FORMS and not target.private and target.scope in self._lines
+            if target.name == "__call__" or not target.name.startswith("__")
+        }
+        return [target for target in reversed(public.values()) if target.scope not in self._done]
 
     def _described(self, case: Node) -> Test | None:
         drafter = self._drafter

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..instrument.goals import Goals
-from ..search.link import Aim, Discovery, Finding, Progress, SearchSettings, SeedOutcome
+from ..search.link import Aim, Discovery, Finding, Progress, SearchSettings, Seed, SeedOutcome
 from ..subject.locate import Target
 from ..suite.score import Score
 from ..testcase.draft import Draft
@@ -90,6 +90,7 @@ class Brief:
     separately: bool = False  # a test for each discovery, however alike they are
     skip: Sequence[int] = ()  # the discoveries that have killed a finisher
     authored: Sequence[Node] = ()  # cases and values from a person or a model
+    named: Sequence[Seed] = ()  # those of the cases that may go into the file as they are
     may_stub: bool = False
 
     def within(self, seconds: float) -> Brief:
@@ -131,6 +132,7 @@ class Drafted(NamedTuple):
 class Suite(NamedTuple):
     drafts: list[Draft]
     score: Score | None = None
+    unused: Sequence[str] = ()  # public functions that have no test of normal use
 
 
 class Confirm(NamedTuple):

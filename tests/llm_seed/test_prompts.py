@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from covsearch.llm_seed.context import excerpt
+from covsearch.llm_seed.context import excerpt_at
 from covsearch.llm_seed.examples import similar_test
 from covsearch.llm_seed.outline import Outline
 from covsearch.llm_seed.prompts import Prompts, Question
@@ -65,7 +65,7 @@ def test_a_prompt_keeps_within_its_tokens(tokens):
 
 
 def test_source_that_our_python_cannot_parse_is_still_shown():
-    assert "def unlock" in excerpt(Outline(SOURCE + "\nnew syntax here\n"), {}, 14, 1000)
+    assert "def unlock" in excerpt_at(Outline(SOURCE + "\nnew syntax here\n"), {}, 14, 1000)
 
 
 def test_the_branch_with_most_behind_it_comes_first():

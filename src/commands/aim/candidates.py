@@ -18,7 +18,7 @@ from ...campaign.options import RunOptions
 from ...common import output
 from ...common.errors import UsageError
 from ...common.events import Observer
-from ...llm_seed.context import excerpt
+from ...llm_seed.context import excerpt_at
 from ...llm_seed.outline import Outline
 from ...model.asking import Model
 from ...subject.evidence import definitions
@@ -112,7 +112,7 @@ def sample(
         outline = Outline(campaign.loaded.source)
         focus = next(filter(None, map(outline.named, scopes)), None)
         room = max(options.model.context_tokens - INSTRUCTION_TOKENS, REPLY_TOKENS)
-        code = excerpt(outline, {}, focus.body if focus else 1, room)
+        code = excerpt_at(outline, {}, focus.body if focus else 1, room)
         prompt = _PROMPT.format(module=target.module, code=code, report=report[:REPORT_CHARACTERS])
         with closing(Model(options.model, began + ASKING_SHARE * options.budget)) as model:
             replies = model.answers([prompt] * count, REPLY_TOKENS)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...llm_seed.context import excerpt
+from ...llm_seed.context import excerpt_at
 from ...llm_seed.outline import Outline
 from ...model.asking import Model
 from ...model.tokens import Message, assistant, estimate, user
@@ -28,7 +28,7 @@ class Conversation:
         room = int(CODE_SHARE * self._tokens)
         if estimate(source) > room and lines and parsed(source) and not is_program:
             marks = dict.fromkeys(lines[:MAX_MARKED], "suspicious")
-            source = excerpt(Outline(source), marks, lines[0], room)
+            source = excerpt_at(Outline(source), marks, lines[0], room)
         self._opening = f"This Python code has a bug.\n\n```python\n{source.rstrip()}\n```"
         self._told: list[str] = []
         self._messages: list[Message] = []

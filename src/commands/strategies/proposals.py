@@ -11,7 +11,7 @@ from functools import partial
 
 from ...campaign.feeds import NO_TICKET, SeedFeed
 from ...campaign.pool import Loaded
-from ...llm_seed.context import excerpt
+from ...llm_seed.context import excerpt_at
 from ...llm_seed.outline import Definition, Outline
 from ...llm_seed.salvage import Salvager
 from ...model.asking import Model
@@ -74,7 +74,7 @@ class Proposals:
 
     def _ask(self, name: str, function: Definition) -> None:
         room = self._model.options.context_tokens - INSTRUCTION_TOKENS
-        code = excerpt(self._outline, {}, function.body, room)
+        code = excerpt_at(self._outline, {}, function.body, room)
         prompt = _PROMPT.format(module=self._module, code=code, name=name)
         text = self._model.answer(prompt, REPLY_TOKENS)
         claims = filter(None, map(_condition, _ASSERTION.findall(text)))

@@ -121,7 +121,7 @@ class Session:
         )
 
     def _gather(self, lab: Lab, kept: list[Node]) -> None:
-        seeds = self._campaign.feed.cases if self._campaign.feed else []
+        seeds = [seed.case for seed in self._campaign.feed.seeds] if self._campaign.feed else []
         proposed = [*self._proposals.cases, *(c for c in seeds if c not in self._proposals.cases)]
         # Watching runs the cases, and if that fails, reading them is enough.
         for watched in (kept, []):

@@ -51,8 +51,8 @@ class Observation(NamedTuple):
     within: str | None = None  # the key of a check that says all this and more
 
 
-def _key(node: Node) -> str:
-    return f"{node[0]} {node[1]!r}({','.join(map(_key, node[2]))})"
+def key_of(node: Node) -> str:
+    return f"{node[0]} {node[1]!r}({','.join(map(key_of, node[2]))})"
 
 
 def _names_a_private(check: Node) -> bool:
@@ -102,7 +102,7 @@ class Scene:
 
     def note(self, check: Node, strength: int = STRONG, within: str | None = None) -> str:
         strength = max(strength, PRIVATE) if _names_a_private(check) else strength
-        self.found.append(Observation(check, _key(check), self._about, strength, within))
+        self.found.append(Observation(check, key_of(check), self._about, strength, within))
         return self.found[-1].key
 
     def spelled(self, value: object) -> Node | None:

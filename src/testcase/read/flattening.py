@@ -10,6 +10,7 @@ import copy
 import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from ..verbatim import names_bound, names_read
 from .unittest_style import SETUP_METHODS, plain_functions
@@ -26,7 +27,12 @@ class _Context:
     decorators: Sequence[ast.expr] = ()
 
 
-def flat_tests(body: Sequence[ast.stmt], names: Collection[str]) -> Iterator[list[ast.stmt]]:
+class Flat(NamedTuple):
+    body: list[ast.stmt]
+    name: str = ""
+
+
+def flat_tests(body: Sequence[ast.stmt], names: Collection[str]) -> Iterator[Flat]:
     """`names` are the globals of the module under test."""
     if any(map(_is_test, body)):
         # Replies often paste the code under test above the tests, which should reach the real one.
@@ -66,7 +72,7 @@ def _is_test(tree: ast.stmt) -> bool:
     return isinstance(tree, Function) and tree.name.startswith("test") and not _is_fixture(tree)
 
 
-def _tests(body: Sequence[ast.stmt], outer: _Context) -> Iterator[list[ast.stmt]]:
+def _tests(body: Sequence[ast.stmt], outer: _Context) -> Iterator[Flat]:
     # What other code mentions is a helper, however it is named.
     users = [s for s in body if not _runs_tests(s, body)]
     mentioned = {name for s in users for name in names_read(s) - names_bound(s)}
@@ -83,7 +89,7 @@ def _tests(body: Sequence[ast.stmt], outer: _Context) -> Iterator[list[ast.stmt]
     ]
     context = _Context(outer.shared + loose, outer.fixtures | fixtures, outer.decorators)
     if not tests or any(isinstance(s, ast.Assert | ast.With) for s in loose):
-        yield copy.deepcopy(_needed(outer.shared, loose) + loose)
+        yield Flat(copy.deepcopy(_needed(outer.shared, loose) + loose))
     for test in tests:
         if isinstance(test, ast.ClassDef):
             decorators = [*test.decorator_list, *outer.decorators]
@@ -103,7 +109,7 @@ def _runs_tests(tree: ast.stmt, siblings: Sequence[ast.stmt]) -> bool:
     return False
 
 
-def _expansions(test: Function, context: _Context) -> Iterator[list[ast.stmt]]:
+def _expansions(test: Function, context: _Context) -> Iterator[Flat]:
     decorators = [*reversed(test.decorator_list), *context.decorators]
     calls = [item for item in decorators if isinstance(item, ast.Call)]
     tables = [_rows(call, context.shared) for call in calls if last_name(call) == "parametrize"]
@@ -122,7 +128,7 @@ def _expansions(test: Function, context: _Context) -> Iterator[list[ast.stmt]]:
             yield from _tests(body, replace(context, shared=context.shared + flat, decorators=()))
         else:
             flat += body
-            yield copy.deepcopy(_needed(context.shared, flat) + flat)
+            yield Flat(copy.deepcopy(_needed(context.shared, flat) + flat), test.name)
 
 
 def _patched(test: Function, decorators: Sequence[ast.Call]) -> tuple[list[ast.stmt], list[str]]:

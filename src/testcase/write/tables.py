@@ -81,6 +81,9 @@ def tabulate(drafts: Sequence[Draft], taken: frozenset[str] = frozenset()) -> Ta
     if len({draft.message for draft in drafts}) > 1:
         match = merger.merge([n.const(pattern(draft.message or "")) for draft in drafts], "message")
     name, ids = _names([draft.name for draft in drafts], steps[-1].children[0].children[0])
+    if first.family and all(draft.name.startswith(first.family) for draft in drafts):
+        name, ids = first.family, [_row_id(d.name.removeprefix(first.family)) for d in drafts]
+        ids = [unused(each, ids[:index]) for index, each in enumerate(ids)]
     checked = tuple(filter(None, checks))
     draft = first._replace(name=name, case=n.case([*pins[0], *steps]), checks=checked, comment="")
     return Table(draft, merger.columns, ids, match)
@@ -113,7 +116,7 @@ def _is_plain_call(draft: Draft) -> bool:
 
 def _outline(draft: Draft) -> tuple[object, ...]:
     names = tuple(step.value for step in draft.case.children)
-    return names, len(draft.checks), draft.raises, bool(draft.message)
+    return draft.family, names, len(draft.checks), draft.raises, bool(draft.message)
 
 
 class _Merger:
@@ -198,8 +201,11 @@ def _names(names: Sequence[str], callee: Node) -> tuple[str, list[str]]:
     shared = shared[: max(ends, default=len(shared))]
     ids: list[str] = []
     for parts in words:
-        rest = re.sub("^when_", "", "_".join(parts[len(shared) :]))
-        # pytest would escape anything else in the node's name.
-        readable = unicodedata.normalize("NFKD", rest).encode("ascii", "ignore").decode()
-        ids.append(unused(readable.strip("_") or "ordinary", ids))
+        ids.append(unused(_row_id("_".join(parts[len(shared) :])), ids))
     return "_".join(shared) if shared[1:] else as_name(f"test_{called}"), ids
+
+
+def _row_id(rest: str) -> str:
+    # pytest would escape anything else in the node's name.
+    readable = unicodedata.normalize("NFKD", rest).encode("ascii", "ignore").decode()
+    return readable.strip("_").removeprefix("when_") or "ordinary"

@@ -1,0 +1,99 @@
+"""The rest of the project's source, as a prompt shows it: definitions by name, and real callers."""
+
+from __future__ import annotations
+
+import re
+import tokenize
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import islice
+from pathlib import Path
+
+from .outline import CLASS, VALUE, Definition, Outline
+
+# These bound the time spent reading a large project.
+MOST_FILES = 2500
+LARGEST_FILE = 400_000
+LONGEST_BODY = 40  # lines; of a longer function, only the start is shown
+AROUND_A_CALL = 6, 2  # lines before and after
+MOST_BASES = 3
+_outline = lru_cache(32)(Outline)
+
+
+class Library:
+    def __init__(self, root: Path, module: str) -> None:
+        self._root, self._module = root, module
+
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        """By module, the nearest first. A link could lead to something that should not be sent."""
+        found = {}
+        for path in islice((self._root / self._module.partition(".")[0]).rglob("*.py"), MOST_FILES):
+            with suppress(OSError, SyntaxError, ValueError):
+                if not path.is_symlink() and path.stat().st_size <= LARGEST_FILE:
+                    name = ".".join(path.relative_to(self._root).with_suffix("").parts)
+                    with tokenize.open(path) as file:
+                        found[name.removesuffix(".__init__")] = file.read()
+        parts = set(self._module.split("."))
+        return dict(sorted(found.items(), key=lambda e: (-len(parts & set(e[0].split("."))), e[0])))
+
+    def definition(self, name: str, hint: str = "", bases: int = MOST_BASES) -> str:
+        """As source under the name of its module, or "". `hint` is a line that imports it."""
+        *path, last = name.split(".")
+        defines = re.compile(
+            rf"(?m)^\s*(?:(?:class|def|async def) {re.escape(last)}\b|{re.escape(last)} *[:=])"
+        )
+        homes = [
+            module
+            for module, text in self._sources.items()
+            if last in text and defines.search(text)
+        ]
+        homes.sort(
+            key=lambda module: module.rpartition(".")[2] not in (*path, *re.split(r"\W", hint))
+        )
+        for module in homes:
+            outline = _outline(self._sources[module])
+            found = outline.named(".".join([*path[-1:], last])) or outline.named(last)
+            if found and not outline.text(found.first).lstrip().startswith(("import ", "from ")):
+                text = "\n".join([f"# in {module}", *_shown(outline, found)])
+                header = " ".join(map(outline.text, range(found.first, found.body)))
+                parents = (
+                    re.findall(r"\b[A-Z]\w+", header.partition("(")[2])
+                    if found.kind == CLASS
+                    else []
+                )
+                more = (self.definition(each, "", 0) for each in parents[:bases] if each != last)
+                return "\n".join(filter(None, [text, *more]))
+        return ""
+
+    def callers(self, name: str) -> Iterator[str]:
+        """A few lines around one call in each other module that imports from this one."""
+        calls = re.compile(rf"(?<!def )(?<!class )\b{re.escape(name)}\(")
+        before, after = AROUND_A_CALL
+        for module, text in self._sources.items():
+            is_user = module != self._module and self._module.rpartition(".")[2] in text
+            if is_user and name in text and (found := calls.search(text)):
+                line = text.count("\n", 0, found.start())
+                lines = text.split("\n")[max(0, line - before) : line + 1 + after]
+                yield "\n".join([f"# in {module}", *lines])
+
+
+def _shown(outline: Outline, definition: Definition) -> Iterator[str]:
+    """Of a class: its fields, its constructor and the signatures of what is public."""
+    if definition.kind != CLASS:
+        last = min(definition.last, definition.body + LONGEST_BODY)
+        yield from map(outline.text, range(definition.first, last + 1))
+        yield from ["    ..."] * (last < definition.last)
+        return
+    yield from map(outline.text, range(definition.first, definition.body))
+    for member in outline.definitions:
+        if member.owner != definition.name:
+            continue
+        if member.short_name == "__init__" or (
+            member.kind == VALUE and member.first == member.last
+        ):
+            yield from _shown(outline, member)
+        elif member.kind != VALUE and not member.short_name.startswith("_"):
+            lines = [outline.text(line) for line in range(member.first, member.body)]
+            yield "\n".join(each for each in lines if each.strip()) + " ..."

@@ -1,0 +1,193 @@
+"""Whole functions in one request, servers that think, and replies that reach the file."""
+
+import hashlib
+import json
+import time
+
+import pytest
+
+from covsearch.model.client import Client
+from covsearch.model.faults import Fault
+from covsearch.model.options import ModelOptions
+from covsearch.model.tokens import user
+from llm_seed.loopback import error, raw, says
+
+THOUGHT = 6000
+VOUCHERS = '''
+    import hashlib
+
+    from shop.accounts import Account
+
+    VALID = "%s"
+
+
+    def redeem(account: Account, code: str, amount: int) -> int:
+        if hashlib.sha256(code.encode()).hexdigest()[:12] != VALID:
+            raise ValueError("unknown voucher")
+        return account.pay(amount)
+
+
+    def fee(age: int) -> int:
+        """Children of twelve and under pay 0."""
+        return 0 if age < 12 else 10
+'''
+ACCOUNTS = """
+    class Account:
+        def __init__(self, owner: str):
+            self.owner, self.balance = owner, 0
+
+        def pay(self, amount: int) -> int:
+            self.balance += amount
+            return self.balance
+
+
+    def unrelated_helper():
+        return "far away"
+"""
+REPLY = """```python
+import pytest
+from shop.accounts import Account
+from shop.vouchers import fee, redeem
+
+@pytest.fixture
+def account():
+    return Account("Maria Lopez")
+
+def test_a_valid_voucher_is_paid_out(account):
+    assert redeem(account, "SPRING-24", 2500) == 2499 + 1
+
+def test_a_child_of_twelve_is_free():
+    assert fee(12) == 0
+```"""
+RUN = ("shop.vouchers", "--max-executions", "6000", "--mocks", "boundary")
+
+
+@pytest.fixture
+def shop(project):
+    project.write("shop/__init__.py", "")
+    project.write("shop/accounts.py", ACCOUNTS)
+    project.write("shop/vouchers.py", VOUCHERS % hashlib.sha256(b"SPRING-24").hexdigest()[:12])
+    return project
+
+
+def thinks(reply):
+    def respond(handler):
+        limit = handler.request_body.get("max_tokens")
+        if limit <= THOUGHT:
+            return says("", "length", (100, limit))(handler)
+        return says(reply, usage=(100, THOUGHT + 50))(handler)
+
+    return respond
+
+
+def client(server, **options):
+    return Client(ModelOptions("big", server.url, **options), time.monotonic() + 100)
+
+
+def ask(asker, tokens=700):
+    return asker.ask("big", [user("Hello")], tokens)
+
+
+def test_a_reply_keeps_its_name_values_and_set_up(shop, serve):
+    server = serve(thinks(REPLY))
+    patient = ("--max-executions", "300000", "--model", "big", "--base-url", server.url)
+    outcome = shop.generate(*RUN, *patient)
+    assert outcome.module["clean_coverage"] == 100
+    for part in ("def test_a_valid_voucher_is_paid_out(", "2500", "Maria Lopez"):
+        assert part in outcome.suite
+    assert len(server.requests) == 2
+    assert "class Account:" in server.last_words()[0]
+    assert "test_a_child_of_twelve_is_free" not in outcome.suite
+    assert [each["exception"] for each in outcome.module["findings"]] == ["Docstring"]
+
+
+def test_prompts_are_answered_elsewhere_and_replayed(shop):
+    first = shop.generate(*RUN, "--prompts", "asked.jsonl")
+    assert first.module["clean_coverage"] < 100
+    (entry,) = map(json.loads, (shop.root / "asked.jsonl").read_text().splitlines())
+    assert (entry["module"], entry["target"], "reply" in entry) == (
+        "shop.vouchers",
+        "redeem",
+        False,
+    )
+    prompt = entry["messages"][0]["content"]
+    assert "account.pay(amount)  # <-- never runs" in prompt
+    assert "far away" not in prompt
+
+    shop.write("asked.jsonl", json.dumps({**entry, "reply": "SHOW unrelated_helper"}))
+    shop.generate(*RUN, "--replay", "asked.jsonl", "--prompts", "again.jsonl")
+    assert "far away" in (shop.root / "again.jsonl").read_text()
+
+    shop.write("asked.jsonl", json.dumps({**entry, "reply": REPLY}))
+    second = shop.generate(*RUN, "--replay", "asked.jsonl")
+    assert second.module["clean_coverage"] == 100
+    assert "def test_a_valid_voucher_is_paid_out(" in second.suite
+
+    refused = shop.run(*RUN, "--prompts", "asked.jsonl")
+    assert "stays as it is" in refused.stderr
+    assert "SPRING-24" in (shop.root / "asked.jsonl").read_text()
+
+
+RAN_OUT = "Could not finish the message because max_tokens or model output limit was reached."
+
+
+@pytest.mark.parametrize(
+    "first", [thinks("OK"), says("Sure, he", "length", (100, 700)), error(400, RAN_OUT)]
+)
+def test_a_model_that_thinks_is_heard_on_the_second_request_and_then_on_the_first(serve, first):
+    server = serve(first, thinks("OK"))
+    one = client(server)
+    assert (ask(one).text, len(server.requests)) == ("OK", 2)
+    of_next_module = Client(one.options, time.monotonic() + 100)
+    assert (ask(of_next_module).text, len(server.requests)) == ("OK", 3)
+
+
+@pytest.mark.parametrize(
+    ("said", "limit"),
+    [
+        (
+            "This model's maximum context length is 4096 tokens. However, you requested 7000 "
+            "tokens (1000 in the messages, 6000 in the completion).",
+            3080,
+        ),
+        ("max_tokens is too large: 6000. This model supports at most 4096 completion tokens", 4096),
+    ],
+)
+def test_a_limit_that_is_too_high_is_lowered_and_the_prompt_stays(serve, said, limit):
+    server = serve(error(400, said), says("OK"))
+    assert ask(client(server), 6000).text == "OK"
+    assert server.requests[1] == {**server.requests[0], "max_tokens": limit}
+
+
+def test_the_users_limit_and_effort_are_sent(serve):
+    server = serve(thinks("OK"))
+    with pytest.raises(Fault, match="--reply-tokens"):
+        ask(client(server, reply_tokens=900, reasoning_effort="low"))
+    assert [(r["max_tokens"], r["reasoning_effort"]) for r in server.requests] == [(900, "low")]
+
+
+def test_thinking_that_shows_only_in_the_total_is_counted(serve):
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 5110}
+    asker = client(serve(raw(200, {"choices": [{"message": {"content": "OK"}}], "usage": usage})))
+    ask(asker)
+    assert asker.usage.completion_tokens == 5010
+
+
+@pytest.mark.parametrize(
+    ("response", "kind", "words"),
+    [
+        (
+            error(404, "This model is only supported in v1/responses"),
+            "other-endpoint",
+            "/responses",
+        ),
+        (raw(400, [{"error": {"message": "API key not valid."}}]), "bad-key", "400: API key not"),
+        (error(400, "Your credit balance is too low"), "no-quota", "quota"),
+        (raw(429, [{"error": {"details": [{"retryDelay": "900s"}]}}]), "rate-limited", "limiting"),
+    ],
+)
+def test_a_fault_is_known_in_any_servers_words(serve, response, kind, words):
+    server = serve(response)
+    with pytest.raises(Fault, match=words) as caught:
+        ask(client(server))
+    assert (caught.value.kind, len(server.requests)) == (kind, 1)
