@@ -72,6 +72,11 @@ def explained(target: Target, error: BaseException, was_probed: bool) -> ImportF
 
 
 def _reason(name: str, error: BaseException, place: str, cause: str) -> str:
+    if type(error).__name__ == "PackageNotFoundError":  # which is a ModuleNotFoundError too
+        return (
+            f"{name} reads the metadata of {error.args[0]}{place}, which is not installed for "
+            f"{sys.executable}.\nInstall it there, as with `pip install -e .`."
+        )
     if isinstance(error, ModuleNotFoundError) and error.name:
         if home := Layout(os.getcwd()).home_of(error.name):
             return (

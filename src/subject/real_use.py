@@ -36,7 +36,7 @@ from .references import last_name, resolve
 # Together these keep reading to a fraction of a second.
 MAX_BYTES_PARSED = 250_000  # of code, and as much again of tests
 MAX_BYTES_WALKED = 100_000
-MAX_LINES_READ = 800  # of each kind of source
+MAX_LINES_READ = 500  # of each kind of source
 MAX_BODIES_PER_NAME = 6  # functions or tests that are read for calling one name
 MAX_ROWS = 6  # of one table of tests
 MAX_EXAMPLES_PER_NAME = 30

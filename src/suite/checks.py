@@ -9,7 +9,7 @@ from logging import LogRecord
 from typing import NamedTuple
 
 from ..execution.executor import GLANCED, MAX_FUEL, OBSERVED, Executor
-from ..execution.outcome import Run
+from ..execution.outcome import RAISED, Run
 from ..execution.readings import Variation, varied
 from ..execution.trace import Trace
 from ..testcase import nodes
@@ -86,7 +86,8 @@ class Checker:
             message = message if other == message else ""
         steady = _steadiness(run)
         if run.error is not None:
-            is_steady = message and steady(nodes.const(message))
+            # The wording of Python's errors, and of a library's, changes with their versions.
+            is_steady = message and run.verdict == RAISED and steady(nodes.const(message))
             # An exit status alone does not tell one complaint from another.
             said = [o for o in seen if isinstance(run.error, SystemExit) and steady(o.check)][:1]
             return Behaviour(case, run, said, said, message if is_steady else None)
@@ -190,7 +191,9 @@ def _as_unchanged(
     given = {part.value for part in nodes.walk(case) if part.kind == nodes.KEYWORD}
     given |= {step.children[0].value for step in case.children if step.kind == nodes.ASSIGN}
     is_related = (not read or read & purpose.attributes) and not does_more
-    strength = ECHO if read & given else UNCHANGED if is_related else UNRELATED
+    place = observation.check.children[0] if observation.check.children else nodes.NONE
+    is_echo = place.value in given if place.kind == nodes.ATTR else bool(read & given)
+    strength = ECHO if is_echo else UNCHANGED if is_related else UNRELATED
     return observation._replace(strength=max(strength, observation.strength))
 
 

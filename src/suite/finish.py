@@ -17,7 +17,7 @@ from ..instrument.goals import mask_of
 from ..search.link import Discovery, Finding, Seed
 from ..subject.catalogue import Catalogue
 from ..testcase.draft import Draft
-from ..testcase.nodes import BOUNDARY, PREPARED, Node
+from ..testcase.nodes import BOUNDARY, COLLABORATORS, PREPARED, Node
 from .constants import constant_tests
 from .drafting import Drafter, Test
 from .faults import findings_for
@@ -188,9 +188,23 @@ class Finish:
                 if monotonic() > saved + CHECKPOINT_SECONDS:
                     yield score()
                     saved = monotonic()
+            if first.checked == first.mutants:
+                self._drop_idle_tests()
             for test in self._tests:
                 analysis.prune(test)
             yield score()
+
+    def _drop_idle_tests(self) -> None:
+        """Those that notice no mutant, and cover no line or branch that a better test does not."""
+        goals = self._catalogue.subject.goals.items
+        counted = mask_of(number for number, goal in enumerate(goals) if goal.counted)
+        for test in sorted(self._tests, key=lambda test: test.rank, reverse=True):
+            if not (test.killed or test.is_normal_use or test.name):
+                others = (
+                    t for t in self._tests if t is not test and _standing(t) <= _standing(test)
+                )
+                if not test.mask & counted & ~reduce(or_, (each.mask for each in others), 0):
+                    self._tests.remove(test)
 
     def choose(
         self,
@@ -231,6 +245,10 @@ class Finish:
         return SECONDS_TO_CHECK + RUNS_TO_CHECK * self._seconds[choice.candidate.number]
 
 
+def _standing(test: Test) -> tuple[bool, bool]:
+    return test.rank[2] >= COLLABORATORS, not test.draft.is_clean
+
+
 def _steps(case: Node) -> list[tuple[Node, ...]]:
     """Without the names that they bind."""
     return [part.children for part in case.children]
@@ -238,4 +256,4 @@ def _steps(case: Node) -> list[tuple[Node, ...]]:
 
 def _is_same(one: Test, other: Test) -> bool:
     # Nodes compare 1, 1.0 and True as equal; their text does not.
-    return one.source == other.source and repr(one.source) == repr(other.source)
+    return one.draft.case == other.draft.case and repr(one.draft.case) == repr(other.draft.case)

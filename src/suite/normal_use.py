@@ -33,6 +33,7 @@ from ..subject.references import last_name, literal
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
 from .drafting import Drafter, Test
+from .following import checks_a_value
 from .ordering import called
 from .selection import Candidate
 
@@ -60,6 +61,7 @@ class NormalUses:
         """`tests` are those that the suite has so far."""
         self._drafter, self._catalogue = drafter, drafter.catalogue
         targets = (called(self._catalogue, test.source) for test in tests if test.is_normal_use)
+        self._tests = tests[:]
         self._done = {target.scope for target in targets if target}
         self._candidates = [each for each in candidates if each.discovery.rank[:2] == (0, 0)]
         self._values = Values(self._catalogue, Random(0))
@@ -102,8 +104,12 @@ class NormalUses:
     def _described(self, case: Node) -> Test | None:
         drafter = self._drafter
         test = drafter.describe(case, drafter.run(case).mask, drafter.ranking.rank(case)[2])
-        if test is not None:
-            test.is_normal_use = True
+        if test is None or not checks_a_value(test):
+            return None
+        if any(each.draft.case == test.draft.case for each in self._tests):
+            return None  # a function and the method that it stands for
+        test.is_normal_use = True
+        self._tests.append(test)
         return test
 
     def _from_example(self, target: Target, until: float) -> Node | None:
@@ -139,7 +145,8 @@ class NormalUses:
         for index in reversed(range(len(case.children) - 1)):
             part = case.children[index]
             is_read = part.kind == nodes.LET and not part.value
-            is_read = is_read and self._run(case).results.get(index) is not None
+            is_aside = not nodes.uses_variables(part) and _gives_value(self._run(case), case)
+            is_read = is_read and (is_aside or self._run(case).results.get(index) is not None)
             if is_read or part.kind in nodes.GIVENS:
                 shorter = nodes.replace(case, (index,), None)
                 case = shorter if ending(shorter) == expected else case
@@ -271,6 +278,10 @@ def _spelled(run: Run, case: Node) -> Node | None:
     with suppress(Exception):
         return None if run.error else literal(run.results.get(len(case.children) - 1))
     return None
+
+
+def _gives_value(run: Run, case: Node) -> bool:
+    return run.results.get(len(case.children) - 1) is not None
 
 
 def _is_odd(site: Site) -> bool:

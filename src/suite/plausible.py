@@ -12,6 +12,7 @@ from ..execution.outcome import Run
 from ..search.sites import Site, View
 from ..search.words import GENERIC, PLACEHOLDERS, WORDS, guesses, is_generic, pieces, words_of
 from ..testcase import nodes
+from ..testcase.givens import PATHS
 from ..testcase.nodes import Node, const
 from .examples import Examples, callee_of
 
@@ -206,6 +207,8 @@ def with_meaningful_words(
             for word in () if examples.has(site.node) else _WORD.findall(text.lower()):
                 is_own = text.lower() == word or site.name in _TEXTS
                 roles[word] = roles.get(word) or (site.name if is_own else "")
+    for path in (part.value for part in case.children if part.kind in PATHS):
+        roles |= {word: "" for word in _WORD.findall(path.lower()) if word not in roles}
     renaming: dict[str, str] = {}
     for word, role in roles.items():
         renaming[word] = next((new for new in _names(role) if new not in taken), word)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
-import copy
 from collections.abc import Collection, Sequence
+from typing import TypeVar, cast
 
 from .nodes import placeholder
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_Tree = TypeVar("_Tree")
 
 
 def names_read(tree: ast.AST) -> set[str]:
@@ -41,6 +42,17 @@ def names_bound(tree: ast.AST, *, nested: bool = False) -> set[str]:
         if nested or not isinstance(part, (*_FUNCTIONS, *_COMPREHENSIONS, ast.ClassDef)):
             pending.extend(ast.iter_child_nodes(part))
     return names
+
+
+def copied(tree: _Tree) -> _Tree:
+    """Of syntax, or a list of it. Under an audit hook `deepcopy` takes ten times as long."""
+    if isinstance(tree, list):
+        return cast(_Tree, [copied(each) for each in tree])
+    if not isinstance(tree, ast.AST):
+        return tree
+    made = ast.AST.__new__(type(tree))
+    vars(made).update({name: copied(value) for name, value in vars(tree).items()})
+    return cast(_Tree, made)
 
 
 def first_line(statement: ast.stmt) -> int:
@@ -77,7 +89,7 @@ class _Filler(ast.NodeTransformer):
         self._holes = holes
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        return copy.deepcopy(self._holes.get(node.id, node))
+        return copied(self._holes.get(node.id, node))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         self.generic_visit(node)

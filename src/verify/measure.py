@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypedDict
 
 if TYPE_CHECKING:
@@ -67,6 +70,17 @@ class Meter:
             reporter.arcs()
             vars(self._coverage)["_get_file_reporter"] = lambda path: reporter
             self._coverage.start()
+        self._tracer = sys.gettrace()
+        sys.settrace(None)
+
+    @contextmanager
+    def measuring(self) -> Iterator[None]:
+        """Once it is prepared, it sees nothing else: tracing pytest itself is most of the cost."""
+        sys.settrace(self._tracer)
+        try:
+            yield
+        finally:
+            sys.settrace(None)
 
     def figures(self) -> Figures:
         with warnings.catch_warnings():

@@ -12,6 +12,7 @@ import os
 import random
 import sys
 from collections.abc import Generator
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from os import _exit
 from pathlib import Path
@@ -102,8 +103,13 @@ class _Texts(StrictHarness):
         module = ModuleType(Path(self._copy).stem)
         vars(module).update({"__file__": self._order.file, _SOFT_FAILURE: self._check_failed})
         sys.modules[module.__name__] = module
-        exec(compile(tree, self._copy, "exec", dont_inherit=True), vars(module))
+        code = compile(tree, self._copy, "exec", dont_inherit=True)
+        with self.watching():
+            exec(code, vars(module))
         return module
+
+    def watching(self) -> AbstractContextManager[object]:
+        return self._meter.measuring() if self._meter else nullcontext()
 
     def _serve(self) -> Job:
         """Fork for each job, and again whenever a test ends its fork. Only the forks return."""

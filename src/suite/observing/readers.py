@@ -41,6 +41,7 @@ class Readers:
         self._catalogue = catalogue
         self._definitions: dict[FunctionType, Definition | None] = {}
         self._verdicts: dict[tuple[FunctionType, type | None], bool] = {}
+        self._setting: dict[object, bool] = {}
         self._members: dict[object, dict[str, FunctionType]] = {}
 
     def of(self, owner: type | ModuleType) -> dict[str, FunctionType]:
@@ -67,6 +68,13 @@ class Readers:
             for function in list(functions_behind(thing))[-1:]
             for part in self._parts(function)
         )
+
+    def sets_fields(self, getter: object) -> bool:
+        """As the properties of a fluent interface do. A cache is a private field."""
+        if getter not in self._setting:
+            parts = (part for each in functions_behind(getter) for part in self._parts(each))
+            self._setting[getter] = any(map(_is_fluent, parts))
+        return self._setting[getter]
 
     def names(self, thing: object) -> set[str]:
         """The globals and attributes that it mentions, and that the functions it names do."""
@@ -135,6 +143,12 @@ class Readers:
         if not self._catalogue.project.has_module(module):
             return module.lstrip("_") in _PURE_MODULES and callee.__name__ not in _IMPURE_FUNCTIONS
         return not isinstance(callee, FunctionType) or self._only_reads(callee, cls)
+
+
+def _is_fluent(part: ast.AST) -> bool:
+    if isinstance(part, ast.Attribute):
+        return isinstance(part.ctx, ast.Store) and not is_private(part.attr)
+    return isinstance(part, ast.Return) and getattr(part.value, "id", "") == "self"
 
 
 def _definition_at(path: str, line: int) -> Definition | None:

@@ -152,9 +152,6 @@ class Describer:
             self._answers(at, questions.by_methods(self._scene, at.node, value))
             weaker = at._replace(strength=max(at.strength, MINOR))
             self._answers(weaker, questions.by_repr(self._scene, at.node, value))
-        for name, member in attributes if at.depth == 0 else ():
-            if is_private(name):
-                self._part(at, nodes.attr(at.node, name), member)
 
     def _answers(self, at: Place, asked: Iterable[questions.Question]) -> None:
         for node, answer in islice(questions.answers(asked), MAX_ANSWERS):
@@ -204,7 +201,8 @@ class Describer:
             for t in self._scene.catalogue.targets
             if t.form == GETTER
             and t.owner in cls.__mro__
-            and isinstance(vars(t.owner).get(t.name), property)
+            and isinstance(member := vars(t.owner).get(t.name), property)
+            and not self._scene.readers.sets_fields(member.fget)
         ]
         found = []
         for name in dict.fromkeys(names):

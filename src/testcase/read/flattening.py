@@ -6,13 +6,12 @@ Fixtures and `setUp` are inlined, parameters assigned, and patch decorators beco
 from __future__ import annotations
 
 import ast
-import copy
 import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ..verbatim import names_bound, names_read
+from ..verbatim import copied, names_bound, names_read
 from .unittest_style import SETUP_METHODS, plain_functions
 
 # Further rows of one table mostly repeat the paths of the first ones.
@@ -89,7 +88,7 @@ def _tests(body: Sequence[ast.stmt], outer: _Context) -> Iterator[Flat]:
     ]
     context = _Context(outer.shared + loose, outer.fixtures | fixtures, outer.decorators)
     if not tests or any(isinstance(s, ast.Assert | ast.With) for s in loose):
-        yield Flat(copy.deepcopy(_needed(outer.shared, loose) + loose))
+        yield Flat(copied(_needed(outer.shared, loose) + loose))
     for test in tests:
         if isinstance(test, ast.ClassDef):
             decorators = [*test.decorator_list, *outer.decorators]
@@ -128,7 +127,7 @@ def _expansions(test: Function, context: _Context) -> Iterator[Flat]:
             yield from _tests(body, replace(context, shared=context.shared + flat, decorators=()))
         else:
             flat += body
-            yield Flat(copy.deepcopy(_needed(context.shared, flat) + flat), test.name)
+            yield Flat(copied(_needed(context.shared, flat) + flat), test.name)
 
 
 def _patched(test: Function, decorators: Sequence[ast.Call]) -> tuple[list[ast.stmt], list[str]]:
@@ -179,7 +178,7 @@ def _fixture(name: str, fixtures: dict[str, Function], done: set[str]) -> list[a
     if name in done or name not in fixtures:
         return []
     done.add(name)
-    fixture = copy.deepcopy(fixtures[name])
+    fixture = copied(fixtures[name])
     calls = [item for item in reversed(fixture.decorator_list) if isinstance(item, ast.Call)]
     body, parameters = _patched(fixture, calls)
     before = [step for needed in parameters for step in _fixture(needed, fixtures, done)]

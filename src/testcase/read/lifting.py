@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-import copy
 import re
 from collections.abc import Callable, Collection
 
 from .. import nodes as n
 from ..nodes import Node
-from ..verbatim import names_bound, names_imported
+from ..verbatim import copied, names_bound, names_imported
 from .conversion import Inexpressible, UnknownName, is_template
 from .scope import MAGIC_MOCK, Scope
 
@@ -29,7 +28,7 @@ def verbatim_step(
     `simplify` rewrites each nested statement first.
     """
     lifter = _Lifter(scope, variables, simplify, names_bound(tree) - names_imported(tree))
-    source = ast.unparse(ast.fix_missing_locations(lifter.generic_visit(copy.deepcopy(tree))))
+    source = ast.unparse(ast.fix_missing_locations(lifter.generic_visit(copied(tree))))
     try:
         compile(source, "<step>", "exec", dont_inherit=True)
     except (SyntaxError, ValueError) as error:  # such as a `return` outside a function

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-import copy
+
+from ..verbatim import copied
 
 SETUP_METHODS = frozenset(
     {"setUp", "asyncSetUp", "setUpClass", "setUpModule"}
@@ -20,7 +21,7 @@ _RECEIVERS = ("self", "cls")
 
 def plain_functions(test_class: ast.ClassDef) -> list[ast.stmt]:
     """The class's body as if it stood in a module: `self.cart` becomes the variable `cart`."""
-    body = copy.deepcopy(test_class.body)
+    body = copied(test_class.body)
     parts = [part for statement in body for part in ast.walk(statement)]
     members = {getattr(statement, "name", "") for statement in body}
     for statement in body:

@@ -28,6 +28,8 @@ _KEEP, _DROP = "keeping_files()", "mock.patch('atexit.register', register)"
 # Tools that watch a test keep their data in .coverage, .hypothesis and __pycache__.
 _IS_HARMFUL = Template(rf'''def $is_harmful(event, args, folder):
     """{_HARMFUL}"""
+    if not event.startswith(("open", "os.", "shutil", "socket", "sqlite3", "subprocess")):
+        return False
     network = r"socket\.(bind|connect|getaddrinfo|gethostby|sendto)"
     process = r"subprocess\.|os\.(exec|fork|kill|posix_spawn|spawn|system)"
     change = r"os\.(chmod|chown|mkdir|remove|rmdir|truncate|utime)|shutil\.rmtree"
