@@ -42,6 +42,7 @@ def main() -> int:
         helped = generate(
             folder,
             *("--budget", args.budget, "--model", model, "--base-url", url),
+            *("--context-tokens", "2500"),  # a small model needs the small prompts
             *("--llm-jobs", "1", "--record", "replies.jsonl"),
         )
     print(f"\nSearch alone: {alone:.0f}%. With the model: {helped:.0f}%.")

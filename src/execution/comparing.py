@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import ast
-import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from types import ModuleType
+from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext, suppress
+from difflib import SequenceMatcher
 
 from ..instrument.goals import BRANCH, LINE, Goal
-from ..instrument.mutants import with_fuel
 from ..sandbox.confinement import Confinement
-from ..subject.evidence import definitions
+from ..subject.evidence import Function, definitions
 from ..subject.loaded import Subject
-from ..subject.locate import LoadError
 from ..subject.references import last_name
-from ..subject.shelter import sheltered
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from . import outcome
 from .builder import Builder
 from .executor import FUEL, MAX_FUEL, PLAIN, Executor
 from .fingerprints import fingerprint
+from .old_version import NoLongerThere, OldVersion
 from .outcome import Run
 from .state import Snapshot
 
@@ -35,17 +32,21 @@ class Difference:
 
     is_crash = False
 
-    def __init__(self, subject: Subject, scope: str, changed: Sequence[str]) -> None:
+    def __init__(
+        self, subject: Subject, scope: str, changed: Sequence[str], lines: Collection[int]
+    ) -> None:
+        """`changed` are the scopes that differ, and `lines` their lines that do."""
         items = subject.goals.items
         inside = tuple(f"{each}." for each in (scope, *changed))
         self.steps = [n for n, goal in enumerate(items) if f"{goal.scope}.".startswith(inside)]
         first = next(items[n] for n in self.steps if items[n].scope == scope)
         self._lines = [n for n in self.steps if items[n].kind == LINE]
+        self._lines = [n for n in self._lines if items[n].line in lines] or self._lines
         self._entry = items.index(first)
         self.goal = Goal(BRANCH, first.line, first.end_line, scope, True, "the versions differ")
 
     def distance(self, run: Run, trail: Sequence[int]) -> float:
-        """Never 0: only the comparing executor can tell. Running more of the code is nearer."""
+        """Never 0: only the comparing executor can tell. Running more changed code is nearer."""
         if not run.mask >> 8 * self._entry & 1:
             return 3.0
         return 2 - sum(run.mask >> 8 * line & 1 for line in self._lines) / len(self._lines) / 2
@@ -56,11 +57,13 @@ class Difference:
 
 def differences_for(subject: Subject, old_source: str) -> list[Difference]:
     """One for each function of both versions that a change may affect."""
-    old = {scope: ast.dump(node) for scope, node in definitions(ast.parse(old_source))}
-    new = dict(definitions(subject.tree))
+    before, after = _working_part(old_source), _working_part(subject.source)
+    old = {scope: ast.dump(node) for scope, node in definitions(before)}
+    new = dict(definitions(after))
     outer = [scope for scope in new if "<locals>" not in scope]
-    changed = [scope for scope in outer if ast.dump(new[scope]) != old.get(scope)]
-    if not changed or _outside_functions(subject.source) != _outside_functions(old_source):
+    names = _reimported(before, after)
+    changed = [s for s in outer if ast.dump(new[s]) != old.get(s) or _mentions(new[s], names)]
+    if not changed or _outside_functions(after) != _outside_functions(before):
         changed = outer
     affected = list(changed)
     for scope in affected:  # a class's methods share its state
@@ -73,14 +76,55 @@ def differences_for(subject: Subject, old_source: str) -> list[Difference]:
         ]
     has_goals = {goal.scope for goal in subject.goals.items}
     wanted = [scope for scope in affected if scope in old and scope in has_goals]
-    return [Difference(subject, scope, changed if changed is not outer else ()) for scope in wanted]
+    inside, lines = changed if changed is not outer else (), _new_lines(old_source, subject.source)
+    return [Difference(subject, scope, inside, lines) for scope in wanted]
 
 
-def _outside_functions(source: str) -> str:
+def _new_lines(old: str, new: str) -> set[int]:
+    """Those that are new, or that follow some which have gone."""
+    texts = ([line.strip() for line in text.split("\n")] for text in (old, new))
+    edits = SequenceMatcher(None, *texts).get_opcodes()
+    spans = (range(start, max(end, start + 1)) for how, _, _, start, end in edits if how != "equal")
+    return {index + 1 for span in spans for index in span}
+
+
+def _working_part(source: str) -> ast.Module:
+    """Without docstrings and the annotations of functions, which change no behaviour."""
     tree = ast.parse(source)
-    for _, function in list(definitions(tree)):
-        function.body = []
-    return ast.dump(tree)
+    for part in ast.walk(tree):
+        if isinstance(part, ast.arg):
+            part.annotation = None
+        elif isinstance(part, Function):
+            part.returns = None
+        if isinstance(part, Function | ast.ClassDef | ast.Module) and ast.get_docstring(part):
+            del part.body[0]
+    return tree
+
+
+def _outside_functions(tree: ast.AST) -> list[str]:
+    """Imports aside, whose changes `_reimported` follows."""
+    found: list[str] = []
+    for part in getattr(tree, "body", ()):
+        if isinstance(part, ast.ClassDef):
+            found += map(ast.dump, (*part.bases, *part.decorator_list))
+            found += _outside_functions(part)
+        elif not isinstance(part, Function | ast.Import | ast.ImportFrom):
+            found.append(ast.dump(part))
+    return found
+
+
+def _reimported(before: ast.Module, after: ast.Module) -> list[str]:
+    """The names that both versions import, from different places."""
+    old, new = (
+        {
+            alias.asname or alias.name: (getattr(part, "module", None), alias.name)
+            for part in tree.body
+            if isinstance(part, ast.Import | ast.ImportFrom)
+            for alias in part.names
+        }
+        for tree in (before, after)
+    )
+    return [name for name in new if old.get(name, new[name]) != new[name]]
 
 
 def _mentions(function: ast.AST, names: Sequence[str]) -> bool:
@@ -105,9 +149,11 @@ class ComparingExecutor(Executor):
         self, subject: Subject, confinement: Confinement, scratch: str, old_source: str
     ) -> None:
         super().__init__(subject, confinement, scratch)
+        self.counts: Callable[[Node], bool] = lambda case: True  # whether users could do the same
+        self.is_meant: Callable[[Node], bool] = lambda case: True  # whether its types are
         self.latest: tuple[Behaviour, Behaviour] = ({}, {})  # old and new, where they last differed
-        self._old = _twin(subject, old_source)
-        self._old_state = Snapshot([self._old], lambda name: name == subject.name)
+        self.old = OldVersion(subject, old_source)
+        self._old_state = Snapshot([self.old.module], lambda name: name == subject.name)
         self._new_builder = self._builder = _Recording(self._is_own_code)
         self._old_builder = _Recording(self._is_own_code)
         self._new_builder.overridden = self._old_builder.overridden = self.world.isolation.keys
@@ -149,6 +195,12 @@ class ComparingExecutor(Executor):
         """Not if both reject a guessed input, nor if either would not do the same again."""
         if before.refusals or outcome.CRASHED == before.verdict == after.verdict:
             return False
+        if isinstance(before.error, NoLongerThere) or not self.counts(case):
+            return False
+        # Which error a wrong type ends in, or that it once got through, is not behaviour.
+        if isinstance(after.error, outcome.WRONG_TYPE) and after.verdict == outcome.CRASHED:
+            if not self.is_meant(case):
+                return False
         if before.verdict == outcome.CRASHED and isinstance(before.error, outcome.WRONG_TYPE):
             if not any(
                 f.f_code.co_filename == self.subject.path
@@ -177,13 +229,14 @@ class ComparingExecutor(Executor):
         def look(run: Run) -> None:
             with suppress(Exception):  # a `__repr__` or a property of the subject's
                 self._describe(case, run, builder.passed, seen)
+            self.old.step_aside()  # or it would pass for state that the case has changed
 
-        sys.modules[self.subject.name] = self._old if is_old else self.subject.module
         self.world.forget_owners()
         try:
-            run = super().run(case, PLAIN, fuel, inspect=look)
+            with self.old.in_place() if is_old else nullcontext():
+                run = super().run(case, PLAIN, fuel, inspect=look)
         finally:
-            sys.modules[self.subject.name], self._builder = self.subject.module, self._new_builder
+            self._builder = self._new_builder
             if is_old:
                 self.world.forget_owners()
                 self._old_state.restore()
@@ -218,19 +271,3 @@ def _answers_by_line(case: Node) -> bool:
     """A stub that tells callers apart by their line would answer the other version differently."""
     stubs = (part for part in nodes.walk(case) if part.kind == nodes.STUB)
     return any(len({answer.value for answer in stub.children}) > 1 for stub in stubs)
-
-
-def _twin(subject: Subject, source: str) -> ModuleType:
-    twin = ModuleType(subject.name)
-    kept = ("__file__", "__package__", "__spec__", "__path__")
-    vars(twin).update({name: value for name, value in vars(subject.module).items() if name in kept})
-    sys.modules[subject.name] = twin
-    subject.recorder.begin(sys.maxsize)
-    try:
-        with sheltered():
-            exec(with_fuel(ast.parse(source), subject.path), vars(twin))
-    except BaseException as error:
-        raise LoadError(f"The old version cannot be imported beside the new: {error!r}.") from error
-    finally:
-        sys.modules[subject.name] = subject.module
-    return twin

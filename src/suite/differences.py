@@ -8,12 +8,32 @@ from time import monotonic
 from ..execution.comparing import ComparingExecutor
 from ..execution.executor import FUEL
 from ..instrument.goals import mask_of
-from ..search.link import DIFFERENCE, Discovery, Finding
-from ..testcase.nodes import Node
+from ..search.link import DIFFERENCE, DOUBTFUL, Discovery, Finding
+from ..search.ranking import Ranking
+from ..search.sites import View, conforms
+from ..subject.catalogue import Catalogue
+from ..testcase.nodes import COLLABORATORS, Node
 from .drafting import Drafter
 from .steadying import for_finding
 
 MAX_SHOWN = 300  # characters of one value
+
+
+def compare_as_users_would(executor: ComparingExecutor, catalogue: Catalogue) -> None:
+    """A refactoring may change whatever only an unclean case can see."""
+    ranking = Ranking(catalogue)
+
+    def is_meant(case: Node) -> bool:
+        sites = View(case, catalogue, meant=True).sites
+        return all(site.hint and conforms(site.node, site.hint) for site in sites)
+
+    def counts(case: Node) -> bool:
+        smell, _, rung, _ = ranking.rank(case)
+        return smell <= DOUBTFUL and rung < COLLABORATORS
+
+    executor.is_meant = is_meant
+    if not all(target.private for target in catalogue.targets):
+        executor.counts = counts
 
 
 def differences(drafter: Drafter, found: list[Discovery], deadline: float) -> Iterator[Finding]:

@@ -30,7 +30,7 @@ from ..subject.project import Project
 from ..subject.real_use import real_use
 from ..subject.route import as_installed, has_cycle, needed_folders
 from ..subject.shadow import CHANGES
-from ..suite.differences import differences
+from ..suite.differences import compare_as_users_would, differences
 from ..suite.finish import Finish
 from ..testcase.codec import decode_node
 from . import messages as m
@@ -96,6 +96,10 @@ def _start(
     where = subject, confinement, scratch
     executor = Executor(*where) if target.rival is None else ComparingExecutor(*where, target.rival)
     executor.objectives = objectives
+    removed: list[str] = []
+    if isinstance(executor, ComparingExecutor):
+        removed = executor.old.removed()
+        compare_as_users_would(executor, catalogue)
     confinement.take_refusals()
     refusals = [each.detail for each in executor.world.refused_at_import if _is_news(each, project)]
     changes = [
@@ -114,6 +118,7 @@ def _start(
         isolation=executor.world.isolation,
         layers=list(confinement.layers),
         objectives=list(objectives),
+        removed=removed,
         kernel_enforced=confinement.kernel_enforced,
     )
     needed = needed_folders(target, own_path)

@@ -37,6 +37,7 @@ class Loaded(NamedTuple):
     changes: list[str]  # the paths that the import writes to outside the sandbox
     isolation: Isolation
     objectives: Sequence[int] = ()  # their goals
+    removed: Sequence[str] = ()  # public functions that only the version to compare with has
 
 
 class Ready(NamedTuple):

@@ -51,13 +51,20 @@ class AimedCampaign(Campaign):
         via: str | None = None,
         starts: Sequence[Node] = (),
         literals: Sequence[Node] = (),
+        wants_clean: bool = False,
     ) -> None:
         def stop_reason(searched: float) -> str | None:
             is_over = self.budget.search_is_over(searched, 1, self.verification_seconds(1))
             return ALL_COVERED if is_done() else BUDGET_SPENT if is_over else None
 
         self.search(
-            stop_reason, aims=aims, via=via, frontier=True, starts=starts, literals=literals
+            stop_reason,
+            aims=aims,
+            via=via,
+            frontier=True,
+            starts=starts,
+            literals=literals,
+            wants_clean=wants_clean,
         )
 
     def draft(self, aims: Collection[int]) -> dict[int, Draft]:

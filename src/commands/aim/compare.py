@@ -11,10 +11,10 @@ from ...campaign.options import RunOptions, find_python
 from ...common.errors import UsageError
 from ...common.events import Observer
 from ...search.link import DIFFERENCE, Discovery, Finding
-from ...subject.evidence import definitions
+from ...subject.evidence import constants_in
 from ...subject.locate import Target
-from ...subject.references import is_private
 from ...subject.syntax import parse
+from ...testcase.nodes import const
 from .aiming import AimedCampaign
 
 # After one difference, others get this long, or as long again as the first took.
@@ -39,14 +39,14 @@ def compare(
 ) -> Comparison:
     python = find_python(options.python, options.project)
     try:
-        old = {scope for scope, _ in definitions(parse(old_source, python))}
+        old = constants_in(parse(old_source, python))
     except (SyntaxError, ValueError) as error:
         raise UsageError(f"The old version has a syntax error: {error}.") from None
     began = monotonic()
     with AimedCampaign(
         options, target._replace(rival=old_source), observer, interrupt, deadline
     ) as campaign:
-        goals, covered = campaign.loaded.goals.items, campaign.archive.covered
+        covered = campaign.archive.covered
         aims = set(campaign.loaded.objectives)
         ends: list[float] = []
 
@@ -56,15 +56,13 @@ def compare(
             return aims <= covered or any(monotonic() > end for end in ends)
 
         if aims:
-            campaign.pursue(aims, is_done)
+            new = constants_in(parse(campaign.loaded.source, python))
+            literals = [const(each) for each in (*old, *new) if (each in old) != (each in new)]
+            campaign.pursue(aims, is_done, literals=literals, wants_clean=True)
         found = [each for aim in sorted(aims) for each in campaign.archive.discoveries({aim})]
         differences = _described(campaign, found) if found else []
-        new = {goal.scope for goal in goals} | set(campaign.loaded.names)
-        new |= {scope for scope, _ in definitions(parse(campaign.loaded.source, python))}
-    is_public = (s for s in old - new if "<" not in s and not any(map(is_private, s.split("."))))
-    return Comparison(
-        differences, sorted(is_public), campaign.executions, campaign.archive.coverage
-    )
+    removed = list(campaign.loaded.removed)
+    return Comparison(differences, removed, campaign.executions, campaign.archive.coverage)
 
 
 def _described(campaign: AimedCampaign, found: list[Discovery]) -> list[Finding]:

@@ -82,3 +82,50 @@ def test_a_revision_is_compared_with_the_working_tree(project):
         subprocess.run(["git", *who, *command], cwd=project.root, check=True, capture_output=True)
     assert "old: returns 490" in compare(project, OLD.replace("490", "590"), "HEAD").stdout
     assert compare(project, OLD, "absent").status == 2
+
+
+SEAT = """
+    class Seat:
+        def __init__(self, row: int):
+            self.row = row
+
+        def __nonzero__(self):
+            return True
+
+        def label(self) -> str:
+            return _padded(self.row)
+
+    def _padded(row):
+        return f"{row:03}"
+"""
+AS_DATACLASS = """
+    from dataclasses import dataclass
+
+    @dataclass(eq=False, repr=False)
+    class Seat:
+        row: int
+
+        def label(self) -> str:
+            return _padded(self.row, 3)
+
+    def _padded(row, width):
+        return str(row).zfill(width)
+"""
+
+
+def test_a_dataclass_and_a_changed_helper_are_no_difference(project):
+    project.write("old.py", SEAT)
+    project.write("shop.py", AS_DATACLASS)
+    outcome = project.command("compare", "old.py", "shop.py", "--max-executions", "2000")
+    assert outcome.status == 0, outcome.stdout
+
+
+def test_an_old_version_loads_though_what_it_imported_is_gone(project):
+    project.write("helpers.py", "RATE = 2")
+    old = "from helpers import RATE, as_text\ndef fee(n: int):\n    return n * RATE\n"
+    project.write("old.py", old + "def show(n: int):\n    return as_text(n)")
+    new = old.replace(", as_text", "").replace("n * RATE", "n + RATE")
+    project.write("shop.py", new + "def show(n: int):\n    return str(n)")
+    outcome = project.command("compare", "old.py", "shop.py", "--max-executions", "500")
+    assert "fee differs" in outcome.stdout, outcome.stderr
+    assert "show differs" not in outcome.stdout
