@@ -138,6 +138,6 @@ def test_fastapi_with_sqlalchemy_leaves_its_database_untouched(project):
     path, before = database(project)
     outcome = project.generate("api", *PATIENT)
     assert outcome.module["coverage"] == 100
-    assert "sqlite3.connect" in outcome.stderr
+    assert "TestClient" in outcome.suite
     assert passes(project)
     assert path.read_bytes() == before

@@ -35,7 +35,7 @@ source, root = sys.argv[1:]
 sys.modules["lent"] = types.ModuleType("lent")
 sys.modules["lent"].__path__ = [source]
 from lent.sandbox import audit, landlock, namespaces, seccomp, warden
-from lent.sandbox.guard import Refused, confine
+from lent.sandbox.confinement import Refused, confine
 scratch, project = root + "/scratch", root + "/project"
 victim = project + "/victim"
 libc = ctypes.CDLL(None, use_errno=True)

@@ -64,7 +64,7 @@ def test_a_dead_worker_is_replaced(project):
     lines = iter(process.stdout.readline, "")
     assert any("tests/s" in line for line in lines)
     for pid in children(process.pid):
-        if b"\0worker\0" in Path(f"/proc/{pid}/cmdline").read_bytes():
+        if b"\0worker.main\0" in Path(f"/proc/{pid}/cmdline").read_bytes():
             os.kill(int(pid), signal.SIGKILL)
     assert any("tests/s" in line for line in lines)
     process.send_signal(signal.SIGINT)
