@@ -36,8 +36,7 @@ class Figures(NamedTuple):
     smells: Counter[str]
 
 
-def quick(bench: Bench) -> list[Trial]:
-    chosen = subjects.in_set("quick")
+def of_corpus(bench: Bench, chosen: list[subjects.Subject]) -> list[Trial]:
     environments.ensure(bench, [subject.project for subject in chosen])
     return [
         Trial(
@@ -89,6 +88,11 @@ def measure(bench: Bench, run: Path, judge: Path, budget: int, seed: int, trial:
         for path in (folder, *folder.rglob("*")):
             path.chmod(0o755)
     run_covsearch(bench, folder, trial.target, trial.python, budget, seed, options=trial.options)
+    return judged(bench, folder, judge, trial)
+
+
+def judged(bench: Bench, folder: Path, judge: Path, trial: Trial, *chosen: str) -> Figures:
+    """Of the tests in `folder`/out. `chosen` are further arguments for pytest."""
     paths = [str(judge), *(str(folder / each) for each in trial.pythonpath.split(":") if each)]
     settings = () if trial.project else scoring.ISOLATED
 
@@ -97,7 +101,7 @@ def measure(bench: Bench, run: Path, judge: Path, budget: int, seed: int, trial:
         judging = ["-p", "smells", "--project", trial.package, *options]
         # The measuring script imports its tool early, and a strict project would fail on that.
         early = ["-W", "ignore::pytest.PytestAssertRewriteWarning"]
-        command = [*script, "out", *early, *settings, *scoring.PYTEST_OPTIONS, *judging]
+        command = [*script, "out", *early, *settings, *scoring.PYTEST_OPTIONS, *judging, *chosen]
         log, env = folder / f"{name}.log", {"PYTHONPATH": ":".join(paths)}
         bench.jail.run(folder, command, log=log, timeout=scoring.SUITE_TIMEOUT, env=env)
         measured = read_json(folder / f"{name}.json")
@@ -144,7 +148,7 @@ def main() -> None:
         options.error("the set `apps` needs --apps")
     sets = {
         "releases": releases,
-        "quick": quick,
+        "quick": lambda _: of_corpus(bench, subjects.in_set("quick")),
         "apps": lambda _: apps(args.apps, args.apps_python),
     }
     trials = sets[args.set](bench)[:: args.every]

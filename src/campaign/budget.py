@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from time import monotonic
 
-FINISH_SHARE = 0.12  # shrinking and choosing assertions, as a share of the budget
+FINISH_SHARE = 0.17  # shrinking and choosing assertions, as a share of the budget
 FINISH_SECONDS = (0.5, 20.0)
 FINISH_SECONDS_PER_TEST = 0.05  # a small archive cannot use the whole share
 # Where tests are slow, that share would leave most of the archive unwritten.

@@ -82,8 +82,8 @@ def differences_for(subject: Subject, old_source: str) -> list[Difference]:
 
 def _new_lines(old: str, new: str) -> set[int]:
     """Those that are new, or that follow some which have gone."""
-    texts = ([line.strip() for line in text.split("\n")] for text in (old, new))
-    edits = SequenceMatcher(None, *texts).get_opcodes()
+    before, after = ([line.strip() for line in text.split("\n")] for text in (old, new))
+    edits = SequenceMatcher(None, before, after).get_opcodes()
     spans = (range(start, max(end, start + 1)) for how, _, _, start, end in edits if how != "equal")
     return {index + 1 for span in spans for index in span}
 

@@ -23,7 +23,7 @@ CRASH, HANG, DOCTEST, LAW, DIFFERENCE = "crash", "hang", "doctest", "law", "diff
 
 # How far a case is from clean.
 CLEAN = 0
-DOUBTFUL = 1  # a stand-in has only members that one of the project's classes has too
+DOUBTFUL = 1  # a stand-in imitates a library's class, or has only members of one that is real
 MEDDLING = 2  # it sets fields, or replaces the project's own code or objects
 PRIVATE = 3  # it uses a private name
 

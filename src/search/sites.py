@@ -134,7 +134,7 @@ class View:
         self.calls: list[CallSite] = []
         self.objects: list[ObjectSite] = []
         self.classes: dict[str, type] = {}  # of variables
-        self._catalogue = catalogue
+        self.catalogue = catalogue
         self._named: dict[str, list[Site]] = {}
         for index, part in enumerate(case.children):
             self._part((index,), part)
@@ -159,7 +159,7 @@ class View:
                 self._inside((*path, 0), children[0], name or "", None)
             else:
                 self._value((*path, 0), children[0], name or "", None)
-            products = self._catalogue.products
+            products = self.catalogue.products
             if name and (cls := class_of(children[0]) or products.get(making(children[0]))):
                 self.classes[name] = cls
         elif kind == nodes.ASSIGN:
@@ -220,7 +220,7 @@ class View:
 
     def _entries(self, path: Path, node: Node, name: str, hint: Hint | None) -> None:
         typed = hint is not None and hint.kind == hints.FIELDS
-        fields = self._catalogue.annotations.fields(hint.cls) if hint and typed else {}
+        fields = self.catalogue.annotations.fields(hint.cls) if hint and typed else {}
         keys, values = hint.args if hint and hint.kind == hints.MAPPING else (None, None)
         for index, (_, _, (key, value)) in enumerate(node.children):
             slot = key.value if key.kind == CONST and type(key.value) is str else singular(name)
@@ -244,17 +244,17 @@ class View:
 
     def _member_hint(self, cls: type, member: Node) -> Hint | None:
         if member.children[0].kind == nodes.STUB and callable(getattr(cls, member.value, None)):
-            result = self._catalogue.method_signature(cls, member.value).result
+            result = self.catalogue.method_signature(cls, member.value).result
             return Hint(hints.FUNCTION, None, (result,)) if result else None
-        declared = self._catalogue.annotations.fields(cls).get(member.value)
+        declared = self.catalogue.annotations.fields(cls).get(member.value)
         if declared is None and self._meant:  # a field is likely what the constructor was given
-            parameter = self._catalogue.signature_of(cls).named(member.value.lstrip("_"))
+            parameter = self.catalogue.signature_of(cls).named(member.value.lstrip("_"))
             return self._hint(parameter) if parameter else None
         return declared
 
     def _method(self, owner: Node, name: str) -> Signature:
         cls = self.classes.get(owner.value) if owner.kind == nodes.VAR else class_of(owner)
-        return self._catalogue.method_signature(cls, name)
+        return self.catalogue.method_signature(cls, name)
 
     def _operands(self, path: Path, node: Node) -> None:
         if str(node.children[0].value).startswith("typing:"):
@@ -273,17 +273,17 @@ class View:
     def _call(
         self, path: Path, node: Node, name: str, hint: Hint | None, tweaked: bool = False
     ) -> None:
-        if (slots := frameworks(self._catalogue).slots(node)) is not None:
+        if (slots := frameworks(self.catalogue).slots(node)) is not None:
             for at, slot, own, removal in slots:
                 removal = removal and (*path, *removal)
                 self.sites.append(Site((*path, *at), nodes.at(node, at), slot, own, removal))
             return None
         callee = node.children[0]
         if callee.kind == REF and is_standard(callee.value.partition(":")[0]):
-            if not callee.value.startswith(f"{self._catalogue.subject.name}:"):
+            if not callee.value.startswith(f"{self.catalogue.subject.name}:"):
                 return self._library_call(path, node, name, hint)
         if callee.kind in (REF, nodes.SUBCLASS):
-            signature = self._catalogue.signature(callee.value)
+            signature = self.catalogue.signature(callee.value)
             if not tweaked and (cls := class_of(node)):
                 self.objects.append(ObjectSite(path, node, cls))
         elif callee.kind == nodes.ATTR:

@@ -56,8 +56,7 @@ class Smells:
 
     def is_concrete(self, cls: object) -> bool:
         """One of the project's classes that a test could build, and so should not imitate."""
-        is_interface = inspect.isabstract(cls) or getattr(cls, "_is_protocol", False)
-        return isinstance(cls, type) and self._is_ours(cls) and not is_interface
+        return isinstance(cls, type) and self._is_ours(cls) and not _is_interface(cls)
 
     def _of_name(self, kind: str, value: str) -> int:
         if any(map(is_private, value.rpartition(":")[2].split("."))):
@@ -69,16 +68,21 @@ class Smells:
 
     def _of_stand_in(self, node: Node) -> int:
         if node.value:
-            return MEDDLING * self.is_concrete(_resolved(node.value))
+            cls = _resolved(node.value)
+            return MEDDLING if self.is_concrete(cls) else DOUBTFUL * (not _is_interface(cls))
         wanted = {member.value for member in node.children if not member.value.startswith("__")}
         catalogue = self._catalogue
         classes = catalogue.classes_with(min(wanted)) if wanted else ()
         return DOUBTFUL * any(
-            self.is_concrete(c) and wanted <= catalogue.members(c) for c in classes
+            not _is_interface(cls) and wanted <= catalogue.members(cls) for cls in classes
         )
 
     def _is_ours(self, thing: object) -> bool:
         return self._catalogue.project.has_module(str(getattr(thing, "__module__", "")))
+
+
+def _is_interface(cls: object) -> bool:
+    return inspect.isabstract(cls) or bool(getattr(cls, "_is_protocol", False))
 
 
 def _described_names(catalogue: Catalogue) -> set[str]:

@@ -137,7 +137,7 @@ class Drafter:
         if in_time():
             view, source = View(case, self.catalogue, meant=True), self.catalogue.subject.source
             case = plausible.with_fitting_types(view, self.run(case, TRACED), source, holds)
-        view = View(case, self.catalogue)
+        view = View(plausible.tidied(View(case, self.catalogue), holds), self.catalogue)
         return plausible.with_meaningful_words(view, self.examples, holds, in_time)
 
     def describe(self, source: Node, required: int, rung: int) -> Test | None:

@@ -17,7 +17,7 @@ from ..instrument.goals import mask_of
 from ..search.link import Discovery, Finding, Seed
 from ..subject.catalogue import Catalogue
 from ..testcase.draft import Draft
-from ..testcase.nodes import BOUNDARY, COLLABORATORS, PREPARED, Node
+from ..testcase.nodes import BOUNDARY, PREPARED, Node
 from .constants import constant_tests
 from .drafting import Drafter, Test
 from .faults import findings_for
@@ -31,12 +31,14 @@ from .ordering import in_source_order
 from .score import Score
 from .selection import Candidate, Choice, select
 from .splitting import split
+from .weeding import Flaws, weed
 
 # Checking a test takes several traced runs: about this many plain ones, and this long besides.
 RUNS_TO_CHECK = 14
 SECONDS_TO_CHECK = 0.004
 FEWEST_SAMPLED = 20  # mutants; a score from fewer says nothing
 EXAMINING_SHARE = 0.65  # of the time for mutants
+WEEDING_SECONDS = 0.3  # past the deadline, since the hunt takes all that there is
 CHECKPOINT_SECONDS = 2.0  # of the hunt's work that a mutant which kills the process can undo
 
 
@@ -95,6 +97,7 @@ class Finish:
         self._link.starting(-1)
         if not separately:
             self._with_better_checks(deadline)
+            weed(drafter, self._tests, lambda test, flaws: any(flaws))
 
     def _tests_from(
         self, case: Node, required: int, rung: int, until: float, whole: bool
@@ -188,23 +191,17 @@ class Finish:
                 if monotonic() > saved + CHECKPOINT_SECONDS:
                     yield score()
                     saved = monotonic()
-            if first.checked == first.mutants:
-                self._drop_idle_tests()
+
+            def is_replaced(test: Test, flaws: Flaws) -> bool:
+                if monotonic() > deadline + WEEDING_SECONDS:
+                    return False
+                may_matter = first.checked < first.mutants or test.edge
+                return (any(flaws) or not may_matter) and analysis.hand_over(test, self._tests)
+
+            weed(self.drafter, self._tests, is_replaced)
             for test in self._tests:
                 analysis.prune(test)
             yield score()
-
-    def _drop_idle_tests(self) -> None:
-        """Those that notice no mutant, and cover no line or branch that a better test does not."""
-        goals = self._catalogue.subject.goals.items
-        counted = mask_of(number for number, goal in enumerate(goals) if goal.counted)
-        for test in sorted(self._tests, key=lambda test: test.rank, reverse=True):
-            if not (test.killed or test.is_normal_use or test.name):
-                others = (
-                    t for t in self._tests if t is not test and _standing(t) <= _standing(test)
-                )
-                if not test.mask & counted & ~reduce(or_, (each.mask for each in others), 0):
-                    self._tests.remove(test)
 
     def choose(
         self,
@@ -243,10 +240,6 @@ class Finish:
 
     def _time_to_check(self, choice: Choice) -> float:
         return SECONDS_TO_CHECK + RUNS_TO_CHECK * self._seconds[choice.candidate.number]
-
-
-def _standing(test: Test) -> tuple[bool, bool]:
-    return test.rank[2] >= COLLABORATORS, not test.draft.is_clean
 
 
 def _steps(case: Node) -> list[tuple[Node, ...]]:

@@ -22,6 +22,7 @@ from .glimpses import Glimpser
 from .lures import Lure, Lures
 from .mutation import LEAST_TIMEOUT, Analysis
 from .offered import Offered
+from .weeding import flaws_of
 
 TRIES_PER_MUTANT = 160  # many survivors are equivalent, and nothing will ever kill them
 LEAST_TRIES = 3000  # in all; where few survive, each can have more
@@ -60,7 +61,9 @@ class Hunt:
         self._tests_by_line: Counter[int] = Counter()
         self._parents: dict[int, list[Lure]] = {mutant: [] for mutant in analysis.survivors}
         self._routes: set[frozenset[int]] = set()
-        self._homes = [test for test in tests if test.draft.is_clean] or tests[:]
+        # A test would pass its flaws on to those that come from it.
+        flaws = {test: flaws_of(drafter, test) for test in tests}
+        self._homes = [t for t in tests if t.is_normal_use or not any(flaws[t])] or tests[:]
         self._homes.sort(key=lambda test: (not test.is_normal_use, test.error is not None))
         for test in self._homes:
             self._keep_as_parent(Lure(test.source, test), analysis.reached_by(test))

@@ -20,6 +20,7 @@ from .score import Score
 MAX_CHECKS = 7  # in one test; with more, nobody sees what it is about
 KEPT_CHECKS = 3  # of a test, whether or not they notice a planted fault: there are other faults
 MAX_TESTS_PER_MUTANT = 12  # one that so many tests miss is left to the hunt
+MAX_HEIRS = 4  # tests that are tried in place of another, the latest first
 # A mutant that takes this much longer than the original counts as a hang.
 SLOWDOWN, LEAST_TIMEOUT = 10, 0.05
 _GLIMPSED = (RETURNED, CHANGED, PRINTED)
@@ -94,6 +95,17 @@ class Analysis:
             test.checks.append(best)
             self._credit(test, best, mutant)
         return bool(offers)
+
+    def hand_over(self, test: Test, tests: list[Test]) -> bool:
+        """Whether other tests notice all the mutants that this one is credited with."""
+        for mutant in list(test.killed):
+            others = [
+                each for each in tests if each is not test and mutant in self.reached_by(each)
+            ]
+            if not self.kill(mutant, others[::-1][:MAX_HEIRS]):
+                return False
+            del test.killed[mutant]
+        return True
 
     def prune(self, test: Test) -> None:
         """Of many checks, keep the first few and those that noticed a fault, in their order."""

@@ -24,7 +24,7 @@ from ..search.harvest import harvest
 from ..search.inputs import steps
 from ..search.inputs.values import Values
 from ..search.operators import mutations
-from ..search.sites import Site, View, class_of
+from ..search.sites import SPECIAL_METHODS, Site, View, class_of
 from ..search.words import WORDS, guesses, is_generic
 from ..subject import catalogue as forms
 from ..subject.catalogue import Target
@@ -32,8 +32,10 @@ from ..subject.real_use import real_use
 from ..subject.references import last_name, literal
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
+from . import plausible
 from .drafting import Drafter, Test
 from .following import checks_a_value
+from .observing.scene import CHANGED
 from .ordering import called
 from .selection import Candidate
 
@@ -43,6 +45,7 @@ FRESH_CASES, CLIMBING_STEPS = 6, 24  # runs for a function that has no example
 MAX_STEPS = 4  # of a case that is made up
 MAX_NUMBER = 10**10
 _SENTENCE = "hello big world"
+_SPECIAL = {"__call__": "", **{method: symbol for symbol, method in SPECIAL_METHODS.items()}}
 _FORMS = (forms.FUNCTION, forms.METHOD, forms.GETTER)
 
 
@@ -76,7 +79,11 @@ class NormalUses:
     def tests(self, wanted: int, until: float) -> Iterator[Test]:
         """For the functions whose first line is wanted. Examples go first, being cheap."""
         left = [t for t in self._left() if wanted & mask_of(self._lines[t.scope][:1])]
-        left.sort(key=lambda target: target.form == forms.GETTER)
+        # What changes an object comes first, so that the rest can start from it.
+        facts = self._catalogue.facts
+        left.sort(
+            key=lambda t: (t.name in _SPECIAL, t.form == forms.GETTER, bool(facts(t.scope).returns))
+        )
         for make in (self._from_example, self._from_arrival, self._made_up):
             for target in left[:]:
                 if monotonic() > until:
@@ -97,7 +104,7 @@ class NormalUses:
             target.scope: target
             for target in reversed(self._catalogue.targets)
             if target.form in _FORMS and not target.private and target.scope in self._lines
-            if target.name == "__call__" or not target.name.startswith("__")
+            if target.name in _SPECIAL or not target.name.startswith("__")
         }
         return [target for target in reversed(public.values()) if target.scope not in self._done]
 
@@ -110,6 +117,7 @@ class NormalUses:
             return None  # a function and the method that it stands for
         test.is_normal_use = True
         self._tests.append(test)
+        self._values.remember(View(case, self._catalogue), len(case.children))
         return test
 
     def _from_example(self, target: Target, until: float) -> Node | None:
@@ -176,9 +184,10 @@ class NormalUses:
         values, own = self._values, mask_of(self._lines[target.scope])
         cases = [each.discovery.case for each in self._candidates if each.mask & own]
         cases = [case for case in cases if _calls(case, target)][:MAX_EXAMPLES]
+        values.near = ()
+        cases += self._after_others(target)
         if not cases and not self._takes_plain_data(target):
             return None  # its users reach it through something else
-        values.near = ()
         cases += filter(None, (safely(steps.new_case, values, target) for _ in range(FRESH_CASES)))
         rated = [(worth, case) for case in cases if (worth := self._worth(target, case))]
         if not rated:
@@ -194,6 +203,19 @@ class NormalUses:
             return None
         return self._polished(target, case, until)
 
+    def _after_others(self, target: Target) -> list[Node]:
+        """Its call on the objects that other tests of normal use have made and filled."""
+        cases: list[Node] = []
+        for test in reversed(self._tests if target.owner else ()):
+            *before, last = test.source.children
+            receiver = steps.receiver_for(View(test.source, self._catalogue), target)
+            changes = any(each.about == CHANGED for each in test.checks)
+            if receiver and not test.error and len(cases) < MAX_EXAMPLES:
+                step = safely(steps.action, self._values, target, receiver)
+                set_up = [*before, *[last] * bool(changes or last.value)]
+                cases += [nodes.case([*set_up, step])] if step and len(set_up) < MAX_STEPS else []
+        return cases
+
     def _takes_plain_data(self, target: Target) -> bool:
         case = safely(steps.new_case, self._values, target)
         last = case.children[-1] if case else nodes.NONE
@@ -204,6 +226,8 @@ class NormalUses:
         values = self._values
         editor, rng = Editor(values, View(case, self._catalogue)), values.rng
         sites = [site for site in editor.view.sites if _is_odd(site)]
+        if plausible.has_blank_object(editor.view):
+            return mutations.add_argument(editor, Goal(LINE, target.line, target.line, ""))
         if editor.view.classes and len(case.children) < MAX_STEPS and rng.random() < 0.4:
             return mutations.add_step(editor, Goal(LINE, target.line, target.line, ""))
         if not (sites := sites or editor.view.sites):
@@ -258,7 +282,10 @@ class NormalUses:
         is_echo = spelled is not None and spelled in case.children[-1].children[0].children[1:]
         returns = self._catalogue.facts(target.scope).returns
         tells = not returns or not (is_empty or is_echo or result is None)
-        odd = sum(map(_is_odd, View(case, self._catalogue).sites))
+        view, examples = View(case, self._catalogue), self._drafter.examples
+        odd = sum(_is_odd(site) and not examples.is_authored(view, site) for site in view.sites)
+        odd += plausible.has_blank_object(view)
+        tells = tells and result is not NotImplemented
         return Worth(not odd, tells, -odd, own.bit_count(), -_size(case))
 
 
@@ -267,6 +294,8 @@ def _calls(case: Node, target: Target) -> bool:
     node = last.children[0] if last.kind == nodes.LET else nodes.NONE
     node = node.children[0] if node.kind == nodes.DRIVE else node
     callee = node.children[0] if node.kind == nodes.CALL else node
+    if node.kind == nodes.OPERATOR:
+        return bool(node.value == _SPECIAL.get(target.name))
     if target.name == "__call__":
         return node.kind == nodes.CALL and callee.kind == nodes.VAR
     if target.form == forms.FUNCTION and not target.owner:

@@ -6,11 +6,13 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from ..execution import spies
 from ..execution.outcome import Run
-from ..search.sites import Site, View
+from ..search.sites import SPECIAL_METHODS, Site, View
 from ..search.words import GENERIC, PLACEHOLDERS, WORDS, guesses, is_generic, pieces, words_of
+from ..subject.signatures import Signature
 from ..testcase import nodes
 from ..testcase.givens import PATHS
 from ..testcase.nodes import Node, const
@@ -32,6 +34,9 @@ _YEARS = (2024, 2023, 2021, 2025, 2000)
 _DATES = ("datetime:date", "datetime:datetime")
 # Functions whose names say what they take, as `parse_date` does and `get_date` does not.
 _READING = frozenset("parse is valid validate check normalize normalise split from clean".split())
+_SYMBOLS = {method: symbol for symbol, method in SPECIAL_METHODS.items()}
+_STARTS = frozenset("start begin first low lower min minimum lo".split())
+_ENDS = frozenset("stop end last high upper max maximum hi".split())
 _GREETING = ("hello", "world")
 _NAMED = ("example", "sample", "demo")
 # Code may well go through these one character at a time.
@@ -259,3 +264,47 @@ def _renamed(node: Node, renaming: dict[str, str], examples: Examples) -> Node:
 
 def as_text(value: str | bytes) -> str:
     return value if isinstance(value, str) else value.decode("latin-1")
+
+
+def has_blank_object(view: View) -> bool:
+    """One that was given nothing and has had nothing done to it, as in `Duration() * 1`."""
+    steps = [part for part in view.case.children if part.kind not in nodes.GIVENS]
+    made = {each.path for each in view.objects}
+    bare = (call for call in view.calls if call.path in made and not call.node.children[1:])
+    return len(steps) <= 2 and any(_takes_data(call.signature) for call in bare)
+
+
+def _takes_data(signature: Signature) -> bool:
+    return any(type(each.default) in (int, float, tuple) for each in signature.positional[:1])
+
+
+def tidied(view: View, holds: Callable[[Node], bool]) -> Node:
+    """With operators for special methods, and with each start before its end."""
+    case = view.case
+    for index, step in enumerate(case.children):
+        written = _as_operator(step)
+        if written and holds(changed := nodes.replace(case, (index,), written)):
+            return tidied(View(changed, view.catalogue), holds)
+    for first, second in pairwise(view.sites):
+        is_range = first.word in _STARTS and second.word in _ENDS
+        values = first.node.value, second.node.value
+        if is_range and {type(each) for each in values} <= {int, float} and values[0] > values[1]:
+            changed = nodes.replace(
+                nodes.replace(case, first.path, second.node), second.path, first.node
+            )
+            case = changed if holds(changed) else case
+    return case
+
+
+def _as_operator(step: Node) -> Node | None:
+    match step:
+        case (nodes.LET, name, ((nodes.CALL, _, ((nodes.ATTR, method, (owner,)), *given)),)):
+            if any(each.kind == nodes.KEYWORD for each in given):
+                return None
+            if method == "__setitem__" and len(given) == 2:
+                place = Node(nodes.OPERATOR, "[]", (owner, given[0]))
+                return Node(nodes.ASSIGN, None, (place, given[1]))
+            symbol = _SYMBOLS.get(method, "")
+            if symbol and len(given) == (not symbol.isalpha()):
+                return nodes.let(name, Node(nodes.OPERATOR, symbol, (owner, *given)))
+    return None

@@ -149,7 +149,7 @@ class Retyper:
     def _can_build(self, cls: type) -> bool:
         if not isinstance(cls, type) or inspect.isabstract(cls):
             return False
-        is_ours = self._catalogue.project.has_module(str(cls.__module__))
+        is_ours = cls in self._catalogue.classes  # or a library's that the module imports
         is_named = self._catalogue.reference(cls) and not getattr(cls, "_is_protocol", False)
         return bool((is_ours and is_named) or recipes.make(cls, self._values.rng))
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ..search.link import Discovery
 
-# Tests that only turn one operand the other way add no line or branch, so few are worth reading.
+# Tests that only turn one operand the other way add no line or branch, so few are worth reading,
+# and none that is unclean.
 OPERAND_TEST_SHARE = 0.5
 MIN_OPERAND_TESTS = 10
 
@@ -34,7 +35,8 @@ def select(candidates: list[Candidate], essential: int, operands: int) -> list[C
         )
         covered |= candidate.mask
     room = max(MIN_OPERAND_TESTS, int(len(chosen) * OPERAND_TEST_SHARE))
-    return chosen + _cover(ordered, operands & ~covered)[:room]
+    plain = [each for each in ordered if each.discovery.rank[:2] == (0, 0)]
+    return chosen + _cover(plain, operands & ~covered)[:room]
 
 
 def _cover(ordered: list[Candidate], missing: int) -> list[Choice]:

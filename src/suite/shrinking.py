@@ -129,6 +129,8 @@ class Shrinker:
             return
         if value is None and not site.removal and words.is_generic(site.name):
             yield const(word)  # None in a result could as well have come from a fault
+        if type(value) is bool and not site.hint and _is_no_flag(site.name):
+            yield from (const(each) for each in (*words.guesses(site.name)[:1], word))
         if value is None or type(value) is bool or value == "/":
             return
         usual = plausible.usual_values(self._examples, self._view, site)
@@ -189,6 +191,11 @@ def _is_sole_element(case: Node, path: nodes.Path) -> bool:
         and len(owner.children) == 1
         and not owner.children[0].children
     )
+
+
+def _is_no_flag(name: str) -> bool:
+    guessed = words.guesses(name)
+    return words.is_generic(name) or bool(guessed and type(guessed[0]) in (str, int))
 
 
 def _names_code(reference: str) -> bool:

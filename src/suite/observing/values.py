@@ -174,6 +174,10 @@ class Describer:
             self.note(at, _has_length(at.node, text), MINOR)
 
     def _members(self, at: Place, value: Collection[object]) -> None:
+        if isinstance(value, tuple) and (names := getattr(type(value), "_fields", None)):
+            for name, member in list(zip(names, value, strict=True))[:MAX_PARTS]:
+                self._part(at, nodes.attr(at.node, name), member)
+            return
         if isinstance(value, (list, tuple)) and all(
             type(item) is type(value[0]) in (str, int) for item in value
         ):

@@ -1,0 +1,37 @@
+"""Takes out the tests that a reviewer would like least, wherever the others do their job."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from operator import or_
+
+from ..instrument.goals import mask_of
+from ..search.sites import View
+from ..testcase import nodes
+from . import plausible
+from .drafting import Drafter, Test
+
+Flaws = tuple[bool, bool, int]
+
+
+def flaws_of(drafter: Drafter, test: Test) -> Flaws:
+    """Whether it patches, whether it is unclean, and how much else a reviewer would frown at."""
+    view = View(test.source, drafter.catalogue, meant=True)
+    others = len(drafter.retyper.misfits(view)) + plausible.oddities(test.source, drafter.examples)
+    others += bool(test.rank[0]) + test.rank[1] + plausible.has_blank_object(view)
+    return test.rank[2] >= nodes.COLLABORATORS, not test.draft.is_clean, others
+
+
+def weed(drafter: Drafter, tests: list[Test], may_go: Callable[[Test, Flaws], bool]) -> None:
+    """A test may go only if others, no less clean, cover its lines and branches."""
+    goals = drafter.catalogue.subject.goals.items
+    counted = mask_of(number for number, goal in enumerate(goals) if goal.counted)
+    flaws = {test: flaws_of(drafter, test) for test in tests}
+    for test in sorted(tests, key=lambda test: (flaws[test], test.rank), reverse=True):
+        if test.is_normal_use or test.name:
+            continue
+        others = (each for each in tests if each is not test and flaws[each][:2] <= flaws[test][:2])
+        is_spare = not test.mask & counted & ~reduce(or_, (each.mask for each in others), 0)
+        if is_spare and may_go(test, flaws[test]):
+            tests.remove(test)
