@@ -24,6 +24,8 @@ from .state import Snapshot
 
 ENDLESS = "does not end"
 MAX_HANGS = 20  # looked into; each takes a full tank of fuel
+_ACCIDENTS = {outcome.COMPLAINED, outcome.CRASHED}
+_OF_THE_PROCESS = nodes.ATTR, "fileno"
 Behaviour = dict[str, str]  # by aspect, such as "returns"
 
 
@@ -193,7 +195,8 @@ class ComparingExecutor(Executor):
 
     def _is_real(self, case: Node, before: Run, after: Run) -> bool:
         """Not if both reject a guessed input, nor if either would not do the same again."""
-        if before.refusals or outcome.CRASHED == before.verdict == after.verdict:
+        verdicts = {before.verdict, after.verdict}
+        if before.refusals or (verdicts <= _ACCIDENTS and outcome.CRASHED in verdicts):
             return False
         if isinstance(before.error, NoLongerThere) or not self.counts(case):
             return False
@@ -250,7 +253,8 @@ class ComparingExecutor(Executor):
             said = outcome.describe(run.error) if run.verdict == outcome.RAISED else ""
             seen["raises"] = f"{type(run.error).__name__}({said and fingerprint(said)})"
             return
-        seen["returns"] = fingerprint(run.results.get(len(case.children) - 1))
+        if all(part[:2] != _OF_THE_PROCESS for part in nodes.walk(case)):
+            seen["returns"] = fingerprint(run.results.get(len(case.children) - 1))
         for name, value in run.variables.items():
             if name.isidentifier() and name[0] != "_":
                 seen[f"leaves {name} as"] = fingerprint(value)

@@ -20,7 +20,9 @@ def fingerprint(value: Any, depth: int = 0) -> str:
         return repr(float(f"{value:.{FLOAT_DIGITS}g}"))
     if kind is int and value.bit_length() > MAX_MEMBERS:
         return hex(value)
-    if kind in (type(None), bool, int, str, bytes):
+    if kind is str:
+        return repr(_ADDRESS.sub("", value))
+    if kind in (type(None), bool, int, bytes):
         return repr(value)
     if depth > MAX_DEPTH:
         return "..."

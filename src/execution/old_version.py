@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from inspect import getattr_static
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import NoReturn
 
 from ..instrument.mutants import with_fuel
@@ -20,6 +21,7 @@ from ..subject.references import is_private, lookup
 from ..subject.shelter import sheltered
 from .outcome import Abandoned
 
+_TWINS = "__cs_old__"  # a built-in: the old version's namespace
 # Python 3 never calls these, or supplies them itself.
 _IDLE_METHODS = frozenset(
     "__nonzero__ __unicode__ __cmp__ __div__ __rdiv__ __getslice__ __setslice__ __delslice__"
@@ -57,12 +59,21 @@ class OldVersion:
             for name, value in vars(module).items()
             if id(value) in twins
         ]
+        # An object made at import may hold the new functions too, as a parser holds its plug-ins.
+        vars(builtins)[_TWINS] = theirs
+        self._forwarded = [
+            (value, value.__code__, _forwarding_to(name))
+            for name, value in ours.items()
+            if type(value) is FunctionType and id(value) in twins and not value.__closure__
+        ]
 
     @contextmanager
     def in_place(self) -> Iterator[None]:
         sys.modules[self._subject.name] = self.module
         for space, name, _, old in self._imported:
             space[name] = old
+        for function, _, forwarding in self._forwarded:
+            function.__code__ = forwarding
         try:
             yield
         finally:
@@ -72,6 +83,8 @@ class OldVersion:
     def step_aside(self) -> None:
         for space, name, new, _ in self._imported:
             space[name] = new
+        for function, own, _ in self._forwarded:
+            function.__code__ = own
 
     def removed(self) -> list[str]:
         """The public functions and methods that only it has."""
@@ -110,6 +123,11 @@ class OldVersion:
                 statement.names.remove(alias)
                 vars(self.module)[alias.asname or alias.name] = _gone
         return statement if statement.names else ast.copy_location(ast.Pass(), statement)
+
+
+def _forwarding_to(name: str) -> CodeType:
+    source = f"lambda *given, **named: {_TWINS}[{name!r}](*given, **named)"
+    return next(c for c in compile(source, "<old>", "eval").co_consts if isinstance(c, CodeType))
 
 
 def _imports(package: ModuleType, name: str) -> bool:

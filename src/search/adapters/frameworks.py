@@ -14,7 +14,7 @@ from ...testcase import nodes
 from ...testcase.nodes import Node
 from . import slots
 from .adapter import Door, Maker, Reading, Slot
-from .table import active
+from .table import ADAPTERS, active
 
 SLOWNESS = 10  # a request, a query or a frame takes milliseconds
 
@@ -96,7 +96,8 @@ class Frameworks:
         return _first(each.slots(self._catalogue, call) for each in self._adapters)
 
     def fields(self, where: Node, value: object) -> list[Reading]:
-        return next(filter(None, (list(each.fields(where, value)) for each in self._adapters)), [])
+        # Of all the adapters, since a function may import its library only when it is called.
+        return next(filter(None, (list(each.fields(where, value)) for each in ADAPTERS)), [])
 
     def stored(self, fixture: Node, value: object) -> list[Reading]:
         found: list[Reading] = []

@@ -129,3 +129,13 @@ def test_an_old_version_loads_though_what_it_imported_is_gone(project):
     outcome = project.command("compare", "old.py", "shop.py", "--max-executions", "500")
     assert "fee differs" in outcome.stdout, outcome.stderr
     assert "show differs" not in outcome.stdout
+
+
+def test_a_difference_shows_through_an_object_that_holds_the_function(project):
+    rule = "def _shout(text):\n    return text.%s()\n\ndef rules():\n    return [_shout]"
+    project.write("old.py", rule % "upper")
+    project.write("marks/rules.py", rule % "title")
+    door = "from .rules import rules\nRULES = rules()\n\ndef render(text: str):\n"
+    project.write("marks/__init__.py", door + "    return [rule(text) for rule in RULES]")
+    outcome = project.command("compare", "old.py", "marks/rules.py", "--max-executions", "500")
+    assert outcome.status == 1, outcome.stdout + outcome.stderr
