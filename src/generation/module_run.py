@@ -22,6 +22,7 @@ from .report import Crash, ModuleResult
 from .shared import Shared
 from .store import Store
 
+RUNS_A_TURN = 5  # of the hunt for mutants, which --max-executions bounds as well
 FEWEST_TIMED = 1000  # executions; the first are traced, and so are slower than the rest
 
 
@@ -127,6 +128,7 @@ class ModuleRun:
             0 if interrupted else budget.strengthening_seconds(reserve),
             self._options.mutation and "search" not in self._options.without,
             None if plan.aims is None else gaps.lines_of(self._campaign.loaded.goals, plan.aims),
+            most_turns=self._options.max_executions and self._options.max_executions // RUNS_A_TURN,
             authored=[*self._shared.samples, *plan.starts],
             normal_use=not interrupted and {"search", "harvest"}.isdisjoint(self._options.without),
         )

@@ -36,7 +36,9 @@ def circumstances(case: Node, parameters: Sequence[str]) -> list[Phrase]:
 
 def _of_step(step: Node) -> Iterator[list[str]]:
     action = action_in(step)
-    if step.kind == nodes.ENV:
+    if step.kind == nodes.VERBOSE:
+        yield ["at", "debug", "level"]
+    elif step.kind == nodes.ENV:
         yield ["without" if action == nodes.NONE else "with", *_noun(step.value)]
     elif step.kind in (nodes.FILE, nodes.FOLDER, nodes.STDIN):
         yield ["with", *["existing"] * (step.kind != nodes.STDIN), step.kind]

@@ -164,7 +164,9 @@ class Finish:
         unsteady = {*executor.world.isolation.unsteady, *kept}
         return constant_tests(self._catalogue.subject, unsteady)
 
-    def strengthen(self, lines: Collection[int] | None, deadline: float) -> Iterator[Score]:
+    def strengthen(
+        self, lines: Collection[int] | None, deadline: float, most_turns: int | None = None
+    ) -> Iterator[Score]:
         """Yields whenever `suite` is worth taking again. Only `lines` get mutants, if given."""
         if not self._tests or monotonic() > deadline:
             return
@@ -187,7 +189,7 @@ class Finish:
 
             saved = monotonic()
             hunt = Hunt(self.drafter, board, analysis, self._tests)
-            for _ in chain(hunt.among(self._offered, deadline), hunt.run(deadline)):
+            for _ in chain(hunt.among(self._offered, deadline), hunt.run(deadline, most_turns)):
                 if monotonic() > saved + CHECKPOINT_SECONDS:
                     yield score()
                     saved = monotonic()

@@ -37,7 +37,7 @@ def clean_instead(drafter: Drafter, test: Test, rivals: list[Node], until: float
     for case, is_worth_it in _Follower(drafter, test).candidates(rivals[:MAX_RIVALS]):
         if monotonic() > until:
             break
-        if drafter.ranking.rank(case)[:3] <= test.rank[:3]:
+        if drafter.ranking.rank(case)[:3] <= (*test.rank[:2], max(test.rank[2], nodes.PREPARED)):
             if better := _tried(drafter, test, case, is_worth_it, until):
                 return better
     return None
@@ -67,7 +67,10 @@ class _Follower:
 
     def candidates(self, rivals: list[Node]) -> Iterator[tuple[Node, Callable[[Node], bool]]]:
         """Each with what must stay true of it."""
-        for case in (*self._uses_of_result(), *rivals):
+        source = self._test.source
+        may_log = ".debug(" in self._drafter.catalogue.subject.source
+        verbose = [nodes.case([Node(nodes.VERBOSE), *source.children])] * may_log
+        for case in (*self._uses_of_result(), *rivals, *verbose):
             yield case, self._drafter.is_telling
         for case in self._next_calls():
             yield case, self._shows_the_effect

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from random import Random
 from time import monotonic
 from typing import NamedTuple
@@ -82,9 +82,9 @@ class Hunt:
                     self._room -= 1
                     yield
 
-    def run(self, deadline: float) -> Iterator[None]:
+    def run(self, deadline: float, most_turns: int | None = None) -> Iterator[None]:
         """Yields after each change to the tests."""
-        for turn in zip_longest(self._swept(), self._aimed()):
+        for turn in islice(zip_longest(self._swept(), self._aimed()), most_turns):
             for lure in filter(None, turn):
                 if monotonic() > deadline or not (self._wanted and self._room):
                     return

@@ -46,6 +46,7 @@ _SHAPES = {
     **dict.fromkeys(n.SEQUENCES, _Shape(_NOTHING, 0, _MANY)),
     n.DICT: _Shape(_NOTHING, 0, _MANY, {n.PAIR}),
     **dict.fromkeys((n.PAIR, n.ASSIGN), _Shape(_NOTHING, 2, 2)),
+    n.VERBOSE: _Shape(_NOTHING),
     **dict.fromkeys((n.REF, n.VAR, n.FOLDER), _Shape(_TEXT)),
     **dict.fromkeys((n.ATTR, n.KEYWORD, n.DRIVE, n.ENV, n.FILE, n.PATCH), _Shape(_TEXT, 1, 1)),
     **dict.fromkeys((n.CALL, n.TWEAK), _Shape(_NOTHING, 1, _MANY, _EXPRESSIONS | {n.KEYWORD})),

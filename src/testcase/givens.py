@@ -6,6 +6,7 @@ A new kind is a name in `nodes.GIVENS` and a record here.
 from __future__ import annotations
 
 import io
+import logging
 import re
 import sys
 from collections.abc import Callable
@@ -40,6 +41,7 @@ class Arrangement(Protocol):
     def folder(self, path: PurePosixPath) -> None: ...
     def patch(self, given: Node) -> None: ...
     def pin(self, given: Node) -> None: ...
+    def log_from(self, level: str) -> None: ...
 
 
 class Kind(NamedTuple):
@@ -115,6 +117,15 @@ def _read_file(action: str, name: str, value: Node) -> Node | None:
     return Node(n.FILE, name, (value,)) if fits else None
 
 
+def _is_enabled_for(logger: logging.Logger, level: int) -> bool:
+    """As if the root's level were DEBUG, which would leave answers in every logger's cache."""
+    if logger.disabled or logger.manager.disable >= level:
+        return False
+    while logger.parent and not logger.level:
+        logger = logger.parent
+    return level >= (logger.level if logger.parent else logging.DEBUG)
+
+
 KINDS = {
     n.ENV: Kind(
         apply=lambda world, name, value: world.set_variable(name, value),
@@ -157,6 +168,11 @@ KINDS = {
         write=lambda test, given: test.patch(given),
         rung=BOUNDARY,
         is_variable=True,
+    ),
+    n.VERBOSE: Kind(
+        apply=lambda world, _, __: world.patch("logging:Logger.isEnabledFor", _is_enabled_for),
+        write=lambda test, _: test.log_from("DEBUG"),
+        holds=None,
     ),
     # These are never read: a worker finds out afresh what a case must hold still.
     n.PIN: Kind(

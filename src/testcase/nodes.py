@@ -50,6 +50,7 @@ ARGV = "argv"  # -; a list of strings
 FILE = "file"  # relative path; a string or bytes
 FOLDER = "folder"  # relative path
 PATCH = "patch"  # the REF value of what is replaced; its replacement, which may hold no VAR
+VERBOSE = "verbose"  # -; -. Log records are made from DEBUG up
 PIN = "pin"  # a group in pins.py; its setting, then PAIRs for the places that are replaced
 
 # Steps. Only the last may raise.
@@ -60,7 +61,7 @@ VERBATIM = "verbatim"  # statements in which `placeholder(i)` stands for child i
 
 CASE = "case"  # -; givens, then steps
 
-GIVENS = frozenset({ENV, STDIN, ARGV, FILE, FOLDER, PATCH, PIN})
+GIVENS = frozenset({ENV, STDIN, ARGV, FILE, FOLDER, PATCH, PIN, VERBOSE})
 SEQUENCES = frozenset({LIST, TUPLE, SET})
 LITERALS = SEQUENCES | {CONST, DICT, PAIR}
 ASYNC = "async"

@@ -14,6 +14,7 @@ class Failure(NamedTuple):
     stage: str  # check, match, call, setup, teardown, refusal or process
     line: int | None
     reason: str
+    actual: str | int | float | None = None  # what a check found, if that is a number or a text
 
 
 class Running(NamedTuple):

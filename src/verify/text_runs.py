@@ -163,8 +163,18 @@ class _Texts(StrictHarness):
                 self.channel.send(Error(format_exc()))
             _exit(0)
 
-    def _check_failed(self, line: int, error: BaseException) -> None:
+    def _check_failed(self, line: int, error: BaseException, actual: object) -> None:
         self.fail("check", describe(error), line)
+        if isinstance(actual, str | int | float) and type(actual) in (str, int, float):
+            self.failures[-1] = self.failures[-1]._replace(actual=actual)
+
+
+def _actual(check: ast.stmt) -> ast.expr:
+    """The variable that it compares. Anything more could act when it is evaluated again."""
+    match check:
+        case ast.Assert(ast.Compare(ast.Name(name), [ast.Eq()])):
+            return ast.Name(name, ast.Load())
+    return ast.Constant(None)
 
 
 def _soften(tree: ast.Module, check_lines: set[int]) -> ast.Module:
@@ -177,7 +187,11 @@ def _soften(tree: ast.Module, check_lines: set[int]) -> ast.Module:
             elif statement.lineno in check_lines and isinstance(statement, ast.Assert | ast.Expr):
                 report = ast.Call(
                     ast.Name(_SOFT_FAILURE, ast.Load()),
-                    [ast.Constant(statement.lineno), ast.Name("_failure", ast.Load())],
+                    [
+                        ast.Constant(statement.lineno),
+                        ast.Name("_failure", ast.Load()),
+                        _actual(statement),
+                    ],
                     [],
                 )
                 caught = ast.Name("Exception", ast.Load())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from itertools import count
 from time import monotonic
@@ -262,6 +263,8 @@ class Verification:
     def _repair(
         self, draft: Draft, failures: list[Failure], file: RenderedFile, strict: bool
     ) -> Draft | None:
+        if corrected := None if strict or self._verifiers.bare else _corrected(draft, failures):
+            return corrected
         doomed: set[int] = set()
         message = draft.message
         for failure in failures:
@@ -288,6 +291,21 @@ class Verification:
             return None
         self._dropped_checks += len(doomed)
         return draft._replace(checks=checks, message=message)
+
+
+def _corrected(draft: Draft, failures: list[Failure]) -> Draft | None:
+    """With the result that every run agrees on: a fixture of the project's may change a setting."""
+    first = draft.checks[0] if draft.checks else nodes.NONE
+    actuals = {failure.actual for failure in failures}
+    if len(failures) < REQUIRED or len(actuals) > 1 or first.value != "==":
+        return None
+    (actual,), (place, expected) = actuals, first.children
+    is_alike = expected.kind == nodes.CONST and type(actual) is type(expected.value)
+    is_named = str(expected.value).lower() in draft.name.split("_")
+    if not is_alike or is_named or actual == expected.value or os.sep in str(actual):
+        return None
+    check = nodes.with_children(first, (place, nodes.const(actual)))
+    return draft._replace(checks=(check, *draft.checks[1:]))
 
 
 def _run_seconds(tests: int) -> float:

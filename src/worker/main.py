@@ -202,7 +202,7 @@ class Worker:
                     channel.send(m.Suite(finish.suite(), None, finish.unused))
         if brief.mutate:
             lines = None if brief.lines is None else frozenset(brief.lines)
-            for score in finish.strengthen(lines, deadline):
+            for score in finish.strengthen(lines, deadline, brief.most_turns):
                 channel.send(m.Suite(finish.suite(), score, finish.unused))
         channel.send(m.Stop("finished"))
 

@@ -93,6 +93,7 @@ class Brief:
     authored: Sequence[Node] = ()  # cases and values from a person or a model
     named: Sequence[Seed] = ()  # those of the cases that may go into the file as they are
     may_stub: bool = False
+    most_turns: int | None = None  # of the hunt for inputs that kill mutants
 
     def within(self, seconds: float) -> Brief:
         return replace(self, seconds=seconds, all_seconds=seconds)

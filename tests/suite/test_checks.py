@@ -161,3 +161,21 @@ def test_a_hash_is_checked_against_that_of_an_equal_object():
                 return hash((self.name,))
     """
     expect(source, has=["result = hash(tag) == hash(Tag("])
+
+
+def test_debug_logging_is_checked_only_where_nothing_else_can_be():
+    source = """
+        import logging
+
+        log = logging.getLogger(__name__)
+
+        def note(user: str):
+            if log.isEnabledFor(logging.DEBUG):
+                log.debug("%s came in", user)
+
+        def double(number: int) -> int:
+            log.debug("doubling")
+            return 2 * number
+    """
+    has = ["caplog.set_level(logging.DEBUG)", 'came in" in caplog.messages']
+    expect(source, within=600, covered=True, has=has, lacks=['"doubling"'])

@@ -138,3 +138,16 @@ def test_a_conftest_that_cannot_work_is_left_out_with_a_warning(verify, project,
     project.write("conftest.py", conftest)
     assert names(verify(draft("one", ("==", 1)))) == ["one"]
     assert "without its conftest.py" in verify.warnings[0]
+
+
+def test_a_setting_that_the_projects_fixture_changes_is_expected_as_it_makes_it(project):
+    project.write("post.py", "RATE = 135\n\ndef stamp(count: int) -> int:\n    return RATE * count")
+    fixture = "@pytest.fixture(autouse=True)\ndef rate(monkeypatch):\n"
+    project.write(
+        "conftest.py", f"import pytest\n{fixture}    monkeypatch.setattr('post.RATE', 100)"
+    )
+    outcome = project.generate("post")
+    assert "isinstance" not in outcome.suite.partition("def isolated")[0]
+    assert "00" in outcome.suite.partition("def isolated")[0].partition("def test")[2]
+    assert outcome.module["mutation"]["killed"] < outcome.module["mutation"]["checked"]
+    assert project.pytest("tests/generated").returncode == 0

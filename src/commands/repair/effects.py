@@ -19,6 +19,7 @@ from ..aim.compare import compare
 from .mending import Patch
 
 COMPARE_SECONDS = (2.0, 6.0)  # the least that is worth starting, and the most
+MOST_CASES = 1500  # versions that are one small edit apart differ soon, if at all
 
 
 class Effect(NamedTuple):
@@ -34,7 +35,7 @@ def effects(
     options: RunOptions,
     deadline: float,
 ) -> Iterator[Effect]:
-    options = replace(options, model=ModelOptions(), mocks="boundary")
+    options = replace(options, model=ModelOptions(), mocks="boundary", max_executions=MOST_CASES)
     patched = target._replace(source=best.source)
     for index, rival in enumerate([None, *rivals]):
         seconds = min((deadline - monotonic()) / (1 + (index < len(rivals))), COMPARE_SECONDS[1])

@@ -195,7 +195,9 @@ def add_argument(editor: Editor, goal: Goal) -> Node | None:
 
 
 def set_attribute(editor: Editor, goal: Goal) -> Node | None:
-    """Put the receiver in a state that the goal's function asks about."""
+    """Put the receiver, or the level of logging, in a state that the goal's function asks about."""
+    if "isEnabledFor" in goal.text or "getEffectiveLevel" in goal.text:
+        return editor.give(nodes.VERBOSE, None)
     own, rng = editor.catalogue.facts(goal.scope).own_attributes, editor.rng
     names = names_in(goal.text) if rng.random() < 0.6 else own
     make = editor.values.for_slot if rng.random() < 0.6 else editor.values.anything

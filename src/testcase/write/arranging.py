@@ -49,6 +49,12 @@ class Arranger:
         if not self._standalone:
             write_pin(given, self._writer)
 
+    def log_from(self, level: str) -> None:
+        writer = self._writer
+        writer.emit(
+            f"{writer.fixture('caplog')}.set_level({writer.imports.name(f'logging:{level}')})"
+        )
+
     def patch(self, given: Node) -> None:
         self._patches.append(given)
 

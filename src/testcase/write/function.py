@@ -121,11 +121,10 @@ class _Function:
     def write(self, match: Node | None, folders: Sequence[str], standalone: bool) -> Function:
         draft, writer = self._draft, self._writer
         givens = [part for part in draft.case.children if part.kind in n.GIVENS]
-        patches = Arranger(writer, folders, standalone).write(givens, self._read, draft.absent)
-        if "caplog" in _variables(draft.checks):
-            writer.emit(
-                f"{writer.fixture('caplog')}.set_level({writer.imports.name('logging:INFO')})"
-            )
+        arranger = Arranger(writer, folders, standalone)
+        patches = arranger.write(givens, self._read, draft.absent)
+        if "caplog" in _variables(draft.checks) and Node(n.VERBOSE) not in givens:
+            arranger.log_from("INFO")
         arranged = writer.take()
         steps = self._act(match)
         if patches:
