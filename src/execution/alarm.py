@@ -10,6 +10,8 @@ from .interception import Interception
 from .outcome import Abandoned
 
 IMPORT_SECONDS = 1.5  # a late import happens once, and is left broken if it is interrupted
+# A process's first test fills caches for all the rest, and a model's test is worth waiting for.
+PATIENT_SECONDS = 1.5
 # Setting the timer costs as much as a quick test, so one setting serves those that start within
 # this share of the timeout.
 SLACK = 0.15
@@ -17,7 +19,7 @@ SLACK = 0.15
 
 class Alarm:
     def __init__(self) -> None:
-        self.rang = self.was_replaced = False
+        self.rang = self.was_replaced = self.is_patient = False
         self._handler = self._ring
         self._timeout = self._good_until = self._waited = 0.0
 
@@ -26,6 +28,8 @@ class Alarm:
         signal(SIGALRM, self._handler)
 
     def start(self, now: float, timeout: float) -> None:
+        if self.is_patient:
+            self.is_patient, timeout = False, max(timeout, PATIENT_SECONDS)
         if now > self._good_until or timeout != self._timeout:
             self._timeout, self._good_until = timeout, now + SLACK * timeout
             setitimer(ITIMER_REAL, timeout, timeout)

@@ -77,6 +77,7 @@ class Executor:
         self._snapshot.accept_process_state()
         self._driver.forget_loop()
         self._alarm.install()
+        self.wait_for_next()
         random.seed(0)  # the subject's randomness, so that a run can be repeated
         gc.set_threshold(YOUNG_OBJECTS)
         warnings.simplefilter("ignore")
@@ -84,6 +85,9 @@ class Executor:
         threading.excepthook = lambda report: None
         self._process = ProcessState(self.subject.source)
         self._confinement.take_refusals()
+
+    def wait_for_next(self) -> None:
+        self._alarm.is_patient = True
 
     def covered_by(self, case: Node) -> int:
         self.subject.recorder.revive_all()

@@ -41,6 +41,9 @@ def check_together(
     try:
         for attempt in range(MAX_ROUNDS):
             ran = run(written, (), max(deadline - monotonic(), LEAST_SECONDS * (not attempt)))
+            if ran.failed and not ran.outcomes.get("passed"):  # so no file upsets another
+                observer.warning("The files could not be run together: no test got through.")
+                break
             for path, tests in ran.failed.items():
                 if path in written and _remove(written[path][1], tests, options.project, observer):
                     altered.add(path)

@@ -71,6 +71,8 @@ class Intake:
             trials.runner.credit(origin)  # a repair of the last attempt was a descendant
             return trials.attempt(version, compete=True)
 
+        if ticket:
+            self._context.executor.wait_for_next()
         is_allowed = self._context.ranking.rank(case)[2] <= self._highest_rung
         for version, run in attempts(case, self._context.values, execute) if is_allowed else ():
             first, reached = first or run, reached | run.mask

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
-import re
+from functools import lru_cache
 
 from ..subject.catalogue import SETTER, Catalogue
 from ..subject.references import is_private, last_name, resolve
 from ..testcase import nodes
 from ..testcase.nodes import Node
+from ..testcase.verbatim import names_bound
 from .adapters.language import DESCRIBED
 from .link import CLEAN, DOUBTFUL, MEDDLING, PRIVATE
 from .sites import class_of
 
-_PRIVATE_IN_TEXT = re.compile(r"\b_(?!hole\d)(?!\w*__\b)\w+")
+_MOCK_SETTINGS = ("side_effect", "return_value")
 # Python calls these, and users never do.
 _HOOKS = frozenset("__new__ __init_subclass__ __set_name__ __get__ __set__ __delete__".split())
 _NAMING = frozenset({nodes.REF, nodes.ATTR, nodes.KEYWORD, nodes.PATCH, nodes.SUBCLASS})
@@ -40,11 +42,11 @@ class Smells:
             cls = class_of(node)
             return MEDDLING * any(self.is_poked(cls, member.value) for member in children[1:])
         if kind == nodes.ASSIGN and children[0].kind == nodes.ATTR:
-            return MEDDLING * (children[0].value not in self._setters)
+            return MEDDLING * (not self._may_assign(children[0]))
         if kind == nodes.STANDIN:
             return self._of_stand_in(node)
         if kind == nodes.VERBATIM:
-            return PRIVATE * bool(_PRIVATE_IN_TEXT.search(value))
+            return PRIVATE * _uses_private_name(value)
         return CLEAN
 
     def is_poked(self, cls: type | None, name: str) -> bool:
@@ -57,6 +59,14 @@ class Smells:
     def is_concrete(self, cls: object) -> bool:
         """One of the project's classes that a test could build, and so should not imitate."""
         return isinstance(cls, type) and self._is_ours(cls) and not _is_interface(cls)
+
+    def _may_assign(self, place: Node) -> bool:
+        if place.value in self._setters or place.value in _MOCK_SETTINGS:
+            return True
+        owner = place.children[0]  # a boundary, replaced by a fake that the test has just made
+        return owner.kind == nodes.REF and not self._catalogue.project.has_module(
+            owner.value.partition(":")[0]
+        )
 
     def _of_name(self, kind: str, value: str) -> int:
         if any(map(is_private, value.rpartition(":")[2].split("."))):
@@ -79,6 +89,20 @@ class Smells:
 
     def _is_ours(self, thing: object) -> bool:
         return self._catalogue.project.has_module(str(getattr(thing, "__module__", "")))
+
+
+@lru_cache
+def _uses_private_name(source: str) -> bool:
+    """Other than those that the text itself defines, as a fake does for its own state."""
+    tree = ast.parse(source)
+    used, own = set(), names_bound(tree, nested=True)
+    for part in ast.walk(tree):
+        match part:
+            case ast.Attribute(ast.Name("self"), name, ast.Store()):
+                own.add(name)
+            case ast.Attribute(_, name) | ast.keyword(str(name)):
+                used.add(name)
+    return any(map(is_private, used - own))
 
 
 def _is_interface(cls: object) -> bool:

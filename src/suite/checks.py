@@ -231,7 +231,9 @@ def _steadiness(run: Run) -> Callable[[Node], bool]:
 
     def steady(check: Node) -> bool:
         if any(part.value == "builtins:sorted" for part in nodes.walk(check)):
-            return "machine" not in unsteady
+            # What an object keeps inside may differ in more than order, as a list with gaps does.
+            is_kept = any(part.kind == nodes.ATTR for part in nodes.walk(check))
+            return "machine" not in unsteady and not (sets and is_kept)
         return not any(map(varies, nodes.walk(check)))
 
     return steady

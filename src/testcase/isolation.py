@@ -49,6 +49,7 @@ class Isolation(NamedTuple):
     exiting: tuple[str, ...] = ()  # the modules that register an exit handler as they load
     # The module's globals that depend on the world, overridden or not.
     unsteady: tuple[str, ...] = ()
+    deferred: tuple[str, ...] = ()  # the project's fixtures under which `tmp_path` cannot be made
 
     def needed_by(self, drafts: Sequence[Draft]) -> Isolation:
         """Only the parts that the code which these tests run can get at."""

@@ -15,6 +15,7 @@ class Failure(NamedTuple):
     line: int | None
     reason: str
     actual: str | int | float | None = None  # what a check found, if that is a number or a text
+    in_the_way: Sequence[str] = ()  # the project's fixtures, if they kept `tmp_path` from starting
 
 
 class Running(NamedTuple):

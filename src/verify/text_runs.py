@@ -47,6 +47,8 @@ def run_texts(supervisor: Channel, confinement: Confinement, scratch: str, order
         # The other runs keep pytest's import hook, which a subject's imports can upset.
         arguments.append("--assert=plain")
     sys.argv[1:] = [] if order.variant.measure else ["tests", "--verbose"]  # no test may need these
+    # Nor may one depend on whether pytest was started with `python -m`, as a usage line can.
+    sys.modules["__main__"].__package__ = None if order.variant.measure else "pytest"
     harness.run(arguments)
 
 
@@ -71,6 +73,12 @@ class _Texts(StrictHarness):
         self._job: Job | None = None
         self._done: set[str] = set()  # the job's tests that earlier forks began
         self._placed = False
+        self._started: list[str] = []  # this test's fixtures, other than pytest's own
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[object]) -> None:
+        if fixturedef.scope == "function" and not fixturedef.func.__module__.startswith("_pytest"):
+            self._started.append(fixturedef.argname)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool:
@@ -140,6 +148,7 @@ class _Texts(StrictHarness):
 
     def begin(self, name: str) -> None:
         super().begin(name)
+        self._started = []
         if self._meter and self._job:
             job, function = self._job, name.partition("[")[0]
             rung = job.rungs.get(name) or job.rungs.get(function, 1)
@@ -153,6 +162,8 @@ class _Texts(StrictHarness):
         has_checks = self._job and self._job.check_lines
         line = own[-1] if is_bare and own and not has_checks else None
         self.fail("match" if is_mismatch else stage, describe(error), line)
+        if any(frame.f_code.co_name == "tmp_path" for frame, _ in walk_tb(error.__traceback__)):
+            self.failures[-1] = self.failures[-1]._replace(in_the_way=self._started)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:

@@ -119,6 +119,8 @@ class Verification:
                 self._debug(f"the file could not be run: {broken}")
                 if not any(member.failure for member in members):
                     drafts = self._collectable(drafts, members[0], whole_is_broken=True)
+            elif not self._isolation.deferred and (names := _in_the_way(runs)):
+                self._isolation = self._isolation._replace(deferred=names)
             elif _blames_project(runs) and any(draft.restores for draft in drafts):
                 drafts = [draft._replace(restores=()) for draft in drafts]  # or our own fixture
             elif (cause := _blames_project(runs)) and not self._verifiers.bare:
@@ -326,6 +328,11 @@ def _blames_project(runs: list[Run]) -> str | None:
         if all(first and first.stage in ("setup", "teardown") for first in firsts):
             return next((first.reason for first in firsts if first), "no test was collected")
     return None
+
+
+def _in_the_way(runs: list[Run]) -> tuple[str, ...]:
+    failures = (each for run in runs for found in run.results.values() for each in found)
+    return next((tuple(each.in_the_way) for each in failures if each.in_the_way), ())
 
 
 def import_test(module: str) -> Draft:

@@ -191,3 +191,26 @@ def test_a_fault_is_known_in_any_servers_words(serve, response, kind, words):
     with pytest.raises(Fault, match=words) as caught:
         ask(client(server))
     assert (caught.value.kind, len(server.requests)) == (kind, 1)
+
+
+def test_a_fake_that_wraps_the_original_boundary_is_clean(shop):
+    reply = """
+import os
+from shop.accounts import Account
+from shop.vouchers import redeem
+
+class Spy:
+    def __init__(self, real):
+        self._real = real
+    def getcwd(self):
+        return self._real()
+
+def test_paid_out(monkeypatch):
+    real = os.getcwd
+    spy = Spy(real)
+    monkeypatch.setattr("os.getcwd", lambda: spy.getcwd())
+    assert redeem(Account("Maria Lopez"), "SPRING-24" * bool(os.getcwd()), 2500) == 2500
+"""
+    entry = {"module": "shop.vouchers", "target": "redeem", "reply": reply}
+    shop.write("replies.jsonl", json.dumps(entry))
+    assert shop.generate(*RUN, "--replay", "replies.jsonl").module["clean_coverage"] == 100

@@ -16,7 +16,7 @@ from covsearch.verify.verifiers import VARIANTS, Verifiers
 from support import PATIENCE
 
 SUBJECT = """
-    import ctypes, datetime, os, time, warnings
+    import ctypes, datetime, os, sys, time, warnings
     calls = []
     def one(*ignored): return 1
     def other(): return 1
@@ -24,6 +24,7 @@ SUBJECT = """
     def zone(): return time.strftime("%z")
     def seed(): return os.environ["PYTHONHASHSEED"]
     def setting(): return os.environ.get("SETTING")
+    def started_by(): return sys.modules["__main__"].__package__
     def count(): calls.append(0); return len(calls)
     def crash(): ctypes.string_at(0)
     def hang(): time.sleep(1000)
@@ -111,6 +112,11 @@ def test_coverage_by_rung_is_cumulative(verify, project):
     assert verified.figures["by_rung"] == {"1": 50, "2": 75, "3": 75, "4": 75, "5": 100}
 
 
+def test_no_test_depends_on_how_pytest_was_started(verify):
+    ways = [draft("started_by", ("==", way)) for way in (None, "pytest")]
+    assert names(verify(draft("one", ("==", 1)), *ways)) == ["one"]
+
+
 def test_conftest_and_warning_filters_apply_but_addopts_do_not(verify, project):
     project.write("pytest.ini", "[pytest]\naddopts = --absent-option\nfilterwarnings = error\n")
     project.write("tests/test_theirs.py", "raise SystemExit\n")
@@ -138,6 +144,24 @@ def test_a_conftest_that_cannot_work_is_left_out_with_a_warning(verify, project,
     project.write("conftest.py", conftest)
     assert names(verify(draft("one", ("==", 1)))) == ["one"]
     assert "without its conftest.py" in verify.warnings[0]
+
+
+def test_a_fixture_that_forbids_new_folders_starts_after_tmp_path(project):
+    project.write("post.py", "def stamp(count: int) -> int:\n    return 135 * count")
+    fixture = "@pytest.fixture(autouse=True)\ndef no_folders(monkeypatch):\n"
+    project.write("conftest.py", f"import pytest\n{fixture}    monkeypatch.delattr('os.mkdir')")
+    assert "def no_folders(tmp_path, no_folders)" in project.generate("post").suite
+    assert project.pytest("tests/generated").returncode == 0
+
+
+def test_a_fixture_that_the_sandbox_refuses_costs_a_folder_none_of_its_tests(project):
+    for name in ("post", "parcel"):
+        project.write(f"mail/{name}.py", "def stamp(count: int) -> int:\n    return 135 * count")
+    project.write("mail/__init__.py", "")
+    fixture = "@pytest.fixture(autouse=True)\ndef log():\n    open(__file__ + '.log', 'w').close()"
+    project.write("conftest.py", f"import pytest\n{fixture}")
+    project.generate("mail")
+    assert project.pytest("tests/generated").returncode == 0
 
 
 def test_a_setting_that_the_projects_fixture_changes_is_expected_as_it_makes_it(project):

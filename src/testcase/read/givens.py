@@ -136,6 +136,11 @@ class Givens:
                 *builder.parts[index + 1 : -1],
             ]
             del builder.definitions[value.value]
+        elif any(_dotted(each) == target for each in builder.definitions.values()):
+            # The text has kept the original, which must not be the replacement by then.
+            builder.add(Node(n.PATCH, target, (Node(n.REF, target),)))
+            self._assign(place, value)
+            return value
         else:
             # The patch is what gets checked and undone; a step then supplies the local value.
             builder.add(Node(n.PATCH, target, (MAGIC_MOCK,)))

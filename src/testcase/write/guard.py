@@ -19,6 +19,7 @@ from .unparsing import INDENT, source_of
 
 _GUARD = "Fail a test that connects, starts a process or changes a file elsewhere."
 _HARMFUL = "Whether an audit event acts on anything but what is in the folder."
+_DEFERRING = "Start the project's own fixture after tmp_path, which it would hinder."
 _ISOLATED = "Give each test its own folders and settings in place of the real ones."
 _DROPPING = "The exit handlers that the import sets would act on real files."
 _KEEPING = "Importing the module overwrites files. Put the real ones back afterwards."
@@ -136,7 +137,12 @@ def protecting_blocks(isolation: Isolation, imports: Imports) -> list[str]:
         writer.emit(f"finalised = {writer.source(nodes.listing(isolation.finalised, nodes.TUPLE))}")
         disarming = _DISARMING.substitute(names, finalised=source_of(writer.take(), 1))
     texts = _GUARD_FIXTURE.substitute(names, disarming=disarming), _IS_HARMFUL.substitute(names)
-    return [_isolated(isolation, Writer(imports, helpers)), *texts]
+    deferring = (
+        f"@{names['pytest']}.fixture\ndef {name}(tmp_path, {name}):\n"
+        f'{INDENT}"""{_DEFERRING}"""\n{INDENT}return {name}'
+        for name in isolation.deferred
+    )
+    return [*deferring, _isolated(isolation, Writer(imports, helpers)), *texts]
 
 
 def protected_preamble(preamble: str, module: str, isolation: Isolation) -> str:
@@ -176,7 +182,7 @@ def has_guard(text: str) -> bool:
 def is_protection(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.With):
         return ast.unparse(statement.items[0]) in (_KEEP, _DROP)
-    purposes = (_GUARD, _HARMFUL, _ISOLATED, _KEEPING, _DROPPING)
+    purposes = (_GUARD, _HARMFUL, _ISOLATED, _KEEPING, _DROPPING, _DEFERRING)
     return isinstance(statement, ast.FunctionDef) and ast.get_docstring(statement) in purposes
 
 
