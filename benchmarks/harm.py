@@ -95,11 +95,13 @@ def main() -> None:
     (trial.project / "unguarded.py").write_text(UNGUARDED)
     guarded, unguarded = trial.test("guarded"), trial.test("unguarded", "-p", "unguarded")
     missed = [each["module"] for each in report["failures"] if trial.imports(each["module"])]
-    suites = len(report["modules"])
+    broken = len(report["failures"]) - len(missed)
+    missed += [each["module"] for each in report["modules"] if not each["tests"]]
+    suites = sum(bool(each["tests"]) for each in report["modules"])
     row = {
         "Project": args.project.name,
         "Modules with a suite": f"{suites} of {suites + len(missed)}",
-        "Do not import at all": len(report["failures"]) - len(missed),
+        "Do not import at all": broken,
         "Coverage": f"{report.get('coverage', 0):.0f}",
         "Tests": guarded[0],
         "Without the guard": unguarded[0],
