@@ -85,6 +85,7 @@ def main() -> None:
     command = [bench.covsearch, args.target, "--python", trial.python, "--budget", str(args.budget)]
     command += ["--report", trial.world / "report.json", *bench.extra]
     _, harmed = trial.run("generate.log", args.budget + COVSEARCH_GRACE, *command)
+    print(*harmed, sep="\n", end="", file=sys.stderr)
     report = read_json(trial.world / "report.json") or {"modules": [], "failures": []}
 
     # Wherever a test redirects a path, the real place now holds something.

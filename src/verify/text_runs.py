@@ -46,8 +46,8 @@ def run_texts(supervisor: Channel, confinement: Confinement, scratch: str, order
     if order.variant.measure:
         # The other runs keep pytest's import hook, which a subject's imports can upset.
         arguments.append("--assert=plain")
-    sys.argv[1:] = [] if order.variant.measure else ["tests", "--verbose"]  # no test may need these
-    # Nor may one depend on whether pytest was started with `python -m`, as a usage line can.
+    # No test may depend on how pytest was started, as one that checks a usage line can.
+    sys.argv[:] = ["pytest"] if order.variant.measure else ["__main__.py", "tests", "--verbose"]
     sys.modules["__main__"].__package__ = None if order.variant.measure else "pytest"
     harness.run(arguments)
 

@@ -25,6 +25,7 @@ SUBJECT = """
     def seed(): return os.environ["PYTHONHASHSEED"]
     def setting(): return os.environ.get("SETTING")
     def started_by(): return sys.modules["__main__"].__package__
+    def program(): return sys.argv[0]
     def count(): calls.append(0); return len(calls)
     def crash(): ctypes.string_at(0)
     def hang(): time.sleep(1000)
@@ -114,6 +115,7 @@ def test_coverage_by_rung_is_cumulative(verify, project):
 
 def test_no_test_depends_on_how_pytest_was_started(verify):
     ways = [draft("started_by", ("==", way)) for way in (None, "pytest")]
+    ways += [draft("program", ("==", name)) for name in ("boot.py", "pytest", "__main__.py")]
     assert names(verify(draft("one", ("==", 1)), *ways)) == ["one"]
 
 
