@@ -11,7 +11,7 @@ import gc
 import os
 import random
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from os import _exit
@@ -26,6 +26,7 @@ from ..sandbox.channel import Channel, Error
 from ..sandbox.confinement import Confinement
 from ..sandbox.forks import Fork
 from ..subject.locate import make_importable
+from ..subject.replacing import replace
 from .borrowed_tools import borrow
 from .clock import move_clock
 from .harness import StrictHarness, describe, relay, without_project
@@ -40,6 +41,9 @@ _SOFT_FAILURE = "_covsearch_check_failed"
 def run_texts(supervisor: Channel, confinement: Confinement, scratch: str, order: Start) -> None:
     if order.variant.clock:
         move_clock(order.variant.clock)
+    if order.variant.order == "reversed":  # each file system lists a folder in its own order
+        replace(os, "listdir", lambda real, *args, **options: real(*args, **options)[::-1])
+        replace(os, "scandir", lambda real, *args, **options: _Reversed(real(*args, **options)))
     harness = _Texts(supervisor, confinement, scratch, order)
     make_importable(order.target)
     arguments = [order.anchor, *(without_project(order.anchor) if order.bare else ())]
@@ -50,6 +54,22 @@ def run_texts(supervisor: Channel, confinement: Confinement, scratch: str, order
     sys.argv[:] = ["pytest"] if order.variant.measure else ["__main__.py", "tests", "--verbose"]
     sys.modules["__main__"].__package__ = None if order.variant.measure else "pytest"
     harness.run(arguments)
+
+
+class _Reversed(nullcontext["_Reversed"], Iterator[object]):
+    """What `os.scandir` gives, from the other end."""
+
+    def __init__(self, entries: Iterator[object]) -> None:
+        super().__init__(self)
+        self._entries = list(entries)
+
+    def __next__(self) -> object:
+        if not self._entries:
+            raise StopIteration
+        return self._entries.pop()
+
+    def close(self) -> None:
+        self._entries.clear()
 
 
 class _UnwrittenFile(pytest.Module):

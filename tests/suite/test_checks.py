@@ -28,6 +28,11 @@ def test_what_a_call_did_is_checked(body, check):
     expect(f"def f():\n    {body}", start="def test():\n    f()", has=[check])
 
 
+def test_the_version_of_the_project_is_not_pinned():
+    source = "__version__ = '4.6'\ndef f():\n    return {'version': __version__, 'width': 79}"
+    expect(source, start="def test():\n    f()", has=['result["width"] == 79'], lacks=['"4.6"'])
+
+
 def test_a_changed_argument_is_checked():
     source = "def f(items: list):\n    items.append('end')"
     expect(source, start="def test():\n    f([])", has=['assert items == ["end"]'], lacks=["None"])

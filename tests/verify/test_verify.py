@@ -26,6 +26,9 @@ SUBJECT = """
     def setting(): return os.environ.get("SETTING")
     def started_by(): return sys.modules["__main__"].__package__
     def program(): return sys.argv[0]
+    def first(lister):
+        for name in "ab": open(name, "w").close()
+        return os.path.basename(next(iter(getattr(os, lister)())))
     def count(): calls.append(0); return len(calls)
     def crash(): ctypes.string_at(0)
     def hang(): time.sleep(1000)
@@ -117,6 +120,13 @@ def test_no_test_depends_on_how_pytest_was_started(verify):
     ways = [draft("started_by", ("==", way)) for way in (None, "pytest")]
     ways += [draft("program", ("==", name)) for name in ("boot.py", "pytest", "__main__.py")]
     assert names(verify(draft("one", ("==", 1)), *ways)) == ["one"]
+
+
+def test_no_test_depends_on_the_order_of_a_folder(verify):
+    listers = ("listdir", "scandir")
+    firsts = [draft("first", ("==", name), arguments=[how]) for name in "ab" for how in listers]
+    either = draft("first", ("!=", "c"), arguments=["scandir"])._replace(name="test_either")
+    assert names(verify(either, *firsts)) == ["either"]
 
 
 def test_conftest_and_warning_filters_apply_but_addopts_do_not(verify, project):

@@ -67,9 +67,11 @@ class Observer:
             sys.prefix,
             sys.base_prefix,
         ]
-        self._incidental = re.compile(
-            "|".join([_INCIDENTAL, *(re.escape(p) for p in places if len(p) > 4)])
-        )
+        patterns = [_INCIDENTAL, *(re.escape(p) for p in places if len(p) > 4)]
+        if isinstance(version := vars(catalogue.subject.module).get("__version__"), str):
+            # The next release changes it, and breaks nothing.
+            patterns += [rf"(?<![\d.]){re.escape(version)}(?!\.?\d)"] * bool(version)
+        self._incidental = re.compile("|".join(patterns))
 
     def observe(
         self,
