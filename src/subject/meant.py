@@ -165,6 +165,8 @@ class _Function:
             if definition.name == "__init__" and default is not None and self._is_own_kind(found):
                 found = None  # a wrapper passes for what it wraps, and the first could not be built
         options = [found, *evidence.checked]
+        if "decode" in evidence.attributes and any(each.cls is bytes for each in evidence.checked):
+            options.insert(0, class_hint(str))  # it wants text, and puts up with bytes
         return union([*options, uses.NOTHING] if any(options) and default is None else options)
 
     def _is_own_kind(self, hint: Hint | None) -> bool:

@@ -71,6 +71,8 @@ class Retyper:
             return True
         if hint is None or not (node.kind in _EVIDENT or class_of(node)):
             return False
+        if type(node.value) is bytes and any(each.cls is str for each in _options(hint)):
+            return True  # where both will do, people pass text
         if node.kind == nodes.REF and not callable(_resolved(node)):
             return False  # one of the project's constants
         return not any(_has_shape(node, option) for option in _options(hint))

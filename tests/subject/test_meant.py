@@ -43,6 +43,7 @@ def meant(tmp_path, monkeypatch):
         ("def f(v=object()): return v", "?"),
         ("def f(v): return ' ' * v", "int"),
         ("def f(v): return v.upper()", "str"),
+        ("def f(v): return v.decode() if isinstance(v, bytes) else v", "str | bytes"),
         ("def f(v): return v.decode()", "bytes"),
         ("def f(v): return v.isoformat()", "datetime"),
         ("def f(v): return v['id']", "dict"),

@@ -35,6 +35,10 @@ def test_another_type_stays_where_the_code_checks_for_it():
     assert 'pad("example")' in written(source, "pad('alpha')")
 
 
+def test_text_is_passed_where_bytes_would_do_as_well():
+    assert 'b"' not in written("def f(value: str | bytes): return len(value)", "f(b'true')")
+
+
 def test_a_real_object_takes_the_place_of_a_stand_in():
     source = """
         class Account:
