@@ -6,9 +6,9 @@ import tokenize
 from pathlib import Path
 from random import Random
 
-from covsearch.common.output import is_ours
 from covsearch.instrument.goals import LINE
 from covsearch.instrument.rewrite import goals_of
+from covsearch.upkeep.record import entries_in
 
 from . import environments, scoring
 from .bench import empty_folder, parse, parser
@@ -32,9 +32,11 @@ def archived(folder: Path) -> tuple[set[tuple[str, int]], int]:
 
 
 def half_written(folder: Path) -> int:
-    """A whole test file begins with the hash of the rest."""
+    """A whole test file has its record, which comes last."""
     files = (file for file in folder.glob("out/**/*") if file.is_file())
-    return sum(not is_ours(file) for file in files if "__pycache__" not in file.parts)
+    return sum(
+        not entries_in(file.read_text()) for file in files if "__pycache__" not in file.parts
+    )
 
 
 def unwritten_lines(folder: Path, goals: set[tuple[str, int]]) -> tuple[int, int]:

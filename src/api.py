@@ -83,7 +83,7 @@ def generate(
         result = run.generate(options, _Events(on_event) if on_event else None)
     except (UsageError, LoadError, ModelSetupError) as error:
         raise Error(str(error)) from None
-    if not result.modules:
+    if all(module.upkeep.changes for module in result.modules):
         raise Error("\n".join(each.reason for each in result.failures) or "No module was found.")
     from .generation.report import report_data
 

@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add_many("--existing", "PATH", "your own tests: write only what they miss", is_path=True)
     add("--diff", metavar="REVISION", help="aim only at lines changed since this git revision")
-    add("--update", action="store_true", help="replace generated tests, even if they now fail")
+    add("--update", action="store_true", help="accept what generated tests now fail on")
     add_output_arguments(parser)
     add("--fail-under", type=_percent, metavar="N", help="exit 1 if coverage is below N percent")
     add_many("--exclude", "PATTERN", "leave out modules, files or folders that match")
@@ -73,9 +73,12 @@ def run(namespace: argparse.Namespace, began: float) -> int:
         display.total(result)
         write_outputs(namespace, result)
         status = _status(result)
-        covered = result.coverage if result.diff_coverage is None else result.diff_coverage
+        covered, basis = result.diff_coverage, "the changed statements"
+        if covered is None:
+            covered, basis = result.total_coverage, result.basis
         if not status and result.modules and covered < (namespace.fail_under or 0):
-            display.failed("", f"Coverage is {covered:.2f}%, below {namespace.fail_under:g}%.")
+            limit = f"{namespace.fail_under:g}%"
+            display.failed("", f"Coverage is {covered:.2f}%, below {limit}. That is of {basis}.")
             return MISSED
     return status
 

@@ -13,6 +13,7 @@ from ..generation.report import ModuleResult, RunResult
 from ..search import link
 from ..suite.score import Score
 from ..testcase.write.guard import has_guard
+from .advice import advice
 from .text import counted
 
 MAX_LISTED = 12  # the report has them all
@@ -68,28 +69,36 @@ def module_line(result: ModuleResult) -> str:
     parts += [f"mutation score {result.score.percent:.0f}%"] if result.score else []
     parts += [counted(len(result.likely_findings), "finding")] if result.likely_findings else []
     where = _why_no_file(result) if result.file is None else shown(result.file)
-    where += " (unchanged)" * (result.file is not None and not result.changed)
+    if result.file and len(result.upkeep.added) != result.suite.tests:
+        where += f" ({_edits(result) if result.changed else 'unchanged'})"
     return f"{result.module}: {', '.join(parts)}; {where}"
 
 
 def run_summary(result: RunResult) -> Iterator[tuple[str, str]]:
-    if result.unreached:
-        yield f"The budget was spent before {', '.join(result.unreached)}.", "yellow"
-        yield "Raise --budget, or run again: modules without a suite go first.", "yellow"
     if not (result.modules or result.failures or result.interrupted):
         yield "No module is left to test after --diff, --exclude and --shard.", ""
-    if len(result.modules) > 1:
+    if result.unreached:
+        yield f"The budget was spent before {_some(result.unreached)}.", "yellow"
+    if result.modules and len(result.modules) + len(result.untested) > 1:
         tests = counted(sum(module.suite.tests for module in result.modules), "test")
-        covered = f"{_percent(result.coverage)} with {tests} in {result.seconds:.1f} s"
-        yield f"\n{counted(len(result.modules), 'module')}: {covered}", "bold green"
-        files = (m.findings_file for m in result.modules if m.likely_findings)
-        for folder in {shown(file.parent) for file in files if file}:
+        files = counted(sum(module.changed for module in result.modules), "file")
+        is_alone = all(module.coverage_before is None for module in result.modules)
+        clean = f"{_percent(result.clean_coverage)} clean, " * is_alone
+        whole = f"{_percent(result.total_coverage)} in all"
+        yield f"\n{counted(len(result.modules), 'module')}: {clean}{whole}", "bold green"
+        yield f"  Of {result.basis}", ""
+        yield f"  {tests}; {files} written in {result.seconds:.1f} s", ""
+        found = (m.findings_file for m in result.modules if m.likely_findings)
+        for folder in {shown(file.parent) for file in found if file}:
             yield f"Findings, as failing tests: {folder}", "red"
         if last := next((module for module in result.modules if module.file), None):
             assert last.file is not None
             yield f"Run: {_command(last, last.file.parent)}", "dim"
     if result.modules and result.diff_coverage is not None:
         yield f"Changed lines covered: {_percent(result.diff_coverage)}", "bold"
+    elif not result.interrupted and result.modules and (lines := list(advice(result))):
+        yield "Lines and branches left, by cause:", "yellow"
+        yield from ((line, "") for line in lines)
 
 
 def _findings(result: ModuleResult) -> Iterator[tuple[str, str]]:
@@ -112,8 +121,22 @@ def _file(result: ModuleResult) -> str:
         return f"{_why_no_file(result).capitalize()}, so no file was written"
     tests = counted(result.suite.tests, "test")
     if not result.changed:
-        return f"Unchanged: {shown(result.file)}: {tests}, and nothing new found (see --update)"
+        return f"Unchanged: {shown(result.file)}: {tests}, and nothing new found"
+    if len(result.upkeep.added) != result.suite.tests:
+        return f"Changed {shown(result.file)}: {tests}; {_edits(result)}"
     return f"Wrote {shown(result.file)}: {tests}, passed in {result.suite.runs} pytest runs"
+
+
+def _edits(result: ModuleResult) -> str:
+    upkeep = result.upkeep
+    accepted = {change.test: bool(change.edits) for change in upkeep.accepted}
+    counts = {
+        "added": len(upkeep.added),
+        "updated": sum(accepted.values()),
+        "removed": len(accepted) - sum(accepted.values()),
+        "replaced by clean ones": len(upkeep.replaced),
+    }
+    return ", ".join(f"{count} {what}" for what, count in counts.items() if count) or "guarded"
 
 
 def _why_no_file(result: ModuleResult) -> str:

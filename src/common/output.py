@@ -6,20 +6,22 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import tempfile
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from ..testcase.write.guard import has_guard
-
 DIGEST_CHARACTERS = 12  # it detects edits, and need not resist forgery
 _MARKER = "# Written by covsearch ({}). Once edited, this file is never overwritten.\n"
-_MARKER_PATTERN = re.compile(rb"# Written by covsearch \(([0-9a-f]+)\)")
-_SUBJECT = re.compile(rb'^"""Tests for (\S+)\."""$', re.MULTILINE)
+_MARKER_LINE = re.compile(r"^# Written by covsearch \([0-9a-f]+\).*\n", re.MULTILINE)
+# A module's suite is edited in place, and its tests are told apart by `upkeep/record.py`.
+SUITE_HEADER = "# Written by covsearch. Edit it freely: a rerun keeps every test that passes.\n"
+_SUITE_SIGN = re.compile(rb"^\W*# (Written by covsearch\b|covsearch [0-9a-f]{12}\b)", re.MULTILINE)
+_SUBJECT = re.compile(rb"""^["']{3}Tests for (\S+)\.["']{3}$""", re.MULTILINE)
 _CLAIMING = threading.Lock()
 
 
@@ -42,10 +44,26 @@ def is_ours(path: Path) -> bool:
     return content == _with_marker(content.partition(b"\n")[2]) and not path.is_symlink()
 
 
-def is_unguarded(path: Path) -> bool:
-    """Whether covsearch wrote it, edited since or not, before its files had a guard."""
-    content = _read(path)
-    return bool(_MARKER_PATTERN.search(content)) and not has_guard(content.decode(errors="replace"))
+def is_stamped(text: str) -> bool:
+    """As `is_ours`, of a text."""
+    return stamped(text.partition("\n")[2]) == text.encode("utf-8")
+
+
+def is_suite(path: Path) -> bool:
+    """Whether covsearch wrote it, edited since or not."""
+    return bool(_SUITE_SIGN.search(_read(path))) and not path.is_symlink()
+
+
+def subject_named_in(path: Path) -> str | None:
+    named = _SUBJECT.search(_read(path))
+    return named[1].decode(errors="replace") if named else None
+
+
+def with_suite_header(text: str) -> str:
+    """In place of an older release's, or above a new file."""
+    if _MARKER_LINE.search(text):
+        return _MARKER_LINE.sub(SUITE_HEADER, text, 1)
+    return SUITE_HEADER + text if text.startswith('"""Tests for ') else text
 
 
 def choose_for(
@@ -60,15 +78,20 @@ def choose_for(
     with _CLAIMING:
         taken = {path for path, owner in owners.items() if owner != label and stem in path.name}
         while True:
-            found = choose(folder, stem, taken, project)
-            named = _SUBJECT.search(_read(found.path))
-            if not named or named[1].decode() == module:
+            found = choose(folder, stem, taken, project, is_suite)
+            if subject_named_in(found.path) in (None, module):
                 owners[found.path] = label
                 return found
             taken.add(found.path)
 
 
-def choose(folder: Path, stem: str, taken: set[Path], project: Path) -> Destination:
+def choose(
+    folder: Path,
+    stem: str,
+    taken: set[Path],
+    project: Path,
+    is_usable: Callable[[Path], bool] = is_ours,
+) -> Destination:
     """The first name that is free or ours. `taken` holds the files of this run's other modules."""
     avoided = None
     for number in count():
@@ -76,7 +99,7 @@ def choose(folder: Path, stem: str, taken: set[Path], project: Path) -> Destinat
         path = folder / f"{stem}{suffix}.py"
         if path in taken:
             continue
-        if is_ours(path):
+        if is_usable(path):
             break
         obstacle = path if os.path.lexists(path) else _namesake(path, project)
         if obstacle is None:
@@ -123,6 +146,8 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, temporary)
         os.replace(temporary, path)
     finally:
         with suppress(OSError):
@@ -155,7 +180,7 @@ def _namesake(path: Path, project: Path) -> Path | None:
         return None
     for other in sorted([*above.glob(path.name), *above.glob(f"*/{path.name}")]):
         in_package = (other.parent / "__init__.py").exists()
-        if not in_package and not _MARKER_PATTERN.match(_read(other)):
+        if not in_package and not is_suite(other):
             return other
     return None
 

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
+import shutil
 import subprocess
+import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +20,7 @@ from ..campaign.options import RunOptions
 from ..common.errors import UsageError
 from ..subject.locate import Target
 
-Changes = dict[str, frozenset[int] | None]  # by real path; None for a file that is new
+Changes = dict[str, frozenset[int]]  # by real path
 
 # The same hunks, whatever the user's settings and attributes say.
 _DIFF = (
@@ -56,27 +61,52 @@ def changed_lines(project: Path, revision: str) -> Changes:
     """What the working tree has changed since it left the revision."""
     base = git(project, "merge-base", "--end-of-options", revision, "HEAD").decode().strip()
 
+    with _knowing_untracked(project) as variables:
+        return _changes(project, base, partial(git, project, **variables))
+
+
+@contextmanager
+def _knowing_untracked(project: Path) -> Iterator[dict[str, str]]:
+    """git's variables for a copy of the index, in which a file moved by plain `mv` is a rename."""
+    found = git(project, "rev-parse", "--git-path", "index", "--git-path", "objects")
+    index, objects = (project / os.fsdecode(line) for line in found.splitlines())
+    with tempfile.TemporaryDirectory(prefix="covsearch-") as folder:
+        variables = {
+            "GIT_INDEX_FILE": os.path.join(folder, "index"),
+            "GIT_OBJECT_DIRECTORY": folder,
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(str(objects), ensure_ascii=False),
+        }
+        if index.exists():
+            shutil.copy2(index, variables["GIT_INDEX_FILE"])
+        others = git(project, "ls-files", "--others", "--exclude-standard", "-z", "--", "*.py")
+        if others:
+            Path(folder, "others").write_bytes(others)
+            adding = ("add", "-N", f"--pathspec-from-file={folder}/others", "--pathspec-file-nul")
+            git(project, *adding, GIT_LITERAL_PATHSPECS="1", **variables)
+        yield variables
+
+
+def _changes(project: Path, base: str, git: Callable[..., bytes]) -> Changes:
     def listed(*arguments: str) -> Iterator[str]:
-        return map(os.fsdecode, git(project, *arguments, "-z", "--", "*.py").split(b"\0")[:-1])
+        return map(os.fsdecode, git(*arguments, "-z", "--", "*.py").split(b"\0")[:-1])
 
     changes: Changes = {}
     for status in (fields := listed(*_DIFF, "--name-status", "--diff-filter=d", base)):
         names = list(islice(fields, 2 if status.startswith("R") else 1))  # the old, then the new
         exactly = [f":(literal){name}" for name in names]
-        hunks = _HUNK.findall(git(project, *_DIFF, "-U0", base, "--", *exactly))
+        hunks = _HUNK.findall(git(*_DIFF, "-U0", base, "--", *exactly))
         spans = [range(int(start), int(start) + int(count or 1)) for start, count in hunks]
         if hunks or status == "A":
             lines = frozenset(n for span in spans for n in span)
             changes[os.path.realpath(project / names[-1])] = lines
-    for name in listed("ls-files", "--others", "--exclude-standard"):
-        changes[os.path.realpath(project / name)] = None
     return changes
 
 
-def git(project: Path, *arguments: str) -> bytes:
+def git(project: Path, *arguments: str, **variables: str) -> bytes:
     # A repository's own settings could otherwise make git start a program.
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
-    environment = {**os.environ, "GIT_DIFF_OPTS": ""}  # which would override -U
+    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false"]
+    command += ["-c", f"core.hooksPath={os.devnull}", "-c", "core.splitIndex=false", *arguments]
+    environment = {**os.environ, **variables, "GIT_DIFF_OPTS": ""}  # which would override -U
     try:
         done = subprocess.run(command, cwd=project, env=environment, capture_output=True, input=b"")
     except OSError as error:

@@ -79,7 +79,8 @@ class ClusterRunners:
         shared = replace(self.shared, files={}, unfinished={})
         arguments = job._replace(options=options, began=None), shared, parcel, ends_at
         # Wrapped, or Dask would take the tuples apart.
-        return _Remote(self, job, self._client.submit(_Errand(*arguments), pure=False))
+        future = self._client.submit(_Errand(*arguments), pure=False)
+        return _Remote(self, job, future, file, parcel.test_file)
 
     def relay(self) -> None:
         """What a worker says arrives with its result."""
@@ -89,8 +90,11 @@ class ClusterRunners:
 
 
 class _Remote:
-    def __init__(self, runners: ClusterRunners, job: Job, future: Any) -> None:
+    def __init__(
+        self, runners: ClusterRunners, job: Job, future: Any, file: Path, sent: bytes
+    ) -> None:
         self._runners, self._job, self._future = runners, job, future
+        self._file, self._sent = file, sent
 
     def done(self) -> bool:
         return bool(self._future.done()) or time.monotonic() > self._runners.deadline + LATE_SECONDS
@@ -108,7 +112,7 @@ class _Remote:
         is_suite = isinstance(parcel.outcome, ModuleResult)
         return self._keep(parcel.outcome, parcel) if is_suite else parcel.outcome  # type: ignore[arg-type]
 
-    def _keep(self, result: ModuleResult, parcel: _Parcel) -> ModuleResult:
+    def _keep(self, result: ModuleResult, parcel: _Parcel) -> ModuleResult | Failed:
         options, module = self._job.options, result.module
         state = options.state_folder
         output.make_state_folder(state)
@@ -121,11 +125,11 @@ class _Remote:
             ).path
             output.write_test_file(result.findings_file, parcel.findings)
         if result.file:
-            taken = self._runners.shared.files
-            result.file = output.choose_for(
-                module, options.output_folder, taken, options.project
-            ).path
-            result.changed = output.write_test_file(result.file, result.suite.text)
+            result.file = self._file
+            if result.changed and _content(self._file) != self._sent:
+                return Failed(module, f"{self._file} was edited meanwhile.\nRun again.", MISSED)
+            if result.changed:
+                output.write_atomically(self._file, parcel.test_file)
         if self._job.target.file:
             result.source, result.import_root = (
                 Path(self._job.target.file),
@@ -171,7 +175,7 @@ class _Errand:
             outcome = take_turn(job, self._shared, notes, Event())
             found = getattr(outcome, "findings_file", None)
             findings = output.read_test_file(found) if found else ""
-            return _Parcel(b"", _content(archive), findings, outcome, tuple(notes.said))
+            return _Parcel(_content(file), _content(archive), findings, outcome, tuple(notes.said))
 
 
 def _content(path: Path) -> bytes:

@@ -14,7 +14,7 @@ from ..campaign.options import RunOptions
 from ..campaign.pool import Loaded
 from ..common.errors import UsageError
 from ..common.events import Observer
-from ..common.output import is_ours
+from ..common.output import is_suite
 from ..sandbox.channel import Error
 from ..sandbox.process import Process
 from ..subject.locate import Target
@@ -70,10 +70,10 @@ def run_existing(
     tick: Callable[[], None],
 ) -> Existing:
     paths = [os.path.join(options.project, path) for path in options.existing]
-    ours = [str(path) for path in options.output_folder.glob("*.py") if is_ours(path)]
+    ours = [str(path) for path in options.output_folder.glob("*.py") if is_suite(path)]
     seconds, grace = BUDGET_SHARE * options.budget, GRACE_SHARE * options.budget
     try:
-        ran = run_pytest(options, python, targets, paths, seconds, grace, targets, ours, tick)
+        ran = run_pytest(options, python, targets, paths, seconds, grace, targets, ours, tick, True)
     except UsageError as error:
         raise UsageError(
             f"The existing tests cannot run in the sandbox: {error}\n"
@@ -98,13 +98,15 @@ def run_pytest(
     measured: Sequence[Target] = (),
     ignored: Sequence[str] = (),
     tick: Callable[[], None] = lambda: None,
+    captures: bool = False,
 ) -> PytestRun:
     """No test begins after `seconds`, and the process is given up `grace` later."""
     project, found = str(options.project), PytestRun()
     deadline = monotonic() + seconds + grace
     process = Process(python, "verify.verifier", project, Measured | RanFiles, hash_seed=0)
     with closing(process):
-        process.post(RunFiles(targets, measured, paths, ignored, time() + seconds, lendable()))
+        ends_at = time() + seconds
+        process.post(RunFiles(targets, measured, paths, ignored, ends_at, lendable(), captures))
         for message in process.listen(deadline, tick):
             match message:
                 case Measured(path, figures, cases):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection
 from itertools import groupby
 
 from ..instrument.goals import BRANCH, LINE, OPERAND, Goals
 from ..verify.measure import Figures as Figures
+from ..verify.measure import missing as missing
 
 
 def goals_missed(goals: Goals, figures: Figures) -> set[int]:
@@ -19,6 +21,21 @@ def goals_missed(goals: Goals, figures: Figures) -> set[int]:
         if (goal.kind == LINE and goal.line in lines)
         or (goal.kind == BRANCH and (goal.line, goal.destination) in branches)
     }
+
+
+def goals_unclean(goals: Goals, figures: Figures) -> set[int]:
+    """Those that only unclean tests reach."""
+    lines, branches = figures.get("not_clean", ([], []))
+    by_clean: Figures = {**figures, "missing_lines": lines, "missing_branches": branches}
+    return goals_missed(goals, by_clean) - goals_missed(goals, figures)
+
+
+def blocked(goals: Goals, figures: Figures, declined: Collection[int]) -> dict[str, int]:
+    """The uncovered lines and branches of each function. Those of the import have no name."""
+    missed = goals_missed(goals, figures).difference(declined)
+    return dict(
+        Counter(goals.items[goal].scope.partition(".<locals>")[0] for goal in sorted(missed))
+    )
 
 
 def goals_reached(goals: Goals, figures: Figures) -> set[int]:
@@ -34,13 +51,17 @@ def goals_on(goals: Goals, lines: Collection[int]) -> set[int]:
     }
 
 
+def places_of(goals: Goals, numbers: Collection[int]) -> set[tuple[int, ...]]:
+    """As coverage.py has them: a line, or the two ends of a branch."""
+    chosen = (goals.items[number] for number in numbers)
+    return {
+        (each.line, each.destination) if each.kind == BRANCH else (each.line,) for each in chosen
+    }
+
+
 def lines_of(goals: Goals, numbers: Collection[int]) -> list[int]:
     chosen = (goals.items[number] for number in numbers if goals.items[number].kind != OPERAND)
     return sorted({line for goal in chosen for line in range(goal.line, goal.end_line + 1)})
-
-
-def missing(figures: Figures) -> set[object]:
-    return {*figures["missing_lines"], *map(tuple, figures["missing_branches"])}
 
 
 def combined(ours: Figures, theirs: Figures) -> Figures:

@@ -6,23 +6,29 @@ from contextlib import closing
 from pathlib import Path
 from time import monotonic
 
+from ..campaign.budget import NEARLY_DONE
 from ..campaign.campaign import Campaign
 from ..campaign.finishing import Brief, Finished
 from ..common import events, output
 from ..model.summary import ModelSummary
 from ..search.link import BUDGET_SPENT, Finding
 from ..testcase.draft import Draft
+from ..upkeep import telling
+from ..upkeep.adopting import Adoption, replies_in
+from ..upkeep.keeper import Keeper, Unusable
+from ..upkeep.reply_file import ReplyFile
 from ..verify.verification import Verification, Verified
 from . import gaps
 from .details import details_of
 from .findings import keep_findings
 from .preparing import Preparation, prepare
-from .previous import is_improved, previous_text, rerun
 from .report import Crash, ModuleResult
+from .settled import note_settled
 from .shared import Shared
 from .store import Store
 
 RUNS_A_TURN = 5  # of the hunt for mutants, which --max-executions bounds as well
+MAX_REREADS = 3  # of a file that someone saves while its new tests are being verified
 FEWEST_TIMED = 1000  # executions; the first are traced, and so are slower than the rest
 
 
@@ -32,46 +38,31 @@ class ModuleRun:
         self._module, self._label = campaign.target.module, campaign.target.label
         self._options, self._observer = campaign.options, campaign.observer
         self._budget, self._archive = campaign.budget, campaign.archive
+        self._replies: list[ReplyFile] = []
+        self._texts_read = 0
         self._budget.expect(mutation=self._options.mutation, explaining=self._options.explain)
 
     def run(self, began: float) -> ModuleResult:
         campaign, options, observer = self._campaign, self._options, self._observer
         loaded, file = campaign.loaded, self._destination().path
         verification = campaign.verification(options.tests_home / file.name, options.detailed)
-        old_text, previous = previous_text(file), None
-        self._warn_if_unguarded()
-        if old_text and not options.update:
-            previous = rerun(old_text, shown(file), verification, self._show_verifying)
-        start_from = None if options.fresh else old_text
-        plan = prepare(
-            campaign.target, loaded, self._shared, previous, start_from, self._budget.share
-        )
+        keeper = self._reviewed(verification)
+        had_tests = keeper.suite is not None
+        plan = prepare(campaign.target, loaded, self._shared, keeper, options, self._budget.share)
         reason = self._search(plan)
         supervisor, searched = campaign.supervisor, monotonic()
 
-        found = self._archive.covered if plan.aims is None else self._archive.covered & plan.aims
-        is_offered = bool(campaign.seeder and campaign.seeder.summary()["accepted"])
-        if previous and not (
-            is_offered or found & gaps.goals_missed(loaded.goals, previous.figures)
-        ):
-            finished, suite = self._finish(verification, plan, drafting=False), previous
-        else:
-            finished = self._finish(verification, plan, drafting=True)
-            suite = self._verify(verification, finished.drafts)
-        if finished.score:  # less what the tests and checks that did not hold had caught
+        finished = self._finish(verification, plan, had_tests)
+        keeper, suite = self._keep(keeper, verification, plan, finished.drafts)
+        if finished.score:  # less what the tests and checks that are not in the file had caught
             lost = sum(draft.killed for draft in finished.drafts) - suite.killed
             finished.score = finished.score._replace(killed=max(0, finished.score.killed - lost))
         if options.model.prompts:
             self._export_prompts(options.model.prompts, plan, finished)
-        if plan.before:
-            suite, previous = (
-                _beside(suite, plan.before),
-                previous and _beside(previous, plan.before),
-            )
-        if previous and not is_improved(previous, suite):
-            suite, finished.score = previous, None
-        is_needed = previous or plan.aims is None or self._archive.discoveries(plan.aims)
-        written, changed = self._write(suite) if is_needed and suite.tests else (None, False)
+        changed = keeper.save()
+        written = keeper.path if suite.tests or changed else None
+        self._tell_of(keeper)
+        suite = _beside(suite, plan.before) if plan.before else suite
         campaign.verifiers.print_for(options.project / options.state_folder.name / "findings")
         findings, findings_file = self._findings(finished.findings, verification)
         observer.debug(
@@ -90,7 +81,7 @@ class ModuleRun:
             changed=changed,
             suite=suite if written else suite._replace(tests=0),
             coverage_before=before if options.existing else None,
-            score=finished.score,
+            score=None if had_tests else finished.score,
             stop_reason=reason,
             progress=supervisor.progress,
             timeline=supervisor.timeline,
@@ -103,10 +94,15 @@ class ModuleRun:
             findings=findings,
             findings_file=findings_file,
             changed_lines=plan.changed_lines,
+            upkeep=keeper.outcome,
+            gain=finished.score if had_tests and not keeper.replaced else None,
+            blocked=gaps.blocked(loaded.goals, suite.figures, plan.declined),
             details=details_of(loaded, *seen) if options.detailed else None,
         )
         if result.is_yielding and options.fresh:  # otherwise the store has them
             self._shared.unfinished[self._module] = [d.case for d in self._archive.discoveries()]
+        is_complete = not (result.blocked or gaps.goals_unclean(loaded.goals, suite.figures))
+        note_settled(options, campaign.target, result, is_complete)
         return result
 
     @property
@@ -114,9 +110,13 @@ class ModuleRun:
         seeder = self._campaign.seeder
         return seeder.summary() if seeder else {"requests": 0, "accepted": 0}
 
-    def _finish(self, verification: Verification, plan: Preparation, drafting: bool) -> Finished:
-        budget, began = self._budget, monotonic()
-        discoveries = self._archive.discoveries(plan.aims) if drafting else []
+    def _finish(self, verification: Verification, plan: Preparation, had_tests: bool) -> Finished:
+        budget, began, archive = self._budget, monotonic(), self._archive
+        goals, feed = self._campaign.loaded.goals, self._campaign.feed
+        is_better = archive.covered & plan.missed or archive.finished & plan.unclean
+        drafting = bool(not had_tests or is_better or (feed and feed.seeds))
+        discoveries = archive.discoveries(plan.aims) if drafting else []
+        mutated = plan.missed if had_tests else plan.aims
         tests, interrupted = len(discoveries), self._campaign.is_interrupted()
         if drafting and not interrupted:
             verification.use_spare_time(budget.spare(tests), tests)
@@ -127,7 +127,7 @@ class ModuleRun:
             budget.finish_seconds(tests, reserve, interrupted),
             0 if interrupted else budget.strengthening_seconds(reserve),
             self._options.mutation and "search" not in self._options.without,
-            None if plan.aims is None else gaps.lines_of(self._campaign.loaded.goals, plan.aims),
+            None if mutated is None else gaps.lines_of(goals, mutated),
             most_turns=self._options.max_executions and self._options.max_executions // RUNS_A_TURN,
             authored=[*self._shared.samples, *plan.starts],
             normal_use=not interrupted and {"search", "harvest"}.isdisjoint(self._options.without),
@@ -154,11 +154,61 @@ class ModuleRun:
         count = export(path, briefing, done, options.whole_tokens or options.context_tokens)
         self._observer.notice(f"Prompts about {self._module} in {shown(path)}: {count}.")
 
-    def _verify(self, verification: Verification, drafts: list[Draft]) -> Verified:
-        if self._options.explain and not self._campaign.is_interrupted():
+    def _reviewed(self, verification: Verification) -> Keeper:
+        file, source = self._destination().path, self._campaign.loaded.source
+        try:
+            keeper = Keeper(file, verification, source, self._show_verifying)
+            keeper.review(self._options.update)
+        except Unusable as error:
+            raise Unusable(
+                f"{shown(file)} stays as it is: {error}.\nMend it, or delete it to start over."
+            ) from None
+        return keeper
+
+    def _keep(
+        self, keeper: Keeper, verification: Verification, plan: Preparation, drafts: list[Draft]
+    ) -> tuple[Keeper, Verified]:
+        """Add the drafts to the file as it is by now: its owner may have edited it meanwhile."""
+        campaign = self._campaign
+        if plan.aims is not None and not (keeper.suite or self._archive.discoveries(plan.aims)):
+            drafts = []
+        if self._options.explain and not campaign.is_interrupted():
             drafts = self._explained(drafts, self._budget.left - verification.reserve(len(drafts)))
-        deadline = monotonic() + (0 if self._campaign.is_interrupted() else self._budget.left)
-        return verification.verify(drafts, deadline, self._show_verifying)
+        for _ in range(MAX_REREADS):
+            if keeper.is_stale or keeper.path != self._destination().path:
+                keeper = self._reviewed(verification)
+                where = campaign.target, campaign.loaded, self._shared
+                plan = prepare(*where, keeper, self._options, 0)
+            deadline = monotonic() + (0 if campaign.is_interrupted() else self._budget.left)
+            wanted = keeper.worth_adding(drafts, plan.missed, plan.unclean, plan.declined)
+            suite = keeper.add(wanted, campaign.loaded.goals, deadline)
+            suite = self._adopt(keeper, verification, plan, suite)
+            if not keeper.is_stale:
+                return keeper, suite
+        raise Unusable(f"{shown(keeper.path)} keeps changing, so it stays as it is.\nRun again.")
+
+    def _adopt(
+        self, keeper: Keeper, verification: Verification, plan: Preparation, suite: Verified
+    ) -> Verified:
+        self._budget.hold_for_replies(False)
+        goals = self._campaign.loaded.goals
+        unfinished = gaps.goals_missed(goals, suite.figures) | gaps.goals_unclean(
+            goals, suite.figures
+        )
+        wanted = gaps.places_of(goals, unfinished & (plan.missed | plan.unclean))
+        if self._read_replies() and wanted and not self._campaign.is_interrupted():
+            adoption = Adoption(
+                keeper, verification, self._show_verifying, self._options.mocks != "never"
+            )
+            replies = sorted(self._replies, key=lambda reply: not reply.has_support)
+            adoption.run(replies, wanted, gaps.places_of(goals, plan.declined), self._budget.left)
+        return keeper.suite or suite
+
+    def _read_replies(self) -> list[ReplyFile]:
+        texts = self._campaign.seeder.texts[self._texts_read :] if self._campaign.seeder else []
+        self._texts_read += len(texts)
+        self._replies += replies_in(texts, self._module)
+        return self._replies
 
     def _explained(self, drafts: list[Draft], seconds: float) -> list[Draft]:
         from ..llm_seed.explaining import explain
@@ -172,29 +222,26 @@ class ModuleRun:
             self._observer.notice(f"Some tests were not explained: {model.fault}.")
         return drafts
 
-    def _write(self, suite: Verified) -> tuple[Path, bool]:
-        # Chosen again, since someone may have edited the file during the search.
-        file, avoided = self._destination()
-        if avoided:
-            self._observer.notice(
-                f"{shown(avoided)} is someone else's or has been edited, so it stays as it is "
-                f"and the tests go to {shown(file)}."
+    def _tell_of(self, keeper: Keeper) -> None:
+        file, observer = shown(keeper.path), self._observer
+        if keeper.added and (avoided := self._destination().avoided):
+            observer.notice(f"{shown(avoided)} is someone else's, so the tests go to {file}.")
+        if keeper.accepted:
+            observer.notice(telling.accepted(keeper.accepted, file))
+        if keeper.unchecked:
+            names = ", ".join(keeper.unchecked)
+            observer.warning(f"In {file}, these tests of yours cannot run in the sandbox: {names}.")
+        if keeper.file.tests and not keeper.file.is_guarded:
+            is_edited = keeper.file.has_owners_tests
+            remedy = (
+                "Move your edits elsewhere and delete it"
+                if is_edited
+                else "Run again with --update"
             )
-        return file, output.write_test_file(file, suite.text)
-
-    def _warn_if_unguarded(self) -> None:
-        file, avoided = self._destination()
-        for path in filter(output.is_unguarded, filter(None, (avoided, file))):
-            if path == avoided or not self._options.update:
-                remedy = (
-                    "Move your edits elsewhere and delete it"
-                    if path == avoided
-                    else "Run again with --update"
-                )
-                self._observer.warning(
-                    f"{shown(path)} comes from an older covsearch and has no guard, so its tests "
-                    f"can change real files and reach real servers. {remedy} to get one."
-                )
+            observer.warning(
+                f"{file} comes from an older covsearch and has no guard, so its tests "
+                f"can change real files and reach real servers. {remedy} to get one."
+            )
 
     def _destination(self) -> output.Destination:
         folder, project = self._options.output_folder, self._options.project
@@ -222,6 +269,10 @@ class ModuleRun:
         # A test's own time leaves out the putting back of shared state, which can take far longer.
         mean = searched * self._options.jobs / max(executions, FEWEST_TIMED)
         self._budget.note_pace(max(self._archive.seconds, tests * mean))
+        is_short = self._archive.clean_coverage < NEARLY_DONE
+        self._budget.hold_for_replies(
+            is_short and any(each.has_support for each in self._read_replies())
+        )
         is_waiting = campaign.seeder is not None and campaign.seeder.has_turns
         idle = searched - campaign.supervisor.last_gain, self._archive.clean_coverage
         self._budget.note_idle(*((0.0, 0.0) if is_waiting else idle))

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
+from ..campaign.options import RunOptions
 from ..campaign.pool import Loaded
+from ..instrument.goals import LINE
 from ..subject.locate import Target
 from ..testcase.nodes import Node
 from ..testcase.read.parser import parse_tests
-from ..verify.verification import Verified
+from ..upkeep.keeper import Keeper
 from . import gaps
 from .gaps import Figures
 from .shared import Shared
@@ -21,35 +23,43 @@ class Preparation:
     starts: list[Node]
     before: Figures | None  # of the existing tests
     changed_lines: frozenset[int] | None
+    # What a new test must do to join a file that has tests already.
+    missed: frozenset[int]  # reach one of these
+    unclean: frozenset[int]  # or be clean, and reach one of these
+    declined: frozenset[int]  # and reach none of these
 
 
 def prepare(
     target: Target,
     loaded: Loaded,
     shared: Shared,
-    previous: Verified | None,
-    old_text: str | None,
+    keeper: Keeper,
+    options: RunOptions,
     seconds: float,
 ) -> Preparation:
-    """`old_text` is a file to start from, and `previous` its run, if it is to be kept."""
-    goals, aims, starts = loaded.goals, None, shared.unfinished.pop(target.module, [])
+    goals, starts = loaded.goals, shared.unfinished.pop(target.module, [])
     before = shared.existing.figures_for(loaded) if shared.existing else None
-    if old_text:
-        starts += parse_tests(old_text, target.module, loaded.names).cases
-    changed = None
-    if shared.changes is not None:
-        everything = frozenset(range(1, loaded.source.count("\n") + 2))
-        changed = shared.changes.get(os.path.realpath(loaded.path))
-        changed = everything if changed is None else changed
-    if before or changed is not None or (previous and target.only):
-        prefix = f"{target.only}." if target.only else ""
-        aims = {n for n, goal in enumerate(goals.items) if f"{goal.scope}.".startswith(prefix)}
-        if changed is not None:
-            aims &= gaps.goals_on(goals, changed)
-        if previous:  # a new file must do what the old one did as well
-            aims |= gaps.goals_reached(goals, previous.figures)
-        if before:
-            aims &= gaps.goals_missed(goals, before)
-    if shared.existing and aims != set():
+    changed = None if shared.changes is None else shared.changes[os.path.realpath(loaded.path)]
+    prefix = f"{target.only}." if target.only else ""
+    scope = {n for n, goal in enumerate(goals.items) if f"{goal.scope}.".startswith(prefix)}
+    if changed is not None:
+        scope &= gaps.goals_on(goals, changed)
+    if before:
+        scope &= gaps.goals_missed(goals, before)
+    aims = scope if before or changed is not None else None
+    missed, unclean, declined = scope, set(), keeper.declined(goals)
+    if keeper.suite:
+        missed = scope & gaps.goals_missed(goals, keeper.suite.figures)
+        declined &= gaps.goals_missed(goals, keeper.suite.figures)
+        missed -= declined
+        unclean = scope & gaps.goals_unclean(goals, keeper.suite.figures)
+        # A model or a seed may have a test to offer for what is covered already.
+        if not (options.model.enabled or options.model.prompts or options.seeds):
+            lines = {goals.items[goal].line for goal in missed if goals.items[goal].kind == LINE}
+            aims = missed | unclean | (scope & gaps.goals_on(goals, lines)) - declined
+    if aims != set() and keeper.first_text and not options.fresh:
+        starts += parse_tests(keeper.first_text, target.module, loaded.names).cases
+    if aims != set() and shared.existing:
         starts += shared.existing.cases_for(target.module, loaded, seconds)
-    return Preparation(None if aims is None else frozenset(aims), starts, before, changed)
+    wanted = map(frozenset, (missed, unclean, declined))
+    return Preparation(None if aims is None else frozenset(aims), starts, before, changed, *wanted)

@@ -13,8 +13,11 @@ from ..model.summary import ModelSummary
 from ..search.link import BUDGET_SPENT, FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Progress
 from ..suite.score import Score
 from ..testcase.write.guard import has_guard
+from ..upkeep.changes import Change
+from ..upkeep.keeper import Upkeep
 from ..verify.verification import Verified
 from .details import Details
+from .untested import Untested
 
 REPORT_VERSION = 1  # rises when a field is removed or changes its meaning
 DIGITS = 3
@@ -53,11 +56,24 @@ class ModuleResult:
     findings_file: Path | None
     changed_lines: frozenset[int] | None  # with --diff
     details: Details | None
+    upkeep: Upkeep = field(default_factory=Upkeep)
+    gain: Score | None = None  # on the lines that an older file did not reach
+    blocked: dict[str, int] = field(default_factory=dict)  # uncovered goals, by function
 
     def follow(self, earlier: ModuleResult) -> None:
         """Take in the same module's first turn."""
         if not self.changed:
             self.changed, self.suite, self.score = earlier.changed, earlier.suite, earlier.score
+        elif earlier.score and self.gain and earlier.score.checked == earlier.score.mutants:
+            killed = min(earlier.score.killed + self.gain.killed, earlier.score.checked)
+            self.score = earlier.score._replace(killed=killed)
+        first, second = earlier.upkeep, self.upkeep
+        added = [test for test in (*first.added, *second.added) if test not in second.replaced]
+        replaced = [test for test in (*first.replaced, *second.replaced) if test not in first.added]
+        self.upkeep = first._replace(added=added, replaced=replaced)
+        known = {finding.line for finding in self.findings}
+        self.findings += [finding for finding in earlier.findings if finding.line not in known]
+        self.findings_file = self.findings_file or earlier.findings_file
         done, offset = earlier.progress, earlier.search_seconds
         later = [m._replace(seconds=m.seconds + offset) for m in self.timeline]
         reached = max((moment.coverage for moment in earlier.timeline), default=0)
@@ -115,6 +131,10 @@ class RunResult:
     interrupted: bool = False
     seconds: float = 0.0
     unreached: list[str] = field(default_factory=list)  # modules that the budget had no time for
+    untested: list[Untested] = field(default_factory=list)  # every module that got no result
+    budget_for_all: int = 0  # seconds that would give each module a turn
+    mocks: str = "any"
+    has_model: bool = False
 
     @property
     def llm(self) -> ModelSummary:
@@ -124,7 +144,9 @@ class RunResult:
     @property
     def diff_coverage(self) -> float | None:
         """With --diff: the share of changed statements that are covered."""
-        changed = missed = 0
+        if any(each.changed is None for each in self.untested):
+            return None
+        changed = missed = sum(each.changed or 0 for each in self.untested)
         for module in self.modules:
             if module.changed_lines is None:
                 return None
@@ -139,6 +161,27 @@ class RunResult:
             return 100.0 if self.modules else 0.0
         return sum(module.coverage * module.goals for module in self.modules) / total
 
+    @property
+    def total_coverage(self) -> float:
+        """As `coverage`, with the modules that got no suite counted as uncovered."""
+        tested = sum(module.goals for module in self.modules)
+        untested = sum(each.goals for each in self.untested)
+        return self.coverage * tested / (tested + untested) if untested else self.coverage
+
+    @property
+    def clean_coverage(self) -> float:
+        """Of the same whole as `total_coverage`."""
+        total = sum(m.goals for m in self.modules) + sum(each.goals for each in self.untested)
+        clean = sum((module.clean_coverage or 0) * module.goals for module in self.modules)
+        return clean / total if total else self.coverage
+
+    @property
+    def basis(self) -> str:
+        """What `total_coverage` is a percentage of."""
+        count, missing = len(self.modules) + len(self.untested), len(self.untested)
+        whole = f"the lines and branches of {count} module{'s' * (count != 1)}"
+        return whole + f", {missing} of them with no suite" * bool(missing)
+
 
 def report_data(result: RunResult) -> dict[str, object]:
     modules = result.modules
@@ -146,6 +189,7 @@ def report_data(result: RunResult) -> dict[str, object]:
         "version": REPORT_VERSION,
         "seed": result.seed,
         "coverage": round(result.coverage, DIGITS),
+        "total_coverage": round(result.total_coverage, DIGITS),
         "diff_coverage": result.diff_coverage and round(result.diff_coverage, DIGITS),
         "executions": sum(module.progress.executions for module in modules),
         "startup_seconds": round(sum(module.startup_seconds for module in modules), DIGITS),
@@ -169,6 +213,12 @@ def _module_data(result: ModuleResult) -> dict[str, object]:
         "file": result.file and str(result.file),
         "changed": result.changed,
         "tests": suite.tests,
+        "added": list(result.upkeep.added),
+        "replaced": list(result.upkeep.replaced),
+        "behaviour_changes": [
+            *(_change_data(c, "updated" if c.edits else "removed") for c in result.upkeep.accepted),
+            *(_change_data(change, "failing") for change in result.upkeep.changes),
+        ],
         "coverage_before": result.coverage_before and round(result.coverage_before, DIGITS),
         "mutation": result.score and _score_data(result.score),
         "coverage": round(result.coverage, DIGITS),
@@ -207,6 +257,11 @@ def _module_data(result: ModuleResult) -> dict[str, object]:
             for moment in result.timeline
         ],
     }
+
+
+def _change_data(change: Change, state: str) -> dict[str, object]:
+    fields = ("test", "cause", "subject", "call", "before", "now", "is_owners")
+    return {**{name: getattr(change, name) for name in fields}, "state": state}
 
 
 def _score_data(score: Score) -> dict[str, object]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from math import ceil
 from threading import Event
 from time import monotonic, sleep
 from typing import NamedTuple
@@ -18,16 +20,23 @@ from ..common.events import RUNNING, Observer, Status
 from ..common.output import test_file_stem, why_unwritable
 from ..sandbox.process import POLL_SECONDS
 from ..subject.locate import Target, parse_target
+from ..upkeep import telling
+from ..verify.fitting import why_uncollected
 from .choosing import changed_lines, chosen
+from .module_run import shown
+from .orphans import orphans
 from .report import Failed, ModuleResult, RunObserver, RunResult
 from .runners import LocalRunners, Pending, Runners
+from .settled import settled_among
 from .shared import Shared
 from .turn import Job
+from .untested import untested
 
 LAST_CALL_SECONDS = 3.0  # no module is begun with less left than this
 FIRST_TURN_SHARE = 0.7  # of an equal share, where that is more than FIRST_TURN_SECONDS
 FIRST_TURN_SECONDS = 20.0
 SECOND_TURN_SECONDS = 10.0  # the least that pays for starting a module again
+ROUND_SECONDS = 60  # a budget that is advised is a multiple of this
 TOGETHER_SHARE, TOGETHER_SECONDS = 0.07, 90.0  # for the last run, of all the files at once
 
 
@@ -88,6 +97,8 @@ class _Run:
         self._results: dict[tuple[str, str | None], tuple[Target, ModuleResult]] = {}
         self._failures: list[Failed] = []
         self._unreached: list[str] = []
+        self._untested: list[Target] = []
+        self._members: list[Target] = []  # of the packages and folders that were named
         self._first_turn = float("inf")
         self._has_begun = False
 
@@ -105,9 +116,14 @@ class _Run:
             raise UsageError(
                 f"Cannot write to {options.output}: {reason}.\nGive --output a writable folder."
             )
+        if reason := why_uncollected(options.project, options.tests_home):
+            self._relay.notice(
+                f"A plain `pytest` will not run the tests in {options.output}: {reason}."
+            )
         with suppress(Interrupted):
             if self._queue:
                 self._learn()
+                self._survey([turn.target for turn in self._queue])
                 with closing(self._runners()) as runners:
                     self._work(runners)
                     self._queue.extend(self._second_turns(runners.count))
@@ -117,6 +133,8 @@ class _Run:
 
             where = options, self._python, self._shared, self._relay
             check_together(list(self._results.values()), *where, self._deadline)
+        for failure in orphans(self._members, options, self._relay):
+            self._fail(failure)
         return self._result()
 
     def _enqueue(self, targets: list[Target], is_named: bool) -> None:
@@ -125,6 +143,7 @@ class _Run:
         def has_suite(target: Target) -> bool:
             return (options.output_folder / f"{test_file_stem(target.label)}.py").exists()
 
+        self._members += targets * (not is_named)
         # What an earlier run did not reach comes first.
         for target in sorted(chosen(targets, options, self._shared.changes), key=has_suite):
             key = (target.label, target.only)
@@ -132,14 +151,32 @@ class _Run:
                 self._seen.add(key)
                 self._queue.append(_Turn(target, is_named))
 
+    def _tick(self) -> None:
+        if self._interrupt.is_set():
+            raise Interrupted
+        self._observer.status(Status("existing tests", RUNNING, self._deadline - monotonic()))
+
+    def _survey(self, targets: Sequence[Target]) -> None:
+        """Pass over those that need no turn, and say so if the rest may not all get one."""
+        if len(targets) < 2:
+            return
+        settled = settled_among(targets, self._options, self._python, self._tick)
+        for turn in [turn for turn in self._queue if turn.target.label in settled]:
+            self._queue.remove(turn)
+            self._note(turn, settled[turn.target.label])
+        if len(self._queue) * LEAST_SHARE > self._options.jobs * self._left:
+            needed = self._budget_for(len(self._queue))
+            self._relay.notice(
+                f"{self._options.budget:g} s may not reach all {len(self._queue)} modules. "
+                f"--budget {needed} would; so would further runs, which begin with the rest."
+            )
+
+    def _budget_for(self, modules: int) -> int:
+        seconds = modules * LEAST_SHARE / self._options.jobs / (1 - TOGETHER_SHARE)
+        return ROUND_SECONDS * ceil(seconds / ROUND_SECONDS)
+
     def _learn(self) -> None:
         options = self._options
-
-        def tick() -> None:
-            if self._interrupt.is_set():
-                raise Interrupted
-            self._observer.status(Status("existing tests", RUNNING, self._deadline - monotonic()))
-
         if options.samples:
             from .samples import read_samples
 
@@ -149,7 +186,8 @@ class _Run:
             from .existing import run_existing
 
             targets = [turn.target for turn in self._queue]
-            self._shared.existing = run_existing(options, self._python, targets, self._relay, tick)
+            where = options, self._python, targets, self._relay
+            self._shared.existing = run_existing(*where, self._tick)
 
     def _runners(self) -> Runners:
         if self._options.scheduler is None:
@@ -192,6 +230,7 @@ class _Run:
         if self._has_begun and left < LAST_CALL_SECONDS:
             if not turn.is_second:
                 self._unreached.append(turn.target.module)
+                self._untested.append(turn.target)
                 reason = f"The budget was spent before {turn.target.module}.\nRaise --budget."
                 self._failures.append(Failed(turn.target.module, reason, MISSED * turn.is_named))
             return None
@@ -215,19 +254,31 @@ class _Run:
             self._seen.discard(key)  # its `__init__` has the same name
             self._has_begun = bool(self._results)
             self._enqueue(outcome, is_named=False)
+            self._survey([turn.target for turn in self._queue if turn.target in outcome])
         elif not isinstance(outcome, Failed):
             if turn.is_second:
                 outcome.follow(self._results[key][1])
             self._results[key] = turn.target, outcome
             self._observer.finished(outcome, is_alone=len(self._seen) == 1)
+            if outcome.file and outcome.upkeep.changes:
+                reason = telling.failing(outcome.upkeep.changes, shown(outcome.file))
+                self._fail(Failed(outcome.module, reason, MISSED))
         elif not turn.is_second:
             counts = turn.is_named or outcome.is_always_fatal
-            self._failures.append(outcome._replace(status=outcome.status * counts))
-            self._observer.failed(outcome.module, outcome.reason)
+            self._untested.append(turn.target)
+            self._fail(outcome._replace(status=outcome.status * counts))
+
+    def _fail(self, failure: Failed) -> None:
+        self._failures.append(failure)
+        self._observer.failed(failure.module, failure.reason)
 
     def _second_turns(self, runners: int) -> list[_Turn]:
         """As many as there is time for, of those with most left to cover."""
-        yielding = [(t, result) for t, result in self._results.values() if result.is_yielding]
+        yielding = [
+            (t, result)
+            for t, result in self._results.values()
+            if result.is_yielding and not result.upkeep.changes
+        ]
         yielding.sort(key=lambda each: -each[1].goals * (100 - each[1].coverage))
         room = runners * int(max(self._left, 0) / SECOND_TURN_SECONDS)
         return [_Turn(target, False, is_second=True) for target, _ in yielding[:room]]
@@ -241,4 +292,11 @@ class _Run:
             self._interrupt.is_set(),
             monotonic() - self._began,
             self._unreached,
+            [untested(target, self._shared.changes) for target in self._untested],
+            max(
+                self._budget_for(len(self._seen)),
+                ROUND_SECONDS * ceil(2 * self._options.budget / ROUND_SECONDS),
+            ),
+            self._options.mocks,
+            self._options.model.enabled,
         )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Shared:
     existing: Existing | None = None
     samples: list[Node] = field(default_factory=list)
-    changes: dict[str, frozenset[int] | None] | None = None  # with --diff; None for a new file
+    changes: dict[str, frozenset[int]] | None = None  # lines by real path, with --diff
     files: dict[Path, str] = field(default_factory=dict)  # the module that has taken each
     refusals: set[str] = field(default_factory=set)  # at import, that the user has been told of
     exported: set[str] = field(default_factory=set)  # modules whose prompts have been written

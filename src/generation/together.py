@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from time import monotonic
 
 from ..campaign.options import RunOptions
@@ -11,8 +10,9 @@ from ..common import output
 from ..common.errors import UsageError
 from ..common.events import Observer
 from ..subject.locate import Target
-from ..testcase.write.formatting import Formatter
-from ..testcase.write.removal import without_functions
+from ..upkeep.editing import without
+from ..upkeep.keeper import encoded
+from ..upkeep.suite_file import SuiteFile
 from . import gaps
 from .existing import PytestRun, run_pytest
 from .report import ModuleResult
@@ -31,7 +31,13 @@ def check_together(
     deadline: float,
 ) -> None:
     """Changes the files and their results in place."""
-    written = {str(result.file): (target, result) for target, result in results if result.file}
+    written = {
+        str(result.file): (target, result)
+        for target, result in results
+        if result.file and not result.upkeep.changes
+    }
+    if not any(result.changed for _, result in written.values()):
+        return
     targets = [target for target, _ in written.values()]
 
     def run(paths: Collection[str], measured: Sequence[Target], seconds: float) -> PytestRun:
@@ -44,12 +50,12 @@ def check_together(
             if ran.failed and not ran.outcomes.get("passed"):  # so no file upsets another
                 observer.warning("The files could not be run together: no test got through.")
                 break
-            for path, tests in ran.failed.items():
-                if path in written and _remove(written[path][1], tests, options.project, observer):
-                    altered.add(path)
+            failed = {path: tests for path, tests in ran.failed.items() if path in written}
+            cut = {path for path in failed if _remove(written[path][1], failed[path], observer)}
+            altered |= cut
             if ran.outcomes.get("not run"):
                 observer.warning("The budget ended before all the files had been run together.")
-            if not ran.failed or monotonic() > deadline:
+            if not cut or monotonic() > deadline:
                 break
         for path in altered:
             target, result = written[path]
@@ -58,18 +64,22 @@ def check_together(
         observer.warning(f"The files could not be run together: {str(error).splitlines()[0]}")
 
 
-def _remove(result: ModuleResult, tests: list[str], project: Path, observer: Observer) -> bool:
+def _remove(result: ModuleResult, tests: list[str], observer: Observer) -> bool:
+    """Only tests of this run. Their entries stay in the record, so they do not come back."""
     assert result.file is not None
-    names = {test.partition("[")[0] for test in tests}
-    if "" in names or not output.is_ours(result.file):
+    new = set(result.upkeep.added).intersection(tests)
+    if set(tests) - new:
         observer.warning(f"{result.file.name} passes alone, but not beside the other files.")
+    content = result.file.read_bytes()
+    file = SuiteFile(result.suite.text)
+    if not new or encoded(file.text, content) != content:  # someone has edited it
         return False
-    formatter = Formatter(project, result.file, observer.debug)  # its own run has warned
-    text = without_functions(result.suite.text, names, formatter)
-    output.write_test_file(result.file, text)
-    dropped = result.suite.dropped_tests + len(names)
-    result.suite, result.changed = result.suite._replace(text=text, dropped_tests=dropped), True
-    observer.debug(f"dropped from {result.file.name}, beside the other files: {', '.join(names)}")
+    text = without(file, new)
+    output.write_atomically(result.file, encoded(text, content))
+    dropped = result.suite.dropped_tests + len(new)
+    result.suite = result.suite._replace(text=text, dropped_tests=dropped)
+    result.upkeep = result.upkeep._replace(added=[t for t in result.upkeep.added if t not in new])
+    observer.debug(f"dropped from {result.file.name}, beside the other files: {', '.join(new)}")
     return True
 
 

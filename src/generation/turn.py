@@ -14,10 +14,10 @@ from ..campaign.pool import Loaded
 from ..common.errors import MISSED, UNLOADABLE, EngineError, failure_text
 from ..common.events import Observer
 from ..subject.locate import LoadError, Target
+from ..upkeep.keeper import Unusable
 from ..verify.verification import VerificationError
 from .choosing import in_shard
 from .module_run import ModuleRun
-from .previous import BehaviourChanged
 from .report import Failed, ModuleResult
 from .shared import Shared
 
@@ -49,8 +49,8 @@ def take_turn(
         return package.members
     except LoadError as error:
         return Failed(target.module, str(error), UNLOADABLE)
-    except BehaviourChanged as change:
-        return Failed(target.module, str(change), MISSED, is_always_fatal=True)
+    except Unusable as error:
+        return Failed(target.module, str(error), MISSED, is_always_fatal=True)
     except (EngineError, VerificationError) as error:
         observer.debug(str(error))
         return Failed(target.module, failure_text(f"No suite for {target.module}", error), MISSED)

@@ -28,6 +28,7 @@ class Replay:
             for entry in recorded.read(path)
             if entry["module"] == module
         ]
+        self.texts = [reply.text for reply in self._waiting if not reply.continues]
         self._recorded = len(self._waiting)
         self._ready: list[Reply] = []
         self.notices = [] if self._waiting else [f"{path} holds no replies about {module}."]

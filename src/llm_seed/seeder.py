@@ -73,10 +73,12 @@ class Seeder:
         self._disagreements = Disagreements(module)
         self._notices: list[str] = []
         self._closed = False
+        self.texts: list[str] = []  # of every reply, whatever the search made of it
         self._source: ReplySource
         self._model: Model | None = None
         if options.replay is not None:
-            self._source = Replay(options.replay, module)
+            replay = self._source = Replay(options.replay, module)
+            self.texts += replay.texts
         else:
             model = self._model = Model(options, deadline)
             prompts = Prompts(module, self._outline, self._goals)
@@ -139,6 +141,7 @@ class Seeder:
         self._counts.update(replies=1, seeds=len(cases), cached=int(reply.cached))
         reply.ticket = self._counts["replies"]
         reply.cases = len(cases)
+        self.texts += [] if self.synchronous else [reply.text]
         if cases:
             self._out[reply.ticket] = reply
             self._last_heard = time.monotonic()

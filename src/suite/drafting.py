@@ -206,7 +206,7 @@ class Drafter:
             checks = said_once([observation.check for observation in test.checks])
             case = settling.without_idle_names(test.draft.case, test.named, checks)
             draft = test.draft._replace(case=case, checks=checks, fallback=_fallback(test))
-            draft = draft._replace(kills=_kills(test, checks))
+            draft = draft._replace(kills=_kills(test, checks), reached=test.mask)
             shared = Counter(said for other in siblings for said in inputs[other])
             own = [said for said in inputs[test] if shared[said] < len(siblings)]
             own.sort(key=shared.__getitem__)

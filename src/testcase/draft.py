@@ -50,6 +50,7 @@ class Draft(NamedTuple):
     is_bug: bool = False  # the test fails on `raises`, and passes however else the step ends
     is_clean: bool = True  # it checks a value, and uses the code as its users would
     family: str = ""  # the name that its author gave it; a table holds only one
+    reached: int = 0  # the mask of its goals
     # How many mutants each check is credited with. Its message stands for the way that it ends.
     kills: tuple[tuple[Node, int], ...] = ()
 

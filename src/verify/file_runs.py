@@ -18,7 +18,7 @@ from ..sandbox.confinement import Confinement
 from ..subject.locate import Target, find_module, make_importable
 from .borrowed_tools import borrow
 from .capture import Capture
-from .harness import Call, Harness
+from .harness import Call, Harness, name_of
 from .measure import figures_of
 from .messages import Measured, RanFiles, RunFiles
 
@@ -42,7 +42,7 @@ def run_files(supervisor: Channel, confinement: Confinement, scratch: str, order
     harness = _Files(supervisor, confinement, scratch, order.ends_at - time())
     ignored = [f"--ignore={path}" for path in order.ignored]
     if places:
-        harness.capture = capture
+        harness.capture = capture if order.captures else None
         meter.start()
     arguments = ["--continue-on-collection-errors", *ignored, *order.paths]
     status = harness.run(arguments, targets[0].preamble)
@@ -92,7 +92,7 @@ class _Files(Harness):
 
     def reported(self, item: pytest.Item, call: Call, report: pytest.TestReport) -> None:
         if report.failed:
-            self._fail(item, item.name)
+            self._fail(item, name_of(item))
         elif report.when == "call" and self.outcomes.get(item.nodeid) != "failed":
             self.outcomes[item.nodeid] = report.outcome
 

@@ -20,6 +20,7 @@ from ..subject.shelter import sheltered
 from .messages import (
     MAX_REASON_CHARACTERS,
     RESULTS,
+    SKIPPED,
     Broken,
     Failure,
     Running,
@@ -139,16 +140,18 @@ class StrictHarness(Harness):
     def reported(self, item: pytest.Item, call: Call, report: pytest.TestReport) -> None:
         for refusal in self.confinement.take_refusals()[:1]:
             self.fail("refusal" if call.when == "call" else call.when, refusal.detail)
-        if call.excinfo is not None:
+        if report.skipped:
+            self.fail(SKIPPED, report.outcome)
+        elif call.excinfo is not None:
             self.explain(call.when, call.excinfo.value)
         elif not report.passed:
             self.fail(call.when, report.outcome)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, None]:
-        self.begin(item.name)
+        self.begin(name_of(item))
         yield
-        self.channel.send(Tested(item.name, self.failures))
+        self.channel.send(Tested(name_of(item), self.failures))
 
 
 def relay(
@@ -173,6 +176,12 @@ def relay(
             case last:
                 fork.end()
                 return last
+
+
+def name_of(item: pytest.Item) -> str:
+    """With its classes, since two of them may have a method of one name."""
+    classes = [each.name for each in item.listchain() if isinstance(each, pytest.Class)]
+    return "::".join([*classes, item.name])
 
 
 def without_project(folder: str) -> list[str]:

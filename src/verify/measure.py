@@ -20,6 +20,8 @@ CORE_OPTION_SINCE = (7, 9)
 class _Details(TypedDict, total=False):
     by_rung: dict[str, float]
     clean: float  # the percentage by the clean tests alone
+    not_clean: tuple[list[int], list[list[int]]]  # the lines and branches that those miss
+    needed: dict[str, list[list[int]]]  # those of them that each unclean test reaches, if any
     tests_by_line: dict[str, tuple[int, str]]  # the first to run it, and its rung
 
 
@@ -41,7 +43,6 @@ class Meter:
 
         self._path = path
         self._context = ""
-        self._is_by_test = False
         self._coverage = coverage.Coverage(
             data_file=None, branch=True, config_file=False, include=[re.sub(r"[\[\]*]", "?", path)]
         )
@@ -55,7 +56,6 @@ class Meter:
         """What runs from now on is a test of this rung."""
         if (context := f"{rung}{'' if is_clean else '!'} {test}") != self._context:
             self._context = context
-            self._is_by_test |= bool(test)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 self._coverage.switch_context(context)
@@ -82,7 +82,7 @@ class Meter:
         finally:
             sys.settrace(None)
 
-    def figures(self) -> Figures:
+    def figures(self, by_test: bool) -> Figures:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self._coverage.stop()
@@ -90,7 +90,7 @@ class Meter:
             # The public reports would read and parse the source again for each rung.
             whole = self._coverage._analyze(self._path)
             figures, by_rung = figures_of(whole, data), {}
-            if self._is_by_test:
+            if by_test:
                 found = data.contexts_by_lineno(whole.filename).items()
                 firsts = {line: min(each).partition(" ") for line, each in found if "" not in each}
                 figures["tests_by_line"] = {
@@ -103,8 +103,28 @@ class Meter:
                     percent = self._coverage._analyze(self._path).numbers.pc_covered
                 by_rung[str(rung)] = percent
             data.set_query_contexts(["^$", r"^\d "])
-            clean = self._coverage._analyze(self._path).numbers.pc_covered
-        return {**figures, "by_rung": by_rung, "clean": clean}
+            clean = figures_of(self._coverage._analyze(self._path), data)
+            figures["not_clean"] = clean["missing_lines"], clean["missing_branches"]
+            figures["needed"] = dict(self._needed(whole, data, missing(clean) - missing(figures)))
+        return {**figures, "by_rung": by_rung, "clean": clean["percent"]}
+
+    def _needed(
+        self, whole: Analysis, data: CoverageData, left: set[object]
+    ) -> Iterator[tuple[str, list[list[int]]]]:
+        reporter = self._coverage._get_file_reporter(self._path)
+        for context in data.measured_contexts() if left else ():
+            kind, _, test = context.partition(" ")
+            if kind.endswith("!") and test:
+                data.set_query_context(context)
+                lines = reporter.translate_lines(data.lines(whole.filename) or [])
+                arcs = reporter.translate_arcs(data.arcs(whole.filename) or [])
+                reached = [[line] for line in lines if line in left]
+                if reached := reached + [list(arc) for arc in arcs if arc in left]:
+                    yield test, reached
+
+
+def missing(figures: Figures) -> set[object]:
+    return {*figures["missing_lines"], *map(tuple, figures["missing_branches"])}
 
 
 def figures_of(analysis: Analysis, data: CoverageData) -> Figures:
@@ -130,6 +150,7 @@ def unreached(figures: Figures) -> Figures:
         "percent": percent,
         "by_rung": dict.fromkeys(map(str, RUNGS), percent),
         "clean": percent,
+        "not_clean": (figures["statements"], figures["missing_branches"]),
         "covered_lines": 0,
         "covered_branches": 0,
         "missing_lines": figures["statements"],

@@ -9,13 +9,20 @@ from ..subject.locate import Target
 from ..testcase.nodes import Node
 from .measure import Figures
 
+SKIPPED = "skipped"
+
 
 class Failure(NamedTuple):
-    stage: str  # check, match, call, setup, teardown, refusal or process
+    stage: str  # check, match, call, setup, teardown, refusal, process, import or SKIPPED
     line: int | None
     reason: str
     actual: str | int | float | None = None  # what a check found, if that is a number or a text
     in_the_way: Sequence[str] = ()  # the project's fixtures, if they kept `tmp_path` from starting
+    # The rest is for a file that was written earlier.
+    at: int | None = None  # its last line in the traceback
+    is_deeper: bool = False  # whether the error came from the project's code
+    shown: str = ""  # what a check found, what was returned, or the exception's message
+    spelled: str = ""  # source that the file could have for that value, or the exception's class
 
 
 class Running(NamedTuple):
@@ -35,6 +42,7 @@ class Broken(NamedTuple):
 
 class Finished(NamedTuple):
     figures: Figures | None = None
+    unloaded: Sequence[Failure] = ()  # of the file's own statements; `shown` is an import's name
 
 
 class Variant(NamedTuple):
@@ -66,6 +74,9 @@ class Job(NamedTuple):
     dry: bool = False  # only import the text
     by_test: bool = False
     unclean: Sequence[str] = ()  # tests
+    others: Sequence[str] = ()  # functions and classes that only the measured run runs
+    is_kept: bool = False  # from an earlier run, so any statement of it may fail
+    ends_at: float | None = None  # by the wall clock; later tests are passed over
 
 
 class RunFiles(NamedTuple):
@@ -75,6 +86,7 @@ class RunFiles(NamedTuple):
     ignored: Sequence[str]
     ends_at: float  # by the wall clock, which processes share
     lendable: dict[str, str]
+    captures: bool = True  # the arguments of calls to what is measured
 
 
 class Measured(NamedTuple):
@@ -92,6 +104,11 @@ class RanFiles(NamedTuple):
 
 RESULTS = Tested | Broken | Finished
 MAX_REASON_CHARACTERS = 300
+
+
+def owner_of(test: str) -> str:
+    """The file's function or class that it belongs to."""
+    return test.partition("[")[0].partition("::")[0]
 
 
 def last_error(output: str) -> str:

@@ -16,7 +16,7 @@ from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from os import _exit
 from pathlib import Path
-from time import process_time
+from time import process_time, time
 from traceback import format_exc, walk_tb
 from types import ModuleType
 
@@ -29,13 +29,14 @@ from ..subject.locate import make_importable
 from ..subject.replacing import replace
 from .borrowed_tools import borrow
 from .clock import move_clock
-from .harness import StrictHarness, describe, relay, without_project
+from .harness import Call, StrictHarness, describe, name_of, relay, without_project
 from .measure import Meter
-from .messages import Finished, Job, Ready, Start
+from .messages import MAX_REASON_CHARACTERS, Failure, Finished, Job, Ready, Start, owner_of
+from .softening import CHECK_FAILED, MAX_SPELLED_CHARACTERS, NOTE, UNLOADED, shown, soften, spelled
 
 TEST_SECONDS = 2.5  # ten times what the search allows, for coverage.py and a busy machine
 OUTSIDE_TEST_SECONDS = 30.0  # imports, session fixtures and the coverage analysis
-_SOFT_FAILURE = "_covsearch_check_failed"
+_PLAIN = (str, int, float)
 
 
 def run_texts(supervisor: Channel, confinement: Confinement, scratch: str, order: Start) -> None:
@@ -94,6 +95,9 @@ class _Texts(StrictHarness):
         self._done: set[str] = set()  # the job's tests that earlier forks began
         self._placed = False
         self._started: list[str] = []  # this test's fixtures, other than pytest's own
+        self._noted: list[object] = []  # what the latest check looked at, if any has
+        self._unloaded: list[Failure] = []
+        self._namespace: dict[str, object] = {}
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[object]) -> None:
@@ -127,14 +131,20 @@ class _Texts(StrictHarness):
         job = self._job = self._serve()
         with open(self._copy, "w", encoding="utf-8") as copy:
             copy.write(job.text)
-        tree = _soften(ast.parse(job.text, self._copy), set(job.check_lines))
+        tree = soften(ast.parse(job.text, self._copy), set(job.check_lines), job.is_kept)
         module = ModuleType(Path(self._copy).stem)
-        vars(module).update({"__file__": self._order.file, _SOFT_FAILURE: self._check_failed})
+        self._namespace = vars(module)
+        self._namespace.update({"__file__": self._order.file, NOTE: self._note})
+        self._namespace.update({CHECK_FAILED: self._check_failed, UNLOADED: self._statement_failed})
         sys.modules[module.__name__] = module
         code = compile(tree, self._copy, "exec", dont_inherit=True)
         with self.watching():
             exec(code, vars(module))
         return module
+
+    def reported(self, item: pytest.Item, call: Call, report: pytest.TestReport) -> None:
+        super().reported(item, call, report)
+        self._noted = []  # or it would outlive the guard
 
     def watching(self) -> AbstractContextManager[object]:
         return self._meter.measuring() if self._meter else nullcontext()
@@ -164,16 +174,31 @@ class _Texts(StrictHarness):
             items.reverse()
         elif variant.order == "shuffled":
             random.Random(variant.hash_seed).shuffle(items)
-        items[:] = [item for item in items if item.name not in self._done and not self._job.dry]
+        others = () if variant.measure else self._job.others
+        items[:] = [
+            item
+            for item in items
+            if name_of(item) not in self._done and owner_of(name_of(item)) not in others
+            if not self._job.dry
+        ]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
+        if not (self._job and self._job.ends_at):
+            return None
+        for item in session.items:
+            if time() < self._job.ends_at:
+                item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+        return True
 
     def begin(self, name: str) -> None:
         super().begin(name)
-        self._started = []
+        self._started, self._noted = [], []
         if self._meter and self._job:
-            job, function = self._job, name.partition("[")[0]
+            job, function = self._job, owner_of(name)
             rung = job.rungs.get(name) or job.rungs.get(function, 1)
             is_clean = name not in job.unclean and function not in job.unclean
-            self._meter.enter(rung, name if job.by_test else "", is_clean)
+            self._meter.enter(rung, name if job.by_test or not is_clean else "", is_clean)
 
     def explain(self, stage: str, error: BaseException) -> None:
         is_mismatch = isinstance(error, AssertionError) and "egex pattern" in describe(error)
@@ -182,6 +207,16 @@ class _Texts(StrictHarness):
         has_checks = self._job and self._job.check_lines
         line = own[-1] if is_bare and own and not has_checks else None
         self.fail("match" if is_mismatch else stage, describe(error), line)
+        if self._job and self._job.is_kept:
+            failure = self._located(self.failures[-1], error)
+            raised = error.__context__ if is_mismatch and error.__context__ else error
+            if "DID NOT RAISE" in failure.reason:
+                failure = failure._replace(shown="".join(map(shown, self._noted)))
+            else:
+                failure = self._with_value(
+                    failure, describe(raised).partition(": ")[2], type(raised)
+                )
+            self.failures[-1] = failure
         if any(frame.f_code.co_name == "tmp_path" for frame, _ in walk_tb(error.__traceback__)):
             self.failures[-1] = self.failures[-1]._replace(in_the_way=self._started)
 
@@ -189,45 +224,36 @@ class _Texts(StrictHarness):
     def pytest_sessionfinish(self) -> None:
         if self._job is not None:
             try:
-                self.channel.send(Finished(self._meter.figures() if self._meter else None))
+                figures = self._meter.figures(self._job.by_test) if self._meter else None
+                self.channel.send(Finished(figures, self._unloaded))
             except Exception:
                 self.channel.send(Error(format_exc()))
             _exit(0)
 
-    def _check_failed(self, line: int, error: BaseException, actual: object) -> None:
+    def _note(self, value: object) -> object:
+        self._noted = [value]
+        return value
+
+    def _check_failed(self, line: int, error: BaseException, is_variable: bool) -> None:
         self.fail("check", describe(error), line)
-        if isinstance(actual, str | int | float) and type(actual) in (str, int, float):
-            self.failures[-1] = self.failures[-1]._replace(actual=actual)
+        failure = self._located(self.failures[-1], error)
+        for value in self._noted if isinstance(error, AssertionError) else ():
+            if is_variable and isinstance(value, str | int | float):
+                failure = failure._replace(actual=value if type(value) in _PLAIN else None)
+            if self._job and self._job.is_kept:
+                failure = self._with_value(failure, shown(value), value)
+        self.failures[-1], self._noted = failure, []
 
+    def _statement_failed(self, line: int, error: BaseException, name: str) -> None:
+        failure = Failure("import", None, describe(error)[:MAX_REASON_CHARACTERS], shown=name)
+        self._unloaded.append(self._located(failure, error)._replace(at=line))
 
-def _actual(check: ast.stmt) -> ast.expr:
-    """The variable that it compares. Anything more could act when it is evaluated again."""
-    match check:
-        case ast.Assert(ast.Compare(ast.Name(name), [ast.Eq()])):
-            return ast.Name(name, ast.Load())
-    return ast.Constant(None)
+    def _located(self, failure: Failure, error: BaseException) -> Failure:
+        frames = [(f.f_code.co_filename, line) for f, line in walk_tb(error.__traceback__)]
+        own = [line for file, line in frames if file == self._copy]
+        is_deeper = any(file == self._order.path for file, _ in frames)
+        return failure._replace(at=own[-1] if own else None, is_deeper=is_deeper)
 
-
-def _soften(tree: ast.Module, check_lines: set[int]) -> ast.Module:
-    """Let a test go on after a failed check, so that one run finds them all."""
-
-    def soften(body: list[ast.stmt]) -> None:
-        for index, statement in enumerate(body):
-            if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.With):
-                soften(statement.body)
-            elif statement.lineno in check_lines and isinstance(statement, ast.Assert | ast.Expr):
-                report = ast.Call(
-                    ast.Name(_SOFT_FAILURE, ast.Load()),
-                    [
-                        ast.Constant(statement.lineno),
-                        ast.Name("_failure", ast.Load()),
-                        _actual(statement),
-                    ],
-                    [],
-                )
-                caught = ast.Name("Exception", ast.Load())
-                handler = ast.ExceptHandler(caught, "_failure", [ast.Expr(report)])
-                body[index] = ast.copy_location(ast.Try([statement], [handler], [], []), statement)
-
-    soften(tree.body)
-    return ast.fix_missing_locations(tree)
+    def _with_value(self, failure: Failure, text: str, value: object) -> Failure:
+        source = spelled(value, self._namespace)
+        return failure._replace(shown=text[:MAX_SPELLED_CHARACTERS], spelled=source)

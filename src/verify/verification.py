@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import count
 from time import monotonic
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ..sandbox.process import POLL_SECONDS
 from ..testcase import nodes
 from ..testcase.draft import Draft
 from ..testcase.isolation import Isolation
 from ..testcase.write.formatting import Formatter
-from ..testcase.write.testfile import RenderedFile, heading, render_file
+from ..testcase.write.testfile import Beside, RenderedFile, heading, render_file
+from .fitting import own_fixtures
 from .measure import Figures, unreached
 from .messages import Failure, Job
 from .verifiers import REQUIRED, VARIANTS, Run, Verifier, Verifiers
@@ -38,6 +39,20 @@ class Verified(NamedTuple):
     dropped_tests: int
     dropped_checks: int
     killed: int = 0  # mutants
+    written: Mapping[str, Draft] = {}  # the new tests, by pytest's names for them
+
+
+class Older(Protocol):
+    """A file that the drafts are to join."""
+
+    @property
+    def passing(self) -> Collection[str]:
+        """Its tests that must go on passing."""
+
+    def joined(self, render: Callable[[Beside], RenderedFile]) -> RenderedFile: ...
+
+    def job(self, new: Job) -> Job:
+        """That for the new tests, with what concerns the old ones."""
 
 
 class Verification:
@@ -56,19 +71,25 @@ class Verification:
         self._isolation = isolation
         self._debug = debug
         self._warn = warn
-        self._formatter = Formatter(*verifiers.place, warn)
+        self.formatter = Formatter(*verifiers.place, warn)
+        self._given = own_fixtures(module, *verifiers.place)
+        self._older: Older | None = None
         self._tick: Callable[[], None] = lambda: None
         self._dropped_checks = 0
         self._bare_because = ""
 
-    def render(self, drafts: Sequence[Draft], *, parametrize: bool = True) -> RenderedFile:
+    def render(
+        self, drafts: Sequence[Draft], *, parametrize: bool = True, beside: Beside | None = None
+    ) -> RenderedFile:
         return render_file(
             self._module,
             drafts,
             parametrize=parametrize,
             preamble=self._verifiers.preamble,
             isolation=self._isolation,
-            formatted=self._formatter.format,
+            formatted=self.formatter.format,
+            beside=beside,
+            given=self._given if parametrize and not self._verifiers.bare else None,
         )
 
     def warm_up(self, budget: float) -> None:
@@ -97,8 +118,14 @@ class Verification:
         if seconds > self.reserve(tests) + cost:
             self._verifiers.grow(len(VARIANTS))
 
-    def verify(self, drafts: list[Draft], deadline: float, tick: Callable[[], None]) -> Verified:
-        self._tick = tick
+    def verify(
+        self,
+        drafts: list[Draft],
+        deadline: float,
+        tick: Callable[[], None],
+        older: Older | None = None,
+    ) -> Verified:
+        self._tick, self._older = tick, older
         offered = len(drafts)
         drafts = self._printable(drafts)
         # With no test to run, this shows that pytest works and what there is to cover.
@@ -108,22 +135,24 @@ class Verification:
             if not drafts:
                 if not last_resort:
                     break
-                drafts = [last_resort.pop()]
-            file = self.render(drafts)
+                drafts, self._older = [last_resort.pop()], None
+            file = self._whole(drafts)
             members = self._ready(deadline - len(VARIANTS) * _run_seconds(len(drafts)), wave)
             began = monotonic()
-            runs = self._verifiers.run(members, _job(file, drafts), tick)
+            runs = self._run(members, file, drafts)
             self._debug(f"{len(runs)} runs of {len(drafts)} tests took {monotonic() - began:.2f} s")
             if broken := next((run.broken for run in runs if run.broken), None):
                 reason = broken
                 self._debug(f"the file could not be run: {broken}")
                 if not any(member.failure for member in members):
-                    drafts = self._collectable(drafts, members[0], whole_is_broken=True)
+                    drafts = self._collectable(drafts, members[0], deadline, whole_is_broken=True)
             elif not self._isolation.deferred and (names := _in_the_way(runs)):
                 self._isolation = self._isolation._replace(deferred=names)
+            elif _blames_project(runs) and self._older and self._older.passing:
+                drafts = []  # since the older tests start, the fault is in what these bring
             elif _blames_project(runs) and any(draft.restores for draft in drafts):
                 drafts = [draft._replace(restores=()) for draft in drafts]  # or our own fixture
-            elif (cause := _blames_project(runs)) and not self._verifiers.bare:
+            elif (cause := _blames_project(runs)) and not (self._verifiers.bare or self._older):
                 self._go_bare(cause)
             elif any(any(run.results.values()) or file.tests.keys() - run.results for run in runs):
                 strict = wave >= PATIENT_WAVES or (wave > 0 and monotonic() > deadline)
@@ -140,25 +169,28 @@ class Verification:
                 dropped = max(0, offered - len(drafts))
                 figures, checks = runs[0].figures, self._dropped_checks
                 killed = sum(draft.killed for draft in drafts)
-                return Verified(file.text, len(drafts), figures, len(runs), dropped, checks, killed)
+                written = {test: drafts[index] for test, index in file.tests.items()}
+                tests = len(drafts) + (len(self._older.passing) if self._older else 0)
+                return Verified(
+                    file.text, tests, figures, len(runs), dropped, checks, killed, written
+                )
         raise VerificationError(reason)
 
-    def rerun(self, job: Job, tick: Callable[[], None]) -> tuple[Verified | None, dict[str, str]]:
-        """Run a file as it stands. Unless all of it passes, say why each test fails."""
-        self._tick, text = tick, job.text
-        (run,) = self._verifiers.run(self._ready(0, 1)[:1], job, tick)
-        if not run.broken and (cause := _blames_project([run])) and not self._verifiers.bare:
+    def rerun(self, job: Job, tick: Callable[[], None], is_thorough: bool) -> list[Run]:
+        """Run a file as it stands: as its owner will, and if `is_thorough`, on another day."""
+        self._tick = tick
+        runs = self._verifiers.run(self._ready(0, 1)[: REQUIRED if is_thorough else 1], job, tick)
+        failures = [found[0] for found in runs[0].results.values() if found]
+        is_elsewhere = bool(failures) and not any(each.at for each in failures)
+        if is_elsewhere and (cause := _blames_project(runs[:1])) and not self._verifiers.bare:
             self._go_bare(cause)
-            return self.rerun(job, tick)
-        lines = text.split("\n")
-        failures = {
-            test: lines[first.line - 1].strip() if first.line else first.reason.partition("\n")[0]
-            for test, found in run.results.items()
-            for first in found[:1]
-        }
-        if run.broken or failures or run.figures is None:
-            return None, failures or {"the file": run.broken or "it did not run"}
-        return Verified(text, len(run.results), run.figures, 1, 0, 0), {}
+            return self.rerun(job, tick, is_thorough)
+        return runs
+
+    def trial(self, job: Job, tick: Callable[[], None]) -> Run:
+        """One measured run of a text, whatever comes of it."""
+        self._tick = tick
+        return self._verifiers.run(self._ready(0, 1)[:1], job, tick)[0]
 
     def failures_of(self, text: str) -> list[Failure] | None:
         """Those of all the tests in a file, or None if it cannot be run or holds no test."""
@@ -186,6 +218,24 @@ class Verification:
             else:
                 self._debug(f"dropped the finding {test}: {run.broken or stages or 'it passes'}")
         return sorted(reproduced)
+
+    def _whole(self, drafts: Sequence[Draft]) -> RenderedFile:
+        if self._older is None:
+            return self.render(drafts)
+        return self._older.joined(lambda beside: self.render(drafts, beside=beside))
+
+    def _run(
+        self, members: list[Verifier], file: RenderedFile, drafts: list[Draft], dry: bool = False
+    ) -> list[Run]:
+        """The results are those of the drafts alone."""
+        job, older = _job(file, drafts, dry), self._older
+        runs = self._verifiers.run(members, older.job(job) if older else job, self._tick)
+        for run in runs if older else ():
+            assert older is not None
+            if upset := [test for test in older.passing if run.results.get(test)]:
+                run.broken = run.broken or f"{upset[0]} fails beside the new tests"
+            run.results = {test: found for test, found in run.results.items() if test in file.tests}
+        return runs
 
     def _ready(self, hurry_after: float, wave: int) -> list[Verifier]:
         """The required verifiers, and the optional ones for as long as time allows."""
@@ -228,19 +278,20 @@ class Verification:
         return drafts
 
     def _collectable(
-        self, drafts: list[Draft], member: Verifier, whole_is_broken: bool = False
+        self, drafts: list[Draft], member: Verifier, deadline: float, whole_is_broken: bool = False
     ) -> list[Draft]:
-        """Likewise around any draft that keeps the file from being imported."""
+        """Likewise around any that keeps the file from being imported, or fails an older test."""
+        if self._older and monotonic() > deadline:
+            return []
         if not whole_is_broken:
-            job = _job(self.render(drafts), drafts, dry=True)
-            if not self._verifiers.run([member], job, self._tick)[0].broken:
+            if not self._run([member], self._whole(drafts), drafts, dry=not self._older)[0].broken:
                 return drafts
         if len(drafts) == 1:
-            self._debug(f"dropped {drafts[0].name}: the file cannot be imported with it")
+            self._debug(f"dropped {drafts[0].name}: the file does not work with it")
             return []
         middle = len(drafts) // 2
         first, second = (
-            self._collectable(half, member) for half in (drafts[:middle], drafts[middle:])
+            self._collectable(half, member, deadline) for half in (drafts[:middle], drafts[middle:])
         )
         if len(first) + len(second) == len(drafts):  # the halves work, but not together
             return max(first, second, key=len)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
@@ -50,6 +50,7 @@ class Run:
     results: dict[str, list[Failure]] = field(default_factory=dict)
     figures: Figures | None = None
     broken: str | None = None  # why the file as a whole could not be run
+    unloaded: Sequence[Failure] = ()
     over: bool = False
 
 
@@ -153,7 +154,7 @@ def _note(run: Run, message: object) -> None:
         return
     run.over = True
     if isinstance(message, Finished):
-        run.figures = message.figures
+        run.figures, run.unloaded = message
     else:
         run.broken = _reason(message)
 

@@ -3,7 +3,6 @@
 import pytest
 
 from covsearch.common import output
-from support import GRADES
 
 
 @pytest.fixture
@@ -42,19 +41,3 @@ def test_a_name_that_pytest_would_confuse_is_avoided(file):
     file.unlink()
     (file.parent.parent / "test_shop.py").write_text("def test_mine(): pass\n")
     assert chosen(file) == "test_shop_generated.py"
-
-
-def test_a_second_run_respects_the_first_file(project):
-    project.write("grades.py", GRADES)
-    project.generate("grades")
-    file = project.root / "tests/generated/test_grades.py"
-    before = file.stat()
-    assert "Unchanged" in project.generate("grades").stdout
-    assert (file.stat().st_ino, file.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
-
-    edited = file.read_text() + "\n# reviewed\n"
-    file.write_text(edited)
-    outcome = project.generate("grades")
-    assert file.read_text() == edited
-    assert outcome.module["file"].endswith("test_grades_generated.py")
-    assert "has been edited" in outcome.stdout

@@ -35,3 +35,11 @@ def test_settings_and_attributes_do_not_move_the_hunks(repository, monkeypatch):
     monkeypatch.setenv("GIT_DIFF_OPTS", "--unified=3")
     expected = edit(repository / "old.py")
     assert changed_lines(repository, "HEAD") == expected
+
+
+def test_a_file_moved_without_git_is_no_change_and_the_repository_stays_as_it_is(repository):
+    (repository / "old.py").rename(repository / "new [1].py")
+    (repository / "fresh.py").write_text("a = 1\nb = 2\n")
+    before = {file: file.read_bytes() for file in repository.rglob("*") if file.is_file()}
+    assert changed_lines(repository, "HEAD") == {str(repository.resolve() / "fresh.py"): {1, 2}}
+    assert before == {file: file.read_bytes() for file in repository.rglob("*") if file.is_file()}

@@ -94,7 +94,7 @@ def test_what_varies_is_not_asserted(verify):
 
 
 def test_only_the_failing_row_of_a_table_is_dropped(verify):
-    rows = [draft("one", ("==", 1 + (row == 2)), arguments=[row]) for row in range(5)]
+    rows = [draft("one", ("==", "1" if row == 2 else 1), arguments=[row]) for row in range(5)]
     assert verify(*rows).text == verify(*rows[:2], *rows[3:]).text
 
 
@@ -105,7 +105,7 @@ def test_a_test_that_dies_hangs_or_is_refused_takes_no_other_with_it(verify):
 
 
 def test_with_nothing_left_there_is_no_text_and_no_coverage(verify):
-    verified = verify(draft("one", ("==", 2)))
+    verified = verify(draft("one", ("==", "two")))
     assert (verified.text, verified.tests, verified.dropped_tests) == ("", 0, 1)
     assert verified.figures["percent"] == 0
 

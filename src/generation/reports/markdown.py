@@ -19,10 +19,11 @@ def markdown(result: RunResult) -> str:
 def _lines(result: RunResult) -> Iterator[str]:
     tests = sum(module.suite.tests for module in result.modules)
     changed = result.diff_coverage
-    what = f"{result.coverage:.1f}% of lines and branches"
+    what = f"{result.total_coverage:.1f}% of lines and branches"
     what = what if changed is None else f"{changed:.1f}% of changed lines"
     yield f"### covsearch: {what} covered, with {tests} generated tests"
     if result.modules:
+        yield f"\nThat is of {'' if changed is None else 'those among '}{result.basis}."
         yield "\n| Module | Coverage | Tests | Mutation score | Not covered |"
         yield "|---|--:|--:|--:|---|"
     for module in sorted(result.modules, key=lambda each: each.coverage)[:MAX_ROWS]:
@@ -39,8 +40,19 @@ def _lines(result: RunResult) -> Iterator[str]:
         for module in result.modules
         for each in module.likely_findings
     ]
-    failures = [f"{_code(each.module)} {_code(each.reason)}" for each in result.failures]
-    for title, items in (("Findings", findings), ("No suite", failures)):
+    changes = [
+        f"{_code(each.call or each.test)} in {_code(module.module)}: "
+        f"before {_code(each.before or 'it passed')}, "
+        f"now {_code(each.now or f'{each.subject} is gone')}"
+        for module in result.modules
+        for each in module.upkeep.changes
+    ]
+    tested = {module.module for module in result.modules}
+    failures = [
+        f"{_code(f.module)} {_code(f.reason)}" for f in result.failures if f.module not in tested
+    ]
+    sections = {"Behaviour changes": changes, "Findings": findings, "No suite": failures}
+    for title, items in sections.items():
         if items:
             yield f"\n**{title}** ({len(items)})\n"
             yield from (f"- {item}" for item in items[: MAX_ROWS // 2])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 import subprocess
 from collections.abc import Callable
 from functools import lru_cache
@@ -9,12 +11,24 @@ from pathlib import Path
 
 from ruff import find_ruff_bin
 
+from .conventions import conventions_of
+
 # Whichever rules the project checks: sort the imports, drop unused ones, drop the second pair of
 # parentheses that `ast.unparse` puts round a generator, and spell a seed's `format` as an f-string.
 _FIX = (
     *("check", "--fix-only", "--select=I,F401,UP034,UP032", "--fixable=ALL"),
     *("--ignore-noqa", "--config=lint.per-file-ignores={}"),
 )
+# Of the project's own rules, those whose fixes change no statement's meaning or place.
+_OWN_FIX = ("check", "--fix-only", "--fixable=PT001,PT006,PT007,PT023,C408,C416,PIE808,UP012,D4")
+_CHECK = ("check", "--no-fix", "--no-fix-only", "--exit-zero", "--output-format=json")
+_SORT = ("check", "--fix-only", "--select=I001", "--fixable=ALL")
+# Tests pass values that no annotation could tell from a mistake, so their bodies go unchecked.
+_UNTYPED = (
+    "# mypy: allow-untyped-defs, allow-untyped-calls, no-check-untyped-defs",
+    "# mypy: allow-untyped-decorators, disable-error-code=var-annotated",
+)
+_DOCSTRING = re.compile(r"""\A["']{3}.*["']{3}\n\n""")
 # For a newer target, ruff writes syntax that covsearch's own interpreter may be unable to read.
 _FORMAT = ("format", "--target-version=py310")
 # Settings that exclude the output folder would otherwise leave the text as it is.
@@ -32,21 +46,40 @@ class Formatter:
         self._project = project
         self._settings: tuple[str, ...] = (f"--stdin-filename={file.absolute()}",)
         self._warn = warn
+        self._conventions = conventions_of(project, file)
         self.format = lru_cache(_REMEMBERED)(self._format)
 
+    def layout(self, text: str) -> str:
+        """Only how its lines are broken, spaced and quoted."""
+        width = self._conventions.black_width
+        return self._ruff(text, *_FORMAT, *([f"--line-length={width}"] if width else []))
+
+    def sort_imports(self, text: str) -> str:
+        return self._ruff(text, *_SORT)
+
     def _format(self, text: str) -> str:
+        text = self._ruff(text, *_FIX)
+        has_rules = self._conventions.has_ruff and "--isolated" not in self._settings
+        text = self.layout(self._ruff(text, *_OWN_FIX) if has_rules else text)
+        directives = [*_UNTYPED] if self._conventions.has_mypy else []
+        if has_rules and (
+            rules := {each["code"] for each in json.loads(self._ruff(text, *_CHECK))}
+        ):
+            directives.append(f"# ruff: noqa: {', '.join(sorted({*rules, 'RUF100'}))}")
+        start = found.end() if (found := _DOCSTRING.match(text)) else 0
+        lines = "".join(f"{line}\n" for line in directives if line not in text)
+        return f"{text[:start]}{lines}\n{text[start:]}" if lines else text
+
+    def _ruff(self, text: str, *arguments: str) -> str:
         try:
-            return self._with(self._settings, text)
+            return _ruff(text, *arguments, *self._settings, folder=self._project)
         except FormattingError as error:
             defaults = (*self._settings[:1], "--isolated")
-            text = self._with(defaults, text)  # which raises too if the text is at fault
+            # This raises too if the text is at fault.
+            text = _ruff(text, *arguments, *defaults, folder=self._project)
             self._settings = defaults
             self._warn(f"ruff cannot use the project's settings, so its defaults apply: {error}")
             return text
-
-    def _with(self, settings: tuple[str, ...], text: str) -> str:
-        fixed = _ruff(text, *_FIX, *settings, folder=self._project)
-        return _ruff(fixed, *_FORMAT, *settings, folder=self._project)
 
 
 def without_unused_imports(text: str) -> str:

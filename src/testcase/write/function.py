@@ -38,9 +38,12 @@ def statements_in(body: list[ast.stmt]) -> list[ast.stmt]:
 
 
 def imports_for(
-    module: str, drafts: Sequence[Draft], overrides: Sequence[Override] = ()
+    module: str,
+    drafts: Sequence[Draft],
+    overrides: Sequence[Override] = (),
+    avoided: Iterable[str] = (),
 ) -> Imports:
-    reserved: set[str] = set()
+    reserved = set(avoided)
     rebound = [(item.owner, item.name) for draft in drafts for item in draft.restores]
     rebound += [(each.owner, str(each.key)) for each in overrides]
     live = set()

@@ -4,18 +4,11 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
 from ..verbatim import first_line
-from .formatting import Formatter, without_unused_imports
+from .formatting import without_unused_imports
 from .guard import is_protection
-
-
-def without_functions(text: str, names: Collection[str], formatter: Formatter) -> str:
-    def is_named(statement: ast.stmt) -> bool:
-        return isinstance(statement, ast.FunctionDef) and statement.name in names
-
-    return formatter.format(_without(text, is_named))
 
 
 def without_protection(text: str) -> str:

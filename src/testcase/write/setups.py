@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from .. import nodes as n
 from ..codec import encode_node
@@ -16,8 +16,8 @@ FEWEST_NODES = 8  # anything shorter is easier to read in place than to look up
 
 def shared_setups(drafts: Sequence[Draft], taken: Container[str]) -> dict[str, Node]:
     """For each variable, the step that most often makes it."""
-    steps = {_key(step): step for draft in drafts for step in _movable(draft)}
-    uses = Counter(_key(step) for draft in drafts for step in _movable(draft))
+    long = [s for d in drafts for s in _movable(d) if sum(1 for _ in n.walk(s)) >= FEWEST_NODES]
+    steps, uses = {_key(step): step for step in long}, Counter(map(_key, long))
     found: dict[str, Node] = {}
     for key, count in uses.most_common():
         if count >= FEWEST_USES and steps[key].value not in taken:
@@ -25,11 +25,29 @@ def shared_setups(drafts: Sequence[Draft], taken: Container[str]) -> dict[str, N
     return found
 
 
-def using(draft: Draft, setups: dict[str, Node]) -> tuple[Draft, list[str]]:
+def using(draft: Draft, setups: Mapping[str, Node]) -> tuple[Draft, list[str]]:
     """The draft without the steps that fixtures do, and the names of those fixtures."""
     moved = [s for s in _movable(draft) if s.value in setups and _key(s) == _key(setups[s.value])]
     kept = [part for part in draft.case.children if not any(part is step for step in moved)]
     return draft._replace(case=n.case(kept)), [step.value for step in moved]
+
+
+def with_given_names(draft: Draft, given: Mapping[str, Node]) -> Draft:
+    """Where it makes just what a fixture of the project's returns, that gets the fixture's name."""
+    fixtures = {_key(value): name for name, value in given.items()}
+    used = {part.value for part in draft.case.children}
+    names: dict[object, str] = {}
+    for step in _movable(draft) if given else ():
+        if (name := fixtures.pop(_key(step.children[0]), None)) and name not in used:
+            names[step.value] = name
+
+    def renamed(node: Node) -> Node:
+        value = names.get(node.value, node.value) if node.kind in (n.VAR, n.LET) else node.value
+        return Node(node.kind, value, tuple(map(renamed, node.children)))
+
+    if not names:
+        return draft
+    return draft._replace(case=renamed(draft.case), checks=tuple(map(renamed, draft.checks)))
 
 
 def as_fixture(step: Node) -> Draft:
@@ -51,7 +69,7 @@ def _movable(draft: Draft) -> Iterator[Node]:
         kinds = [part.kind for part in n.walk(step)]
         if step.kind != n.LET or not step.value or n.VAR in kinds or n.DRIVE in kinds:
             return
-        if len(kinds) >= FEWEST_NODES and names.count(step.value) == 1:
+        if names.count(step.value) == 1:
             if not (has_givens and (n.CALL in kinds or n.REF in kinds)):
                 yield step
 

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import ast
 import builtins
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..draft import Draft
 from ..isolation import Isolation
 from ..literals import as_name, quoted, unused
-from ..nodes import COLLABORATORS
+from ..nodes import COLLABORATORS, Node, let
 from .exemptions import exemptions
 from .expressions import Helpers, Writer
 from .fixtures import fixture_blocks
 from .function import imports_for, statements_in, write_function
 from .guard import protected_preamble, protecting_blocks
 from .imports import FIXTURES, Imports
-from .setups import as_fixture, shared_setups, using
+from .setups import as_fixture, shared_setups, using, with_given_names
 from .tables import Table, runs, tabulate
 from .unparsing import mark_raw, source_of
 
@@ -39,6 +39,15 @@ class RenderedFile(NamedTuple):
     lines: dict[int, _Origin]  # line -> draft index, and check index, -1 for `raises`, or None
 
 
+class Beside(NamedTuple):
+    """For tests that are to join an older file."""
+
+    reserved: frozenset[str] = frozenset()  # names that mean something else there
+    defined: frozenset[str] = frozenset()  # its tests, among others
+    into: Callable[[str], str] = str  # gives that file's text, once they have joined it
+    is_whole: bool = False  # all of the isolation, for tests that covsearch has not traced
+
+
 def render_file(
     module: str,
     drafts: Sequence[Draft],
@@ -47,22 +56,28 @@ def render_file(
     preamble: str = "",
     isolation: Isolation | None = None,
     formatted: Callable[[str], str] = str,
+    beside: Beside | None = None,
+    given: Mapping[str, Node] | None = None,
 ) -> RenderedFile:
     """`preamble` must run before the module is imported.
 
     Without `isolation` the text has no guard, and is only for reading. `formatted` is a Formatter's
-    `format`; without it, lines may be long.
+    `format`; without it, lines may be long. `given` has what the project's own fixtures return.
     """
     drafts = [draft._replace(name=_test_name(draft.name)) for draft in drafts]
-    needed = (isolation or Isolation()).needed_by(drafts)
-    imports = imports_for(module, drafts, needed.overrides)
+    drafts = [with_given_names(draft, given or {}) for draft in drafts]
+    needed = isolation or Isolation()
+    needed = needed if beside and beside.is_whole else needed.needed_by(drafts)
+    imports = imports_for(module, drafts, needed.overrides, beside.reserved if beside else ())
     helpers = Helpers(imports)
     protection = protecting_blocks(needed, imports) if isolation else []
     fixtures = fixture_blocks(drafts, imports, helpers)
     # A first pass settles the imports, which the variables then keep clear of.
     for draft in drafts:
         write_function(draft, imports, helpers)
-    tests = _Tests(drafts, imports, helpers, needed.folders, share_setups=parametrize)
+    taken = _NOT_COLUMNS | imports.taken | {*(given or ())}
+    setups = shared_setups(drafts, taken) if parametrize and not beside else {}
+    tests = _Tests(drafts, imports, helpers, needed.folders, setups, given or {})
     for comment in ("", UNCLEAN_COMMENT, COLLABORATOR_COMMENT):
         chosen = [i for i, draft in enumerate(drafts) if heading(draft) == comment]
         if comment and chosen:
@@ -71,16 +86,17 @@ def render_file(
         if parametrize:
             groups = [[chosen[i] for i in run] for run in runs([drafts[i] for i in chosen])]
         for group in groups:
-            tests.add(group)
+            tests.add(group, beside.defined if beside else ())
 
-    setups = tests.fixtures()
-    code = "\n\n\n".join([*helpers.sources(), *fixtures, *setups, *tests.blocks])
+    shared = tests.fixtures()
+    code = "\n\n\n".join([*helpers.sources(), *fixtures, *shared, *tests.blocks])
     head = [
         f'"""Tests for {quoted(module)[1:-1]}."""',
         *exemptions(code),
         *opening(protected_preamble(preamble, module, needed), imports),
     ]
-    text = formatted("\n\n\n".join(["\n\n".join(head), code, *protection]) + "\n")
+    text = formatted("\n\n\n".join(filter(None, ["\n\n".join(head), code, *protection])) + "\n")
+    text = beside.into(text) if beside else text
     return RenderedFile(text, tests.names, dict(tests.origins(text)))
 
 
@@ -109,11 +125,11 @@ class _Tests:
         imports: Imports,
         helpers: Helpers,
         folders: Sequence[str],
-        *,
-        share_setups: bool,
+        setups: Mapping[str, Node],
+        given: Mapping[str, Node],
     ) -> None:
-        taken = _NOT_COLUMNS | imports.taken
-        self._setups = shared_setups(drafts, taken) if share_setups else {}
+        self._given = given
+        self._setups = {**setups, **{name: let(name, value) for name, value in given.items()}}
         self._used: dict[str, None] = {}
         self.blocks: list[str] = []
         self.names: dict[str, int] = {}
@@ -123,15 +139,17 @@ class _Tests:
         self._helpers = helpers
         self._folders = folders
 
-    def add(self, group: Sequence[int]) -> None:
+    def add(self, group: Sequence[int], defined: Container[str]) -> None:
         drafts = [self._drafts[index] for index in group]
         taken = _NOT_COLUMNS | self._imports.taken | self._setups.keys()
         table = tabulate(drafts, taken) if group[1:] else None
         draft = table.draft if table else drafts[0]
         name = draft.name
-        if table and name in self._functions:
+        if table and (name in self._functions or name in defined):
             name = f"{name}_by_{'_and_'.join(list(table.columns)[:2])}"
-        name = unused(name, self._functions)
+        elif name in defined:
+            name = f"{name}_on_other_input"
+        name = unused(name, self._functions, defined)
         decorators = []
         if table:
             self.names |= {f"{name}[{row}]": i for row, i in zip(table.ids, group, strict=True)}
@@ -142,7 +160,7 @@ class _Tests:
             skip = self._imports.name("pytest:mark.skip")
             decorators.append(f"@{skip}(reason={quoted(draft.skipped)})")
         draft, fixtures = using(draft, self._setups)
-        self._used |= dict.fromkeys(fixtures)
+        self._used |= {name: None for name in fixtures if name not in self._given}
         text, marks = write_function(
             draft._replace(name=name),
             self._imports,

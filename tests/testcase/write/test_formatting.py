@@ -9,7 +9,7 @@ from covsearch.testcase.draft import Draft
 from covsearch.testcase.isolation import Isolation
 from covsearch.testcase.write.formatting import Formatter, FormattingError
 from covsearch.testcase.write.guard import has_guard
-from covsearch.testcase.write.removal import without_functions, without_protection
+from covsearch.testcase.write.removal import without_protection
 from covsearch.testcase.write.testfile import render_file
 
 UNTIDY = "import sys, json\nfrom app import b, a\nimport os\nprint(a, b, os, sys, 'a text')\n"
@@ -97,10 +97,3 @@ def test_guard_and_checks_are_found_under_unusual_settings(tmp_path, formatter):
         "def test_grade",
         "def test_bug",
     ]
-
-
-def test_removing_a_test_removes_the_imports_that_only_it_used(formatter):
-    text = "import os\n\nfrom app import a, b\n\n\ndef test_a():\n    a(os)\n"
-    kept = "\n\ndef test_b():\n    b()\n"
-    rest = without_functions(text + kept, {"test_a"}, formatter)
-    assert rest == f"from app import b\n{kept}"

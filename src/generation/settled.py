@@ -1,0 +1,154 @@
+"""Modules in which a rerun has nothing to find. One pytest run vouches for them all.
+
+What is noted of them is only a cache: without it, each gets a turn.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ..campaign.options import RunOptions
+from ..common import output
+from ..common.errors import UsageError
+from ..sandbox.wire import decode, encode
+from ..search.link import ALL_COVERED, BUDGET_SPENT, SATURATED, Progress
+from ..subject.locate import Target
+from ..suite.score import Score
+from ..verify.measure import Figures, missing
+from ..verify.verification import Verified
+from .existing import run_pytest
+from .report import Crash, ModuleResult
+
+BUDGET_SHARE = 0.2  # for the one run; if it takes longer, every module gets its turn
+GRACE_SECONDS = 5.0  # for its last test, and the analysis
+
+
+class _Note(NamedTuple):
+    digest: str  # of the module, its test file and the options that decide what is found
+    effort: (
+        tuple[int, float] | None
+    )  # the seed and budget that found no more; None if nothing is left
+    root: str
+    file: str | None
+    tests: int
+    figures: Figures
+    score: Score | None
+    stop_reason: str
+    layers: list[str]
+    findings: list[Crash]
+    findings_file: str | None
+    blocked: dict[str, int]
+
+
+def note_settled(
+    options: RunOptions, target: Target, result: ModuleResult, is_complete: bool
+) -> None:
+    has_stalled = (
+        result.stop_reason in (ALL_COVERED, SATURATED, BUDGET_SPENT) and not result.is_yielding
+    )
+    path = _path(options, target)
+    with suppress(OSError):  # the store has said so already
+        if _is_whole(options) and not target.only and (is_complete or has_stalled):
+            note = _Note(
+                _digest(options, result.source, result.file),
+                None if is_complete else (options.seed, options.budget),
+                str(result.import_root),
+                str(result.file) if result.file else None,
+                *(result.suite.tests, result.suite.figures, result.score, result.stop_reason),
+                *(result.layers, result.findings),
+                str(result.findings_file) if result.findings_file else None,
+                result.blocked,
+            )
+            output.make_state_folder(options.state_folder)
+            output.write_atomically(path, json.dumps(encode(note)).encode())
+        if result.upkeep.changes or (result.file and not result.clean_coverage):
+            path.unlink(missing_ok=True)
+
+
+def settled_among(
+    targets: Sequence[Target], options: RunOptions, python: str, tick: Callable[[], None]
+) -> dict[str, ModuleResult]:
+    """By label, those whose tests still pass and cover what they did."""
+    has_news = options.model.enabled or options.seeds or options.seed_source or options.samples
+    if has_news or options.fresh or options.detailed or not _is_whole(options):
+        return {}
+    notes = [(t, note) for t in targets if t.file and not t.only and (note := _read(options, t))]
+    files = [note.file for _, note in notes if note.file]
+    noted, seconds = [target for target, _ in notes], BUDGET_SHARE * options.budget
+    try:
+        ran = (
+            run_pytest(options, python, noted, files, seconds, GRACE_SECONDS, noted, tick=tick)
+            if files
+            else None
+        )
+    except UsageError:
+        return {}
+    if ran is None or ran.outcomes.get("not run"):
+        return {}
+
+    def holds(target: Target, note: _Note) -> bool:
+        now = ran.figures.get(os.path.realpath(target.file or ""))
+        is_covered = now is not None and missing(now) <= missing(note.figures)
+        return note.file is None or (is_covered and note.file not in ran.failed)
+
+    return {target.label: _result(target, note) for target, note in notes if holds(target, note)}
+
+
+def _is_whole(options: RunOptions) -> bool:
+    return not (options.existing or options.diff or options.model.prompts or options.scheduler)
+
+
+def _read(options: RunOptions, target: Target) -> _Note | None:
+    with suppress(OSError, ValueError):
+        note = decode(json.loads(_path(options, target).read_bytes()), _Note)
+        digest = _digest(options, Path(target.file or ""), Path(note.file) if note.file else None)
+        seed, budget = note.effort or (options.seed, options.budget)
+        if note.digest == digest and seed == options.seed and budget >= options.budget:
+            return note
+    return None
+
+
+def _result(target: Target, note: _Note) -> ModuleResult:
+    file = Path(note.file) if note.file else None
+    text = file.read_text("utf-8", "replace") if file else ""
+    return ModuleResult(
+        module=target.module,
+        source=Path(target.file or ""),
+        import_root=Path(note.root),
+        file=file,
+        changed=False,
+        suite=Verified(text, note.tests, note.figures, 1, 0, 0),
+        coverage_before=None,
+        score=note.score,
+        stop_reason=note.stop_reason,
+        progress=Progress(0, 0, 0, 0.0),
+        timeline=[],
+        startup_seconds=0.0,
+        search_seconds=0.0,
+        seconds=0.0,
+        restarts=0,
+        layers=note.layers,
+        llm={"requests": 0, "accepted": 0},
+        findings=note.findings,
+        findings_file=Path(note.findings_file) if note.findings_file else None,
+        changed_lines=None,
+        details=None,
+        blocked=note.blocked,
+    )
+
+
+def _path(options: RunOptions, target: Target) -> Path:
+    return options.state_folder / "settled" / f"{target.label}.json"
+
+
+def _digest(options: RunOptions, source: Path, file: Path | None) -> str:
+    settings = options.mocks, options.early_stop, options.max_executions, options.without
+    places = options.tests_home, options.python, options.env, options.setup
+    contents = [each.read_bytes() for each in (source, file) if each]
+    return hashlib.sha256(repr((settings, places, contents)).encode()).hexdigest()

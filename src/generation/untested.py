@@ -1,0 +1,50 @@
+"""The size of a module that got no suite, from its text alone, so that a gate can count it."""
+
+from __future__ import annotations
+
+import ast
+import os
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+from ..subject.locate import Target
+from .choosing import Changes
+
+_BRANCHING = (ast.If, ast.For, ast.AsyncFor, ast.While, ast.match_case)
+
+
+class Untested(NamedTuple):
+    module: str
+    goals: int  # lines and branches. coverage.py would take too long over hundreds of modules
+    changed: int | None  # statements, with --diff
+
+
+def untested(target: Target, changes: Changes | None) -> Untested:
+    path = source_of(target)
+    try:
+        content = path.read_bytes() if path else b""
+    except OSError:
+        content = b""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            parts = list(ast.walk(ast.parse(content)))
+        lines = {p.lineno for p in parts if isinstance(p, ast.stmt) and not _is_docstring(p)}
+        branches = 2 * sum(isinstance(part, _BRANCHING) for part in parts)
+    except (SyntaxError, ValueError, RecursionError):
+        lines, branches = {n for n, line in enumerate(content.splitlines(), 1) if line.strip()}, 0
+    if changes is None:
+        return Untested(target.module, len(lines) + branches, None)
+    changed = changes.get(os.path.realpath(path), frozenset()) if path else frozenset()
+    return Untested(target.module, len(lines) + branches, len(lines & changed))
+
+
+def source_of(target: Target) -> Path | None:
+    stems = (Path(root, *target.module.split(".")) for root in (*target.roots, *target.members))
+    files = (file for stem in stems for file in (stem / "__init__.py", Path(f"{stem}.py")))
+    return Path(target.file) if target.file else next(filter(Path.is_file, files), None)
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)

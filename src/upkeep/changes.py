@@ -1,0 +1,185 @@
+"""Why a test of an earlier run fails now, and the smallest edit that accepts it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from typing import NamedTuple
+
+from ..testcase.literals import quoted, snake_case
+from ..testcase.verbatim import first_line
+from ..testcase.write.function import pattern
+from ..verify.messages import Failure
+from .editing import Edit, called_by, replacing, subject_of
+from .suite_file import OWN_FIXTURES, SuiteFile, Unit
+
+RESULT, MESSAGE, OUTCOME, GONE, SET_UP = "result", "message", "outcome", "gone", "set-up"
+MAX_MESSAGE_CHARACTERS = 70  # of a new `match=`; the start of a message is enough to know it by
+MAX_NAME_WORDS = 3  # of a new value that takes the old one's place in a test's name
+_SINGLETONS = ("None", "True", "False")
+_MISSING = re.compile(r"(?:NameError: name|AttributeError: .* has no attribute) '(\w+)'")
+# What follows is likely to be an address or a path, which differs between runs.
+_UNSTEADY = re.compile(r"\n|0x[0-9a-f]{6}|(?<![\w/])/\w+/")
+
+
+class Change(NamedTuple):
+    test: str
+    cause: str  # one of the five above
+    subject: str  # the function that it calls, or the name that is gone
+    call: str
+    before: str
+    now: str
+    is_owners: bool
+    edits: tuple[Edit, ...] = ()  # with none, only removing the test accepts the change
+    renamed: str = ""  # if its name tells the old result
+
+
+def changes_in(
+    file: SuiteFile, failures: Mapping[str, Sequence[Failure]], source: str
+) -> Iterator[Change]:
+    """`source` is the module's."""
+    for test, found in failures.items():
+        unit = file.units.get(test)
+        for failure in found[:1] if test not in file.ours else _telling(found):
+            if edit := _set_up_edit(file, failure):
+                line = file.lines[edit.start[0] - 1].strip()
+                yield Change(test, SET_UP, line, "", "", failure.reason, False, (edit,))
+            elif unit and test in file.ours:
+                yield _Diagnosis(unit, failure, source).change()
+            else:
+                line = file.lines[failure.at - 1].strip() if failure.at else ""
+                yield Change(test, OUTCOME, "", line, "", _first_line(failure.reason), True)
+
+
+def _telling(failures: Sequence[Failure]) -> list[Failure]:
+    """Every failed check, unless the test did not get through: the rest only follows from that."""
+    fatal = [each for each in failures if each.stage != "check"]
+    return fatal[:1] or list(failures)
+
+
+def _set_up_edit(file: SuiteFile, failure: Failure) -> Edit | None:
+    """Takes out the line of one of our fixtures that sets a name which is gone."""
+    line = failure.at or 0
+    if not (_MISSING.match(failure.reason) or failure.reason.startswith("KeyError")):
+        return None
+    for fixture in file.definitions.values():
+        is_ours = fixture.name in OWN_FIXTURES
+        for part in ast.walk(fixture) if is_ours else ():
+            if isinstance(part, ast.Expr | ast.For) and part.lineno <= line <= (
+                part.end_lineno or 0
+            ):
+                return Edit((first_line(part), 0), ((part.end_lineno or 0) + 1, 0))
+    return None
+
+
+class _Diagnosis:
+    def __init__(self, unit: Unit, failure: Failure, source: str) -> None:
+        self._unit, self._failure, self._source = unit, failure, source
+        self._parts = list(ast.walk(unit.definition))
+
+    def change(self) -> Change:
+        unit, failure = self._unit, self._failure
+        act, reason = called_by(unit), _first_line(failure.reason)
+        call = self._shown(act) if act else ""
+        known = Change(unit.name, OUTCOME, subject_of(unit), call, "", f"raises {reason}", False)
+        missing = _MISSING.match(failure.reason)
+        if missing and not failure.is_deeper:
+            is_unknown = not re.search(rf"\b{missing[1]}\b", self._source)
+            if is_unknown or failure.reason.startswith("NameError"):
+                return known._replace(cause=GONE, subject=missing[1], now="")
+        checks = [part for part in self._parts if isinstance(part, ast.Assert)]
+        if failure.stage == "check":
+            check = next((each for each in checks if each.lineno == failure.line), None)
+            return self._of_check(known, check) if check else known
+        for part in self._parts:
+            match part:
+                case ast.Call(ast.Attribute(attr="raises"), [_, *_]):
+                    return self._of_raises(known, part)
+        return known._replace(before=self._shown(checks[0].test) if checks else "")
+
+    def _of_check(self, known: Change, check: ast.Assert) -> Change:
+        failure = self._failure
+        now = failure.shown or known.now
+        match check.test:
+            case ast.Compare(place, [ast.Eq() | ast.Is() as test], [expected]):
+                pass
+            case _:
+                return known._replace(cause=RESULT, before=self._shown(check.test), now=now)
+        what = "" if ast.unparse(place) == "result" else f"{self._shown(place)} = "
+        known = known._replace(cause=RESULT, before=what + self._shown(expected), now=what + now)
+        if not failure.spelled:
+            return known
+        value, target = failure.spelled, self._cell(expected)
+        match target:
+            case ast.Call(ast.Attribute(attr="approx"), [inner]) if re.search(r"\d\.\d", value):
+                target = self._cell(inner)
+        edits = [replacing(target, value)]
+        is_singleton = value in _SINGLETONS
+        if isinstance(test, ast.Is) != is_singleton and (target is expected or not is_singleton):
+            operator = " is " if is_singleton else " == "
+            edits.append(Edit(replacing(place, "").end, replacing(expected, "").start, operator))
+        return self._accepted(known, edits, ast.unparse(target), value)
+
+    def _of_raises(self, known: Change, raises: ast.Call) -> Change:
+        failure, error = self._failure, self._cell(raises.args[0])
+        matches = [self._cell(each.value) for each in raises.keywords if each.arg == "match"]
+        said = "".join(f": {ast.literal_eval(m)}" for m in matches if isinstance(m, ast.Constant))
+        known = known._replace(
+            before=f"raises {ast.unparse(error)}" + re.sub(r"\\(.)", r"\1", said)
+        )
+        if "DID NOT RAISE" in failure.reason:
+            return known._replace(now=failure.shown or "raises nothing")
+        message = _UNSTEADY.split(failure.shown)[0][:MAX_MESSAGE_CHARACTERS].strip()
+        text = pattern(message)
+        edits = [replacing(each, quoted(text, raw="\\" in text)) for each in matches]
+        if failure.stage == "match":
+            now = f"raises {ast.unparse(error)}: {_first_line(failure.shown)}"
+            return known._replace(cause=MESSAGE, now=now, edits=tuple(edits) if message else ())
+        if not failure.spelled or (matches and not message):
+            return known
+        edits.append(replacing(error, failure.spelled))
+        return self._accepted(known, edits, ast.unparse(error), failure.spelled)
+
+    def _accepted(self, known: Change, edits: list[Edit], old: str, new: str) -> Change:
+        """A name must not go on telling the old result."""
+        unit, told = self._unit, _told(old)
+        outcome = re.compile(rf"(?<![^\W_])(returns|raises|is|gives)_{told}(?![^\W_])")
+        head = re.split(r"(?<![^\W_])(?:when|with)_", unit.name)[0]
+        if not (told and outcome.search(head)) or _told(new) == told:
+            return known._replace(edits=tuple(edits))
+        if not (words := _told(new)) or words.count("_") >= MAX_NAME_WORDS:
+            return known
+        name, _, label = outcome.sub(rf"\1_{words}", unit.name, 1).removesuffix("]").partition("[")
+        if name != unit.definition.name:
+            start = unit.definition.lineno, len("def ")
+            end = start[0], start[1] + len(unit.definition.name.encode())
+            edits.append(Edit(start, end, name))
+        elif unit.row:
+            edits.append(replacing(unit.row.keywords[0].value, quoted(label)))
+        return known._replace(edits=tuple(edits), renamed=f"{name}[{label}]" if label else name)
+
+    def _cell(self, part: ast.expr) -> ast.expr:
+        return self._unit.cells.get(part.id, part) if isinstance(part, ast.Name) else part
+
+    def _shown(self, part: ast.expr) -> str:
+        cell = self._cell
+
+        class Filling(ast.NodeTransformer):
+            def visit_Name(self, name: ast.Name) -> ast.expr:
+                return cell(name)
+
+        return ast.unparse(Filling().visit(deepcopy(part)))
+
+
+def _told(value: str) -> str:
+    """How a name would say it."""
+    if value in ("''", "[]", "{}", "()"):
+        return "empty"
+    words = re.findall(r"[a-z0-9]+", snake_case(re.sub(r"^[A-Za-z]\w*\.", "", value)))
+    return "_".join(["minus"] * value.startswith("-") + words)
+
+
+def _first_line(text: str) -> str:
+    return text.partition("\n")[0]

@@ -1,0 +1,340 @@
+"""Takes a module's test file through a run: rerun it, accept changes, add tests, and save it."""
+
+from __future__ import annotations
+
+import io
+import os
+import tokenize
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import NamedTuple
+
+from ..common import output
+from ..instrument.goals import LINE, Goals, ids_of, mask_of
+from ..testcase.draft import Draft
+from ..testcase.write.testfile import Beside, RenderedFile, heading
+from ..verify.measure import Figures, unreached
+from ..verify.messages import SKIPPED, Failure, Job
+from ..verify.verification import Verification, Verified
+from . import record
+from .changes import SET_UP, Change, changes_in
+from .editing import Edit, applied, laid_out, without
+from .joining import clashes, joined
+from .suite_file import SuiteFile, is_test
+
+MAX_ROUNDS = 8  # of --update. A fixture shows one missing name a round, and a test takes two
+MAX_TRIES = 3  # of a file with a model's tests, each without those that failed the last
+MAX_RENAMINGS = 4  # a helper that gets a new name may make its users clash in turn
+
+
+class Unusable(Exception):
+    """The file cannot be read or run, so nothing is done to it."""
+
+
+class Upkeep(NamedTuple):
+    changes: Sequence[Change] = ()  # that the file fails on
+    accepted: Sequence[Change] = ()
+    added: Sequence[str] = ()
+    replaced: Sequence[str] = ()  # unclean tests that gave way
+
+
+class Keeper:
+    def __init__(
+        self, path: Path, verification: Verification, source: str, tick: Callable[[], None]
+    ) -> None:
+        self.path = path
+        self._verification, self._source, self._tick = verification, source, tick
+        self._content = _content(path)
+        self.file = self._as_read = parsed(self._content)
+        self.first_text = self.file.text
+        self.suite: Verified | None = None  # the file's latest run
+        self.passing: set[str] = set()
+        self.changes: list[Change] = []
+        self.accepted: list[Change] = []
+        self.unchecked: list[str] = []  # the owner's tests that the sandbox got in the way of
+        self.added: list[str] = []
+        self.replaced: list[str] = []
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether someone has changed the file since it was read."""
+        return _content(self.path) != self._content
+
+    def review(self, update: bool) -> None:
+        """Run the tests that the file has, and with `update`, accept how they fail."""
+        if not self.file.tests:
+            return
+        self._rerun()
+        mended: set[str] = set()
+        for _ in range(MAX_ROUNDS if update else 0):
+            if not self._accept(mended):
+                break
+            self._rerun(everywhere=mended)
+        if update and not (self.file.is_guarded or self.file.has_owners_tests):
+            self._protect()
+
+    def declined(self, goals: Goals) -> set[int]:
+        """The goals of the tests that the owner has deleted or taken over."""
+        marks, lines = {entry.mark for entry in self.file.taken_over}, self._source.split("\n")
+        marked = enumerate(goals.items) if marks else ()
+        return {number for number, goal in marked if record.mark_of(goal, lines) in marks}
+
+    def worth_adding(
+        self, drafts: Sequence[Draft], missed: Set[int], unclean: Set[int], declined: Set[int]
+    ) -> list[Draft]:
+        """Those that reach a missed goal, reach an unclean one cleanly, or have an author."""
+        present = {record.name_key(name) for name in self.file.units}
+        deleted = {entry.name for entry in self.file.taken_over} - present
+        new, cleaner, refused = map(mask_of, (missed, unclean, declined))
+        return [
+            draft
+            for draft in drafts
+            if (key := record.name_key(draft.name)) not in deleted and not draft.reached & refused
+            if not self.suite
+            or draft.reached & new
+            or (
+                not heading(draft)
+                and (draft.reached & cleaner or (draft.family and key not in present))
+            )
+        ]
+
+    def add(self, drafts: list[Draft], goals: Goals, deadline: float) -> Verified:
+        """Returns the file's run, with those of the drafts that pass in it."""
+        before, is_new = self.suite, not self.file.text
+        if before and not drafts:
+            return before
+        suite = self._verification.verify(drafts, deadline, self._tick, None if is_new else self)
+        if not suite.written:
+            return before or suite
+        marks = _marks(suite.written, goals, self._source.split("\n"))
+        self.file, self.added = self.file.recorded(suite.text, marks), list(suite.written)
+        self.suite = suite._replace(text=self.file.text)
+        self.passing = self.passing.union(suite.written)
+        if before:
+            spent = set(before.figures.get("needed", ())) - set(suite.figures.get("needed", ()))
+            self._give_way(spent)
+        return self.suite
+
+    @property
+    def outcome(self) -> Upkeep:
+        return Upkeep(self.changes, self.accepted, self.added, self.replaced)
+
+    def protected(self, is_whole: bool = False) -> SuiteFile:
+        """The file with the guard, and if `is_whole`, with all that could isolate a test."""
+
+        def render(beside: Beside) -> RenderedFile:
+            return self._verification.render([], beside=beside._replace(is_whole=is_whole))
+
+        return self.file.recorded(
+            (self.joined(render) if self.file.text else render(Beside())).text
+        )
+
+    def try_out(self, file: SuiteFile) -> None:
+        """Go on with that file, less those of its new tests that fail, unless older ones do."""
+        before = self.file, self.suite, self.passing, self.changes, self.unchecked
+        old, spent = self.file, set(self.suite.figures.get("needed", ())) if self.suite else set()
+        passing, self.file = self.passing, file
+        for _ in range(MAX_TRIES):
+            new = [name for name, unit in self.file.units.items() if is_test(unit.definition)]
+            new = [name for name in new if name not in old.units]
+            with suppress(Unusable):
+                self._rerun(everywhere=new)
+                failing = {c.test for c in self.changes if c.test in new}
+                failing |= set(new).difference(map(self.file.unit_of, self.passing))
+                if not failing and passing <= self.passing and new and self.suite:
+                    self.added += new
+                    self.suite = self.suite._replace(killed=before[1].killed if before[1] else 0)
+                    return self._give_way(spent - set(self.suite.figures.get("needed", ())))
+                if failing:
+                    self.file = self.file.recorded(without(self.file, failing))
+                    continue
+            break
+        self.file, self.suite, self.passing, self.changes, self.unchecked = before
+
+    def save(self) -> bool:
+        """Returns whether there was anything to write."""
+        if self.file.text == self._as_read.text:
+            return False
+        content = encoded(self.file.text, self._content)
+        output.write_atomically(self.path, content)
+        self._content, self._as_read = content, self.file
+        return True
+
+    def joined(self, render: Callable[[Beside], RenderedFile]) -> RenderedFile:
+        old, formatter = self.file, self._verification.formatter
+        beside = Beside(frozenset(), frozenset(old.definitions))
+        for _ in range(MAX_RENAMINGS):
+            new = SuiteFile(render(beside).text)
+            if not (clashing := clashes(old, new)):
+                break
+            beside = beside._replace(reserved=beside.reserved | clashing)
+        return render(beside._replace(into=lambda text: joined(old, SuiteFile(text), formatter)))
+
+    def job(self, new: Job) -> Job:
+        old = SuiteFile(new.text).job()
+        others = [name for name in old.others if name in self.file.definitions]
+        unclean = [*(name for name in old.unclean if name in others), *new.unclean]
+        rungs = old.rungs | new.rungs
+        return new._replace(rungs=rungs, unclean=unclean, others=others, is_kept=True)
+
+    def _rerun(self, everywhere: Collection[str] = ()) -> None:
+        """The tests named have new expectations, which must also hold on another day."""
+        file, job = self.file, self.file.job()
+        functions = {name.partition("[")[0] for name in everywhere}
+        job = job._replace(others=[name for name in job.others if name not in functions])
+        runs = self._verification.rerun(job, self._tick, is_thorough=bool(everywhere))
+        first = runs[0]
+        if first.broken or first.figures is None:
+            raise Unusable(f"pytest cannot run it: {first.broken}")
+        failures: dict[str, list[Failure]] = {}
+        self.passing, self.unchecked = set(), []
+        for test, found in first.results.items():
+            unit = file.unit_of(test)
+            elsewhere = (run.results.get(test, []) for run in runs if unit in everywhere)
+            found = found or next(filter(None, elsewhere), [])
+            stages = {failure.stage for failure in found}
+            if not found:
+                self.passing.add(test)
+            elif unit not in file.ours and stages & {"refusal", "process"}:
+                self.unchecked.append(test)
+            elif SKIPPED not in stages:
+                failures.setdefault(unit if unit in file.ours else test, found)
+        for failure in first.unloaded:
+            failures |= _unloaded(file, failure)
+        self.changes = list(changes_in(file, failures, self._source))
+        figures: Figures = first.figures if first.results else unreached(first.figures)
+        self.suite = Verified(file.text, len(first.results), figures, len(runs), 0, 0)
+
+    def _accept(self, mended: set[str]) -> bool:
+        """One round. A test that was mended before, and still fails, goes."""
+        file, ours = self.file, [change for change in self.changes if not change.is_owners]
+        if fixtures := [change for change in ours if change.cause == SET_UP]:
+            self.accepted += fixtures
+            self.file = file.recorded(applied(file.text, {c.edits[0] for c in fixtures}))
+            return True
+        doomed = {c.test for c in ours if not c.edits or c.test in mended}
+        while more := set(_conflicting(file, [c for c in ours if c.test not in doomed])):
+            doomed |= more
+        kept = {test for test in doomed if file.is_commented(file.units[test])}
+        self.changes = [c._replace(is_owners=c.is_owners or c.test in kept) for c in self.changes]
+        ours = [c._replace(edits=()) if c.test in doomed else c for c in ours if c.test not in kept]
+        if not ours:
+            return False
+        earlier = [
+            c._replace(edits=()) if (c.renamed or c.test) in doomed else c for c in self.accepted
+        ]
+        self.accepted = earlier + [change for change in ours if change.test not in mended]
+        renamed = {c.test: c.renamed for c in ours if c.edits and c.renamed}
+        text = applied(file.text, {edit for change in ours for edit in change.edits})
+        text = laid_out(file, text, self._verification.formatter)
+        file = file.recorded(text, renamed=renamed)
+        self.file = file.recorded(without(file, doomed - kept)) if doomed - kept else file
+        mended.update(renamed.get(c.test, c.test) for c in ours if c.edits)
+        return True
+
+    def _protect(self) -> None:
+        """Give an older file the guard. Tests that it refuses are the ones that did harm."""
+        self.file = self.protected()
+        self._rerun()
+        if self._accept(set(self.file.units)):
+            self._rerun()
+
+    def _give_way(self, spent: set[str]) -> None:
+        file, suite = self.file, self.suite
+        names = {
+            n
+            for n in spent & self.passing & file.ours.keys()
+            if not file.is_commented(file.units[n])
+        }
+        if names and suite:
+            self.file = file.recorded(without(file, names))
+            self.replaced += sorted(names.difference(self.added))
+            self.added = [name for name in self.added if name not in names]
+            self._rerun()
+            assert self.suite is not None
+            kept = self.suite
+            self.suite = suite._replace(text=kept.text, tests=kept.tests, figures=kept.figures)
+
+
+def parsed(content: bytes) -> SuiteFile:
+    try:
+        encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
+        return SuiteFile(io.TextIOWrapper(io.BytesIO(content), encoding).read())
+    except (SyntaxError, ValueError) as error:
+        raise Unusable(f"it is not valid Python: {error}") from None
+
+
+def encoded(text: str, old: bytes) -> bytes:
+    """In the old file's encoding, and with the line ends that each of its lines had."""
+    encoding = tokenize.detect_encoding(io.BytesIO(old).readline)[0]
+    before, lines = (
+        old.splitlines(keepends=True),
+        text.encode(encoding, "backslashreplace").split(b"\n"),
+    )
+    usual = b"\r\n" if 2 * old.count(b"\r\n") > len(before) else b"\n"
+    ended = [line + usual for line in lines[:-1]] + lines[-1:]
+    for was, now, size in SequenceMatcher(
+        None, old.splitlines(), lines[:-1], False
+    ).get_matching_blocks():
+        for step in range(size):
+            if before[was + step].endswith((b"\n", b"\r")):
+                ended[now + step] = before[was + step]
+    return b"".join(ended)
+
+
+def _content(path: Path) -> bytes:
+    try:
+        return path.read_bytes() if os.path.lexists(path) else b""
+    except OSError as error:
+        raise Unusable(f"it cannot be read: {error.strerror}") from None
+
+
+def _unloaded(file: SuiteFile, failure: Failure) -> dict[str, list[Failure]]:
+    """A statement of the file itself has failed: a table, or an import of the owner's."""
+    line = failure.at or 0
+    for test in file.tests:
+        if (
+            min([test, *test.decorator_list], key=lambda p: p.lineno).lineno
+            <= line
+            <= (test.end_lineno or 0)
+        ):
+            return {name: [failure] for name, unit in file.units.items() if unit.definition is test}
+    return {} if failure.shown in file.names_read else {f"line {line}": [failure]}
+
+
+def _conflicting(file: SuiteFile, changes: Sequence[Change]) -> Iterator[str]:
+    """Tests whose edit is to what a table's rows share, and does not suit them all."""
+    wanted: dict[Edit, set[str]] = {}
+    for change in changes:
+        for edit in change.edits:
+            wanted.setdefault(edit, set()).add(change.test)
+        if change.renamed in file.units or sum(
+            change.renamed == c.renamed != "" and c.test != change.test for c in changes
+        ):
+            yield change.test
+    for edit, tests in wanted.items():
+        whole = file.units[min(tests)].definition
+        rows = {name for name, unit in file.units.items() if unit.definition is whole}
+        if edit.start[0] >= whole.lineno and rows != tests:
+            yield from tests
+
+
+def _marks(written: Mapping[str, Draft], goals: Goals, source: list[str]) -> dict[str, str]:
+    """For each test, the goal that fewest others reach; of those, the last line."""
+    reached = {name: ids_of(draft.reached) for name, draft in written.items()}
+    shared = Counter(goal for found in reached.values() for goal in found)
+
+    def rarity(goal: int) -> tuple[int, bool, int]:
+        return shared[goal], goals.items[goal].kind != LINE, -goal
+
+    counted = {
+        name: [g for g in found if goals.items[g].counted] for name, found in reached.items()
+    }
+    return {
+        name: record.mark_of(goals.items[min(found, key=rarity)], source)
+        for name, found in counted.items()
+        if found
+    }

@@ -1,0 +1,92 @@
+"""The comments by which a file remembers its generated tests. docs/upkeep.md has the format."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ..instrument.goals import Goal
+
+DIGITS = 4  # of each part of an entry: a file has hundreds of tests, and nobody forges one
+NO_MARK = "0" * DIGITS
+ENTRIES_A_LINE = 5  # so that a line fits in 79 columns
+TITLE = "# These codes tell covsearch its own tests from those that you edit or delete."
+_START = "# covsearch"
+_ENTRY = rf"[0-9a-f]{{{3 * DIGITS}}}"
+_LINE = re.compile(rf"^{_START}((?: {_ENTRY})+)[ \t]*$\n?", re.MULTILINE)
+# A table's name and a row's id say the same as a single test's name, but for these.
+_FILLERS = ("when", "ordinary")
+
+
+class Entry(NamedTuple):
+    name: str
+    body: str
+    mark: str = NO_MARK  # the goal that the test was written for
+
+    def __str__(self) -> str:
+        return "".join(self)
+
+
+def name_key(name: str) -> str:
+    return _digest(word for word in re.findall(r"[^\W_]+", name) if word not in _FILLERS)
+
+
+def body_key(parts: Iterable[ast.AST]) -> str:
+    return _digest(word for part in parts for word in outline(part))
+
+
+def outline(tree: ast.AST) -> list[str]:
+    """The same whatever the layout, and unlike `ast.dump`, whatever the version of Python."""
+    words = []
+    for part in ast.walk(tree):
+        words.append(type(part).__name__)
+        if isinstance(part, ast.Constant):
+            words.append(hex(part.value) if type(part.value) is int else ascii(part.value))
+        else:
+            words += [value for _, value in ast.iter_fields(part) if isinstance(value, str)]
+    return words
+
+
+def mark_of(goal: Goal, source: Sequence[str]) -> str:
+    """It outlasts changes to the other lines of the module, and to this one's layout."""
+    words = re.findall(r"\w+", source[goal.line - 1]) if goal.line <= len(source) else []
+    return _digest([goal.scope, goal.kind, str(goal.outcome), *words])
+
+
+def entries_in(text: str) -> list[Entry]:
+    codes = (code for line in _LINE.findall(text) for code in line.split())
+    return [Entry(*re.findall("." * DIGITS, code)) for code in codes]
+
+
+def is_record(line: str) -> bool:
+    return line.rstrip() == TITLE or bool(_LINE.match(line))
+
+
+def rewritten(text: str, changed: Mapping[Entry, Entry | None], added: Sequence[Entry]) -> str:
+    """Each entry keeps its line, and new ones get lines of their own, which keeps diffs short."""
+
+    def revised(line: re.Match[str]) -> str:
+        old = entries_in(line[0])
+        new = [changed.get(entry, entry) for entry in old]
+        return line[0] if new == old else _lines(list(filter(None, new)))
+
+    text = _LINE.sub(revised, text)
+    if not added:
+        return text
+    if ends := [line.end() for line in _LINE.finditer(text)]:
+        return text[: ends[-1]].rstrip("\n") + f"\n{_lines(added)}{text[ends[-1] :]}"
+    if f"{TITLE}\n" in text:
+        return text.replace(f"{TITLE}\n", f"{TITLE}\n{_lines(added)}", 1)
+    return text.rstrip("\n") + f"\n\n\n{TITLE}\n{_lines(added)}"
+
+
+def _lines(entries: Sequence[Entry]) -> str:
+    rows = (entries[at : at + ENTRIES_A_LINE] for at in range(0, len(entries), ENTRIES_A_LINE))
+    return "".join(f"{_START} {' '.join(map(str, row))}\n" for row in rows)
+
+
+def _digest(words: Iterable[str]) -> str:
+    return hashlib.sha256(ascii(list(words)).encode()).hexdigest()[:DIGITS]

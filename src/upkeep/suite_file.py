@@ -1,0 +1,216 @@
+"""A module's test file as it stands: its tests, and which of them nobody has edited."""
+
+from __future__ import annotations
+
+import ast
+import io
+import re
+import tokenize
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from ..common import output
+from ..testcase.nodes import COLLABORATORS
+from ..testcase.verbatim import first_line
+from ..testcase.write.guard import has_guard, is_protection
+from ..testcase.write.testfile import COLLABORATOR_COMMENT, UNCLEAN_COMMENT
+from ..verify.messages import Job, owner_of
+from . import record
+from .record import Entry
+
+HEADINGS = ("", UNCLEAN_COMMENT, COLLABORATOR_COMMENT)
+# Those whose lines each set one thing, so that a line can be added or taken out.
+OWN_FIXTURES = ("isolated", "pristine_state", "set_clock", "set_seed")
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+# What gives each rung away in the text of a test or of a fixture that it names.
+_SIGNS = {
+    4: re.compile(r"\bpatch\b"),
+    3: re.compile(r"Mock\(|SimpleNamespace\(|\bclass "),
+    2: re.compile(r"\b(tmp_path|monkeypatch)\b"),
+}
+
+
+class Unit(NamedTuple):
+    """A test, one row of a table of tests, or a helper."""
+
+    name: str  # as pytest has it
+    definition: Definition
+    row: ast.Call | None = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        whole = self.definition
+        if not self.row:
+            return record.name_key(self.name), record.body_key([whole])
+        assert isinstance(whole, Function)
+        parts = [self.row, *whole.decorator_list[1:], whole.args, *whole.body]
+        return record.name_key(self.name), record.body_key(parts)
+
+    @property
+    def cells(self) -> dict[str, ast.expr]:
+        """A row's value for each column."""
+        if not self.row:
+            return {}
+        names = self.definition.decorator_list[0].args[0]  # type: ignore[attr-defined]
+        return dict(zip(re.findall(r"\w+", ast.unparse(names)), self.row.args, strict=False))
+
+
+class SuiteFile:
+    def __init__(self, text: str) -> None:
+        """Raises SyntaxError or ValueError unless the text is Python."""
+        self.text, self.lines = text, text.split("\n")
+        self.tree = ast.parse(text)
+        self.definitions = {d.name: d for d in self.tree.body if isinstance(d, Definition)}
+        self.units = {unit.name: unit for d in self.definitions.values() for unit in _units(d)}
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        if output.is_stamped(self.text):  # by a release that kept no record, and not edited since
+            return [Entry(*unit.key) for unit in self.units.values()]
+        return record.entries_in(self.text)
+
+    @cached_property
+    def ours(self) -> dict[str, Entry]:
+        """The units that are as covsearch wrote them, wherever they stand."""
+        known = {entry[:2]: entry for entry in self.entries}
+        keys = {name: unit.key for name, unit in self.units.items()}
+        return {name: known[key] for name, key in keys.items() if key in known}
+
+    @property
+    def taken_over(self) -> set[Entry]:
+        """Those of the tests that their owner has edited or deleted."""
+        return set(self.entries).difference(self.ours.values())
+
+    @property
+    def tests(self) -> list[Definition]:
+        return list(filter(is_test, self.definitions.values()))
+
+    @property
+    def has_owners_tests(self) -> bool:
+        return any(is_test(u.definition) and n not in self.ours for n, u in self.units.items())
+
+    @property
+    def is_guarded(self) -> bool:
+        return any(is_autouse(d) and has_guard(self.source(d)) for d in self.definitions.values())
+
+    @cached_property
+    def names_read(self) -> set[str]:
+        """A fixture is read by a parameter or a string."""
+        words: set[str] = set()
+        for part in ast.walk(self.tree):
+            match part:
+                case ast.Name(word) | ast.arg(word):
+                    words.add(word)
+                case ast.Call(ast.Attribute(attr="usefixtures" | "getfixturevalue")):
+                    words.update(re.findall(r"\w+", ast.unparse(part)))
+        return words
+
+    def source(self, statement: ast.stmt) -> str:
+        return "\n".join(self.lines[first_line(statement) - 1 : statement.end_lineno])
+
+    def unit_of(self, test: str) -> str:
+        """A class, or a table whose rows have no ids, is one unit of many tests."""
+        return owner_of(test) if owner_of(test) in self.units else test
+
+    def heading_of(self, test: Definition) -> str:
+        """The comment that it stands under. What follows the guard stands under none."""
+        ends = (s.lineno for s in self.tree.body if is_protection(s) and s.lineno < test.lineno)
+        above = self.lines[max(ends, default=0) : test.lineno]
+        return next((line for line in reversed(above) if line and line in HEADINGS), "")
+
+    def is_commented(self, unit: Unit) -> bool:
+        """Whether removing it would take or orphan a comment."""
+        rows = [each for each in self.units.values() if each.definition is unit.definition]
+        part = unit.row if unit.row and rows[1:] else unit.definition
+        start = part.lineno if isinstance(part, ast.Call) else first_line(part)
+        return any(start - 1 <= line <= (part.end_lineno or 0) for line in self._comments)
+
+    @cached_property
+    def _comments(self) -> list[int]:
+        tokens = tokenize.generate_tokens(io.StringIO(self.text).readline)
+        comments = (token for token in tokens if token.type == tokenize.COMMENT)
+        return [each.start[0] for each in comments if each.string not in HEADINGS]
+
+    def job(self) -> Job:
+        """To run it as it is."""
+        headings = {test.name: self.heading_of(test) for test in self.tests}
+        rungs = {
+            test.name: COLLABORATORS
+            if headings[test.name] == COLLABORATOR_COMMENT
+            else self._rung(test)
+            for test in self.tests
+        }
+        bodies = {self.units[name].definition for name in self.ours}
+        parts = (part for body in bodies if is_test(body) for part in ast.walk(body))
+        checks = [part.lineno for part in parts if isinstance(part, ast.Assert | ast.With)]
+        unclean = [name for name, heading in headings.items() if heading]
+        return Job(self.text, rungs, checks, unclean=unclean, others=list(headings), is_kept=True)
+
+    def _rung(self, test: Definition) -> int:
+        names = (part.arg for part in ast.walk(test) if isinstance(part, ast.arg))
+        used = [test, *filter(None, map(self.definitions.get, names))]
+        source = "".join(map(self.source, used))
+        return next((rung for rung, sign in _SIGNS.items() if sign.search(source)), 1)
+
+    def recorded(
+        self,
+        text: str,
+        marks: Mapping[str, str] | None = None,
+        renamed: Mapping[str, str] | None = None,
+    ) -> SuiteFile:
+        """The file that covsearch has made of this one, with its record brought up to date.
+
+        `marks` are for the new tests, and `renamed` has the new names of old ones.
+        """
+        new, written = SuiteFile(text), set(record.entries_in(text))
+        names = {name: (renamed or {}).get(name, name) for name in self.ours}
+        changed = {
+            entry: Entry(*unit.key, entry.mark) if (unit := new.units.get(names[name])) else None
+            for name, entry in self.ours.items()
+        }
+        added = [now for before, now in changed.items() if now and before not in written]
+        added += [
+            Entry(*unit.key, (marks or {}).get(name, record.NO_MARK))
+            for name, unit in new.units.items()
+            if name not in self.units and name not in names.values()
+        ]
+        return SuiteFile(output.with_suite_header(record.rewritten(text, changed, added)))
+
+
+def is_test(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.ClassDef):
+        return any(map(is_test, statement.body))
+    return isinstance(statement, Function) and statement.name.startswith("test")
+
+
+def is_autouse(definition: Definition) -> bool:
+    return any("autouse=True" in ast.unparse(each) for each in definition.decorator_list)
+
+
+def _label(row: ast.expr) -> str:
+    match row:
+        case ast.Call(keywords=[ast.keyword("id", ast.Constant(str(label))), *_]):
+            return label
+    return ""
+
+
+def _units(definition: Definition) -> Iterator[Unit]:
+    if is_protection(definition) or is_autouse(definition):
+        return
+    match definition:
+        case ast.FunctionDef(
+            decorator_list=[
+                ast.Call(ast.Attribute(attr="parametrize"), [_, ast.List(rows) | ast.Tuple(rows)]),
+                *_,
+            ]
+        ) if any(map(_label, rows)):
+            for index, row in enumerate(rows):
+                if label := _label(row):
+                    assert isinstance(row, ast.Call)
+                    yield Unit(f"{definition.name}[{label}]", definition, row)
+                else:
+                    yield Unit(f"{definition.name}[{index}]", definition)
+        case _:
+            yield Unit(definition.name, definition)
