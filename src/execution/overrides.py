@@ -15,7 +15,7 @@ from ..subject import shadow
 from ..subject.loaded import Subject
 from ..subject.mentions import Mentions
 from ..subject.project import Project
-from ..subject.references import fields_of, is_name
+from ..subject.references import fields_of, has_cached_property, is_name
 from ..subject.shelter import EXIT_HANDLER, VARIABLE
 from ..subject.taint import Taint
 from ..testcase.isolation import ALWAYS, Entry, Isolation, Override
@@ -101,7 +101,8 @@ class _Finder:
             return
         self._seen.add((id(thing), home.is_tainted))
         setter: object = type(thing).__setattr__
-        is_plain = isinstance(thing, type | ModuleType) or setter is object.__setattr__
+        is_plain = setter is object.__setattr__ and not has_cached_property(type(thing))
+        is_plain = is_plain or isinstance(thing, type | ModuleType)
         tainted = self._taint.names.get(home.file, ())
         for name, value in fields_of(thing).items():
             if name == "__file__" and not self._mentions.is_written(name, home.file):

@@ -18,7 +18,7 @@ from types import (
 )
 from typing import Any, NamedTuple
 
-from ..subject.references import is_name, is_standard, item_of, member_of
+from ..subject.references import has_cached_property, is_name, is_standard, item_of, member_of
 from ..testcase import draft, nodes
 from ..testcase.draft import Restore
 from ..testcase.nodes import Node
@@ -174,6 +174,7 @@ class Snapshot:
             return
         self._seen.add(id(thing))
         is_plain = type(thing).__setattr__ in _PLAIN_SETTERS
+        is_plain = is_plain and (type(thing) is ModuleType or not has_cached_property(type(thing)))
         for base in type(thing).__mro__:
             for name, member in vars(base).items() if "__slots__" in vars(base) else ():
                 if type(member) is MemberDescriptorType:

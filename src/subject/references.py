@@ -202,3 +202,13 @@ def lookup(module: ModuleType, dotted: str, missing: object = None) -> Any:
     except Exception:
         return missing
     return found
+
+
+def has_cached_property(cls: type) -> bool:
+    """Of any make. `monkeypatch.setattr` reads the old value first, which would compute it."""
+    kinds = {type(member) for base in cls.__mro__[:-1] for member in vars(base).values()}
+    return any(
+        kind.__module__ != "builtins" and hasattr(kind, "__get__") and not hasattr(kind, "__set__")
+        for kind in kinds
+        if not hasattr(kind, "cache_clear")
+    )

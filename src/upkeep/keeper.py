@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..common import output
-from ..instrument.goals import LINE, Goals, ids_of, mask_of
+from ..instrument.goals import BRANCH, Goals, ids_of, mask_of
 from ..testcase.draft import Draft
 from ..testcase.write.testfile import Beside, RenderedFile, heading
 from ..verify.measure import Figures, unreached
@@ -323,12 +323,12 @@ def _conflicting(file: SuiteFile, changes: Sequence[Change]) -> Iterator[str]:
 
 
 def _marks(written: Mapping[str, Draft], goals: Goals, source: list[str]) -> dict[str, str]:
-    """For each test, the goal that fewest others reach; of those, the last line."""
+    """For each test, the goal that fewest others reach; of those, the last branch."""
     reached = {name: ids_of(draft.reached) for name, draft in written.items()}
     shared = Counter(goal for found in reached.values() for goal in found)
 
     def rarity(goal: int) -> tuple[int, bool, int]:
-        return shared[goal], goals.items[goal].kind != LINE, -goal
+        return shared[goal], goals.items[goal].kind != BRANCH, -goal
 
     counted = {
         name: [g for g in found if goals.items[g].counted] for name, found in reached.items()

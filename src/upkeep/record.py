@@ -51,8 +51,9 @@ def outline(tree: ast.AST) -> list[str]:
 
 
 def mark_of(goal: Goal, source: Sequence[str]) -> str:
-    """It outlasts changes to the other lines of the module, and to this one's layout."""
-    words = re.findall(r"\w+", source[goal.line - 1]) if goal.line <= len(source) else []
+    """It outlasts changes to the other lines of the module, to layout, and to a message."""
+    line = source[goal.line - 1].strip() if goal.line <= len(source) else ""
+    words = re.findall(r"\w+", line.partition("(")[0] if line.startswith("raise ") else line)
     return _digest([goal.scope, goal.kind, str(goal.outcome), *words])
 
 

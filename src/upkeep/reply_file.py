@@ -123,7 +123,9 @@ def _renamings(file: SuiteFile, new: Mapping[str, str]) -> Iterator[Edit]:
             case ast.alias(name, alias) if (alias or name) in new:
                 yield replacing(part, f"{name} as {new[alias or name]}")
             case ast.Call(ast.Name(callee), _, keywords) if callee in file.definitions:
-                yield from (at(k.lineno, k.col_offset, str(k.arg)) for k in keywords if k.arg in new)
+                yield from (
+                    at(k.lineno, k.col_offset, str(k.arg)) for k in keywords if k.arg in new
+                )
         if isinstance(part, Definition) and part.name in new and not part.col_offset:
             opening = re.findall(r"^(?:async\s+)?\w+\s+", file.lines[part.lineno - 1])[0]
             yield at(part.lineno, len(opening), part.name)

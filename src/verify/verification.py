@@ -190,7 +190,11 @@ class Verification:
     def trial(self, job: Job, tick: Callable[[], None]) -> Run:
         """One measured run of a text, whatever comes of it."""
         self._tick = tick
-        return self._verifiers.run(self._ready(0, 1)[:1], job, tick)[0]
+        (run,) = self._verifiers.run(self._ready(0, 1)[:1], job, tick)
+        failures = [*run.unloaded, *(found[0] for found in run.results.values() if found)]
+        reasons = dict.fromkeys(filter(None, [run.broken, *(each.reason for each in failures)]))
+        self._debug(f"tried {len(run.results)} tests, and {len(failures)} failed: {list(reasons)}")
+        return run
 
     def failures_of(self, text: str) -> list[Failure] | None:
         """Those of all the tests in a file, or None if it cannot be run or holds no test."""

@@ -280,3 +280,23 @@ def test_a_rerun_says_how_to_get_a_guard_for_an_older_file(project):
     assert "test_app.py comes from an older covsearch and has no guard" in warning
     assert "--update" in warning
     assert "no guard" not in project.generate("app", *QUICK).stderr
+
+
+def test_putting_a_cached_property_back_does_not_compute_it(project):
+    source = """
+        import functools, subprocess
+        class Host:
+            @functools.cached_property
+            def name(self):
+                return subprocess.check_output(["hostname"]).decode()
+        HOST = Host()
+        def greeting():
+            return "Hello from " + HOST.name
+    """
+    project.write("app.py", source)
+    project.write(
+        "seed.txt", "with patch('subprocess.check_output', return_value=b'ada'): greeting()"
+    )
+    outcome = project.generate("app", *QUICK, "--seeds", "seed.txt")
+    assert "vars(" in outcome.suite
+    assert outcome.module["coverage"] == 100

@@ -124,7 +124,8 @@ def test_an_unclean_test_gives_way_to_a_clean_one(project):
             return 0
     """
     project.write("prizes.py", text)
-    first = project.generate("prizes", "--mocks", "never")
+    project.write("seed.txt", "_prize(4)")
+    first = project.generate("prizes", "--mocks", "never", "--seeds", "seed.txt")
     assert "_prize(" in first.suite
     project.write("seed.txt", "claim('swordfish')")
     second = project.generate("prizes", "--mocks", "never", "--seeds", "seed.txt")

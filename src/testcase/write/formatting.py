@@ -13,16 +13,17 @@ from ruff import find_ruff_bin
 
 from .conventions import conventions_of
 
+_ANYWHERE = ("--ignore-noqa", "--config=lint.per-file-ignores={}")
 # Whichever rules the project checks: sort the imports, drop unused ones, drop the second pair of
 # parentheses that `ast.unparse` puts round a generator, and spell a seed's `format` as an f-string.
 _FIX = (
     *("check", "--fix-only", "--select=I,F401,UP034,UP032", "--fixable=ALL"),
-    *("--ignore-noqa", "--config=lint.per-file-ignores={}"),
+    *_ANYWHERE,
 )
 # Of the project's own rules, those whose fixes change no statement's meaning or place.
 _OWN_FIX = ("check", "--fix-only", "--fixable=PT001,PT006,PT007,PT023,C408,C416,PIE808,UP012,D4")
 _CHECK = ("check", "--no-fix", "--no-fix-only", "--exit-zero", "--output-format=json")
-_SORT = ("check", "--fix-only", "--select=I001", "--fixable=ALL")
+_SORT = ("check", "--fix-only", "--select=I001", "--fixable=ALL", *_ANYWHERE)
 # Tests pass values that no annotation could tell from a mistake, so their bodies go unchecked.
 _UNTYPED = (
     "# mypy: allow-untyped-defs, allow-untyped-calls, no-check-untyped-defs",

@@ -36,6 +36,11 @@ def with_given_names(draft: Draft, given: Mapping[str, Node]) -> Draft:
     """Where it makes just what a fixture of the project's returns, that gets the fixture's name."""
     fixtures = {_key(value): name for name, value in given.items()}
     used = {part.value for part in draft.case.children}
+    first, *rest = draft.case.children or [n.NONE]
+    for path, part in n.walk_paths(first) if given and first.kind == n.LET else ():
+        if path[1:] and (name := fixtures.get(_key(part))) and name not in used:
+            steps = [n.let(name, part), n.replace(first, path, n.var(name)), *rest]
+            return draft._replace(case=n.case(steps))
     names: dict[object, str] = {}
     for step in _movable(draft) if given else ():
         if (name := fixtures.pop(_key(step.children[0]), None)) and name not in used:
