@@ -198,6 +198,9 @@ class ComparingExecutor(Executor):
         verdicts = {before.verdict, after.verdict}
         if before.refusals or (verdicts <= _ACCIDENTS and outcome.CRASHED in verdicts):
             return False
+        is_patched = any(part.kind == nodes.PATCH for part in case.children)
+        if is_patched and before.error and after.error:  # each may trip over the fake elsewhere
+            return False
         if isinstance(before.error, NoLongerThere) or not self.counts(case):
             return False
         # Which error a wrong type ends in, or that it once got through, is not behaviour.

@@ -10,7 +10,7 @@ from typing import Any
 MAX_DEPTH = 6
 MAX_MEMBERS = 500
 FLOAT_DIGITS = 12  # reordering a sum changes the last few, which is no change of behaviour
-_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+| name=\d+(?=>)")  # or the number of an open file
 _BRACKETS = {list: "[]", tuple: "()", deque: "[]", set: "{}", frozenset: "{}", dict: "{}"}
 
 

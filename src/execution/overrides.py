@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import _lru_cache_wrapper, partial
+from pathlib import PurePath
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..subject import shadow
 from ..subject.loaded import Subject
 from ..subject.mentions import Mentions
 from ..subject.project import Project
-from ..subject.references import fields_of, has_cached_property, is_name
+from ..subject.references import fields_of, has_cached_property, is_name, module_node
 from ..subject.shelter import EXIT_HANDLER, VARIABLE
 from ..subject.taint import Taint
 from ..testcase.isolation import ALWAYS, Entry, Isolation, Override
@@ -45,7 +46,7 @@ class _Finder:
 
     def find(self) -> Isolation:
         for module in self._project.modules:
-            node, file = ref(module.__name__), vars(module).get("__file__") or ""
+            node, file = module_node(module.__name__), vars(module).get("__file__") or ""
             self._namespace(Binding("", node, "", node, file, is_tainted=False), module)
         own = self._mentions.of_file(self._subject.path)
         made = (e.what for e in self._events if e.kind == shadow.MADE)
@@ -173,5 +174,7 @@ class _Finder:
     def _override(self, place: Binding, value: object) -> bool:
         override = self._mentions.has(place.name) and self._substitutes.override(place, value)
         if override:
-            self._overrides.setdefault(place.node, override)
+            is_open = not isinstance(value, str | PurePath | list | tuple)
+            is_risky = not override.is_same and (is_open or self._mentions.is_written(place.name))
+            self._overrides.setdefault(place.node, override._replace(is_risky=is_risky))
         return bool(override)

@@ -212,3 +212,12 @@ def has_cached_property(cls: type) -> bool:
         for kind in kinds
         if not hasattr(kind, "cache_clear")
     )
+
+
+def module_node(name: str) -> Node:
+    """A package may hide its module behind another thing of the same name."""
+    package, _, last = name.rpartition(".")
+    module = sys.modules.get(name)
+    if fields_of(sys.modules.get(package)).get(last, module) is module:
+        return nodes.ref(name)
+    return nodes.call(nodes.ref("importlib", "import_module"), nodes.const(name))

@@ -24,6 +24,7 @@ class Override(NamedTuple):
     is_item: bool = False
     is_connection: bool = False  # must be closed afterwards
     is_same: bool = False  # as in the sandbox, so only the written tests need it
+    is_risky: bool = False  # the project's code may change something through it
 
     @property
     def place(self) -> Node:
@@ -51,14 +52,21 @@ class Isolation(NamedTuple):
     unsteady: tuple[str, ...] = ()
     deferred: tuple[str, ...] = ()  # the project's fixtures under which `tmp_path` cannot be made
 
-    def needed_by(self, drafts: Sequence[Draft]) -> Isolation:
-        """Only the parts that the code which these tests run can get at."""
+    def needed_by(self, drafts: Sequence[Draft], has_untraced: bool = False) -> Isolation:
+        """Only the parts that the code which these tests run can get at.
+
+        Other tests in the file may run any code, so they get all that could do harm.
+        """
         read = {name for draft in drafts for name in draft.variables}
         given = dict(self.variables)
         unset = tuple((name, None) for name in sorted(read - given.keys()))
         if any(draft.mentions is None for draft in drafts):
             return self._replace(variables=self.variables + unset)
         names = {ALWAYS, *(name for draft in drafts for name in draft.mentions or ())}
+        if has_untraced:
+            names |= {override.name for override in self.overrides if override.is_risky}
+            names |= {name for cls in self.finalised for name in names_in(cls)}
+            read |= {name for name, value in self.variables if value is not None}
         # A cursor needs the connection that came before it.
         for override in reversed(self.overrides):
             names |= names_in(override.value) if override.name in names else set()

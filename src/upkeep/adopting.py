@@ -42,7 +42,7 @@ class Adoption:
     ) -> None:
         """`wanted` is what no clean test reaches, and `refused` what the owner wants no test of."""
         until, reaches = monotonic() + TRYING_SHARE * seconds, {}
-        protection = self._verification.render([], beside=Beside(is_whole=True)).text
+        protection = self._verification.render([], beside=Beside(has_untraced=True)).text
         deleted = {entry.name for entry in self._keeper.file.taken_over}
         left = set(wanted)
         for number, reply in enumerate(replies):
@@ -75,7 +75,7 @@ class Adoption:
 
     def _join(self, texts: list[str]) -> None:
         keeper, formatter = self._keeper, self._verification.formatter
-        file = keeper.protected(is_whole=True)
+        file = keeper.protected(has_untraced=True)
         for text in texts:
             with suppress(FormattingError):
                 new = SuiteFile(text)

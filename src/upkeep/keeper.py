@@ -122,11 +122,11 @@ class Keeper:
     def outcome(self) -> Upkeep:
         return Upkeep(self.changes, self.accepted, self.added, self.replaced)
 
-    def protected(self, is_whole: bool = False) -> SuiteFile:
-        """The file with the guard, and if `is_whole`, with all that could isolate a test."""
+    def protected(self, has_untraced: bool = False) -> SuiteFile:
+        """The file with the guard, and with what isolates its tests."""
 
         def render(beside: Beside) -> RenderedFile:
-            return self._verification.render([], beside=beside._replace(is_whole=is_whole))
+            return self._verification.render([], beside=beside._replace(has_untraced=has_untraced))
 
         return self.file.recorded(
             (self.joined(render) if self.file.text else render(Beside())).text

@@ -300,3 +300,18 @@ def test_putting_a_cached_property_back_does_not_compute_it(project):
     outcome = project.generate("app", *QUICK, "--seeds", "seed.txt")
     assert "vars(" in outcome.suite
     assert outcome.module["coverage"] == 100
+
+
+def test_a_module_that_its_package_hides_is_still_isolated(project):
+    project.write("tool/__init__.py", "from .store import store")
+    source = """
+        from pathlib import Path
+        FILE = Path.home() / "notes.txt"
+        def store(text: str) -> int:
+            return FILE.write_text(text)
+    """
+    project.write("tool/store.py", source)
+    project.write("tool/app.py", "from . import store\ndef save(n: int):\n    return store(str(n))")
+    assert 'import_module("tool.store"), "FILE"' in " ".join(
+        project.generate("tool.app", *QUICK).suite.split()
+    )

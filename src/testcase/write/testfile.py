@@ -45,7 +45,7 @@ class Beside(NamedTuple):
     reserved: frozenset[str] = frozenset()  # names that mean something else there
     defined: frozenset[str] = frozenset()  # its tests, among others
     into: Callable[[str], str] = str  # gives that file's text, once they have joined it
-    is_whole: bool = False  # all of the isolation, for tests that covsearch has not traced
+    has_untraced: bool = False  # whether that file is to get tests that covsearch did not make
 
 
 def render_file(
@@ -66,8 +66,7 @@ def render_file(
     """
     drafts = [draft._replace(name=_test_name(draft.name)) for draft in drafts]
     drafts = [with_given_names(draft, given or {}) for draft in drafts]
-    needed = isolation or Isolation()
-    needed = needed if beside and beside.is_whole else needed.needed_by(drafts)
+    needed = (isolation or Isolation()).needed_by(drafts, bool(beside and beside.has_untraced))
     imports = imports_for(module, drafts, needed.overrides, beside.reserved if beside else ())
     helpers = Helpers(imports)
     protection = protecting_blocks(needed, imports) if isolation else []
