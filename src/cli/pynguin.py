@@ -78,7 +78,7 @@ def run(namespace: argparse.Namespace, began: float) -> int:
 
 
 def _export(options: RunOptions, display: Display, interrupt: Event, began: float) -> int:
-    from ..generation.module_run import shown
+    from ..common.output import shown
     from ..integrations.pynguin.seed_file import export
 
     try:
@@ -118,7 +118,7 @@ def _live(
 
 
 def _summarize(outcome: Outcome, display: Display) -> None:
-    from ..generation.module_run import shown
+    from ..common.output import shown
 
     seeds, goals = counted(outcome.injected, "seed"), counted(outcome.gained, "goal")
     lines = [f"covsearch injected {seeds}, which covered {goals} that Pynguin had not."]

@@ -8,7 +8,7 @@ import re
 from ..commands.aim.aiming import Miss
 from ..commands.aim.reach import EXIT, Place, reach
 from ..common.errors import INTERRUPTED, MISSED, UsageError
-from ..generation.module_run import shown
+from ..common.output import shown
 from ..subject.locate import parse_target
 from ..testcase.write.printer import case_source
 from ..testcase.write.removal import without_protection

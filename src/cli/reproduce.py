@@ -12,8 +12,8 @@ from ..commands.aim.frames import Sources
 from ..commands.aim.reproduce import Crash, Reproduction, crash_in, reproduce
 from ..commands.aim.tracebacks import tracebacks_in
 from ..common.errors import INTERRUPTED, MISSED, UsageError
+from ..common.output import shown
 from ..common.records import decoded
-from ..generation.module_run import shown
 from ..testcase.write.removal import without_protection
 from .arguments import add_search_arguments, existing_path, positive, search_options
 from .display import Display

@@ -43,7 +43,7 @@ def run(namespace: argparse.Namespace, began: float) -> int:
 
 
 def _summary(result: StrategiesResult) -> Iterator[tuple[str, str]]:
-    from ..generation.module_run import shown
+    from ..common.output import shown
 
     done = [each for each in result.callables if each.strategies]
     total = counted(len(result.callables), "callable")

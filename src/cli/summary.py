@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..campaign.supervisor import FAILED
+from ..common.output import shown
 from ..generation.gaps import uncovered
-from ..generation.module_run import shown
 from ..generation.report import ModuleResult, RunResult
 from ..search import link
 from ..suite.score import Score

@@ -47,6 +47,9 @@ YOUNG_OBJECTS = 10_000  # between collections; the default would collect in near
 PLAIN, TRACED, DEEP, OBSERVED, GLANCED = range(5)
 
 
+WAS_REFUSED = -1  # in place of a mask
+
+
 class Executor:
     def __init__(self, subject: Subject, confinement: Confinement, scratch: str) -> None:
         self.subject = subject
@@ -92,7 +95,7 @@ class Executor:
     def covered_by(self, case: Node) -> int:
         self.subject.recorder.revive_all()
         run = self.run(case, fuel=MAX_FUEL)
-        return run.mask if run.writable else 0
+        return WAS_REFUSED if run.refusals else run.mask * run.writable
 
     def run(
         self,

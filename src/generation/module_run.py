@@ -6,29 +6,24 @@ from contextlib import closing
 from pathlib import Path
 from time import monotonic
 
-from ..campaign.budget import NEARLY_DONE
 from ..campaign.campaign import Campaign
 from ..campaign.finishing import Brief, Finished
-from ..common import events, output
+from ..common.output import shown
 from ..model.summary import ModelSummary
 from ..search.link import BUDGET_SPENT, Finding
 from ..testcase.draft import Draft
-from ..upkeep import telling
-from ..upkeep.adopting import Adoption, replies_in
-from ..upkeep.keeper import Keeper, Unusable
-from ..upkeep.reply_file import ReplyFile
 from ..verify.verification import Verification, Verified
 from . import gaps
 from .details import details_of
+from .filing import Filing
 from .findings import keep_findings
-from .preparing import Preparation, prepare
+from .preparing import Preparation
 from .report import Crash, ModuleResult
 from .settled import note_settled
 from .shared import Shared
 from .store import Store
 
 RUNS_A_TURN = 5  # of the hunt for mutants, which --max-executions bounds as well
-MAX_REREADS = 3  # of a file that someone saves while its new tests are being verified
 FEWEST_TIMED = 1000  # executions; the first are traced, and so are slower than the rest
 
 
@@ -38,30 +33,30 @@ class ModuleRun:
         self._module, self._label = campaign.target.module, campaign.target.label
         self._options, self._observer = campaign.options, campaign.observer
         self._budget, self._archive = campaign.budget, campaign.archive
-        self._replies: list[ReplyFile] = []
-        self._texts_read = 0
+        self._filing = Filing(campaign, shared)
         self._budget.expect(mutation=self._options.mutation, explaining=self._options.explain)
 
     def run(self, began: float) -> ModuleResult:
         campaign, options, observer = self._campaign, self._options, self._observer
-        loaded, file = campaign.loaded, self._destination().path
-        verification = campaign.verification(options.tests_home / file.name, options.detailed)
-        keeper = self._reviewed(verification)
-        had_tests = keeper.suite is not None
-        plan = prepare(campaign.target, loaded, self._shared, keeper, options, self._budget.share)
+        loaded, filing = campaign.loaded, self._filing
+        verification, plan = filing.verification, filing.plan
+        had_tests = filing.keeper.suite is not None
         reason = self._search(plan)
         supervisor, searched = campaign.supervisor, monotonic()
 
         finished = self._finish(verification, plan, had_tests)
-        keeper, suite = self._keep(keeper, verification, plan, finished.drafts)
+        is_needed = had_tests or plan.aims is None or self._archive.discoveries(plan.aims)
+        drafts = finished.drafts if is_needed else []
+        if options.explain and not campaign.is_interrupted():
+            drafts = self._explained(drafts, self._budget.left - verification.reserve(len(drafts)))
+        suite, keeper = filing.add(drafts), filing.keeper
         if finished.score:  # less what the tests and checks that are not in the file had caught
             lost = sum(draft.killed for draft in finished.drafts) - suite.killed
             finished.score = finished.score._replace(killed=max(0, finished.score.killed - lost))
         if options.model.prompts:
             self._export_prompts(options.model.prompts, plan, finished)
-        changed = keeper.save()
+        changed = filing.save()
         written = keeper.path if suite.tests or changed else None
-        self._tell_of(keeper)
         suite = _beside(suite, plan.before) if plan.before else suite
         campaign.verifiers.print_for(options.project / options.state_folder.name / "findings")
         findings, findings_file = self._findings(finished.findings, verification)
@@ -154,62 +149,6 @@ class ModuleRun:
         count = export(path, briefing, done, options.whole_tokens or options.context_tokens)
         self._observer.notice(f"Prompts about {self._module} in {shown(path)}: {count}.")
 
-    def _reviewed(self, verification: Verification) -> Keeper:
-        file, source = self._destination().path, self._campaign.loaded.source
-        try:
-            keeper = Keeper(file, verification, source, self._show_verifying)
-            keeper.review(self._options.update)
-        except Unusable as error:
-            raise Unusable(
-                f"{shown(file)} stays as it is: {error}.\nMend it, or delete it to start over."
-            ) from None
-        return keeper
-
-    def _keep(
-        self, keeper: Keeper, verification: Verification, plan: Preparation, drafts: list[Draft]
-    ) -> tuple[Keeper, Verified]:
-        """Add the drafts to the file as it is by now: its owner may have edited it meanwhile."""
-        campaign = self._campaign
-        if plan.aims is not None and not (keeper.suite or self._archive.discoveries(plan.aims)):
-            drafts = []
-        if self._options.explain and not campaign.is_interrupted():
-            drafts = self._explained(drafts, self._budget.left - verification.reserve(len(drafts)))
-        for _ in range(MAX_REREADS):
-            if keeper.is_stale or keeper.path != self._destination().path:
-                keeper = self._reviewed(verification)
-                where = campaign.target, campaign.loaded, self._shared
-                plan = prepare(*where, keeper, self._options, 0)
-            deadline = monotonic() + (0 if campaign.is_interrupted() else self._budget.left)
-            wanted = keeper.worth_adding(drafts, plan.missed, plan.unclean, plan.declined)
-            suite = keeper.add(wanted, campaign.loaded.goals, deadline)
-            suite = self._adopt(keeper, verification, plan, suite)
-            if not keeper.is_stale:
-                return keeper, suite
-        raise Unusable(f"{shown(keeper.path)} keeps changing, so it stays as it is.\nRun again.")
-
-    def _adopt(
-        self, keeper: Keeper, verification: Verification, plan: Preparation, suite: Verified
-    ) -> Verified:
-        self._budget.hold_for_replies(False)
-        goals = self._campaign.loaded.goals
-        unfinished = gaps.goals_missed(goals, suite.figures) | gaps.goals_unclean(
-            goals, suite.figures
-        )
-        wanted = gaps.places_of(goals, unfinished & (plan.missed | plan.unclean))
-        if self._read_replies() and wanted and not self._campaign.is_interrupted():
-            adoption = Adoption(
-                keeper, verification, self._show_verifying, self._options.mocks != "never"
-            )
-            replies = sorted(self._replies, key=lambda reply: not reply.has_support)
-            adoption.run(replies, wanted, gaps.places_of(goals, plan.declined), self._budget.left)
-        return keeper.suite or suite
-
-    def _read_replies(self) -> list[ReplyFile]:
-        texts = self._campaign.seeder.texts[self._texts_read :] if self._campaign.seeder else []
-        self._texts_read += len(texts)
-        self._replies += replies_in(texts, self._module)
-        return self._replies
-
     def _explained(self, drafts: list[Draft], seconds: float) -> list[Draft]:
         from ..llm_seed.explaining import explain
         from ..model.asking import Model
@@ -221,31 +160,6 @@ class ModuleRun:
         if model.fault:
             self._observer.notice(f"Some tests were not explained: {model.fault}.")
         return drafts
-
-    def _tell_of(self, keeper: Keeper) -> None:
-        file, observer = shown(keeper.path), self._observer
-        if keeper.added and (avoided := self._destination().avoided):
-            observer.notice(f"{shown(avoided)} is someone else's, so the tests go to {file}.")
-        if keeper.accepted:
-            observer.notice(telling.accepted(keeper.accepted, file))
-        if keeper.unchecked:
-            names = ", ".join(keeper.unchecked)
-            observer.warning(f"In {file}, these tests of yours cannot run in the sandbox: {names}.")
-        if keeper.file.tests and not keeper.file.is_guarded:
-            is_edited = keeper.file.has_owners_tests
-            remedy = (
-                "Move your edits elsewhere and delete it"
-                if is_edited
-                else "Run again with --update"
-            )
-            observer.warning(
-                f"{file} comes from an older covsearch and has no guard, so its tests "
-                f"can change real files and reach real servers. {remedy} to get one."
-            )
-
-    def _destination(self) -> output.Destination:
-        folder, project = self._options.output_folder, self._options.project
-        return output.choose_for(self._module, folder, self._shared.files, project, self._label)
 
     def _search(self, plan: Preparation) -> str:
         campaign, options = self._campaign, self._options
@@ -269,18 +183,12 @@ class ModuleRun:
         # A test's own time leaves out the putting back of shared state, which can take far longer.
         mean = searched * self._options.jobs / max(executions, FEWEST_TIMED)
         self._budget.note_pace(max(self._archive.seconds, tests * mean))
-        is_short = self._archive.clean_coverage < NEARLY_DONE
-        self._budget.hold_for_replies(
-            is_short and any(each.has_support for each in self._read_replies())
-        )
+        self._filing.hold_time_for_replies()
         is_waiting = campaign.seeder is not None and campaign.seeder.has_turns
         idle = searched - campaign.supervisor.last_gain, self._archive.clean_coverage
         self._budget.note_idle(*((0.0, 0.0) if is_waiting else idle))
         is_over = self._budget.search_is_over(searched, tests, campaign.verification_seconds(tests))
         return BUDGET_SPENT if is_over else None
-
-    def _show_verifying(self) -> None:
-        self._campaign.show(events.VERIFYING)
 
     def _findings(
         self, findings: list[Finding], verification: Verification
@@ -294,8 +202,3 @@ class ModuleRun:
 
 def _beside(suite: Verified, existing: gaps.Figures) -> Verified:
     return suite._replace(figures=gaps.combined(suite.figures, existing))
-
-
-def shown(path: Path) -> str:
-    """A path as the user would type it."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -10,10 +10,10 @@ from ..campaign.options import RunOptions
 from ..common import output
 from ..common.errors import MISSED
 from ..common.events import Observer
+from ..common.output import shown
 from ..subject.locate import Target
-from ..upkeep.keeper import Unusable, parsed
+from ..upkeep.saved import Unusable, parsed
 from .choosing import in_shard
-from .module_run import shown
 from .report import Failed
 from .untested import source_of
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..campaign.options import RunOptions
 from ..campaign.pool import Loaded
@@ -17,8 +17,7 @@ from .gaps import Figures
 from .shared import Shared
 
 
-@dataclass(frozen=True)
-class Preparation:
+class Preparation(NamedTuple):
     aims: frozenset[int] | None  # None means every goal
     starts: list[Node]
     before: Figures | None  # of the existing tests

@@ -17,13 +17,12 @@ from ..campaign.options import RunOptions, find_python
 from ..campaign.preamble import preamble_for
 from ..common.errors import MISSED, UsageError
 from ..common.events import RUNNING, Observer, Status
-from ..common.output import test_file_stem, why_unwritable
+from ..common.output import shown, test_file_stem, why_unwritable
 from ..sandbox.process import POLL_SECONDS
 from ..subject.locate import Target, parse_target
 from ..upkeep import telling
 from ..verify.fitting import why_uncollected
 from .choosing import changed_lines, chosen
-from .module_run import shown
 from .orphans import orphans
 from .report import Failed, ModuleResult, RunObserver, RunResult
 from .runners import LocalRunners, Pending, Runners
@@ -256,10 +255,12 @@ class _Run:
             self._enqueue(outcome, is_named=False)
             self._survey([turn.target for turn in self._queue if turn.target in outcome])
         elif not isinstance(outcome, Failed):
+            is_news = outcome.changed or not turn.is_second
             if turn.is_second:
                 outcome.follow(self._results[key][1])
             self._results[key] = turn.target, outcome
-            self._observer.finished(outcome, is_alone=len(self._seen) == 1)
+            if is_news:
+                self._observer.finished(outcome, is_alone=len(self._seen) == 1)
             if outcome.file and outcome.upkeep.changes:
                 reason = telling.failing(outcome.upkeep.changes, shown(outcome.file))
                 self._fail(Failed(outcome.module, reason, MISSED))

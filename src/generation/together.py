@@ -11,7 +11,7 @@ from ..common.errors import UsageError
 from ..common.events import Observer
 from ..subject.locate import Target
 from ..upkeep.editing import without
-from ..upkeep.keeper import encoded
+from ..upkeep.saved import encoded
 from ..upkeep.suite_file import SuiteFile
 from . import gaps
 from .existing import PytestRun, run_pytest

@@ -14,7 +14,7 @@ from ..campaign.pool import Loaded
 from ..common.errors import MISSED, UNLOADABLE, EngineError, failure_text
 from ..common.events import Observer
 from ..subject.locate import LoadError, Target
-from ..upkeep.keeper import Unusable
+from ..upkeep.saved import Unusable
 from ..verify.verification import VerificationError
 from .choosing import in_shard
 from .module_run import ModuleRun

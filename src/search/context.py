@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from copy import copy
 from random import Random
 from typing import ParamSpec, TypeVar
@@ -12,6 +12,7 @@ from ..execution.outcome import Abandoned
 from ..execution.trace import Trace
 from ..instrument.recorder import OutOfFuel
 from ..subject.catalogue import Catalogue
+from ..testcase import nodes
 from ..testcase.nodes import Node
 from .aims import goals_for
 from .editor import Editor
@@ -50,6 +51,8 @@ class Context:
         self.is_scaffold = False
         self.scaffolds: dict[int, Node] = {}  # for each unfinished goal, an unclean way to it
         self.discoveries = Discoveries()
+        # Constructors that are refused something once, and from then on answer from a cache.
+        self.deceptive: set[str] = set()
         # With `via`, the only things that a test may call.
         self.doors = [t for t in catalogue.targets if f"{t.scope}.".startswith(f"{settings.via}.")]
 
@@ -62,6 +65,18 @@ class Context:
 
     def allows(self, case: Node) -> bool:
         return not self.is_clean or self.values.smells.of_case(case) <= DOUBTFUL
+
+    def without(self, case: Node, makers: Container[str]) -> Node:
+        """With a blank stand-in for each call of those."""
+        may_fake = self.settings.highest_rung >= nodes.STAND_INS
+
+        def swapped(node: Node) -> Node:
+            if node.kind == nodes.CALL and node.children[0].kind == nodes.REF:
+                if node.children[0].value in makers:
+                    return Node(nodes.STANDIN) if may_fake else nodes.NONE
+            return nodes.with_children(node, map(swapped, node.children)) if node.children else node
+
+        return swapped(case) if makers else case
 
     def can(self, ability: str) -> bool:
         return ability not in self.settings.without

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, deque
 
 from ..execution import outcome
-from ..execution.executor import MAX_FUEL
+from ..execution.executor import MAX_FUEL, WAS_REFUSED
 from ..execution.outcome import Run
 from ..execution.readings import OTHER_TIMES, Variation, varied
 from ..instrument import goals as kinds
@@ -18,6 +18,7 @@ from .inputs import steps
 from .link import Discovery
 from .population import Individual
 from .runner import Runner
+from .sites import class_of
 
 MAX_REFUELS = 40  # runs with a full tank are slow
 ROUTE_LENGTH = 16  # branches that tell two runs apart; later ones mostly count turns of loops
@@ -34,6 +35,7 @@ class Keeper:
         self.gained = 0.0
         self._context, self._runner = context, runner
         self._refuels = 0
+        self._cleared: set[str] = set()  # constructors that have been tried alone
         self._unconfirmed: Counter[tuple[int, object]] = Counter()
         self._crashes = Crashes(context.catalogue, context.ranking)
         self._suspicions: Counter[tuple[type, int]] = Counter()
@@ -144,13 +146,36 @@ class Keeper:
             for goal in ids_of(new)
         ):
             return
-        individual.mask = self._context.link.confirm(individual.case)
+        individual.mask = max(0, self._context.link.confirm(individual.case))
+        if not individual.mask and self._unmask(individual.case):
+            return
         for goal in ids_of(new & ~individual.mask):
             failed.update([(goal, patched), (goal, None)])
         if individual.mask & new:
             self._context.discoveries.note_goal()
             self.cover(individual.mask)
             self._archive(individual)
+
+    def _unmask(self, case: Node) -> bool:
+        """Whether it holds a collaborator that only seems harmless here. None is built again."""
+        context, own = self._context, f"{self._context.catalogue.subject.name}:"
+        made = {p.children[0].value: class_of(p) for p in nodes.walk(case) if p.kind == nodes.CALL}
+        for maker, cls in made.items():
+            if maker in context.deceptive:
+                return True
+            if cls is None or maker.startswith(own) or maker in self._cleared:
+                continue
+            if context.catalogue.project.has_module(str(cls.__module__)):
+                self._cleared.add(maker)
+                call = next(
+                    p for p in nodes.walk(case) if p.children[:1] == (nodes.Node(nodes.REF, maker),)
+                )
+                alone = nodes.case([nodes.let(None, call)])
+                if not nodes.uses_variables(call) and context.link.confirm(alone) == WAS_REFUSED:
+                    context.deceptive.add(maker)
+                    context.values.avoid(cls)
+                    return True
+        return False
 
     def cover(self, mask: int) -> None:
         population = self._context.population

@@ -139,7 +139,7 @@ class Link(Protocol):
         """Called before every execution, so that a hang is noticed."""
 
     def confirm(self, case: Node) -> int:
-        """The goals, as a mask, that the case covers in a fresh fork; 0 if it is not writable."""
+        """The goals, as a mask, that the case covers in a fresh fork. 0 or less if unwritable."""
 
     def found(self, discovery: Discovery) -> None: ...
 

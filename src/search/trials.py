@@ -29,6 +29,7 @@ class Trials:
     def attempt(self, case: Node, persistence: float = 0.0, compete: bool = False) -> Run:
         """`persistence` is the chance of mending a crash that found nothing; with `compete`, a
         run that adds nothing may still replace a worse test in the archive."""
+        case = self._context.without(case, self._context.deceptive)
         run = self.runner.execute(case)
         reached = self._context.population.reached
         self.keeper.consider(case, run, compete)

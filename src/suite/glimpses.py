@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..execution import outcome
 from ..execution.executor import PLAIN
 from ..execution.outcome import Run
-from ..subject.references import is_standard
+from ..subject.references import fields_of, is_standard
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from .drafting import Drafter
@@ -76,10 +77,10 @@ class Glimpser:
                 found.append(value.__name__)
             elif self._is_own(str(kind.__module__)):
                 slots = (n for base in kind.__mro__ for n in vars(base).get("__slots__", ()))
-                pending += getattr(value, "__dict__", {}).values()
-                pending += (getattr(value, name, None) for name in slots if name[:2] != "__")
-                if issubclass(kind, (str, int, float)):
-                    found.append(str(value))
+                pending += fields_of(value).values()
+                with suppress(Exception):  # a proxy runs its own code for any attribute
+                    pending += [getattr(value, name, None) for name in slots if name[:2] != "__"]
+                    found += [str(value)] if issubclass(kind, (str, int, float)) else []
             elif not issubclass(kind, (dict, *_CONTAINERS)):
                 found.append(_text_of(value))
 

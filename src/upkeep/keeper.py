@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import io
-import os
-import tokenize
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,15 +19,12 @@ from . import record
 from .changes import SET_UP, Change, changes_in
 from .editing import Edit, applied, laid_out, without
 from .joining import clashes, joined
+from .saved import Unusable, content_of, encoded, parsed
 from .suite_file import SuiteFile, is_test
 
 MAX_ROUNDS = 8  # of --update. A fixture shows one missing name a round, and a test takes two
 MAX_TRIES = 3  # of a file with a model's tests, each without those that failed the last
 MAX_RENAMINGS = 4  # a helper that gets a new name may make its users clash in turn
-
-
-class Unusable(Exception):
-    """The file cannot be read or run, so nothing is done to it."""
 
 
 class Upkeep(NamedTuple):
@@ -47,7 +40,7 @@ class Keeper:
     ) -> None:
         self.path = path
         self._verification, self._source, self._tick = verification, source, tick
-        self._content = _content(path)
+        self._content = content_of(path)
         self.file = self._as_read = parsed(self._content)
         self.first_text = self.file.text
         self.suite: Verified | None = None  # the file's latest run
@@ -61,7 +54,7 @@ class Keeper:
     @property
     def is_stale(self) -> bool:
         """Whether someone has changed the file since it was read."""
-        return _content(self.path) != self._content
+        return content_of(self.path) != self._content
 
     def review(self, update: bool) -> None:
         """Run the tests that the file has, and with `update`, accept how they fail."""
@@ -110,8 +103,10 @@ class Keeper:
         if not suite.written:
             return before or suite
         marks = _marks(suite.written, goals, self._source.split("\n"))
-        self.file, self.added = self.file.recorded(suite.text, marks), list(suite.written)
-        self.suite = suite._replace(text=self.file.text)
+        self.file = self.file.recorded(suite.text, marks)
+        self.added += suite.written
+        killed = suite.killed + (before.killed if before else 0)
+        self.suite = suite._replace(text=self.file.text, killed=killed)
         self.passing = self.passing.union(suite.written)
         if before:
             spent = set(before.figures.get("needed", ())) - set(suite.figures.get("needed", ()))
@@ -257,39 +252,6 @@ class Keeper:
             assert self.suite is not None
             kept = self.suite
             self.suite = suite._replace(text=kept.text, tests=kept.tests, figures=kept.figures)
-
-
-def parsed(content: bytes) -> SuiteFile:
-    try:
-        encoding = tokenize.detect_encoding(io.BytesIO(content).readline)[0]
-        return SuiteFile(io.TextIOWrapper(io.BytesIO(content), encoding).read())
-    except (SyntaxError, ValueError) as error:
-        raise Unusable(f"it is not valid Python: {error}") from None
-
-
-def encoded(text: str, old: bytes) -> bytes:
-    """In the old file's encoding, and with the line ends that each of its lines had."""
-    encoding = tokenize.detect_encoding(io.BytesIO(old).readline)[0]
-    before, lines = (
-        old.splitlines(keepends=True),
-        text.encode(encoding, "backslashreplace").split(b"\n"),
-    )
-    usual = b"\r\n" if 2 * old.count(b"\r\n") > len(before) else b"\n"
-    ended = [line + usual for line in lines[:-1]] + lines[-1:]
-    for was, now, size in SequenceMatcher(
-        None, old.splitlines(), lines[:-1], False
-    ).get_matching_blocks():
-        for step in range(size):
-            if before[was + step].endswith((b"\n", b"\r")):
-                ended[now + step] = before[was + step]
-    return b"".join(ended)
-
-
-def _content(path: Path) -> bytes:
-    try:
-        return path.read_bytes() if os.path.lexists(path) else b""
-    except OSError as error:
-        raise Unusable(f"it cannot be read: {error.strerror}") from None
 
 
 def _unloaded(file: SuiteFile, failure: Failure) -> dict[str, list[Failure]]:

@@ -46,3 +46,27 @@ def test_module_state_does_not_leak_between_tests(project):
     assert outcome.module["verification"]["dropped_tests"] == 0
     twice = [sys.executable, "-m", "pytest", "--keep-duplicates", *[outcome.module["file"]] * 2]
     assert subprocess.run(twice, cwd=project.root, capture_output=True).returncode == 0
+
+
+def test_a_collaborator_that_is_refused_only_at_first_is_done_without(project):
+    registry = """
+        import os
+        class Registry:
+            plugins = None
+            def __init__(self):
+                if Registry.plugins is None and not hasattr(os, "has_looked"):
+                    os.has_looked = True
+                    try:
+                        os.mkdir("/no-such-plugins")
+                    except OSError:
+                        pass
+    """
+    project.write("shop/registry.py", registry)
+    source = """
+        from shop.registry import Registry
+        def price(registry: Registry, grams: int) -> int:
+            return 120 if grams < 500 else 340
+    """
+    project.write("shop/post.py", source)
+    project.write("shop/__init__.py", "")
+    assert project.generate("shop.post", "--no-mutation").module["coverage"] == 100

@@ -14,7 +14,7 @@ from covsearch.upkeep import record
 from covsearch.upkeep.changes import changes_in
 from covsearch.upkeep.editing import applied, without
 from covsearch.upkeep.joining import clashes, joined
-from covsearch.upkeep.keeper import Unusable, encoded, parsed
+from covsearch.upkeep.saved import Unusable, encoded, parsed
 from covsearch.upkeep.suite_file import SuiteFile
 from covsearch.verify.messages import Failure
 

@@ -9,7 +9,7 @@ from time import monotonic, sleep
 from ...campaign.budget import MIN_SEARCH_SECONDS
 from ...campaign.campaign import Campaign
 from ...common import events, output
-from ...generation.module_run import shown
+from ...common.output import shown
 from ...sandbox.channel import Error
 from ...sandbox.process import POLL_SECONDS
 from ...search.link import BUDGET_SPENT
