@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
 from itertools import chain, takewhile
@@ -230,6 +231,15 @@ class Finish:
         wanted = mask_of(goal for discovery in discoveries for goal in discovery.goals)
         operands = mask_of(i for i, g in enumerate(subject.goals.items) if g.kind == kinds.OPERAND)
         wanted &= ~subject.covered_at_import
+        # The two arms of `a if test else b` are as different as those of a statement.
+        choices = {
+            (p.test.lineno, ast.unparse(p.test))
+            for p in ast.walk(subject.tree)
+            if isinstance(p, ast.IfExp)
+        }
+        operands &= ~mask_of(
+            i for i, g in enumerate(subject.goals.items) if (g.line, g.text) in choices
+        )
         if for_normal_use and len(discoveries) not in skip:
             self._link.starting(len(discoveries))
             self._tests += self._offered.tests(candidates, wanted, monotonic() + for_normal_use)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import reduce
 from operator import or_
 
-from ..instrument.goals import mask_of
+from ..instrument.goals import OPERAND, mask_of
 from ..search.sites import View
 from ..testcase import nodes
 from . import plausible
@@ -26,7 +26,7 @@ def flaws_of(drafter: Drafter, test: Test) -> Flaws:
 def weed(drafter: Drafter, tests: list[Test], may_go: Callable[[Test, Flaws], bool]) -> None:
     """A test may go only if others, no less clean, cover its lines and branches."""
     goals = drafter.catalogue.subject.goals.items
-    counted = mask_of(number for number, goal in enumerate(goals) if goal.counted)
+    counted = mask_of(number for number, goal in enumerate(goals) if goal.kind != OPERAND)
     flaws = {test: flaws_of(drafter, test) for test in tests}
     for test in sorted(tests, key=lambda test: (flaws[test], test.rank), reverse=True):
         if test.is_normal_use or test.name:
