@@ -26,7 +26,7 @@ from .choosing import changed_lines, chosen
 from .orphans import orphans
 from .report import Failed, ModuleResult, RunObserver, RunResult
 from .runners import LocalRunners, Pending, Runners
-from .settled import settled_among
+from .settled import survey
 from .shared import Shared
 from .turn import Job
 from .untested import untested
@@ -96,6 +96,7 @@ class _Run:
         self._results: dict[tuple[str, str | None], tuple[Target, ModuleResult]] = {}
         self._failures: list[Failed] = []
         self._unreached: list[str] = []
+        self._failing: set[str] = set()  # labels
         self._untested: list[Target] = []
         self._members: list[Target] = []  # of the packages and folders that were named
         self._first_turn = float("inf")
@@ -156,19 +157,28 @@ class _Run:
         self._observer.status(Status("existing tests", RUNNING, self._deadline - monotonic()))
 
     def _survey(self, targets: Sequence[Target]) -> None:
-        """Pass over those that need no turn, and say so if the rest may not all get one."""
+        """Pass over those that need no turn, put failing ones first, and say if time is short."""
         if len(targets) < 2:
             return
-        settled = settled_among(targets, self._options, self._python, self._tick)
+        settled, failing = survey(targets, self._options, self._python, self._is_tight, self._tick)
+        self._failing |= failing
+        self._queue = deque(sorted(self._queue, key=lambda turn: turn.target.label not in failing))
         for turn in [turn for turn in self._queue if turn.target.label in settled]:
             self._queue.remove(turn)
             self._note(turn, settled[turn.target.label])
-        if len(self._queue) * LEAST_SHARE > self._options.jobs * self._left:
+        if self._is_tight:
             needed = self._budget_for(len(self._queue))
             self._relay.notice(
                 f"{self._options.budget:g} s may not reach all {len(self._queue)} modules. "
                 f"--budget {needed} would; so would further runs, which begin with the rest."
             )
+
+    @property
+    def _is_tight(self) -> bool:
+        return (
+            len(self._queue) > 1
+            and len(self._queue) * LEAST_SHARE > self._options.jobs * self._left
+        )
 
     def _budget_for(self, modules: int) -> int:
         seconds = modules * LEAST_SHARE / self._options.jobs / (1 - TOGETHER_SHARE)
@@ -232,6 +242,12 @@ class _Run:
                 self._untested.append(turn.target)
                 reason = f"The budget was spent before {turn.target.module}.\nRaise --budget."
                 self._failures.append(Failed(turn.target.module, reason, MISSED * turn.is_named))
+                if turn.target.label in self._failing:
+                    self._fail(
+                        self._failures.pop()._replace(
+                            reason=f"Tests of {turn.target.module} fail. {reason}", status=MISSED
+                        )
+                    )
             return None
         seconds = left * min(1.0, runners / (waiting + running))
         if waiting + running > runners and not turn.is_second:

@@ -22,7 +22,7 @@ from ..subject.locate import Target
 from ..suite.score import Score
 from ..verify.measure import Figures, missing
 from ..verify.verification import Verified
-from .existing import run_pytest
+from .existing import PytestRun, run_pytest
 from .report import Crash, ModuleResult
 
 BUDGET_SHARE = 0.2  # for the one run; if it takes longer, every module gets its turn
@@ -71,33 +71,44 @@ def note_settled(
             path.unlink(missing_ok=True)
 
 
-def settled_among(
-    targets: Sequence[Target], options: RunOptions, python: str, tick: Callable[[], None]
-) -> dict[str, ModuleResult]:
-    """By label, those whose tests still pass and cover what they did."""
+class Survey(NamedTuple):
+    settled: dict[str, ModuleResult]  # by label: those whose tests pass and cover what they did
+    failing: set[str]  # the labels of those with a test that fails
+
+
+def survey(
+    targets: Sequence[Target],
+    options: RunOptions,
+    python: str,
+    is_tight: bool,
+    tick: Callable[[], None],
+) -> Survey:
+    """If time `is_tight`, it runs every module's file, so that no failing one goes unseen."""
     has_news = options.model.enabled or options.seeds or options.seed_source or options.samples
-    if has_news or options.fresh or options.detailed or not _is_whole(options):
-        return {}
-    notes = [(t, note) for t in targets if t.file and not t.only and (note := _read(options, t))]
-    files = [note.file for _, note in notes if note.file]
-    noted, seconds = [target for target, _ in notes], BUDGET_SHARE * options.budget
-    try:
-        ran = (
-            run_pytest(options, python, noted, files, seconds, GRACE_SECONDS, noted, tick=tick)
-            if files
-            else None
-        )
-    except UsageError:
-        return {}
-    if ran is None or ran.outcomes.get("not run"):
-        return {}
+    may_skip = _is_whole(options) and not (has_news or options.fresh or options.detailed)
+    whole = [target for target in targets if may_skip and target.file and not target.only]
+    notes = [(target, note) for target in whole if (note := _read(options, target))]
+    files = {target.label: note.file for target, note in notes if note.file}
+    for target in targets if is_tight else ():
+        path = output.choose_for(
+            target.module, options.output_folder, {}, options.project, target.label
+        ).path
+        if path.exists():
+            files[target.label] = str(path)
+    ran, noted = PytestRun(), [target for target, _ in notes]
+    limits = BUDGET_SHARE * options.budget, GRACE_SECONDS
+    with suppress(UsageError):  # then each gets its turn, which says what is wrong
+        if files:
+            ran = run_pytest(options, python, targets, [*files.values()], *limits, noted, tick=tick)
 
     def holds(target: Target, note: _Note) -> bool:
         now = ran.figures.get(os.path.realpath(target.file or ""))
         is_covered = now is not None and missing(now) <= missing(note.figures)
-        return note.file is None or (is_covered and note.file not in ran.failed)
+        has_passed = note.file not in ran.failed and not ran.outcomes.get("not run")
+        return note.file is None or (is_covered and has_passed)
 
-    return {target.label: _result(target, note) for target, note in notes if holds(target, note)}
+    settled = {target.label: _result(target, note) for target, note in notes if holds(target, note)}
+    return Survey(settled, {label for label, file in files.items() if file in ran.failed})
 
 
 def _is_whole(options: RunOptions) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections.abc import Iterator
 from time import monotonic
 from traceback import StackSummary
@@ -69,6 +70,8 @@ def _shrunk(drafter: Drafter, finding: Finding) -> Finding | None:
 def _wrong_example(drafter: Drafter, scope: str, text: str, line: int) -> Finding | None:
     subject = drafter.catalogue.subject
     parsed = parse_tests(text, subject.name, set(vars(subject.module)))
+    if re.search(r">>> .*\bpprint\(", text):  # what it prints only looks like its result
+        return None
     for index, place, value in parsed.expectations:
         seed = Seed(0, parsed.cases[index], ((place, value),))
         first, second = (disagreements(drafter.executor, seed) for _ in range(2))

@@ -53,8 +53,10 @@ def _is_for_users(finding: Finding, examples: Examples) -> bool:
 
 def _is_ordinary(site: Site, view: View, examples: Examples) -> bool:
     value = site.node.value
-    if site.node.kind != nodes.CONST or value is None:
-        return True
+    if site.node.kind != nodes.CONST:  # an empty one may lack what the docs ask of it
+        return bool(site.node.children) or site.node.kind != nodes.DICT
+    if value is None:  # annotations vouch for it as an argument, and seldom as a member
+        return bool(site.name)
     if not _WITH_RULES.isdisjoint(words_of(site.name)):
         return False
     if type(value) in (int, float):

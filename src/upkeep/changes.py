@@ -83,13 +83,18 @@ class _Diagnosis:
         unit, failure = self._unit, self._failure
         act, reason = called_by(unit), _first_line(failure.reason)
         call = self._shown(act) if act else ""
-        known = Change(unit.name, OUTCOME, subject_of(unit), call, "", f"raises {reason}", False)
+        now = reason if failure.stage in ("process", "refusal") else f"raises {reason}"
+        known = Change(unit.name, OUTCOME, subject_of(unit), call, "", now, False)
+        checks = [part for part in self._parts if isinstance(part, ast.Assert)]
         missing = _MISSING.match(failure.reason)
         if missing and not failure.is_deeper:
             is_unknown = not re.search(rf"\b{missing[1]}\b", self._source)
-            if is_unknown or failure.reason.startswith("NameError"):
-                return known._replace(cause=GONE, subject=missing[1], now="")
-        checks = [part for part in self._parts if isinstance(part, ast.Assert)]
+            is_lost = is_unknown or (failure.stage == "check" and "'NoneType'" not in reason)
+            if is_lost or failure.reason.startswith("NameError"):
+                # Only that check goes, unless it is the one that the test is about.
+                lesser = (each for each in checks[1:] if each.lineno == failure.line)
+                edits = tuple(Edit((c.lineno, 0), ((c.end_lineno or 0) + 1, 0)) for c in lesser)
+                return known._replace(cause=GONE, subject=missing[1], now="", edits=edits)
         if failure.stage == "check":
             check = next((each for each in checks if each.lineno == failure.line), None)
             return self._of_check(known, check) if check else known
@@ -108,7 +113,9 @@ class _Diagnosis:
             case _:
                 return known._replace(cause=RESULT, before=self._shown(check.test), now=now)
         what = "" if ast.unparse(place) == "result" else f"{self._shown(place)} = "
-        known = known._replace(cause=RESULT, before=what + self._shown(expected), now=what + now)
+        known = known._replace(
+            cause=RESULT, before=what + self._shown(expected), now=what * bool(failure.shown) + now
+        )
         if not failure.spelled:
             return known
         value, target = failure.spelled, self._cell(expected)
@@ -137,7 +144,13 @@ class _Diagnosis:
         if failure.stage == "match":
             now = f"raises {ast.unparse(error)}: {_first_line(failure.shown)}"
             return known._replace(cause=MESSAGE, now=now, edits=tuple(edits) if message else ())
-        if not failure.spelled or (matches and not message):
+        told, named = (
+            set(re.findall(r"[a-z]{4,}", each.lower())) for each in (said, self._unit.name)
+        )
+        is_misnamed = len(told & named) > 1 and not told & named <= set(
+            re.findall(r"[a-z]+", message.lower())
+        )
+        if not failure.spelled or (matches and not message) or is_misnamed:
             return known
         edits.append(replacing(error, failure.spelled))
         return self._accepted(known, edits, ast.unparse(error), failure.spelled)

@@ -45,6 +45,7 @@ class Keeper:
         self.first_text = self.file.text
         self.suite: Verified | None = None  # the file's latest run
         self.passing: set[str] = set()
+        self._deadly: list[str] = []
         self.changes: list[Change] = []
         self.accepted: list[Change] = []
         self.unchecked: list[str] = []  # the owner's tests that the sandbox got in the way of
@@ -173,7 +174,9 @@ class Keeper:
         others = [name for name in old.others if name in self.file.definitions]
         unclean = [*(name for name in old.unclean if name in others), *new.unclean]
         rungs = old.rungs | new.rungs
-        return new._replace(rungs=rungs, unclean=unclean, others=others, is_kept=True)
+        return new._replace(
+            rungs=rungs, unclean=unclean, others=others, skipped=self._deadly, is_kept=True
+        )
 
     def _rerun(self, everywhere: Collection[str] = ()) -> None:
         """The tests named have new expectations, which must also hold on another day."""
@@ -184,6 +187,13 @@ class Keeper:
         first = runs[0]
         if first.broken or first.figures is None:
             raise Unusable(f"pytest cannot run it: {first.broken}")
+        ends = (
+            test for test, found in first.results.items() if found and found[-1].stage == "process"
+        )
+        self._deadly = list(ends)
+        if self._deadly:
+            again = self._verification.trial(job._replace(skipped=self._deadly), self._tick)
+            first.figures = again.figures or first.figures
         failures: dict[str, list[Failure]] = {}
         self.passing, self.unchecked = set(), []
         for test, found in first.results.items():

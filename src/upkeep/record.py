@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from ..instrument.goals import Goal
@@ -13,6 +13,7 @@ from ..instrument.goals import Goal
 DIGITS = 4  # of each part of an entry: a file has hundreds of tests, and nobody forges one
 NO_MARK = "0" * DIGITS
 ENTRIES_A_LINE = 5  # so that a line fits in 79 columns
+MAX_STALE = 20  # codes of tests as they were before an update, or as many as there are tests
 TITLE = "# These codes tell covsearch its own tests from those that you edit or delete."
 _START = "# covsearch"
 _ENTRY = rf"[0-9a-f]{{{3 * DIGITS}}}"
@@ -66,13 +67,13 @@ def is_record(line: str) -> bool:
     return line.rstrip() == TITLE or bool(_LINE.match(line))
 
 
-def rewritten(text: str, changed: Mapping[Entry, Entry | None], added: Sequence[Entry]) -> str:
+def rewritten(text: str, dropped: Collection[Entry], added: Sequence[Entry]) -> str:
     """Each entry keeps its line, and new ones get lines of their own, which keeps diffs short."""
 
     def revised(line: re.Match[str]) -> str:
         old = entries_in(line[0])
-        new = [changed.get(entry, entry) for entry in old]
-        return line[0] if new == old else _lines(list(filter(None, new)))
+        new = [entry for entry in old if entry not in dropped]
+        return line[0] if new == old else _lines(new)
 
     text = _LINE.sub(revised, text)
     if not added:

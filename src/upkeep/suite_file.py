@@ -81,7 +81,8 @@ class SuiteFile:
     @property
     def taken_over(self) -> set[Entry]:
         """Those of the tests that their owner has edited or deleted."""
-        return set(self.entries).difference(self.ours.values())
+        intact = {entry.name for entry in self.ours.values()}
+        return {entry for entry in self.entries if entry.name not in intact}
 
     @property
     def tests(self) -> list[Definition]:
@@ -166,17 +167,22 @@ class SuiteFile:
         """
         new, written = SuiteFile(text), set(record.entries_in(text))
         names = {name: (renamed or {}).get(name, name) for name in self.ours}
-        changed = {
+        now = {
             entry: Entry(*unit.key, entry.mark) if (unit := new.units.get(names[name])) else None
             for name, entry in self.ours.items()
         }
-        added = [now for before, now in changed.items() if now and before not in written]
+        # An updated test gets a further code, so that no line changes. Old ones go in batches.
+        live = {entry.name for entry in now.values() if entry}
+        stale = written - self.taken_over - set(now.values())
+        is_tidying = len(stale) > max(len(now), record.MAX_STALE)
+        dropped = {entry for entry in stale if is_tidying or entry.name not in live}
+        added = [entry for entry in now.values() if entry and entry not in written]
         added += [
             Entry(*unit.key, (marks or {}).get(name, record.NO_MARK))
             for name, unit in new.units.items()
             if name not in self.units and name not in names.values()
         ]
-        return SuiteFile(output.with_suite_header(record.rewritten(text, changed, added)))
+        return SuiteFile(output.with_suite_header(record.rewritten(text, dropped, added)))
 
 
 def is_test(statement: ast.stmt) -> bool:

@@ -52,7 +52,8 @@ def _grouped(changes: Sequence[Change], told: bool) -> Iterator[str]:
 
 
 def _details(changes: Sequence[Change]) -> Iterator[str]:
-    if changes[0].cause == GONE:
+    changes = [change for change in changes if change.cause != GONE]
+    if not changes:
         return
     rows = [("at" if changes[0].is_owners else "call", changes[0].call)]
     for change in changes:

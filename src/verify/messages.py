@@ -75,6 +75,7 @@ class Job(NamedTuple):
     by_test: bool = False
     unclean: Sequence[str] = ()  # tests
     others: Sequence[str] = ()  # functions and classes that only the measured run runs
+    skipped: Sequence[str] = ()  # tests that end their process, and its measurements with it
     is_kept: bool = False  # from an earlier run, so any statement of it may fail
     ends_at: float | None = None  # by the wall clock; later tests are passed over
 

@@ -179,7 +179,7 @@ class _Texts(StrictHarness):
             item
             for item in items
             if name_of(item) not in self._done and owner_of(name_of(item)) not in others
-            if not self._job.dry
+            if not self._job.dry and name_of(item) not in self._job.skipped
         ]
 
     @pytest.hookimpl(tryfirst=True)

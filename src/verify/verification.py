@@ -392,6 +392,8 @@ def _in_the_way(runs: list[Run]) -> tuple[str, ...]:
 
 def import_test(module: str) -> Draft:
     """It checks nothing, so is written only for a user who asks to reach a line of the import."""
-    name = nodes.attr(nodes.ref(module), "__name__")
+    # Its package may hide it behind another thing of that name.
+    loaded = nodes.call(nodes.ref("importlib", "import_module"), nodes.const(module))
+    name = nodes.attr(loaded, "__name__")
     check = nodes.Node(nodes.OPERATOR, "==", (name, nodes.const(module)))
     return Draft("test_module_imports", nodes.case(()), (check,), mentions=())

@@ -97,7 +97,7 @@ def test_a_rerun_leaves_the_file_until_behaviour_changes_and_update_is_given(pro
     outcome = project.run("grades")
     assert outcome.status == 1
     assert "Behaviour change" in outcome.stderr
-    assert "assert result ==" in outcome.stderr
+    assert "before 'A' now 'top'" in " ".join(outcome.stderr.split())
     assert (file.read_bytes(), file.stat().st_mtime_ns) == before
     assert '"top"' in project.generate("grades", "--update").suite
 

@@ -1,13 +1,14 @@
 """A file's life after its first run, with the real command and real pytest."""
 
 import json
-import shutil
 import subprocess
 import sys
 import time
 
 import pytest
 from ruff import find_ruff_bin
+
+from support import Project
 
 POST = """
     def postage(grams: int) -> int:
@@ -34,13 +35,17 @@ def append(file, text):
     file.write_text(file.read_text() + text)
 
 
+@pytest.fixture(scope="module")
+def committed(tmp_path_factory):
+    first = Project(tmp_path_factory.mktemp("first"))
+    first.write("post.py", POST)
+    return first.generate("post", "--no-mutation").suite
+
+
 @pytest.fixture
-def files(project):
+def files(project, committed):
     """On a colleague's clone: the source and its tests, and nothing else."""
-    source = project.write("post.py", POST)
-    project.generate("post", "--no-mutation")
-    shutil.rmtree(project.root / ".covsearch")
-    return source, project.root / "tests/generated/test_post.py"
+    return project.write("post.py", POST), project.write("tests/generated/test_post.py", committed)
 
 
 def test_new_tests_join_an_edited_file_and_a_deleted_one_stays_away(project, files):
@@ -219,3 +224,22 @@ def test_the_file_passes_the_projects_own_checks_and_uses_its_fixture(project):
             [*command, "tests/generated"], cwd=project.root, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stdout
+
+
+def test_a_test_that_now_hangs_hides_no_other_tests_coverage(project, files):
+    source, _ = files
+    change(source, 'return "city"', "while True: pass")
+    outcome = project.run("post", "--no-mutation")
+    assert "now    it hung" in outcome.stderr
+    assert outcome.module["added"] == []
+
+
+def test_only_the_check_of_a_lost_attribute_goes(project):
+    text = (
+        "class Tin:\n    def __init__(self, size: int):\n        self.a, self.b = size, size + 1\n"
+    )
+    source = project.write("tins.py", text)
+    before = project.generate("tins", "--no-mutation").suite
+    source.write_text(text.replace("self.b", "self.c"))
+    lost = set(before.split("\n")) - set(project.generate("tins", "--update").suite.split("\n"))
+    assert lost and all(".b == " in line for line in lost)

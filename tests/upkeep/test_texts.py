@@ -182,3 +182,14 @@ def test_a_file_is_saved_as_it_was_saved(start, ends):
 def test_a_file_that_is_not_python_is_refused(content):
     with pytest.raises(Unusable, match="not valid Python"):
         parsed(content)
+
+
+def test_an_update_changes_no_line_of_the_record_until_most_are_outdated(formatter):
+    file, sizes = written(formatter, POSTAGE), []
+    for value in range(120, 150):
+        file = file.recorded(file.text.replace(f"== {value}", f"== {value + 1}"))
+        assert (list(file.ours), file.taken_over) == ([POSTAGE.name], set())
+        sizes.append(len(file.entries))
+    assert sizes[:3] == [2, 3, 4]
+    assert max(sizes) == record.MAX_STALE + 1
+    assert not file.recorded(without(file, [POSTAGE.name])).entries
