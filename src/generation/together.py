@@ -13,6 +13,7 @@ from ..subject.locate import Target
 from ..upkeep.editing import without
 from ..upkeep.saved import encoded
 from ..upkeep.suite_file import SuiteFile
+from ..verify.measure import unreached
 from . import gaps
 from .existing import PytestRun, run_pytest
 from .report import ModuleResult
@@ -46,7 +47,8 @@ def check_together(
     altered: set[str] = set()
     try:
         for attempt in range(MAX_ROUNDS):
-            ran = run(written, (), max(deadline - monotonic(), LEAST_SECONDS * (not attempt)))
+            paths = [path for path, (_, result) in written.items() if result.file]
+            ran = run(paths, (), max(deadline - monotonic(), LEAST_SECONDS * (not attempt)))
             if ran.failed and not ran.outcomes.get("passed"):  # so no file upsets another
                 observer.warning("The files could not be run together: no test got through.")
                 break
@@ -57,9 +59,9 @@ def check_together(
                 observer.warning("The budget ended before all the files had been run together.")
             if not cut or monotonic() > deadline:
                 break
-        for path in altered:
-            target, result = written[path]
-            _measure_again(result, run([path], [target], LEAST_SECONDS), shared)
+        for target, result in map(written.__getitem__, altered):
+            if result.file:
+                _measure_again(result, run([str(result.file)], [target], LEAST_SECONDS), shared)
     except UsageError as error:
         observer.warning(f"The files could not be run together: {str(error).splitlines()[0]}")
 
@@ -75,11 +77,18 @@ def _remove(result: ModuleResult, tests: list[str], observer: Observer) -> bool:
     if not new or encoded(file.text, content) != content:  # someone has edited it
         return False
     text = without(file, new)
-    output.write_atomically(result.file, encoded(text, content))
+    is_void = not SuiteFile(text).tests and len(result.upkeep.added) == result.suite.tests
+    if is_void:
+        result.file.unlink()
+        figures = unreached(result.suite.figures)
+        result.file, result.changed, result.score = None, False, None
+        result.suite = result.suite._replace(tests=0, figures=figures)
+    else:
+        output.write_atomically(result.file, encoded(text, content))
     dropped = result.suite.dropped_tests + len(new)
-    result.suite = result.suite._replace(text=text, dropped_tests=dropped)
+    result.suite = result.suite._replace(text=text * (not is_void), dropped_tests=dropped)
     result.upkeep = result.upkeep._replace(added=[t for t in result.upkeep.added if t not in new])
-    observer.debug(f"dropped from {result.file.name}, beside the other files: {', '.join(new)}")
+    observer.debug(f"dropped from {result.module}, beside the other files: {', '.join(new)}")
     return True
 
 
@@ -89,5 +98,6 @@ def _measure_again(result: ModuleResult, ran: PytestRun, shared: Shared) -> None
         figures = gaps.combined(figures, before) if before else figures
         old = result.suite.figures
         by_rung = {rung: min(share, figures["percent"]) for rung, share in old["by_rung"].items()}
-        figures = {**old, **figures, "by_rung": by_rung}
+        clean = min(old.get("clean", 0), figures["percent"])
+        figures = {**old, **figures, "by_rung": by_rung, "clean": clean}
         result.suite = result.suite._replace(figures=figures, tests=ran.outcomes.get("passed", 0))

@@ -31,7 +31,8 @@ _UNTYPED = (
 )
 _DOCSTRING = re.compile(r"""\A["']{3}.*["']{3}\n\n""")
 # For a newer target, ruff writes syntax that covsearch's own interpreter may be unable to read.
-_FORMAT = ("format", "--target-version=py310")
+_TARGET = "--target-version=py310"
+_OLD_TARGET = "--target-version=py38"  # for a project whose Pythons lack `with (a, b):`
 # Settings that exclude the output folder would otherwise leave the text as it is.
 _COMMON = ("--quiet", "--no-cache", "--no-force-exclude")
 _REMEMBERED = 4  # the same few texts are rendered again between runs of pytest
@@ -46,26 +47,31 @@ class Formatter:
         """`file` need not exist. It says which of the project's settings apply."""
         self._project = project
         self._settings: tuple[str, ...] = (f"--stdin-filename={file.absolute()}",)
-        self._warn = warn
+        self._warn, self._target = warn, _TARGET
         self._conventions = conventions_of(project, file)
         self.format = lru_cache(_REMEMBERED)(self._format)
 
     def layout(self, text: str) -> str:
         """Only how its lines are broken, spaced and quoted."""
         width = self._conventions.black_width
-        return self._ruff(text, *_FORMAT, *([f"--line-length={width}"] if width else []))
+        return self._ruff(
+            text, "format", self._target, *([f"--line-length={width}"] if width else [])
+        )
 
     def sort_imports(self, text: str) -> str:
         return self._ruff(text, *_SORT)
 
-    def _format(self, text: str) -> str:
-        text = self._ruff(text, *_FIX)
+    def _format(self, printed: str) -> str:
+        text = self._ruff(printed, *_FIX)
         has_rules = self._conventions.has_ruff and "--isolated" not in self._settings
         text = self.layout(self._ruff(text, *_OWN_FIX) if has_rules else text)
+        found_wrong = json.loads(self._ruff(text, *_CHECK)) if has_rules else []
+        rules = {each["code"] for each in found_wrong}
+        if "invalid-syntax" in rules and self._target == _TARGET:
+            self._target = _OLD_TARGET
+            return self._format(printed)
         directives = [*_UNTYPED] if self._conventions.has_mypy else []
-        if has_rules and (
-            rules := {each["code"] for each in json.loads(self._ruff(text, *_CHECK))}
-        ):
+        if rules := rules - {"invalid-syntax"}:
             directives.append(f"# ruff: noqa: {', '.join(sorted({*rules, 'RUF100'}))}")
         start = found.end() if (found := _DOCSTRING.match(text)) else 0
         lines = "".join(f"{line}\n" for line in directives if line not in text)

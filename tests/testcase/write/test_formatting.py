@@ -97,3 +97,17 @@ def test_guard_and_checks_are_found_under_unusual_settings(tmp_path, formatter):
         "def test_grade",
         "def test_bug",
     ]
+
+
+@pytest.mark.parametrize(("target", "is_bracketed"), [("py37", False), ("py312", True)])
+def test_the_syntax_suits_the_projects_oldest_python(tmp_path, target, is_bracketed):
+    (tmp_path / "ruff.toml").write_text(f'target-version = "{target}"')
+    text = f"with open('{'a' * 50}') as a, open('{'b' * 50}') as b: print(a, b)"
+    formatted = Formatter(tmp_path, tmp_path / "test_a.py", pytest.fail).format(text)
+    assert ("with (" in formatted) == is_bracketed
+
+
+def test_blacks_line_length_applies(tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.black]\nline-length = 20")
+    formatter = Formatter(tmp_path, tmp_path / "test_a.py", pytest.fail)
+    assert formatter.format("print(111111111, 222222222)").startswith("print(\n")
