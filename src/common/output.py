@@ -49,6 +49,11 @@ def is_stamped(text: str) -> bool:
     return stamped(text.partition("\n")[2]) == text.encode("utf-8")
 
 
+def stamp_in(text: str) -> str:
+    """The header line with a hash, if it has one."""
+    return found[0] if (found := _MARKER_LINE.search(text)) else ""
+
+
 def is_suite(path: Path) -> bool:
     """Whether covsearch wrote it, edited since or not."""
     return bool(_SUITE_SIGN.search(_read(path))) and not path.is_symlink()

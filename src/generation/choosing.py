@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import islice
@@ -27,6 +27,7 @@ _DIFF = (
     *("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--text", "--relative"),
     *("--find-renames", "--inter-hunk-context=0"),
 )
+MAX_VERSIONS = 50  # of one test file; each takes a start of git
 _HUNK = re.compile(rb"^@@ \S+ \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
@@ -100,6 +101,15 @@ def _changes(project: Path, base: str, git: Callable[..., bytes]) -> Changes:
             lines = frozenset(n for span in spans for n in span)
             changes[os.path.realpath(project / names[-1])] = lines
     return changes
+
+
+def versions_of(file: Path) -> Iterator[str]:
+    """As it was committed, the latest first. There are none outside a repository."""
+    with suppress(UsageError):
+        listing = git(file.parent, "rev-list", f"-{MAX_VERSIONS}", "HEAD", "--", file.name)
+        for commit in listing.decode().split():
+            content = git(file.parent, "cat-file", "blob", f"{commit}:./{file.name}")
+            yield content.decode(errors="replace").replace("\r\n", "\n")
 
 
 def git(project: Path, *arguments: str, **variables: str) -> bytes:

@@ -18,6 +18,7 @@ from ..upkeep.reply_file import ReplyFile
 from ..upkeep.saved import Unusable
 from ..verify.verification import Verified
 from . import gaps
+from .choosing import versions_of
 from .preparing import Preparation, prepare
 from .shared import Shared
 
@@ -85,7 +86,8 @@ class Filing:
     def _review(self, seconds: float) -> None:
         campaign, file = self._campaign, self._destination().path
         try:
-            self.keeper = Keeper(file, self.verification, campaign.loaded.source, self._tick)
+            source, committed = campaign.loaded.source, versions_of(file)
+            self.keeper = Keeper(file, self.verification, source, self._tick, committed)
             self.keeper.review(self._options.update)
         except Unusable as error:
             raise Unusable(

@@ -60,7 +60,7 @@ class _Join:
         old, new = self._old, self._new
         opening, imports, rest = _parts(new)
         yield from self._head(opening, imports)
-        last = (old.tree.body[-1].end_lineno or 0) + 1 if old.tree.body else 2
+        last = old.end_of(old.tree.body[-1]) + 1 if old.tree.body else 2
         marks = [*old.tests, *filter(is_protection, _parts(old)[2])]
         above = self._top_of(marks[0]) if marks else 0
         below = []
@@ -118,7 +118,7 @@ class _Join:
     def _top_of(self, statement: ast.stmt) -> int:
         """With the comments that lead up to it, but for those of the file as a whole."""
         lines, line = self._old.lines, first_line(statement)
-        earlier = (s.end_lineno or 0 for s in self._old.tree.body if s.lineno < statement.lineno)
+        earlier = (self._old.end_of(s) for s in self._old.tree.body if s.lineno < statement.lineno)
         above = range(max(earlier, default=1) + 1, line)
         comments = (n for n in above if lines[n - 1].startswith("#"))
         own = (
@@ -143,11 +143,11 @@ class _Join:
             earlier = [t for t in old.tests if level[t] <= rank and t.lineno < fence]
             later = [t for t in old.tests if t.lineno < fence] + guards
             if anchors := [t for t in kin if t.lineno < fence] or earlier:
-                yield inserting((anchors[-1].end_lineno or 0) + 1, f"\n\n{source}\n")
+                yield inserting(old.end_of(anchors[-1]) + 1, f"\n\n{source}\n")
             elif later:
                 yield inserting(self._top_of(later[0]), f"{source}\n\n\n")
             else:
-                end = old.tree.body[-1].end_lineno or 0 if old.tree.body else 1
+                end = old.end_of(old.tree.body[-1]) if old.tree.body else 1
                 yield inserting(end + 1, f"\n\n{source}\n")
 
     def _source(self, definition: Definition) -> str:

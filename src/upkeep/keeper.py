@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from ..verify.verification import Verification, Verified
 from . import record
 from .changes import SET_UP, Change, changes_in
 from .editing import Edit, applied, laid_out, without
+from .first_release import with_origin
 from .joining import clashes, joined
 from .saved import Unusable, content_of, encoded, parsed
 from .suite_file import SuiteFile, is_test
@@ -36,12 +37,17 @@ class Upkeep(NamedTuple):
 
 class Keeper:
     def __init__(
-        self, path: Path, verification: Verification, source: str, tick: Callable[[], None]
+        self,
+        path: Path,
+        verification: Verification,
+        source: str,
+        tick: Callable[[], None],
+        committed: Iterable[str],
     ) -> None:
         self.path = path
         self._verification, self._source, self._tick = verification, source, tick
         self._content = content_of(path)
-        self.file = self._as_read = parsed(self._content)
+        self.file = self._as_read = with_origin(parsed(self._content), committed)
         self.first_text = self.file.text
         self.suite: Verified | None = None  # the file's latest run
         self.passing: set[str] = set()

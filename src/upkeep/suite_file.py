@@ -8,6 +8,7 @@ import re
 import tokenize
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from ..common import output
@@ -111,6 +112,12 @@ class SuiteFile:
     def source(self, statement: ast.stmt) -> str:
         return "\n".join(self.lines[first_line(statement) - 1 : statement.end_lineno])
 
+    def end_of(self, statement: ast.stmt) -> int:
+        """Its last line, with the indented comments that follow it."""
+        end = statement.end_lineno or 0
+        below = takewhile(lambda line: re.match(r"\s+#|\s*$", line), self.lines[end:])
+        return max((n for n, line in enumerate(below, end + 1) if line.strip()), default=end)
+
     def unit_of(self, test: str) -> str:
         """A class, or a table whose rows have no ids, is one unit of many tests."""
         return owner_of(test) if owner_of(test) in self.units else test
@@ -126,7 +133,8 @@ class SuiteFile:
         rows = [each for each in self.units.values() if each.definition is unit.definition]
         part = unit.row if unit.row and rows[1:] else unit.definition
         start = part.lineno if isinstance(part, ast.Call) else first_line(part)
-        return any(start - 1 <= line <= (part.end_lineno or 0) for line in self._comments)
+        end = part.end_lineno or 0 if isinstance(part, ast.Call) else self.end_of(part)
+        return any(start - 1 <= line <= end for line in self._comments)
 
     @cached_property
     def _comments(self) -> list[int]:
@@ -177,6 +185,7 @@ class SuiteFile:
         is_tidying = len(stale) > max(len(now), record.MAX_STALE)
         dropped = {entry for entry in stale if is_tidying or entry.name not in live}
         added = [entry for entry in now.values() if entry and entry not in written]
+        added += sorted(self.taken_over - written)
         added += [
             Entry(*unit.key, (marks or {}).get(name, record.NO_MARK))
             for name, unit in new.units.items()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from covsearch.generation.choosing import changed_lines, git
+from covsearch.generation.choosing import changed_lines, git, versions_of
 
 LINES = [f"value_{number} = {number}\n" for number in range(1, 21)]
 
@@ -43,3 +43,9 @@ def test_a_file_moved_without_git_is_no_change_and_the_repository_stays_as_it_is
     before = {file: file.read_bytes() for file in repository.rglob("*") if file.is_file()}
     assert changed_lines(repository, "HEAD") == {str(repository.resolve() / "fresh.py"): {1, 2}}
     assert before == {file: file.read_bytes() for file in repository.rglob("*") if file.is_file()}
+
+
+def test_a_files_committed_versions_are_read(repository):
+    edit(repository / "old.py")
+    assert list(versions_of(repository / "old.py")) == ["".join(LINES)]
+    assert not list(versions_of(repository / "absent/old.py"))

@@ -13,6 +13,7 @@ from covsearch.testcase.write.testfile import UNCLEAN_COMMENT, Beside, render_fi
 from covsearch.upkeep import record
 from covsearch.upkeep.changes import changes_in
 from covsearch.upkeep.editing import applied, without
+from covsearch.upkeep.first_release import with_origin
 from covsearch.upkeep.joining import clashes, joined
 from covsearch.upkeep.saved import Unusable, encoded, parsed
 from covsearch.upkeep.suite_file import SuiteFile
@@ -193,3 +194,28 @@ def test_an_update_changes_no_line_of_the_record_until_most_are_outdated(formatt
     assert sizes[:3] == [2, 3, 4]
     assert max(sizes) == record.MAX_STALE + 1
     assert not file.recorded(without(file, [POSTAGE.name])).entries
+
+
+MINE = "\n\ndef test_mine():\n    assert zone('N1')\n"
+
+
+@pytest.mark.parametrize(
+    ("edit", "in_git", "ours"),
+    [
+        (lambda text: text + MINE, False, 4),
+        (lambda text: text.replace('"', "'") + MINE + MINE.replace("mine", "more"), False, 4),
+        (lambda text: text.replace("\n\n@pytest", MINE + "\n\n@pytest"), False, 4),
+        (lambda text: text.replace("== 120", "> 0"), False, 0),
+        (lambda text: text.replace("== 120", "> 0"), True, 3),
+    ],
+)
+def test_an_edited_file_of_the_first_release_is_traced_by_its_hash(formatter, edit, in_git, ours):
+    text = output.stamped(formatter.format(render_file("app", [POSTAGE, *ZONES]).text)).decode()
+    file = with_origin(SuiteFile(edit(text)), [edit(text), text] * in_git)
+    assert len(file.ours) == len(join(formatter, file, draft("weigh", 1, 2)).ours) - 1 == ours
+
+
+def test_a_comment_at_a_tests_end_stays_with_it(formatter):
+    old = edited(written(formatter, POSTAGE), "== 120\n", "== 120\n    # in pence\n")
+    assert old.is_commented(old.units[POSTAGE.name])
+    assert "== 120\n    # in pence\n" in join(formatter, old, draft("postage", 900, 340)).text

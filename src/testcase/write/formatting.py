@@ -89,6 +89,10 @@ class Formatter:
             return text
 
 
+def in_default_layout(text: str) -> str:
+    return _ruff(text, "format", "--isolated")
+
+
 def without_unused_imports(text: str) -> str:
     """The rest keeps its layout and order."""
     return _ruff(text, "check", "--fix-only", "--select=F401", "--isolated")
