@@ -16,6 +16,8 @@ COVSEARCH = (str(Path(sys.executable).with_name("covsearch")),)
 PATIENCE = 180  # seconds; only a hang takes this long
 # Executions bound each run, so that no test depends on the speed of the machine.
 BOUNDS = ("--budget", "120", "--max-executions", "1500", "--jobs", "1", "--seed", "1", "--fresh")
+# Two more starts of pytest for each run would add a quarter to the time of all the tests.
+TWO_RUNS = {"COVSEARCH_WITHOUT": "reruns"}
 
 GRADES = """
     def grade(score: int) -> str:
@@ -81,7 +83,7 @@ class Project:
         return subprocess.Popen(
             [*command, *map(str, options)],
             cwd=self.root,
-            env={**os.environ, "TMPDIR": str(self.temporary), **variables},
+            env={**os.environ, "TMPDIR": str(self.temporary), **TWO_RUNS, **variables},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -17,7 +17,7 @@ from ..search.link import HIGHEST_RUNG, INTERRUPTED, Aim, SearchSettings
 from ..subject.locate import LoadError, Target
 from ..testcase.nodes import STAND_INS, Node
 from ..verify.verification import Verification
-from ..verify.verifiers import Verifiers
+from ..verify.verifiers import REQUIRED, Verifiers
 from .archive import Archive
 from .budget import Budget
 from .feeds import Feeds, SeedFeed
@@ -97,6 +97,8 @@ class Campaign(ExitStack):
             self.python, project, self.target, loaded.path, file, self.budget.import_limit
         )
         verifiers.by_test = by_test
+        if "reruns" in self.options.without:
+            verifiers.most = REQUIRED
         self.callback(verifiers.close)
         said = self.observer.debug, self.observer.warning
         self.verifiers = verifiers

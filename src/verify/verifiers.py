@@ -73,6 +73,7 @@ class Verifiers:
         self.members: list[Verifier] = []
         self.bare = False  # without the project's conftest.py, settings and plugins
         self.by_test = False  # whether to measure which test runs each line, which is slower
+        self.most = len(VARIANTS)
         self.place = Path(project), file  # which say whose settings format the file
         self._python = python
         self._project = project
@@ -90,7 +91,7 @@ class Verifiers:
         self.preamble = opening_for(self._target, folder, self._project)
 
     def grow(self, count: int) -> None:
-        for variant in VARIANTS[len(self.members) : count]:
+        for variant in VARIANTS[len(self.members) : min(count, self.most)]:
             self.members.append(self._start(variant))
 
     def restart_bare(self) -> None:

@@ -28,7 +28,7 @@ UNREACHABLE = """
 
 def test_a_run_writes_one_file_and_a_report(project):
     project.write("grades.py", GRADES)
-    outcome = project.generate("grades", "--max-executions", "20000")
+    outcome = project.generate("grades", "--max-executions", "20000", COVSEARCH_WITHOUT="")
     assert project.files() == [
         *(".covsearch", "grades.py", "tests", "tests/generated", "tests/generated/test_grades.py")
     ]
@@ -42,7 +42,7 @@ def test_a_run_writes_one_file_and_a_report(project):
     assert (module["lines"], module["branches"], module["stop_reason"]) == (6, 4, "covered")
     assert module["coverage_by_rung"] == dict.fromkeys("12345", 100)
     assert module["timeline"][-1]["origin"] == "search"
-    assert module["verification"]["runs"] >= 2
+    assert module["verification"]["runs"] == 4
 
 
 def test_unclean_tests_come_last_and_do_not_count_as_clean(project):
