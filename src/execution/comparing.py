@@ -198,6 +198,8 @@ class ComparingExecutor(Executor):
         verdicts = {before.verdict, after.verdict}
         if before.refusals or (verdicts <= _ACCIDENTS and outcome.CRASHED in verdicts):
             return False
+        if any(part[:2] == _OF_THE_PROCESS for part in nodes.walk(case)):
+            return False
         is_patched = any(part.kind == nodes.PATCH for part in case.children)
         if is_patched and before.error and after.error:  # each may trip over the fake elsewhere
             return False
@@ -256,8 +258,7 @@ class ComparingExecutor(Executor):
             said = outcome.describe(run.error) if run.verdict == outcome.RAISED else ""
             seen["raises"] = f"{type(run.error).__name__}({said and fingerprint(said)})"
             return
-        if all(part[:2] != _OF_THE_PROCESS for part in nodes.walk(case)):
-            seen["returns"] = fingerprint(run.results.get(len(case.children) - 1))
+        seen["returns"] = fingerprint(run.results.get(len(case.children) - 1))
         for name, value in run.variables.items():
             if name.isidentifier() and name[0] != "_":
                 seen[f"leaves {name} as"] = fingerprint(value)

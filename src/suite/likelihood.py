@@ -10,6 +10,7 @@ from ..search.words import words_of
 from ..subject.evidence import definitions
 from ..subject.references import is_private
 from ..testcase import nodes
+from ..testcase.nodes import Node
 from . import plausible
 from .examples import Examples, callee_of
 from .ordering import called
@@ -30,12 +31,23 @@ def is_likely(finding: Finding, examples: Examples) -> bool:
     view = View(case, catalogue)
     if plausible.oddities(case, examples) or len(case.children) > MAX_STEPS:
         return False
+    if _passes_a_result(case, view):
+        return False
     unvouched = [site for site in view.sites if not examples.is_authored(view, site)]
     if not unvouched:
         return True
     if finding.exception == "KeyError" or not _is_for_users(finding, examples):
         return False
     return all(_is_ordinary(site, view, examples) for site in unvouched)
+
+
+def _passes_a_result(case: Node, view: View) -> bool:
+    """Whether one call is given what another returned, which may be of any type."""
+    steps = (step for step in case.children if step.kind == nodes.LET)
+    results = {s.value for s in steps if s.children[0].kind == nodes.CALL} - view.classes.keys()
+    calls = (part for part in nodes.walk(case) if part.kind == nodes.CALL)
+    given = (part for call in calls for each in call.children[1:] for part in nodes.walk(each))
+    return any(part.kind == nodes.VAR and part.value in results for part in given)
 
 
 def _is_for_users(finding: Finding, examples: Examples) -> bool:

@@ -123,7 +123,8 @@ class _Diagnosis:
             case ast.Call(ast.Attribute(attr="approx"), [inner]) if re.search(r"\d\.\d", value):
                 target = self._cell(inner)
         edits = [replacing(target, value)]
-        is_singleton = value in _SINGLETONS
+        is_member = isinstance(test, ast.Is) and bool(re.fullmatch(r"[A-Z]\w*\.\w+", value))
+        is_singleton = is_member or value in _SINGLETONS
         if isinstance(test, ast.Is) != is_singleton and (target is expected or not is_singleton):
             operator = " is " if is_singleton else " == "
             edits.append(Edit(replacing(place, "").end, replacing(expected, "").start, operator))

@@ -217,3 +217,25 @@ def test_a_long_container_is_checked_by_what_it_gained():
 
 def test_a_private_name_is_not_imported_by_name():
     expect("def _half(number: int):\n    return number // 2", has=["subject._half("])
+
+
+def test_a_crash_on_what_another_call_returned_is_unlikely():
+    source = """
+        def is_host(name: str):
+            return name.strip() != ""
+    """
+    start = "answer = is_host('a')\nis_host(answer)"
+    assert ("AttributeError", True) not in findings(source, start=start)
+
+
+def test_an_example_that_pretty_prints_is_no_finding():
+    source = '''
+        def pair():
+            """
+            >>> from pprint import pprint
+            >>> pprint(pair())
+            (1, 2)
+            """
+            return 1, 2
+    '''
+    assert not findings(source)
