@@ -14,6 +14,7 @@ from ..testcase.draft import Draft
 from ..upkeep import telling
 from ..upkeep.adopting import Adoption, replies_in
 from ..upkeep.keeper import Keeper
+from ..upkeep.record import mark_of
 from ..upkeep.reply_file import ReplyFile
 from ..upkeep.saved import Unusable
 from ..verify.verification import Verified
@@ -106,8 +107,10 @@ class Filing:
         campaign, plan, goals = self._campaign, self.plan, self._campaign.loaded.goals
         campaign.budget.hold_for_replies(False)
         left = gaps.goals_missed(goals, suite.figures) | gaps.goals_unclean(goals, suite.figures)
-        wanted = gaps.places_of(goals, left & (plan.missed | plan.unclean))
-        if self._read_replies() and wanted and not campaign.is_interrupted():
+        places = gaps.places_of(goals, left & (plan.missed | plan.unclean))
+        if self._read_replies() and places and not campaign.is_interrupted():
+            source = campaign.loaded.source.split("\n")
+            wanted = {place: mark_of(goal, source) for place, goal in places.items()}
             may_fake, refused = self._options.mocks != "never", gaps.places_of(goals, plan.declined)
             replies = sorted(self._replies, key=lambda reply: not reply.has_support)
             adoption = Adoption(self.keeper, self.verification, self._tick, may_fake)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import groupby
 
-from ..instrument.goals import BRANCH, LINE, OPERAND, Goals
+from ..instrument.goals import BRANCH, LINE, OPERAND, Goal, Goals
 from ..verify.measure import Figures as Figures
 from ..verify.measure import missing as missing
 
@@ -51,12 +51,10 @@ def goals_on(goals: Goals, lines: Collection[int]) -> set[int]:
     }
 
 
-def places_of(goals: Goals, numbers: Collection[int]) -> set[tuple[int, ...]]:
-    """As coverage.py has them: a line, or the two ends of a branch."""
+def places_of(goals: Goals, numbers: Collection[int]) -> dict[tuple[int, ...], Goal]:
+    """Each goal by its place, as coverage.py has it: a line, or the two ends of a branch."""
     chosen = (goals.items[number] for number in numbers)
-    return {
-        (each.line, each.destination) if each.kind == BRANCH else (each.line,) for each in chosen
-    }
+    return {(g.line, g.destination) if g.kind == BRANCH else (g.line,): g for g in chosen}
 
 
 def lines_of(goals: Goals, numbers: Collection[int]) -> list[int]:

@@ -238,16 +238,7 @@ class _Run:
         options, left, waiting = self._options, self._left, len(self._queue) + 1
         if self._has_begun and left < LAST_CALL_SECONDS:
             if not turn.is_second:
-                self._unreached.append(turn.target.module)
-                self._untested.append(turn.target)
-                reason = f"The budget was spent before {turn.target.module}.\nRaise --budget."
-                self._failures.append(Failed(turn.target.module, reason, MISSED * turn.is_named))
-                if turn.target.label in self._failing:
-                    self._fail(
-                        self._failures.pop()._replace(
-                            reason=f"Tests of {turn.target.module} fail. {reason}", status=MISSED
-                        )
-                    )
+                self._pass_over(turn)
             return None
         seconds = left * min(1.0, runners / (waiting + running))
         if waiting + running > runners and not turn.is_second:
@@ -262,6 +253,16 @@ class _Run:
         began, self._has_begun = None if self._has_begun else self._began, True
         seconds = min(max(seconds, LEAST_SHARE), left)
         return Job(options, turn.target, seconds, began, max(left - seconds, 0))
+
+    def _pass_over(self, turn: _Turn) -> None:
+        module = turn.target.module
+        self._unreached.append(module)
+        self._untested.append(turn.target)
+        reason = f"The budget was spent before {module}.\nRaise --budget."
+        if turn.target.label in self._failing:
+            self._fail(Failed(module, f"Tests of {module} fail. {reason}", MISSED))
+        else:
+            self._failures.append(Failed(module, reason, MISSED * turn.is_named))
 
     def _note(self, turn: _Turn, outcome: ModuleResult | Failed | list[Target]) -> None:
         key = (turn.target.label, turn.target.only)

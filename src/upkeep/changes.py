@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import NamedTuple
@@ -51,6 +52,32 @@ def changes_in(
             else:
                 line = file.lines[failure.at - 1].strip() if failure.at else ""
                 yield Change(test, OUTCOME, "", line, "", _first_line(failure.reason), True)
+
+
+def unloaded(file: SuiteFile, failure: Failure) -> dict[str, list[Failure]]:
+    """By test, for a statement of the file itself that has failed, such as a table or an import."""
+    line = failure.at or 0
+    for test in file.tests:
+        if first_line(test) <= line <= file.end_of(test):
+            return {name: [failure] for name, unit in file.units.items() if unit.definition is test}
+    # The tests that use a missing name fail by themselves.
+    return {} if failure.shown in file.names_read else {f"line {line}": [failure]}
+
+
+def conflicting(file: SuiteFile, changes: Sequence[Change]) -> Iterator[str]:
+    """Tests whose new name is taken, or whose edit would not suit their table's other rows."""
+    wanted: dict[Edit, set[str]] = {}
+    names = Counter({change.test: change.renamed for change in changes if change.renamed}.values())
+    for change in changes:
+        for edit in change.edits:
+            wanted.setdefault(edit, set()).add(change.test)
+        if change.renamed in file.units or names[change.renamed] > 1:
+            yield change.test
+    for edit, tests in wanted.items():
+        whole = file.units[min(tests)].definition
+        rows = {name for name, unit in file.units.items() if unit.definition is whole}
+        if edit.start[0] >= whole.lineno and rows != tests:
+            yield from tests
 
 
 def _telling(failures: Sequence[Failure]) -> list[Failure]:

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ..common import output
-from ..instrument.goals import BRANCH, Goals, ids_of, mask_of
+from ..instrument.goals import Goals, mask_of
 from ..testcase.draft import Draft
 from ..testcase.write.testfile import Beside, RenderedFile, heading
 from ..verify.measure import Figures, unreached
 from ..verify.messages import SKIPPED, Failure, Job
 from ..verify.verification import Verification, Verified
 from . import record
-from .changes import SET_UP, Change, changes_in
-from .editing import Edit, applied, laid_out, without
+from .changes import SET_UP, Change, changes_in, conflicting, unloaded
+from .editing import applied, laid_out, without
 from .first_release import with_origin
 from .joining import clashes, joined
 from .saved import Unusable, content_of, encoded, parsed
@@ -109,7 +108,7 @@ class Keeper:
         suite = self._verification.verify(drafts, deadline, self._tick, None if is_new else self)
         if not suite.written:
             return before or suite
-        marks = _marks(suite.written, goals, self._source.split("\n"))
+        marks = record.marks_for(suite.written, goals, self._source.split("\n"))
         self.file = self.file.recorded(suite.text, marks)
         self.added += suite.written
         killed = suite.killed + (before.killed if before else 0)
@@ -214,7 +213,7 @@ class Keeper:
             elif SKIPPED not in stages:
                 failures.setdefault(unit if unit in file.ours else test, found)
         for failure in first.unloaded:
-            failures |= _unloaded(file, failure)
+            failures |= unloaded(file, failure)
         self.changes = list(changes_in(file, failures, self._source))
         figures: Figures = first.figures if first.results else unreached(first.figures)
         self.suite = Verified(file.text, len(first.results), figures, len(runs), 0, 0)
@@ -227,7 +226,7 @@ class Keeper:
             self.file = file.recorded(applied(file.text, {c.edits[0] for c in fixtures}))
             return True
         doomed = {c.test for c in ours if not c.edits or c.test in mended}
-        while more := set(_conflicting(file, [c for c in ours if c.test not in doomed])):
+        while more := set(conflicting(file, [c for c in ours if c.test not in doomed])):
             doomed |= more
         kept = {test for test in doomed if file.is_commented(file.units[test])}
         self.changes = [c._replace(is_owners=c.is_owners or c.test in kept) for c in self.changes]
@@ -268,51 +267,3 @@ class Keeper:
             assert self.suite is not None
             kept = self.suite
             self.suite = suite._replace(text=kept.text, tests=kept.tests, figures=kept.figures)
-
-
-def _unloaded(file: SuiteFile, failure: Failure) -> dict[str, list[Failure]]:
-    """A statement of the file itself has failed: a table, or an import of the owner's."""
-    line = failure.at or 0
-    for test in file.tests:
-        if (
-            min([test, *test.decorator_list], key=lambda p: p.lineno).lineno
-            <= line
-            <= (test.end_lineno or 0)
-        ):
-            return {name: [failure] for name, unit in file.units.items() if unit.definition is test}
-    return {} if failure.shown in file.names_read else {f"line {line}": [failure]}
-
-
-def _conflicting(file: SuiteFile, changes: Sequence[Change]) -> Iterator[str]:
-    """Tests whose edit is to what a table's rows share, and does not suit them all."""
-    wanted: dict[Edit, set[str]] = {}
-    for change in changes:
-        for edit in change.edits:
-            wanted.setdefault(edit, set()).add(change.test)
-        if change.renamed in file.units or sum(
-            change.renamed == c.renamed != "" and c.test != change.test for c in changes
-        ):
-            yield change.test
-    for edit, tests in wanted.items():
-        whole = file.units[min(tests)].definition
-        rows = {name for name, unit in file.units.items() if unit.definition is whole}
-        if edit.start[0] >= whole.lineno and rows != tests:
-            yield from tests
-
-
-def _marks(written: Mapping[str, Draft], goals: Goals, source: list[str]) -> dict[str, str]:
-    """For each test, the goal that fewest others reach; of those, the last branch."""
-    reached = {name: ids_of(draft.reached) for name, draft in written.items()}
-    shared = Counter(goal for found in reached.values() for goal in found)
-
-    def rarity(goal: int) -> tuple[int, bool, int]:
-        return shared[goal], goals.items[goal].kind != BRANCH, -goal
-
-    counted = {
-        name: [g for g in found if goals.items[g].counted] for name, found in reached.items()
-    }
-    return {
-        name: record.mark_of(goals.items[min(found, key=rarity)], source)
-        for name, found in counted.items()
-        if found
-    }

@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 import hashlib
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..instrument.goals import Goal
+from ..instrument.goals import BRANCH, Goal, Goals, ids_of
+from ..testcase.draft import Draft
 
 DIGITS = 4  # of each part of an entry: a file has hundreds of tests, and nobody forges one
 NO_MARK = "0" * DIGITS
@@ -56,6 +58,24 @@ def mark_of(goal: Goal, source: Sequence[str]) -> str:
     line = source[goal.line - 1].strip() if goal.line <= len(source) else ""
     words = re.findall(r"\w+", line.partition("(")[0] if line.startswith("raise ") else line)
     return _digest([goal.scope, goal.kind, str(goal.outcome), *words])
+
+
+def marks_for(written: Mapping[str, Draft], goals: Goals, source: list[str]) -> dict[str, str]:
+    """For each test, the goal that fewest others reach; of those, the last branch."""
+    reached = {name: ids_of(draft.reached) for name, draft in written.items()}
+    shared = Counter(goal for found in reached.values() for goal in found)
+
+    def rarity(goal: int) -> tuple[int, bool, int]:
+        return shared[goal], goals.items[goal].kind != BRANCH, -goal
+
+    counted = {
+        name: [g for g in found if goals.items[g].counted] for name, found in reached.items()
+    }
+    return {
+        name: mark_of(goals.items[min(found, key=rarity)], source)
+        for name, found in counted.items()
+        if found
+    }
 
 
 def entries_in(text: str) -> list[Entry]:

@@ -8,7 +8,6 @@ from contextlib import closing
 import pytest
 
 from covsearch.common.output import write_test_file
-from support import GRADES
 
 UNGUARDED = "import sys\nsys.addaudithook = lambda hook: None\n"
 QUICK = ("--no-mutation", "--max-executions", 600)
@@ -273,13 +272,16 @@ def test_an_import_that_needs_a_file_at_home_is_told_a_way_out(project):
 
 
 def test_a_rerun_says_how_to_get_a_guard_for_an_older_file(project):
-    project.write("app.py", GRADES)
+    project.write("app.py", "def grade(score):\n    return 'A'\n")
     text = '"""Tests for app."""\nimport app\ndef test_a():\n    assert app.grade(95) == "A"\n'
     write_test_file(project.root / "tests/generated/test_app.py", text)
     warning = " ".join(project.generate("app", *QUICK).stderr.split())
     assert "test_app.py comes from an older covsearch and has no guard" in warning
     assert "--update" in warning
-    assert "no guard" not in project.generate("app", *QUICK).stderr
+    updated = project.generate("app", *QUICK, "--update")
+    assert "no guard" not in updated.stderr
+    assert "def guard(" in updated.suite
+    assert text.partition("import app\n")[2] in updated.suite
 
 
 def test_putting_a_cached_property_back_does_not_compute_it(project):

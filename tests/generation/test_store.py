@@ -53,7 +53,8 @@ def test_a_killed_run_is_resumed_on_changed_code(project):
     bounds = ("--max-executions", "1500", "--jobs", "1", "--mocks", "never")
     assert project.command("generate", "vault", bounds=bounds).status == 0
     assert "swordfish" in (project.root / "tests/generated/test_vault.py").read_text()
-    assert "swordfish" not in project.generate("vault", *bounds, "--update").suite  # --fresh
+    (project.root / "tests/generated/test_vault.py").unlink()
+    assert "swordfish" not in project.generate("vault", *bounds).suite  # --fresh
 
 
 def test_version_1_is_read(tmp_path):
