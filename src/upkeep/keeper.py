@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence, Set
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +22,7 @@ from .saved import Unusable, content_of, encoded, parsed
 from .suite_file import SuiteFile, is_test
 
 MAX_ROUNDS = 8  # of --update. A fixture shows one missing name a round, and a test takes two
-MAX_TRIES = 3  # of a file with a model's tests, each without those that failed the last
+MAX_TRIES = 4  # of a file with a model's tests, each without those that failed the last
 MAX_RENAMINGS = 4  # a helper that gets a new name may make its users clash in turn
 
 
@@ -115,8 +114,7 @@ class Keeper:
         self.suite = suite._replace(text=self.file.text, killed=killed)
         self.passing = self.passing.union(suite.written)
         if before:
-            spent = set(before.figures.get("needed", ())) - set(suite.figures.get("needed", ()))
-            self._give_way(spent)
+            self._give_way(_needed(before) - _needed(suite))
         return self.suite
 
     @property
@@ -134,26 +132,37 @@ class Keeper:
         )
 
     def try_out(self, file: SuiteFile) -> None:
-        """Go on with that file, less those of its new tests that fail, unless older ones do."""
-        before = self.file, self.suite, self.passing, self.changes, self.unchecked
-        old, spent = self.file, set(self.suite.figures.get("needed", ())) if self.suite else set()
-        passing, self.file = self.passing, file
+        """Go on with that file, less those of its new tests that fail, unless older ones do.
+
+        An older test that has not been saved yet gives way instead.
+        """
+        before = self.file, self.suite, self.passing, self.changes, self.unchecked, self.added
+        old, suite, passing = before[:3]
+        self.file = file
         for _ in range(MAX_TRIES):
-            new = [name for name, unit in self.file.units.items() if is_test(unit.definition)]
-            new = [name for name in new if name not in old.units]
-            with suppress(Unusable):
+            units = self.file.units.items()
+            new = [name for name, u in units if is_test(u.definition) and name not in old.units]
+            try:
                 self._rerun(everywhere=new)
-                failing = {c.test for c in self.changes if c.test in new}
-                failing |= set(new).difference(map(self.file.unit_of, self.passing))
-                if not failing and passing <= self.passing and new and self.suite:
-                    self.added += new
-                    self.suite = self.suite._replace(killed=before[1].killed if before[1] else 0)
-                    return self._give_way(spent - set(self.suite.figures.get("needed", ())))
-                if failing:
-                    self.file = self.file.recorded(without(self.file, failing))
-                    continue
-            break
-        self.file, self.suite, self.passing, self.changes, self.unchecked = before
+            except Unusable as error:
+                self._verification.debug(f"the adopted tests are left out: {error}")
+                break
+            failing = {change.test for change in self.changes if change.test in new}
+            failing |= set(new).difference(map(self.file.unit_of, self.passing))
+            failing |= set(self.added) - self.passing
+            if failing:
+                self._verification.debug(f"beside adopted tests, these fail: {self.changes}")
+                self.file = self.file.recorded(without(self.file, failing))
+                self.added = [name for name in self.added if name not in failing]
+                passing = passing - failing
+            elif passing <= self.passing and _is_cleaner(self.suite, suite):
+                assert self.suite is not None
+                self.added = [*self.added, *new]
+                self.suite = self.suite._replace(killed=suite.killed if suite else 0)
+                return self._give_way(_needed(suite) - _needed(self.suite))
+            else:
+                break
+        self.file, self.suite, self.passing, self.changes, self.unchecked, self.added = before
 
     def save(self) -> bool:
         """Returns whether there was anything to write."""
@@ -267,3 +276,13 @@ class Keeper:
             assert self.suite is not None
             kept = self.suite
             self.suite = suite._replace(text=kept.text, tests=kept.tests, figures=kept.figures)
+
+
+def _needed(suite: Verified | None) -> set[str]:
+    """The unclean tests that reach something which no clean one does."""
+    return set(suite.figures.get("needed", ())) if suite else set()
+
+
+def _is_cleaner(suite: Verified | None, than: Verified | None) -> bool:
+    now, before = (each.figures.get("clean", 0) if each else 0 for each in (suite, than))
+    return now > before

@@ -69,7 +69,7 @@ class Verification:
         self._verifiers = verifiers
         self._start_seconds = PYTEST_START_SECONDS + import_seconds
         self._isolation = isolation
-        self._debug = debug
+        self.debug = debug
         self._warn = warn
         self.formatter = Formatter(*verifiers.place, warn)
         self._given = own_fixtures(module, *verifiers.place)
@@ -140,10 +140,10 @@ class Verification:
             members = self._ready(deadline - len(VARIANTS) * _run_seconds(len(drafts)), wave)
             began = monotonic()
             runs = self._run(members, file, drafts)
-            self._debug(f"{len(runs)} runs of {len(drafts)} tests took {monotonic() - began:.2f} s")
+            self.debug(f"{len(runs)} runs of {len(drafts)} tests took {monotonic() - began:.2f} s")
             if broken := next((run.broken for run in runs if run.broken), None):
                 reason = broken
-                self._debug(f"the file could not be run: {broken}")
+                self.debug(f"the file could not be run: {broken}")
                 if not any(member.failure for member in members):
                     drafts = self._collectable(drafts, members[0], deadline, whole_is_broken=True)
             elif not self._isolation.deferred and (names := _in_the_way(runs)):
@@ -193,7 +193,7 @@ class Verification:
         (run,) = self._verifiers.run(self._ready(0, 1)[:1], job, tick)
         failures = [*run.unloaded, *(found[0] for found in run.results.values() if found)]
         reasons = dict.fromkeys(filter(None, [run.broken, *(each.reason for each in failures)]))
-        self._debug(f"tried {len(run.results)} tests, and {len(failures)} failed: {list(reasons)}")
+        self.debug(f"tried {len(run.results)} tests, and {len(failures)} failed: {list(reasons)}")
         return run
 
     def failures_of(self, text: str) -> list[Failure] | None:
@@ -220,7 +220,7 @@ class Verification:
             if stages in (["call"], ["check"]) and failures[0].reason.startswith(exception):
                 reproduced.append(index)
             else:
-                self._debug(f"dropped the finding {test}: {run.broken or stages or 'it passes'}")
+                self.debug(f"dropped the finding {test}: {run.broken or stages or 'it passes'}")
         return sorted(reproduced)
 
     def _whole(self, drafts: Sequence[Draft]) -> RenderedFile:
@@ -264,7 +264,7 @@ class Verification:
             self._go_bare(failures[0])
 
     def _go_bare(self, cause: str) -> None:
-        self._debug(cause)
+        self.debug(cause)
         self._bare_because = cause.splitlines()[-1]
         self._verifiers.restart_bare()
 
@@ -291,7 +291,7 @@ class Verification:
             if not self._run([member], self._whole(drafts), drafts, dry=not self._older)[0].broken:
                 return drafts
         if len(drafts) == 1:
-            self._debug(f"dropped {drafts[0].name}: the file does not work with it")
+            self.debug(f"dropped {drafts[0].name}: the file does not work with it")
             return []
         middle = len(drafts) // 2
         first, second = (
@@ -333,18 +333,18 @@ class Verification:
             elif not strict and failure.stage == "match" and draft.message is not None:
                 message = None
             else:
-                self._debug(f"dropped {draft.name} ({failure.stage}): {failure.reason}")
+                self.debug(f"dropped {draft.name} ({failure.stage}): {failure.reason}")
                 return None
         checks = tuple(check for index, check in enumerate(draft.checks) if index not in doomed)
         lines = file.text.split("\n")
         what = sorted({lines[each.line - 1].strip() if each.line else "match" for each in failures})
-        self._debug(f"dropped from {draft.name}: {'; '.join(what)}")
+        self.debug(f"dropped from {draft.name}: {'; '.join(what)}")
         if not checks and draft.fallback:
             *parts, last = draft.fallback
             checks, is_clean = tuple(parts) or (last,), draft.is_clean and bool(parts)
             draft = draft._replace(fallback=(last,) * bool(parts), is_clean=is_clean)
         if not checks and draft.raises is None:
-            self._debug(f"dropped {draft.name}: it has nothing left to check")
+            self.debug(f"dropped {draft.name}: it has nothing left to check")
             return None
         self._dropped_checks += len(doomed)
         return draft._replace(checks=checks, message=message)
