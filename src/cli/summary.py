@@ -167,6 +167,8 @@ def _model(result: ModuleResult) -> Iterator[tuple[str, str]]:
         f"their descendants {credit[link.FROM_DESCENDANT]} (lines and branches)",
         "",
     )
+    if gained := llm.get("gained_as_written"):
+        yield f"  Covered cleanly by the model's tests as written: {gained} more", ""
     if disagreements := llm.get("disagreements"):
         values = counted(len(disagreements), "value")
         yield (

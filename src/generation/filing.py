@@ -9,10 +9,11 @@ from ..campaign.budget import NEARLY_DONE
 from ..campaign.campaign import Campaign
 from ..common import events, output
 from ..common.output import shown
+from ..instrument.goals import Goal
 from ..testcase import nodes
 from ..testcase.draft import Draft
 from ..upkeep import telling
-from ..upkeep.adopting import Adoption, replies_in
+from ..upkeep.adopting import Adoption, Place, replies_in
 from ..upkeep.keeper import Keeper
 from ..upkeep.record import mark_of
 from ..upkeep.reply_file import ReplyFile
@@ -36,6 +37,7 @@ class Filing:
         self._campaign, self._shared, self._options = campaign, shared, campaign.options
         self._replies: list[ReplyFile] = []
         self._texts_read = 0
+        self.gained_as_written = 0  # lines and branches that adopted tests reach cleanly
         home = self._options.tests_home / self._destination().path.name
         self.verification = campaign.verification(home, self._options.detailed)
         self._review(campaign.budget.share)
@@ -106,8 +108,7 @@ class Filing:
     def _adopt(self, suite: Verified) -> Verified:
         campaign, plan, goals = self._campaign, self.plan, self._campaign.loaded.goals
         campaign.budget.hold_for_replies(False)
-        left = gaps.goals_missed(goals, suite.figures) | gaps.goals_unclean(goals, suite.figures)
-        places = gaps.places_of(goals, left & (plan.missed | plan.unclean))
+        places = self._without_clean_test(suite)
         if self._read_replies() and places and not campaign.is_interrupted():
             source = campaign.loaded.source.split("\n")
             wanted = {place: mark_of(goal, source) for place, goal in places.items()}
@@ -115,7 +116,14 @@ class Filing:
             replies = sorted(self._replies, key=lambda reply: not reply.has_support)
             adoption = Adoption(self.keeper, self.verification, self._tick, may_fake)
             adoption.run(replies, wanted, refused, campaign.budget.left)
-        return self.keeper.suite or suite
+            suite = self.keeper.suite or suite
+            self.gained_as_written += len(places.keys() - self._without_clean_test(suite).keys())
+        return suite
+
+    def _without_clean_test(self, suite: Verified) -> dict[Place, Goal]:
+        plan, goals = self.plan, self._campaign.loaded.goals
+        left = gaps.goals_missed(goals, suite.figures) | gaps.goals_unclean(goals, suite.figures)
+        return gaps.places_of(goals, left & (plan.missed | plan.unclean))
 
     def _has_set_up(self) -> bool:
         return any(reply.has_support for reply in self._read_replies())

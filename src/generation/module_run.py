@@ -103,7 +103,9 @@ class ModuleRun:
     @property
     def _llm(self) -> ModelSummary:
         seeder = self._campaign.seeder
-        return seeder.summary() if seeder else {"requests": 0, "accepted": 0}
+        if seeder is None:
+            return {"requests": 0, "accepted": 0}
+        return {**seeder.summary(), "gained_as_written": self._filing.gained_as_written}
 
     def _finish(self, verification: Verification, plan: Preparation, had_tests: bool) -> Finished:
         budget, began, archive = self._budget, monotonic(), self._archive

@@ -27,5 +27,6 @@ class ModelSummary(TypedDict, total=False):
     seeds: int
     seeds_accepted: int
     goals_gained: int
+    gained_as_written: int  # lines and branches whose first clean test was taken whole from a reply
     outcomes: dict[str, int]
     disagreements: list[dict[str, str]]

@@ -107,6 +107,7 @@ def test_fakes_fixtures_and_tables_of_a_reply_reach_the_file(project):
     project.write("replies.jsonl", json.dumps(entry))
     outcome = project.generate("mirror", "--replay", "replies.jsonl")
     assert outcome.module["clean_coverage"] == 100
+    assert outcome.module["llm"]["gained_as_written"] > 0
     assert "class FakeServer:" in outcome.suite.split("\n")
     assert (
         '@pytest.mark.usefixtures("region")\ndef test_a_known_word_syncs_the_folder(server'
@@ -114,4 +115,6 @@ def test_fakes_fixtures_and_tables_of_a_reply_reach_the_file(project):
     )
     assert '"done"' not in outcome.suite
     assert project.pytest("tests").returncode == 0
-    assert not project.generate("mirror", "--replay", "replies.jsonl").module["changed"]
+    again = project.generate("mirror", "--replay", "replies.jsonl").module
+    assert not again["changed"]
+    assert not again["llm"]["gained_as_written"]
