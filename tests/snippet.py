@@ -69,6 +69,7 @@ def expect(
     without=(),
     mutate=False,
     authored=False,
+    normal_use=False,
     files=None,
     module=MODULE,
 ) -> Written:
@@ -76,13 +77,15 @@ def expect(
     snippet, and its text `has` and `lacks` those strings.
 
     With `start`, the source of tests, there is no search: those tests are what is shrunk, checked
-    and named, as if the search had made them unless `authored`. `files` are the rest of the
-    project, by path, in which the snippet is `module`.
+    and named, as if the search had made them unless `authored`, and `normal_use` adds
+    the tests of that. `files` are the rest of the project, by path, in which the snippet is
+    `module`.
     """
     without = (*without, "search") if start else tuple(without)
     settings = SearchSettings(1, HIGHEST_RUNG[mocks], within, without=without, wants_clean=True)
+    normal_use = normal_use or {"search", "harvest"}.isdisjoint(without)
     with _loaded(source, files, module) as (catalogue, executor):
-        written = _generate(catalogue, executor, settings, start, mutate, authored)
+        written = _generate(catalogue, executor, settings, start, mutate, authored, normal_use)
     if covered is not None:
         assert (written.coverage == 100) == covered, f"{written.coverage}%\n{written.text}"
     for part in has:
@@ -92,7 +95,7 @@ def expect(
     return written
 
 
-def _generate(catalogue, executor, settings, start, mutate, authored):
+def _generate(catalogue, executor, settings, start, mutate, authored, normal_use):
     subject = catalogue.subject
     parsed = start and parse_tests(textwrap.dedent(start), MODULE, vars(subject.module))
     link = _Link(executor, parsed.cases if parsed else ())
@@ -102,8 +105,7 @@ def _generate(catalogue, executor, settings, start, mutate, authored):
         Finish(catalogue, executor, link, parsed.cases if authored else (), may_stub),
         time.monotonic() + PATIENCE,
     )
-    for_use = PATIENCE * {"search", "harvest"}.isdisjoint(settings.without)
-    choices = finish.choose(link.archive.discoveries(), (), False, for_use)
+    choices = finish.choose(link.archive.discoveries(), (), False, PATIENCE * normal_use)
     list(finish.draft(choices, deadline, False))
     findings = list(finish.findings(link.archive.findings(), deadline))
     scores = list(finish.strengthen(None, deadline)) if mutate else []

@@ -24,7 +24,7 @@ from . import documented, hints, uses
 from .hints import Annotations, Hint, class_hint, members_of
 from .references import is_standard, lookup
 from .uses import CERTAIN, CLEAR, FAINT, LIKELY, Vote
-from .vocabulary import guesses, singular, words_of
+from .vocabulary import guesses, is_callback, singular, words_of
 
 MAX_SOURCE_BYTES = 300_000  # parsing comes out of the search's time
 MAX_HOPS = 3  # from function to function
@@ -36,7 +36,7 @@ _EVERYDAY = (
     *(str, dict, list, set, bytes, int, float, datetime.datetime, datetime.timedelta),
     *(io.StringIO, re.Match, re.Pattern, pathlib.Path, logging.Logger),
 )
-_CALLBACKS = frozenset("callback func fn function predicate hook factory".split())
+_CALLBACKS = frozenset("func fn function predicate factory".split())
 _BINARY = re.compile(r"__r?(eq|ne|lt|le|gt|ge|add|sub|and|or|xor)__")
 
 
@@ -221,6 +221,9 @@ class _Function:
     def _from_name(self, name: str) -> Iterator[Vote]:
         words = words_of(name)
         if not words:
+            return
+        if is_callback(name):
+            yield Vote((uses.FUNCTION,), LIKELY)
             return
         for cls in self._meanings.classes(self._home):
             if words_of(cls.__name__) == words and (hint := class_hint(cls)):

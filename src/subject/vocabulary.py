@@ -105,6 +105,8 @@ def guesses(name: str) -> tuple[object, ...]:
     if (words[0] in _PREDICATES and before) or last in ("isfile", "isdir"):
         return (True, False)
     found = _GUESSES.get(last, ())
+    if words[-2:] in (("content", "type"), ("media", "type"), ("mime", "type")):
+        return _GUESSES["mimetype"]
     if before and last in _QUALIFIED:
         if texts := tuple(each for each in _GUESSES.get(before[-1], ()) if type(each) is str):
             return texts
@@ -115,6 +117,13 @@ def guesses(name: str) -> tuple[object, ...]:
     # As in `days_late`: only a number's unit or kind comes first.
     first = _GUESSES.get(words[0], ())
     return found or (first if words[0] in _LEADING else ())
+
+
+def is_callback(name: str) -> bool:
+    """`start_response` is WSGI's."""
+    words = words_of(name)
+    is_event = len(words) > 1 and words[0] == "on"
+    return is_event or name == "start_response" or name.endswith(("callback", "hook", "listener"))
 
 
 def singular(name: str) -> str:

@@ -54,7 +54,7 @@ class Worth(NamedTuple):
 
     is_ordinary: bool
     tells: bool  # its result is neither empty nor just what it was given
-    fewer_oddities: int
+    fewer_oddities: int  # values of a type that was not meant count too
     goals: int  # of the function's own lines
     brevity: int
 
@@ -201,7 +201,16 @@ class NormalUses:
                 best, case = worth, changed
         if not (best.is_ordinary and best.tells):
             return None
-        return self._polished(target, case, until)
+        return self._polished(target, self._well_typed(target, case), until)
+
+    def _well_typed(self, target: Target, case: Node) -> Node:
+        """Unlike other tests, it owes no goal, so it may take another path for that."""
+
+        def holds(other: Node) -> bool:
+            worth = self._worth(target, other)
+            return bool(worth and worth.tells and self._oddities(other) <= self._oddities(case))
+
+        return self._drafter.retyper.retyped(case, holds)
 
     def _after_others(self, target: Target) -> list[Node]:
         """Its call on the objects that other tests of normal use have made and filled."""
@@ -282,11 +291,14 @@ class NormalUses:
         is_echo = spelled is not None and spelled in case.children[-1].children[0].children[1:]
         returns = self._catalogue.facts(target.scope).returns
         tells = not returns or not (is_empty or is_echo or result is None)
+        tells, odd = tells and result is not NotImplemented, self._oddities(case)
+        misfits = self._drafter.retyper.misfits(View(case, self._catalogue, meant=True))
+        return Worth(not odd, tells, -odd - len(misfits), own.bit_count(), -_size(case))
+
+    def _oddities(self, case: Node) -> int:
         view, examples = View(case, self._catalogue), self._drafter.examples
         odd = sum(_is_odd(site) and not examples.is_authored(view, site) for site in view.sites)
-        odd += plausible.has_blank_object(view)
-        tells = tells and result is not NotImplemented
-        return Worth(not odd, tells, -odd, own.bit_count(), -_size(case))
+        return odd + plausible.has_blank_object(view)
 
 
 def _calls(case: Node, target: Target) -> bool:

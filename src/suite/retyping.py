@@ -19,7 +19,7 @@ from ..subject import hints
 from ..subject.hints import Hint
 from ..subject.references import resolve
 from ..subject.signatures import NO_DEFAULT
-from ..subject.vocabulary import guesses
+from ..subject.vocabulary import guesses, is_callback
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
 from .examples import Examples, callee_of
@@ -204,9 +204,9 @@ def _is_stray_builtin(site: Site) -> bool:
     if not _CONVERTING.isdisjoint(site.word.split("_")):
         return node == _PRINT
     thing = _resolved(node)
-    if isinstance(thing, type) and issubclass(thing, BaseException):
-        return site.word.endswith(("callback", "hook", "listener"))
-    if isinstance(thing, type) and hints.CLASS in kinds:
+    if isinstance(thing, type) and is_callback(site.word):
+        return True
+    if isinstance(thing, type) and (hints.CLASS in kinds or issubclass(thing, BaseException)):
         return False
     return callable(thing) and node.value.startswith("builtins:") and "." not in node.value
 

@@ -95,3 +95,18 @@ def test_the_search_still_reaches_a_check_of_a_type_that_was_only_meant():
             return text.ljust(width)
     """
     expect(source, covered=True, has=['pad("hello'])
+
+
+def test_normal_use_passes_the_type_that_was_meant_where_any_value_would_do():
+    source = """
+        class Ledger: ...
+
+        class Tag:
+            def __init__(self, ledger):
+                self.ledger = ledger
+
+            def label(self, text):
+                return text.upper()
+    """
+    start = "def test_it():\n    tag = Tag('sales')\n    tag.label('hello world')"
+    expect(source, start=start, normal_use=True, has=["Ledger()"], lacks=['Tag("'])
