@@ -13,7 +13,6 @@ from collections.abc import Callable
 from inspect import getattr_static
 from time import monotonic
 
-from ..instrument.recorder import OutOfFuel
 from ..sandbox.confinement import Confinement, Refusal
 from ..subject.evidence import defined_in
 from ..subject.loaded import Subject
@@ -176,7 +175,9 @@ class Executor:
         try:
             self._alarm.start(monotonic(), self.timeout)
             action(run)
-        except (Abandoned, OutOfFuel):
+        except Exception:
+            raise  # ours: whoever looks has caught the subject's
+        except BaseException:  # time or fuel ran out, or a property exits or is cancelled
             pass
         finally:
             self._alarm.stop()

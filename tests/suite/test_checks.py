@@ -184,3 +184,21 @@ def test_debug_logging_is_checked_only_where_nothing_else_can_be():
     """
     has = ["caplog.set_level(logging.DEBUG)", 'came in" in caplog.messages']
     expect(source, within=600, covered=True, has=has, lacks=['"doubling"'])
+
+
+@pytest.mark.parametrize("error", ["BaseException", "SystemExit", "asyncio.CancelledError"])
+def test_an_object_that_raises_anything_when_asked_is_checked_by_the_rest(error):
+    source = f"""
+        import asyncio
+
+        class Job:
+            def __init__(self):
+                self.name = "backup"
+
+            def __str__(self):
+                raise {error}
+
+        def f():
+            return Job()
+    """
+    expect(source, start="def test():\n    f()", has=['assert result.name == "backup"'])

@@ -24,6 +24,8 @@ from itertools import islice
 from types import FunctionType
 from typing import Any
 
+from ...execution.outcome import Abandoned
+from ...instrument.recorder import OutOfFuel
 from ...subject.references import MAX_ELEMENTS, is_standard
 from ...testcase import nodes
 from ...testcase.nodes import Node, call, const, ref
@@ -46,7 +48,9 @@ def answers(questions: Iterable[Question]) -> Iterator[tuple[Node, object]]:
             answer = ask()
             if isinstance(answer, (Iterator, KeysView, ValuesView, ItemsView)):
                 node, answer = builtin("list", node), _listed(answer)
-        except Exception:
+        except (Abandoned, OutOfFuel):
+            raise
+        except BaseException:  # a future gives back whatever it was failed or cancelled with
             continue
         yield node, answer
 
