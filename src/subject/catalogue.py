@@ -288,6 +288,9 @@ class Catalogue:
         inner = self._function_at(member, definition)
         if inner is None and type(member) is FunctionType and not definition.decorator_list:
             return None  # another definition of the name won
+        if owner is None and is_private(name):  # as in `parse = _parse_in_python`
+            aliases = (alias for alias, value in vars(module).items() if value is member)
+            name = next((each for each in aliases if not each.startswith("_")), name)
         reference = f"{self.subject.name}:{class_name}"
         if form == FUNCTION:
             reference = f"{reference}.{name}" if owner else reference + name

@@ -67,3 +67,27 @@ def test_what_no_public_call_reaches_is_still_covered():
             return f"Hello, {name}"
     """
     expect(source, covered=True, has=["_unused("], within=3000)
+
+
+def test_a_private_function_is_tested_under_its_public_alias():
+    source = """
+        def _sign_in_python(n: int):
+            return 1 if n > 0 else -1
+
+        sign = _sign_in_python
+    """
+    expect(source, covered=True, has=["sign("], lacks=["_sign_in_python("])
+
+
+def test_what_a_caller_passes_is_tried_with_an_argument_that_it_leaves_out():
+    source = """
+        def total(order, rounding="none"):
+            if sorted(order) == ["net", "rate", "zone"] and sum(map(ord, order["zone"])) == 555:
+                if rounding == "up":
+                    return "rounded"
+                return "exact"
+
+        def sample():
+            return total({"zone": "htron"[::-1], "net": 5, "rate": 2})
+    """
+    expect(source, covered=True, has=['rounding="up"'], without=["harvest"], within=3000)

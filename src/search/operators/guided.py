@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from ...testcase.nodes import STAND_INS, Node
+from ...subject.catalogue import FUNCTION
+from ...testcase.nodes import REF, STAND_INS, Node, walk
+from ..arrivals import watching
 from ..clues import patches
 from ..context import Context, safely
 from ..editor import Clue
@@ -55,6 +57,22 @@ def chain_clues(pursuit: Pursuit) -> Node | None:
         if (mask & ~run.mask).bit_count() <= (run.mask & ~mask).bit_count() + 1:
             case, clues, mask = edited, found, run.mask
     return None if case is pursuit.parent.case else case
+
+
+def call_directly(pursuit: Pursuit) -> Node | None:
+    """The goal's function with what a caller gave it, and an argument that the caller leaves out."""
+    context, goal = pursuit.context, pursuit.goal
+    targets = context.catalogue.by_scope.get(goal.scope, ())
+    named = {part.value for part in walk(pursuit.parent.case) if part.kind == REF}
+    if not any(t.form == FUNCTION and not t.private and t.reference not in named for t in targets):
+        return None
+    with watching(context.catalogue) as arrivals:
+        pursuit.trials.runner.execute(pursuit.parent.case)
+    calls = [call for each in arrivals if each.target in targets and (call := each.as_call())]
+    if not calls:
+        return None
+    editor = context.new_editor(context.rng.choice(calls))
+    return safely(mutations.add_argument, editor, goal) or editor.case
 
 
 def mend(pursuit: Pursuit) -> None:

@@ -74,6 +74,7 @@ OPERATORS = {
     "feed": Operator(_blind(feeding.feed), 3, persistence=0.3, suits=_sequences),
     "awkward": Operator(_blind(mutations.make_awkward), 5, suits=_differences),
     "front": Operator(fronts.pursue, 20, suits=fronts.are_open),
+    "direct": Operator(guided.call_directly, 2, suits=_sequences),
     "spoil": Operator(_blind(crash_inputs.spoil), 25, suits=_crashes),
 }
 
