@@ -25,6 +25,7 @@ from .finishing import Brief, Finished, Finisher
 from .options import RunOptions, find_python
 from .own_seeds import OwnSeeds
 from .pool import Pool
+from .restarts import Restarts
 from .supervisor import FAILED, Supervisor
 
 if TYPE_CHECKING:
@@ -119,6 +120,7 @@ class Campaign(ExitStack):
         via: str | None = None,
         frontier: bool = False,
         wants_clean: bool = False,
+        may_restart: bool = False,
         starts: Sequence[Node] = (),
         samples: Sequence[Node] = (),
         literals: Sequence[Node] = (),
@@ -147,8 +149,13 @@ class Campaign(ExitStack):
         members = [*self._own_feeds(deadline), *feeds]
         self.feed = Feeds(members, is_wanted) if members else None
         self.has_searched = True
+        restarts = None
+        # They go by the clock, so a run that must be repeatable has none.
+        is_timed = options.max_executions is None
+        if may_restart and is_timed and {"restarts", "search"}.isdisjoint(options.without):
+            restarts = Restarts(self.loaded.goals, settings, self.archive, self.budget.share)
         supervisor = self.supervisor = Supervisor(
-            self._pool, self.archive, settings, self.controllers, self.feed, self.observer
+            self._pool, self.archive, settings, self.controllers, self.feed, self.observer, restarts
         )
         supervisor.start_from(starts, samples, literals)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,6 +15,8 @@ from ..sandbox.wire import encode
 from ..search.link import (
     ALL_COVERED,
     EXECUTIONS_SPENT,
+    SATURATED,
+    STALLED,
     Aim,
     Finding,
     Inbox,
@@ -26,6 +28,7 @@ from ..testcase.nodes import Node
 from ..worker import messages as m
 from .archive import Archive
 from .pool import Pool
+from .restarts import Life, Restarts
 
 if TYPE_CHECKING:
     from .feeds import SeedFeed
@@ -58,6 +61,14 @@ class _Island:
     past: Progress = _NO_PROGRESS
     current: Progress = _NO_PROGRESS
     fruitless_lives: int = 0
+    life: Life = field(default_factory=lambda: Life(monotonic()))
+    is_ending: bool = False  # it has been told to, so as to begin again
+
+    def close_life(self) -> None:
+        past, last = self.past, self.current
+        executions, plateaus = past.executions + last.executions, past.plateaus + last.plateaus
+        self.past = Progress(executions, max(past.paths, last.paths), plateaus, 1.0)
+        self.current = _NO_PROGRESS
 
 
 class Supervisor:
@@ -69,6 +80,7 @@ class Supervisor:
         controllers: list[list[int]],
         seeder: SeedFeed | None,
         observer: Observer,
+        restarts: Restarts | None = None,
     ) -> None:
         self.timeline: list[Moment] = []
         self.deaths: Counter[str] = Counter()
@@ -82,6 +94,7 @@ class Supervisor:
         self._controllers = controllers
         self._seeder = seeder
         self._observer = observer
+        self._restarts = restarts
         self._islands: list[_Island] = []
         self._stuck: _Island | None = None  # the one that last asked for seeds
         self._lives = 0
@@ -127,8 +140,23 @@ class Supervisor:
         while any(island.reason is None for island in self._islands) and not self._stopping:
             self._listen()
             self._deliver_seeds()
+            self._end_stalled()
             self._stopping = self._stopping or tick()
         return self._stop()
+
+    @property
+    def _may_restart(self) -> bool:
+        """Not while a model is at work: its seeds need the population that asked for them."""
+        if self._restarts is None or self._stopping or self._has_turns:
+            return False
+        return self._restarts.is_worth_another(monotonic() - self.began - self.last_gain)
+
+    def _end_stalled(self) -> None:
+        for island in self._islands:
+            is_alive = island.running and not island.is_ending
+            if is_alive and island.life.is_stalled(monotonic()) and self._may_restart:
+                island.is_ending = True
+                island.process.post(m.Stop(STALLED))
 
     def _stop(self) -> str:
         reasons = [island.reason for island in self._islands if island.reason]
@@ -196,7 +224,15 @@ class Supervisor:
                 self._launch(island)
             return
         island.running = False
+        is_spent = ended.reason in (SATURATED, ALL_COVERED)
+        if ended.reason == STALLED or (is_spent and self._may_restart):
+            self._observer.debug(f"an island begins again after {island.current.executions} runs")
+            island.close_life()
+            island.life.number += 1
+            return self._launch(island)
         island.reason = ended.reason
+        if is_spent and self._restarts and island.life.number:  # it saw only its own part
+            island.reason = ALL_COVERED if self._restarts.is_all_covered else SATURATED
         if island.reason == ALL_COVERED:
             self._stopping = self._stopping or ALL_COVERED
 
@@ -204,18 +240,16 @@ class Supervisor:
         island.running = False
         self.deaths[how] += 1
         self._observer.debug(f"an island {how} after {island.current.executions} executions")
-        past, last = island.past, island.current
-        fruitless = last.executions <= FRUITLESS_EXECUTIONS
+        fruitless = island.current.executions <= FRUITLESS_EXECUTIONS
         island.fruitless_lives = island.fruitless_lives + 1 if fruitless else 0
-        executions = past.executions + last.executions
-        if island.allowance is not None and executions >= island.allowance:
-            executions, island.reason = island.allowance, EXECUTIONS_SPENT
+        island.close_life()
+        if island.allowance is not None and island.past.executions >= island.allowance:
+            island.past = island.past._replace(executions=island.allowance)
+            island.reason = EXECUTIONS_SPENT
         elif island.fruitless_lives >= MAX_FRUITLESS_LIVES:
             island.reason = FAILED
         island.reason = island.reason or self._stopping
-        paths = max(past.paths, last.paths)
-        island.past = Progress(executions, paths, past.plateaus + last.plateaus, 1.0)
-        island.current = _NO_PROGRESS
+        island.life.number += island.life.is_fresh  # or it would find the same things again
 
     def _launch(self, island: _Island) -> None:
         if self._stopping:
@@ -227,15 +261,20 @@ class Supervisor:
             max_executions=None if allowance is None else allowance - island.past.executions,
         )
         self._lives += 1
-        island.running = True
+        island.running, island.is_ending = True, False
+        island.life = Life(monotonic(), island.life.number)
+        migrants = tuple(self._archive.discoveries())
+        if self._restarts and island.life.is_fresh:
+            settings, migrants = settings._replace(aims=self._restarts.open_goals), ()
         model = "none" if not self._seeder else "replay" if self._seeder.synchronous else "live"
-        mail = self._mail(self._given._replace(migrants=tuple(self._archive.discoveries())))
+        mail = self._mail(self._given._replace(migrants=migrants))
         island.process.post(m.Search(settings, self._controllers, model, mail))
         self._given = self._given._replace(starts=())  # none may kill an island twice
 
     def _found(self, island: _Island, found: m.Found) -> None:
         discovery = found.discovery
         island.current = island.current._replace(executions=found.executions)
+        island.life.note(discovery.goals, monotonic())
         before, done = self._archive.count, len(self._done)
         if not self._archive.add(discovery):
             return

@@ -175,6 +175,7 @@ class ModuleRun:
             aims=plan.aims,
             frontier=options.detailed,
             wants_clean=True,
+            may_restart=True,
             starts=plan.starts if options.fresh else [*stored, *plan.starts],
             samples=self._shared.samples,
         )

@@ -11,14 +11,12 @@ from .link import SearchSettings
 def goals_for(catalogue: Catalogue, settings: SearchSettings) -> tuple[int, int]:
     """As masks: the aims, and those with every goal that may be a step on the way to one."""
     goals = catalogue.subject.goals
+    aims = settings.wanted(goals)
     if settings.aims is None:
-        only = f"{settings.only}." if settings.only else ""
-        found = (i for i, g in enumerate(goals.items) if g.scope and f"{g.scope}.".startswith(only))
-        return (mask := mask_of(found)), mask
+        return mask_of(aims), mask_of(aims)
     by_scope: dict[str, list[int]] = {}
     for number, goal in enumerate(goals.items):
         by_scope.setdefault(goal.scope, []).append(number)
-    aims = [number for number in settings.aims if goals.items[number].scope]
     pending, steps = list(aims), set(aims)
     for number in pending:
         before = [*goals.after[number], *goals.deciders[number]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
+from ..instrument.goals import Goals
 from ..testcase.nodes import Node
 
 # Why a search ended.
@@ -12,6 +13,7 @@ EXECUTIONS_SPENT = "max-executions"
 ALL_COVERED = "covered"
 SATURATED = "saturated"
 INTERRUPTED = "interrupted"
+STALLED = "stalled"  # only an island ends so, to begin again
 
 # Where a test came from.
 FROM_SEARCH = "search"
@@ -41,6 +43,13 @@ class SearchSettings(NamedTuple):
     via: str | None = None  # a qualified name: each test is one call of it
     frontier: bool = False  # whether to say, now and then, where the search is stuck
     wants_clean: bool = False  # whether a goal stays open until a clean case reaches it
+
+    def wanted(self, goals: Goals) -> list[int]:
+        """The goals that are wanted for their own sake. Those of the import never are."""
+        if self.aims is not None:
+            return [number for number in self.aims if goals.items[number].scope]
+        only = f"{self.only}." if self.only else ""
+        return [i for i, g in enumerate(goals.items) if g.scope and f"{g.scope}.".startswith(only)]
 
 
 class Discovery(NamedTuple):
