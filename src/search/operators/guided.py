@@ -60,7 +60,7 @@ def chain_clues(pursuit: Pursuit) -> Node | None:
 
 
 def call_directly(pursuit: Pursuit) -> Node | None:
-    """The goal's function with what a caller gave it, and an argument that the caller leaves out."""
+    """The goal's function with what a caller gave it, and an argument that it left out."""
     context, goal = pursuit.context, pursuit.goal
     targets = context.catalogue.by_scope.get(goal.scope, ())
     named = {part.value for part in walk(pursuit.parent.case) if part.kind == REF}
