@@ -151,7 +151,7 @@ def _why_no_file(result: ModuleResult) -> str:
 
 def _model(result: ModuleResult) -> Iterator[tuple[str, str]]:
     llm, credit = result.llm, result.credit
-    if not (llm["requests"] or llm.get("replies")):
+    if not (llm["requests"] or llm.get("replies") or llm.get("gained_as_written")):
         return
     parts = [counted(llm["requests"], "request")]
     if llm.get("cached"):

@@ -23,7 +23,7 @@ from .link import FROM_DESCENDANT, FROM_SEARCH
 from .pace import CALLS_PER_UNIT, Pace
 from .population import Individual, Inspection
 from .ranking import Rank
-from .sites import class_of
+from .sites import classes_built
 
 MAX_EXTENSIONS = 4  # for a goal: runs that were cut short and get the full time after all
 MAX_ROUTES = 5000  # remembered as needing no deep trace
@@ -98,7 +98,7 @@ class Runner:
         path, _, function = next(iter(outcome.places_of(run)), ("", 0, ""))
         if function != "__init__" or path == self._context.catalogue.subject.path:
             return
-        for cls in filter(None, map(class_of, nodes.walk(case.children[run.step]))):
+        for cls in classes_built(case.children[run.step]):
             if not defined_in(cls, self._context.catalogue.subject) and any(
                 f.__code__.co_filename == path
                 for f in functions_behind(getattr_static(cls, "__init__"))

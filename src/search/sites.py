@@ -116,6 +116,10 @@ def class_of(node: Node) -> type | None:
     return found if isinstance(found, type) else None
 
 
+def classes_built(node: Node) -> set[type]:
+    return set(filter(None, map(class_of, nodes.walk(node))))
+
+
 def making(node: Node) -> tuple[object, ...]:
     """The calls, attributes and items by which a node gets its value, without their arguments."""
     way: list[object] = []

@@ -11,13 +11,13 @@ from time import monotonic
 
 from ..execution import doubles, outcome
 from ..execution.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Executor
-from ..execution.outcome import Run
+from ..execution.outcome import REFUSED, Run, places_of
 from ..execution.trace import Trace
 from ..instrument.goals import Goal
 from ..search.adapters.slots import spelled_out
 from ..search.link import DOUBTFUL
 from ..search.ranking import Rank, Ranking
-from ..search.sites import View, class_of
+from ..search.sites import View, class_of, classes_built
 from ..subject.catalogue import Catalogue
 from ..subject.mentions import names_of
 from ..subject.references import is_private, last_name
@@ -97,10 +97,18 @@ class Drafter:
         self._explainer = Reasons(catalogue)
         self._observer = Observer(catalogue, executor.world)
         self.checker = Checker(self._observer, executor, beat)
+        self.confirmed: set[type] = set()  # classes that a case has built in a fresh process
+        self._refused: set[type] = set()
 
     def run(self, case: Node, mode: int = PLAIN, fuel: int = MAX_FUEL) -> Run:
+        """A constructor that was refused something may answer from a cache from then on."""
         self.beat()
-        return self.executor.run(case, mode, fuel)
+        run = self.executor.run(case, mode, fuel)
+        if run.refusals and [name for _, _, name in places_of(run)[:1]] == ["__init__"]:
+            self._refused |= classes_built(case.children[run.step]) - self.confirmed
+        if self._refused and not self._refused.isdisjoint(classes_built(case)):
+            run.verdict = REFUSED
+        return run
 
     def keeping_goals(self, case: Node, required: int) -> Callable[[Node], bool]:
         """Whether another case ends as this one does, and covers what is required of it."""

@@ -16,6 +16,7 @@ from ..execution.mutant_switch import MutantSwitch
 from ..instrument import goals as kinds
 from ..instrument.goals import mask_of
 from ..search.link import Discovery, Finding, Seed
+from ..search.sites import classes_built
 from ..subject.catalogue import Catalogue
 from ..testcase.draft import Draft
 from ..testcase.nodes import BOUNDARY, PREPARED, Node
@@ -221,6 +222,7 @@ class Finish:
         for number, discovery in enumerate(discoveries):
             if number not in skip:
                 self._link.starting(number)
+                self.drafter.confirmed |= classes_built(discovery.case)
                 run = self.drafter.run(discovery.case)
                 self._seconds[number] = run.seconds
                 if run.writable:

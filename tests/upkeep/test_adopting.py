@@ -93,6 +93,11 @@ def test_a_wrong_claim_is_not_kept(server):
     assert sync("docs") == "done"
 
 
+def test_another_word_leaves_it_stale(server):
+    server.knows("guess")
+    assert sync("docs") == "stale"
+
+
 @pytest.mark.parametrize("name", ["docs", "logs"])
 def test_a_known_word_syncs_the_folder(server, name):
     while not server.reply:
@@ -108,6 +113,7 @@ def test_fakes_fixtures_and_tables_of_a_reply_reach_the_file(project):
     outcome = project.generate("mirror", "--replay", "replies.jsonl")
     assert outcome.module["clean_coverage"] == 100
     assert outcome.module["llm"]["gained_as_written"] > 0
+    assert "model's tests as written" in outcome.stdout
     assert "class FakeServer:" in outcome.suite.split("\n")
     assert (
         '@pytest.mark.usefixtures("region")\ndef test_a_known_word_syncs_the_folder(server'
