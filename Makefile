@@ -8,7 +8,7 @@ DEV := $(VENV)/.dev-installed
 
 PYTHONS ?= python3.10 python3.11 python3.12 python3.13 python3.14
 
-.PHONY: demo demo-llm test quick oldest pythons lint format bench bench-testeval install clean
+.PHONY: demo demo-llm test quick oldest pythons lint format bench bench-testeval install clean compiled
 
 demo: $(RUNTIME)
 	cd examples && $(BIN)/covsearch parcels.quotes --python $(BIN)/python \
@@ -18,7 +18,7 @@ demo: $(RUNTIME)
 demo-llm: $(RUNTIME)
 	$(BIN)/python examples/llm/run.py $(ARGS)
 
-test: $(DEV)
+test: $(DEV) compiled
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
 # Without the tests that start a run or a program themselves, which tests/conftest.py marks.
@@ -62,6 +62,10 @@ install: $(DEV)
 
 clean:
 	rm -rf build dist examples/generated examples/.covsearch
+
+# The tests start hundreds of processes, which PYTHONDONTWRITEBYTECODE would have compile src/ anew.
+compiled: $(BIN)/python
+	$(BIN)/python -m compileall -q src
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 import os
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ..subject.load import MAX_SOURCE_BYTES
 from ..subject.locate import Target
 from .choosing import Changes
 
@@ -26,14 +28,13 @@ def untested(target: Target, changes: Changes | None) -> Untested:
         content = path.read_bytes() if path else b""
     except OSError:
         content = b""
-    try:
-        with warnings.catch_warnings():
+    lines, branches = {n for n, line in enumerate(content.splitlines(), 1) if line.strip()}, 0
+    if len(content) <= MAX_SOURCE_BYTES:  # parsing a module that was refused would take long
+        with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             parts = list(ast.walk(ast.parse(content)))
-        lines = {p.lineno for p in parts if isinstance(p, ast.stmt) and not _is_docstring(p)}
-        branches = 2 * sum(isinstance(part, _BRANCHING) for part in parts)
-    except (SyntaxError, ValueError, RecursionError):
-        lines, branches = {n for n, line in enumerate(content.splitlines(), 1) if line.strip()}, 0
+            lines = {p.lineno for p in parts if isinstance(p, ast.stmt) and not _is_docstring(p)}
+            branches = 2 * sum(isinstance(part, _BRANCHING) for part in parts)
     if changes is None:
         return Untested(target.module, len(lines) + branches, None)
     changed = changes.get(os.path.realpath(path), frozenset()) if path else frozenset()
