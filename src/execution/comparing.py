@@ -24,6 +24,7 @@ from .state import Snapshot
 
 ENDLESS = "does not end"
 MAX_HANGS = 20  # looked into; each takes a full tank of fuel
+MAX_HANGING_NUMBER = MAX_FUEL // 10  # with a larger input, one version may just be the slower
 _ACCIDENTS = {outcome.COMPLAINED, outcome.CRASHED}
 _OF_THE_PROCESS = nodes.ATTR, "fileno"
 Behaviour = dict[str, str]  # by aspect, such as "returns"
@@ -220,7 +221,7 @@ class ComparingExecutor(Executor):
             if min(before.verdict, after.verdict) == outcome.REFUSED:
                 return False
         old, new = (self._behaviour(case, MAX_FUEL, is_old)[1] for is_old in (True, False))
-        if old == new:
+        if old == new or (ENDLESS in {**old, **new} and _has_large_number(case)):
             return False
         for seen, is_old, earlier in ((old, True, before), (new, False, after)):
             hung_twice = ENDLESS in seen and earlier.starved  # and a third time would be slow
@@ -267,6 +268,11 @@ class ComparingExecutor(Executor):
         seen["writes"] = fingerprint(
             {p: _content(p) for p, is_write in run.touched if is_write and p[:1] != "/"}
         )
+
+
+def _has_large_number(case: Node) -> bool:
+    numbers = (part.value for part in nodes.walk(case) if part.kind == nodes.CONST)
+    return any(type(each) in (int, float) and abs(each) > MAX_HANGING_NUMBER for each in numbers)
 
 
 def _content(path: str) -> bytes | None:

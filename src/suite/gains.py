@@ -20,7 +20,17 @@ def as_gains(seen: list[Observation], before: list[Observation]) -> Iterator[Obs
         gained = [member for member in now.children if member not in old]
         if len(gained) == 1 and len(now.children) > FEWEST_KEPT:
             observation = observation._replace(check=_has(place, now, gained[0]))
+        elif len(gained) > 1 and _are_few_plain_members(gained, now):
+            members = nodes.call(nodes.ref("builtins", "set"), place)
+            check = operation(members, ">=", nodes.listing(gained, nodes.SET))
+            observation = observation._replace(check=check)
         yield observation
+
+
+def _are_few_plain_members(gained: list[Node], container: Node) -> bool:
+    kept = len(container.children) - len(gained)
+    is_plain = all(member.kind == nodes.CONST for member in container.children)
+    return is_plain and kept >= max(FEWEST_KEPT, 2 * len(gained))
 
 
 def _container_in(observation: Observation) -> tuple[Node, Node] | None:

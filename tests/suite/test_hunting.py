@@ -215,6 +215,18 @@ def test_a_long_container_is_checked_by_what_it_gained():
     expect(source, within=200, has=['names[-1] == "table"'], lacks=['"d", "e", "table"'])
 
 
+def test_a_long_container_is_checked_by_the_few_members_that_it_gained():
+    source = """
+        class Rules:
+            def __init__(self):
+                self.names = ["a", "b", "c", "d", "e"]
+
+        def add_tables(rules: Rules):
+            rules.names[1:1] = ["table", "grid"]
+    """
+    expect(source, within=200, has=['set(rules.names) >= {"table", "grid"}'], lacks=['"grid", "b"'])
+
+
 def test_a_private_name_is_not_imported_by_name():
     expect("def _half(number: int):\n    return number // 2", has=["subject._half("])
 

@@ -139,3 +139,12 @@ def test_a_difference_shows_through_an_object_that_holds_the_function(project):
     project.write("marks/__init__.py", door + "    return [rule(text) for rule in RULES]")
     outcome = project.command("compare", "old.py", "marks/rules.py", "--max-executions", "500")
     assert outcome.status == 1, outcome.stdout + outcome.stderr
+
+
+def test_being_slower_on_a_huge_number_is_no_difference(project):
+    project.write("old.py", "def steps(n: int):\n    return max(n, 0) if n != 5000000 else n")
+    loop = "def steps(n: int):\n    if n == 5000000 or n > 0:\n        done = 0\n"
+    loop += "        while done < n:\n            done += 1\n        return done\n    return 0"
+    project.write("shop.py", loop)
+    outcome = project.command("compare", "old.py", "shop.py")
+    assert outcome.status == 0, outcome.stdout
