@@ -43,8 +43,10 @@ class Filing:
         self._review(campaign.budget.share)
 
     def hold_time_for_replies(self) -> None:
+        """Tests that mostly patch the project's code would not repay what the search loses."""
         is_short = self._campaign.archive.clean_coverage < NEARLY_DONE
-        self._campaign.budget.hold_for_replies(is_short and self._has_set_up())
+        surplus = sum(each.clean_surplus for each in self._read_replies() if each.has_support)
+        self._campaign.budget.hold_for_replies(is_short and surplus > 0)
 
     def add(self, drafts: list[Draft]) -> Verified:
         """Returns the file's last run. Its owner may have edited it during the search."""

@@ -34,6 +34,11 @@ class ReplyFile:
         """Whether it has fixtures, helpers or classes, which a case can only imitate."""
         return any(isinstance(s, Definition) and not is_test(s) for s in self._body)
 
+    @cached_property
+    def clean_surplus(self) -> int:
+        """How many more of its tests are clean than are not."""
+        return 2 * len(self.clean_tests(may_fake=True)) - len(self._file.tests)
+
     def clean_tests(self, may_fake: bool) -> list[str]:
         tests = [test for test in self._file.tests if _checks_a_value(test)]
         return [test.name for test in tests if self._is_clean(self._needed([test.name]), may_fake)]

@@ -39,6 +39,14 @@ def test_a_test_that_checks_little_or_fakes_against_orders_is_left_out():
     assert reply.text_of(["test_b"]).count("import") == 2
 
 
+def test_a_reply_weighs_its_clean_tests_against_the_others():
+    clean = "def test_{}():\n    assert shop.price(1) == 2\n"
+    private = "def test_{}():\n    assert shop._price(1) == 2\n"
+    for kinds, surplus in (([clean, clean, private], 1), ([clean, private, private], -1)):
+        tests = "".join(kind.format(number) for number, kind in enumerate(kinds))
+        assert ReplyFile(f"```python\nimport shop\n{tests}```", "shop").clean_surplus == surplus
+
+
 def test_a_name_is_changed_wherever_it_means_the_same():
     text = "def host():\n pass\ndef use(host):\n return host.host\nuse(host=host)\n"
     expected = text.replace("host", "other_host").replace(".other_host", ".host")
