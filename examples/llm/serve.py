@@ -1,6 +1,7 @@
 """Serves a small open model on loopback, from packages that pip installs."""
 
 import contextlib
+import os
 import socket
 import subprocess
 import sys
@@ -17,6 +18,8 @@ huggingface_hub.snapshot_download(
     sys.argv[1], local_dir=sys.argv[2], allow_patterns=["*.json", "*.txt", "model.safetensors"]
 )
 """
+# One core is the search's. Threads that share one with it wait for each other at every step.
+THREADS = max(1, (os.cpu_count() or 1) - 1)
 START_SECONDS = 300  # importing torch from a cold disk can take minutes
 
 
@@ -46,7 +49,10 @@ def served(folder: Path) -> Iterator[tuple[str, str]]:
     command = [folder / "venv" / "bin" / "transformers", "serve", model, "--device", "cpu"]
     with log.open("wb") as output:
         server = subprocess.Popen(
-            [*command, "--host", "127.0.0.1", "--port", str(port)], stdout=output, stderr=output
+            [*command, "--host", "127.0.0.1", "--port", str(port)],
+            stdout=output,
+            stderr=output,
+            env={**os.environ, "OMP_NUM_THREADS": str(THREADS)},
         )
     try:
         deadline = time.monotonic() + START_SECONDS
