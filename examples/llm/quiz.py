@@ -7,9 +7,9 @@ def digest(answer: str) -> str:
     return hashlib.sha256(answer.lower().encode()).hexdigest()[:12]
 
 
-def capital_of_france(city: str, seconds: int = 30) -> int:
+def capital_of_france(capital: str, seconds: int = 30) -> int:
     """Points for naming the capital of France."""
-    if digest(city) != "1670f2e42fef":
+    if digest(capital) != "1670f2e42fef":
         return 0
     if seconds < 5:
         return 10
