@@ -47,13 +47,13 @@ class Prompts:
         short = STYLES[style].wants_arguments
         if short:
             tokens = min(tokens, SHORT_CONTEXT_TOKENS)
-        # Asked for arguments, a small model tends to copy those of the test that it is shown.
+        # Asked for arguments, a small model tends to copy any test or value that it is shown.
         closest = None if short else focused(aim.closest, function)
         conditions = [f"- {self._goals.wish(each)}" for each in self._goals.on_the_way(aim.goal)]
         optional = [
             "\n".join(["On the way there:", *conditions]) if conditions else "",
             f"The closest test so far:\n{fenced(case_source(closest))}" if closest else "",
-            _values(aim),
+            "" if short else _values(aim),
             f"A test from the project:\n{fenced(example)}" if example and not short else "",
         ]
         parts = [
