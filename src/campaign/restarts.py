@@ -1,7 +1,7 @@
 """When a stalled island begins again, and when that is no longer worth it.
 
-What a search reaches depends much on its first lucky finds, so several short ones find more
-than one long one. Lives alternate: one starts from nothing and aims only at what is still open,
+What a search reaches depends much on its first lucky finds, so a new start may reach what
+a stalled one cannot. Lives alternate: one starts from nothing and aims only at what is still open,
 and the next starts from the whole archive, to combine what all have found.
 """
 

@@ -13,7 +13,7 @@ def goals_for(catalogue: Catalogue, settings: SearchSettings) -> tuple[int, int]
     goals = catalogue.subject.goals
     aims = settings.wanted(goals)
     if settings.aims is None:
-        return mask_of(aims), mask_of(aims)
+        return (mask := mask_of(aims)), mask
     by_scope: dict[str, list[int]] = {}
     for number, goal in enumerate(goals.items):
         by_scope.setdefault(goal.scope, []).append(number)

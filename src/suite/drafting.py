@@ -11,7 +11,7 @@ from time import monotonic
 
 from ..execution import doubles, outcome
 from ..execution.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Executor
-from ..execution.outcome import REFUSED, Run, places_of
+from ..execution.outcome import Run
 from ..execution.trace import Trace
 from ..instrument.goals import Goal
 from ..search.adapters.slots import spelled_out
@@ -104,10 +104,10 @@ class Drafter:
         """A constructor that was refused something may answer from a cache from then on."""
         self.beat()
         run = self.executor.run(case, mode, fuel)
-        if run.refusals and [name for _, _, name in places_of(run)[:1]] == ["__init__"]:
+        if run.refusals and [name for _, _, name in outcome.places_of(run)[:1]] == ["__init__"]:
             self._refused |= classes_built(case.children[run.step]) - self.confirmed
         if self._refused and not self._refused.isdisjoint(classes_built(case)):
-            run.verdict = REFUSED
+            run.verdict = outcome.REFUSED
         return run
 
     def keeping_goals(self, case: Node, required: int) -> Callable[[Node], bool]:

@@ -205,10 +205,11 @@ class NormalUses:
 
     def _well_typed(self, target: Target, case: Node) -> Node:
         """Unlike other tests, it owes no goal, so it may take another path for that."""
+        odd = self._oddities(case)
 
         def holds(other: Node) -> bool:
             worth = self._worth(target, other)
-            return bool(worth and worth.tells and self._oddities(other) <= self._oddities(case))
+            return bool(worth and worth.tells and self._oddities(other) <= odd)
 
         return self._drafter.retyper.retyped(case, holds)
 

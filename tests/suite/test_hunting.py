@@ -203,28 +203,23 @@ def test_what_one_call_makes_is_given_to_its_inverse():
     expect(source, covered=True, mocks="never", has=["= sign("])
 
 
-def test_a_long_container_is_checked_by_what_it_gained():
-    source = """
+@pytest.mark.parametrize(
+    ("change", "check", "whole"),
+    [
+        ('.append("table")', 'names[-1] == "table"', '"d", "e", "table"'),
+        ('[1:1] = ["table", "grid"]', 'set(rules.names) >= {"table", "grid"}', '"grid", "b"'),
+    ],
+)
+def test_a_long_container_is_checked_by_what_it_gained(change, check, whole):
+    source = f"""
         class Rules:
             def __init__(self):
                 self.names = ["a", "b", "c", "d", "e"]
 
         def add_table(rules: Rules):
-            rules.names.append("table")
+            rules.names{change}
     """
-    expect(source, within=200, has=['names[-1] == "table"'], lacks=['"d", "e", "table"'])
-
-
-def test_a_long_container_is_checked_by_the_few_members_that_it_gained():
-    source = """
-        class Rules:
-            def __init__(self):
-                self.names = ["a", "b", "c", "d", "e"]
-
-        def add_tables(rules: Rules):
-            rules.names[1:1] = ["table", "grid"]
-    """
-    expect(source, within=200, has=['set(rules.names) >= {"table", "grid"}'], lacks=['"grid", "b"'])
+    expect(source, within=200, has=[check], lacks=[whole])
 
 
 def test_a_private_name_is_not_imported_by_name():
