@@ -27,8 +27,8 @@ IMPORT_SHARE = 0.6  # a slower import leaves no time to search and verify
 IMPORT_SECONDS = (4.0, 60.0)  # under the first, a busy machine would look like a hang
 APPLICATION_IMPORT_SECONDS = 15.0  # a web application may take this long, however small its share
 # With less, starting processes would take most of a module's time. So some modules go unreached.
-LEAST_SHARE = 6.0
-IMPORTS_PER_MODULE = 5  # a worker's and two verifiers', on a core that they share
+LEAST_SHARE = 2.0
+IMPORTS_PER_MODULE = 3  # a worker's and two verifiers', on a core that they share
 MIN_SEARCH_SECONDS = 0.3  # even a spent budget gets a suite worth having
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ..common import events
 from ..common.events import Observer, Status
+from ..sandbox.hosts import Hosts
 from ..search.link import HIGHEST_RUNG, INTERRUPTED, Aim, SearchSettings
 from ..subject.locate import LoadError, Target
 from ..testcase.nodes import STAND_INS, Node
@@ -58,6 +59,7 @@ class Campaign(ExitStack):
         budget: Budget,
         observer: Observer,
         is_interrupted: Callable[[], bool],
+        hosts: Hosts | None = None,
     ) -> None:
         super().__init__()
         self.options, self.budget, self.observer = options, budget, observer
@@ -67,7 +69,8 @@ class Campaign(ExitStack):
         self.feed: Feeds | None = None
         self.has_searched = False
         self.covered_before: set[int] = set()  # by other tests, and shown as covered
-        self._pool = Pool(self.python, str(options.project), target, observer)
+        self._pool = Pool(self.python, str(options.project), target, observer, hosts)
+        self._hosts = hosts
         self._verification: Verification | None = None
         self._status = Status(target.module, events.LOADING, budget.left)
 
@@ -97,7 +100,7 @@ class Campaign(ExitStack):
         verifiers = Verifiers(
             self.python, project, self.target, loaded.path, file, self.budget.import_limit
         )
-        verifiers.by_test = by_test
+        verifiers.by_test, verifiers.hosts = by_test, self._hosts
         if "reruns" in self.options.without:
             verifiers.most = REQUIRED
         self.callback(verifiers.close)

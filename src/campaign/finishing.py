@@ -29,6 +29,7 @@ class Finished:
     score: Score | None = None
     unused: Sequence[str] = ()  # public functions that have no test of normal use
     is_whole: bool = False
+    drafted_at: float | None = None  # when there was first a whole suite, by the monotonic clock
     by_discovery: dict[int, Draft] = field(default_factory=dict)
 
 
@@ -85,6 +86,7 @@ class Finisher:
                     finished.by_discovery[discovery] = draft
                 case Suite(drafts, score, unused):
                     finished.unused = unused
+                    finished.drafted_at = finished.drafted_at or monotonic()
                     finished.drafts, finished.score, finished.is_whole = drafts, score, True
                 case Finding():
                     finished.findings.append(message)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 from ..common.errors import EngineError, UsageError
 from ..common.events import Observer
 from ..sandbox.channel import Error
 from ..sandbox.forks import describe_exit
+from ..sandbox.hosts import Guest, Hosts
 from ..sandbox.process import SHARED_MEMORY, Process
 from ..subject.import_errors import last_place, was_instrumenting
 from ..subject.locate import LoadError, Target
@@ -19,6 +21,7 @@ from ..worker.messages import Loaded as Loaded
 SEARCH_HASH_SEED = 0  # fixed, so that a run can be repeated
 MAX_ENTRIES = 8  # into an import cycle; each that is tried costs a process and an import
 _PYTHON_REMEDY = "Point --python at the project's interpreter, Python 3.10 or later."
+_Process = TypeVar("_Process", bound=Process)
 
 
 class _Died(LoadError):
@@ -28,26 +31,46 @@ class _Died(LoadError):
 class Pool:
     """Once `load` has returned, `target` says how the module was really imported."""
 
-    def __init__(self, python: str, project: str, target: Target, observer: Observer) -> None:
+    def __init__(
+        self,
+        python: str,
+        project: str,
+        target: Target,
+        observer: Observer,
+        hosts: Hosts | None = None,
+    ) -> None:
         self.python = python
         self.target = target
         self.processes: list[Process] = []
         self._project = project
         self._observer = observer
         self._in_memory = True
+        self._hosts = hosts
 
     def start(self, with_probes: bool = True) -> Process:
+        where = self.python, "worker.main", self._project, WORKER_SAYS
+        order = Load(self.target, self._project, with_probes)
+
+        def begin(kind: type[_Process]) -> _Process:
+            return kind(*where, hash_seed=SEARCH_HASH_SEED, in_memory=self._in_memory)
+
+        process: Process
         try:
-            process = Process(
-                *(self.python, "worker.main", self._project, WORKER_SAYS),
-                hash_seed=SEARCH_HASH_SEED,
-                in_memory=self._in_memory,
-            )
+            if self._hosts:
+                known = {} if self.target.preamble else self._hosts.libraries
+                order = order._replace(libraries=known.get(self._package, ()))
+                process = self._hosts.guest((where, order.libraries), lambda: begin(Guest))
+            else:
+                process = begin(Process)
         except OSError as error:
             raise UsageError(f"Cannot start {self.python}: {error}.\n{_PYTHON_REMEDY}") from error
         self.processes.append(process)
-        process.post(Load(self.target, self._project, with_probes))
+        process.post(order)
         return process
+
+    @property
+    def _package(self) -> str:
+        return self.target.module.rpartition(".")[0]
 
     def discard(self, process: Process) -> None:
         self.processes.remove(process)
@@ -60,6 +83,12 @@ class Pool:
     def load(self, limit: float, tick: Callable[[], None]) -> Loaded | list[Target]:
         """Wait for the first worker. A package gives its modules instead."""
         message = self._answer(self.processes[0], limit, tick)
+        hosts, self._hosts = self._hosts, None  # whatever follows is rare, and has no host
+        if hosts and isinstance(message, Ready):
+            hosts.libraries.setdefault(self._package, tuple(message.libraries))
+        elif hosts and not isinstance(message, Package):  # the host may be to blame
+            self.close()
+            message = self._answer(self.start(), limit, tick)
         answer = message.loaded if isinstance(message, Ready) else message
         refusals = answer.refusals if isinstance(answer, Loaded | Unloadable) else ()
         if self._in_memory and any(SHARED_MEMORY in text for text in refusals):
@@ -78,7 +107,7 @@ class Pool:
             raise LoadError(message.reason)
         if not isinstance(message, Ready):
             raise EngineError(message.traceback if isinstance(message, Error) else repr(message))
-        loaded, module, roots, needed, has_cycle = message
+        loaded, module, roots, needed, has_cycle, _ = message
         self.target = self.target._replace(module=module, roots=roots, needed=needed)
         if has_cycle:  # or a test file's sorted imports could enter it from another end
             self.target = with_entry(self.target, module)

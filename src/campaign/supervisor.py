@@ -52,6 +52,12 @@ class Moment(NamedTuple):
     gained: int  # lines and branches
 
 
+def last_gain(timeline: list[Moment], clean: list[tuple[float, float]]) -> float | None:
+    """How far into the search either coverage last rose."""
+    moments = [each.seconds for each in timeline[-1:]] + [seconds for seconds, _ in clean[-1:]]
+    return max(moments, default=None)
+
+
 @dataclass
 class _Island:
     process: Process
@@ -65,10 +71,19 @@ class _Island:
     is_ending: bool = False  # it has been told to, so as to begin again
 
     def close_life(self) -> None:
-        past, last = self.past, self.current
-        executions, plateaus = past.executions + last.executions, past.plateaus + last.plateaus
-        self.past = Progress(executions, max(past.paths, last.paths), plateaus, 1.0)
-        self.current = _NO_PROGRESS
+        self.past, self.current = _together([self.past, self.current], 1.0), _NO_PROGRESS
+
+
+def _together(parts: Sequence[Progress], estimate: float) -> Progress:
+    return Progress(
+        sum(part.executions for part in parts),
+        max((part.paths for part in parts), default=0),
+        sum(part.plateaus for part in parts),
+        estimate,
+        sum(part.subject_seconds for part in parts),
+        sum(part.tracing_seconds for part in parts),
+        sum(part.confirming_seconds for part in parts),
+    )
 
 
 class Supervisor:
@@ -83,6 +98,7 @@ class Supervisor:
         restarts: Restarts | None = None,
     ) -> None:
         self.timeline: list[Moment] = []
+        self.clean_timeline: list[tuple[float, float]] = []  # seconds, and the clean coverage
         self.deaths: Counter[str] = Counter()
         self.frontier: dict[int, Aim] = {}  # the latest word on each stuck goal
         self.plateaus: list[float] = []  # when the first one after each gain began
@@ -98,7 +114,6 @@ class Supervisor:
         self._islands: list[_Island] = []
         self._stuck: _Island | None = None  # the one that last asked for seeds
         self._lives = 0
-        self._last_finish = 0.0
         self._given = Inbox()
         self._stopping: str | None = None
         self._has_turns = bool(seeder and seeder.has_turns)
@@ -111,7 +126,7 @@ class Supervisor:
     @property
     def last_gain(self) -> float:
         """Seconds into the search."""
-        return max(self.timeline[-1].seconds if self.timeline else 0.0, self._last_finish)
+        return last_gain(self.timeline, self.clean_timeline) or 0.0
 
     @property
     def _done(self) -> set[int]:
@@ -121,12 +136,8 @@ class Supervisor:
     @property
     def progress(self) -> Progress:
         parts = [part for island in self._islands for part in (island.past, island.current)]
-        return Progress(
-            sum(part.executions for part in parts),
-            max((part.paths for part in parts), default=0),
-            sum(part.plateaus for part in parts),
-            min((island.current.discovery_estimate for island in self._islands), default=1.0),
-        )
+        estimates = (island.current.discovery_estimate for island in self._islands)
+        return _together(parts, min(estimates, default=1.0))
 
     def search(self, jobs: int, tick: Callable[[], str | None]) -> str:
         """Search until every island stops or `tick` gives a reason, and return the reason."""
@@ -281,7 +292,7 @@ class Supervisor:
         if self._seeder:
             self._seeder.note_covered(self._done.intersection(discovery.goals))
         if len(self._done) > done and self._settings.wants_clean:
-            self._last_finish = monotonic() - self.began
+            self.clean_timeline.append((monotonic() - self.began, self._archive.clean_coverage))
         if gained := self._archive.count - before:
             coverage = self._archive.coverage
             seconds, executions = monotonic() - self.began, self.progress.executions

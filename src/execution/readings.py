@@ -103,11 +103,10 @@ class Pinning:
         self._known: dict[tuple[CodeType, str], tuple[Reading, ...]] = {}
         self._scope: dict[str, object] = {"read": self._read, "entropy": self._entropy, "seed": 0}
 
-    def install(self, module: str) -> None:
-        """Call before the module is imported, since it may bind the sources by name."""
+    def install(self) -> None:
+        """Call before any import of the project or its libraries, which may bind these by name."""
         os.environ["TZ"] = "UTC"
         time.tzset()
-        self._package = module.partition(".")[0]
         rows = [(g, *row) for g, sources in pins.SOURCES.items() for row in sources.items()]
         homes = {reference.partition(":")[0] for _, reference, _ in rows}
         self._scope |= {home: import_module(home) for home in homes}
@@ -126,6 +125,9 @@ class Pinning:
         for source, names in ((pins.DATE, "today"), (pins.DATETIME, "today now utcnow")):
             for name in names.split():
                 self._stop(source, name)
+
+    def begin_import(self, module: str) -> None:
+        self._package = module.partition(".")[0]
 
     def finish_import(self, generators: list[Generator]) -> None:
         if self._package is not None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
@@ -15,6 +17,7 @@ from ..common import output
 from ..common.errors import MISSED, UsageError
 from ..common.events import Observer
 from ..model.tokens import Ledger
+from ..sandbox.hosts import Hosts
 from ..subject.locate import Target
 from .report import Failed, ModuleResult
 from .shared import Shared
@@ -23,6 +26,8 @@ from .turn import Job, take_turn
 
 CONNECT_SECONDS = 10
 LATE_SECONDS = 2.0  # past the run's deadline, a module that has not come back is given up
+MAX_RUNS_HOSTED = 2  # on one Dask worker; a run that was killed never closes its hosts
+_HOSTS: dict[str, Hosts] = {}  # on a Dask worker, by run
 
 
 class _Parcel(NamedTuple):
@@ -78,14 +83,17 @@ class ClusterRunners:
         ends_at = time.time() + self.deadline - time.monotonic()
         shared = replace(self.shared, files={}, unfinished={})
         arguments = job._replace(options=options, began=None), shared, parcel, ends_at
+        errand = _Errand(*arguments, self._client.id)
         # Wrapped, or Dask would take the tuples apart.
-        future = self._client.submit(_Errand(*arguments), pure=False)
+        future = self._client.submit(errand, pure=False)
         return _Remote(self, job, future, file, parcel.test_file)
 
     def relay(self) -> None:
         """What a worker says arrives with its result."""
 
     def close(self) -> None:
+        with suppress(OSError):  # a worker that is lost has taken its hosts with it
+            self._client.run(_close_hosts, self._client.id, on_error="ignore")
         self._client.close()  # type: ignore[no-untyped-call]
 
 
@@ -152,8 +160,9 @@ class _Notes(Observer):
 class _Errand:
     """Runs on a Dask worker, which supervises confined processes just as this machine would."""
 
-    def __init__(self, job: Job, shared: Shared, parcel: _Parcel, ends_at: float) -> None:
+    def __init__(self, job: Job, shared: Shared, parcel: _Parcel, ends_at: float, run: str) -> None:
         self._job, self._shared, self._parcel, self._ends_at = job, shared, parcel, ends_at
+        self._run = run
 
     def __call__(self) -> _Parcel:
         job, notes = self._job, _Notes()
@@ -172,10 +181,18 @@ class _Errand:
                     output.write_atomically(path, content)
             seconds = min(job.seconds, self._ends_at - time.time())
             job = Job(options, target, seconds)
-            outcome = take_turn(job, self._shared, notes, Event())
+            hosts = _HOSTS.setdefault(self._run, Hosts(os.cpu_count() or 1))
+            for run in list(_HOSTS)[:-MAX_RUNS_HOSTED]:
+                _close_hosts(run)
+            outcome = take_turn(job, self._shared, notes, Event(), hosts)
             found = getattr(outcome, "findings_file", None)
             findings = output.read_test_file(found) if found else ""
             return _Parcel(_content(file), _content(archive), findings, outcome, tuple(notes.said))
+
+
+def _close_hosts(run: str) -> None:
+    if hosts := _HOSTS.pop(run, None):
+        hosts.close()
 
 
 def _content(path: Path) -> bytes:

@@ -10,7 +10,7 @@ from ..campaign.campaign import Campaign
 from ..campaign.finishing import Brief, Finished
 from ..common.output import shown
 from ..model.summary import ModelSummary
-from ..search.link import BUDGET_SPENT, Finding
+from ..search.link import BUDGET_SPENT, Finding, Progress
 from ..testcase.draft import Draft
 from ..verify.verification import Verification, Verified
 from . import gaps
@@ -45,6 +45,8 @@ class ModuleRun:
         supervisor, searched = campaign.supervisor, monotonic()
 
         finished = self._finish(verification, plan, had_tests)
+        hunted = monotonic()
+        drafted = finished.drafted_at or hunted
         is_needed = had_tests or plan.aims is None or self._archive.discoveries(plan.aims)
         drafts = finished.drafts if is_needed else []
         if options.explain and not campaign.is_interrupted():
@@ -68,6 +70,13 @@ class ModuleRun:
         )
         seen = self._archive, supervisor.frontier, supervisor.plateaus, plan.before
         before = plan.before["percent"] if plan.before else 0.0
+        stages = {
+            "startup": supervisor.began - began,
+            **_search_stages(supervisor.progress, searched - supervisor.began, options.jobs),
+            "shrinking": drafted - searched,
+            "mutants": hunted - drafted,
+            "verification": monotonic() - hunted,
+        }
         result = ModuleResult(
             module=self._module,
             source=Path(loaded.path),
@@ -93,6 +102,8 @@ class ModuleRun:
             gain=finished.score if had_tests and not keeper.replaced else None,
             blocked=gaps.blocked(loaded.goals, suite.figures, plan.declined),
             details=details_of(loaded, *seen) if options.detailed else None,
+            clean_timeline=supervisor.clean_timeline,
+            stages=stages,
         )
         if result.is_yielding and options.fresh:  # otherwise the store has them
             self._shared.unfinished[self._module] = [d.case for d in self._archive.discoveries()]
@@ -201,6 +212,15 @@ class ModuleRun:
         except OSError as error:
             self._observer.warning(f"The faults that were found cannot be saved: {error}.")
             return [], None
+
+
+def _search_stages(progress: Progress, seconds: float, jobs: int) -> dict[str, float]:
+    known = {
+        "subject": progress.subject_seconds / jobs,
+        "tracing": progress.tracing_seconds / jobs,
+        "confirming": progress.confirming_seconds / jobs,
+    }
+    return {**known, "engine": max(seconds - sum(known.values()), 0.0)}
 
 
 def _beside(suite: Verified, existing: gaps.Figures) -> Verified:

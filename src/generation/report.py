@@ -7,7 +7,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..campaign.supervisor import Moment
+from ..campaign.supervisor import Moment, last_gain
 from ..common.events import Observer
 from ..model.summary import ModelSummary
 from ..search.link import BUDGET_SPENT, FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Progress
@@ -59,6 +59,8 @@ class ModuleResult:
     upkeep: Upkeep = field(default_factory=Upkeep)
     gain: Score | None = None  # on the lines that an older file did not reach
     blocked: dict[str, int] = field(default_factory=dict)  # uncovered goals, by function
+    clean_timeline: list[tuple[float, float]] = field(default_factory=list)  # seconds, percentage
+    stages: dict[str, float] = field(default_factory=dict)  # seconds
 
     def follow(self, earlier: ModuleResult) -> None:
         """Take in the same module's first turn."""
@@ -78,6 +80,10 @@ class ModuleResult:
         later = [m._replace(seconds=m.seconds + offset) for m in self.timeline]
         reached = max((moment.coverage for moment in earlier.timeline), default=0)
         self.timeline = earlier.timeline + [moment for moment in later if moment.coverage > reached]
+        best = max((percent for _, percent in earlier.clean_timeline), default=0)
+        cleaner = [(at + offset, percent) for at, percent in self.clean_timeline if percent > best]
+        self.clean_timeline = earlier.clean_timeline + cleaner
+        self.stages = _merged(earlier.stages, self.stages)
         self.progress = self.progress._replace(
             executions=self.progress.executions + done.executions
         )
@@ -88,7 +94,7 @@ class ModuleResult:
     @property
     def is_yielding(self) -> bool:
         """Whether its time ran out while it was still finding things, or before it had begun to."""
-        last = self.timeline[-1].seconds if self.timeline else self.search_seconds
+        last = last_gain(self.timeline, self.clean_timeline) or self.search_seconds
         return self.stop_reason == BUDGET_SPENT and last > self.search_seconds / 2
 
     @property
@@ -239,6 +245,7 @@ def _module_data(result: ModuleResult) -> dict[str, object]:
         "restarts": result.restarts,
         "search_seconds": round(result.search_seconds, DIGITS),
         "seconds": round(result.seconds, DIGITS),
+        "stages": {stage: round(seconds, DIGITS) for stage, seconds in result.stages.items()},
         "verification": {
             "runs": suite.runs,
             "dropped_tests": suite.dropped_tests,
@@ -255,6 +262,10 @@ def _module_data(result: ModuleResult) -> dict[str, object]:
                 "coverage": round(moment.coverage, DIGITS),
             }
             for moment in result.timeline
+        ],
+        "clean_timeline": [
+            {"seconds": round(seconds, DIGITS), "coverage": round(percent, DIGITS)}
+            for seconds, percent in result.clean_timeline
         ],
     }
 

@@ -10,6 +10,7 @@ from threading import Event
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ..common.events import Observer, Status
+from ..sandbox.hosts import Hosts
 from .shared import Shared
 from .turn import Job, take_turn
 
@@ -63,14 +64,17 @@ class LocalRunners:
         self._shared, self._observer, self._interrupt = shared, observer, interrupt
         self._mailbox = _Mailbox(observer)
         self._threads = ThreadPoolExecutor(count)
+        self._hosts = Hosts(count)
         self._futures: list[Future[Any]] = []
 
     def start(self, job: Job, is_alone: bool) -> Pending:
+        hosts = None if is_alone else self._hosts
         if is_alone or self.count == 1:
             done: Future[Any] = Future()
-            done.set_result(take_turn(job, self._shared, self._observer, self._interrupt))
+            done.set_result(take_turn(job, self._shared, self._observer, self._interrupt, hosts))
             return done
-        future = self._threads.submit(take_turn, job, self._shared, self._mailbox, self._interrupt)
+        arguments = job, self._shared, self._mailbox, self._interrupt, hosts
+        future = self._threads.submit(take_turn, *arguments)
         self._futures = [each for each in (*self._futures, future) if not each.done()]
         return future
 
@@ -84,4 +88,5 @@ class LocalRunners:
     def close(self) -> None:
         if not all(future.done() for future in self._futures):  # an error is on its way up
             self._interrupt.set()
+        self._hosts.close()
         self._threads.shutdown()

@@ -13,6 +13,7 @@ from ..campaign.options import RunOptions
 from ..campaign.pool import Loaded
 from ..common.errors import MISSED, UNLOADABLE, EngineError, failure_text
 from ..common.events import Observer
+from ..sandbox.hosts import CAN_HOST, Hosts
 from ..subject.locate import LoadError, Target
 from ..upkeep.saved import Unusable
 from ..verify.verification import VerificationError
@@ -31,13 +32,14 @@ class Job(NamedTuple):
 
 
 def take_turn(
-    job: Job, shared: Shared, observer: Observer, interrupt: Event
+    job: Job, shared: Shared, observer: Observer, interrupt: Event, hosts: Hosts | None
 ) -> ModuleResult | Failed | list[Target]:
     """A package gives its modules instead."""
     options, target = job.options, job.target
     began, budget = job.began or monotonic(), Budget(monotonic() + job.seconds, job.slack)
+    hosts = hosts if CAN_HOST else None
     try:
-        with Campaign(options, target, budget, observer, interrupt.is_set) as campaign:
+        with Campaign(options, target, budget, observer, interrupt.is_set, hosts) as campaign:
             path = os.path.realpath(campaign.loaded.path)
             is_changed = shared.changes is None or path in shared.changes
             if not (is_changed and in_shard(target.module, options.shard)):

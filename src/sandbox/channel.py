@@ -52,9 +52,12 @@ class Channel:
         body = _encode(encode_message(message)).encode("ascii")
         if len(body) > MAX_MESSAGE_BYTES:
             raise ValueError(f"a {type(message).__name__} of {len(body)} bytes is too long to send")
-        if not self.ended:
-            self._unsent += len(body).to_bytes(_HEADER_BYTES, "little") + body
-            self._write()
+        self._post(body)
+
+    def take_over(self, messages: Iterable[object]) -> None:
+        """Post what lay in another channel's inbox, unread."""
+        for message in messages:
+            self._post(_encode(message).encode("ascii"))
 
     def send(self, message: object) -> None:
         """Post, and wait until the message has left this process."""
@@ -91,6 +94,11 @@ class Channel:
             for descriptor in (self.incoming, self.outgoing):
                 with suppress(OSError):
                     close(descriptor)
+
+    def _post(self, body: bytes) -> None:
+        if not self.ended:
+            self._unsent += len(body).to_bytes(_HEADER_BYTES, "little") + body
+            self._write()
 
     def _write(self) -> None:
         try:

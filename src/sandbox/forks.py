@@ -63,6 +63,7 @@ class Fork:
         self._confinement = confinement
         self._pid = confinement.fork()
         self._how = ""  # it ended
+        self.status = 0
         self.is_child = self._pid == 0
         self.channel = theirs if self.is_child else ours
         for unused in (ours, *private) if self.is_child else (theirs,):
@@ -100,12 +101,11 @@ class Fork:
         if self._how:  # its id may be another's by now
             return self._how
         self._confinement.kill(self._pid)
-        status = 0
         with suppress(ChildProcessError):  # the subject may have asked to ignore SIGCHLD
-            status = waitstatus_to_exitcode(waitpid(self._pid, 0)[1])
+            self.status = waitstatus_to_exitcode(waitpid(self._pid, 0)[1])
         self.channel.read_rest()
         self.channel.close()
-        self._how = describe_exit(status)
+        self._how = describe_exit(self.status)
         return self._how
 
 

@@ -27,6 +27,8 @@ _BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot.py")
 class Process:
     """Runs `entry.serve` under `python`, confined, once it has been posted its first order."""
 
+    _also_says: Expected = Hello
+
     def __init__(
         self,
         python: str,
@@ -41,7 +43,7 @@ class Process:
         self.scratch = make_scratch(in_memory)
         self.started = monotonic()
         self.version: str | None = None  # of its Python, once that has proved to be one
-        self._says = says | Hello
+        self._says = says | Hello | self._also_says
         prepare_stand_ins(self.scratch, project, int(hash_seed > 1))
         self._log = tempfile.TemporaryFile(dir=self.scratch)  # noqa: SIM115
         their_read, our_write, our_read, their_write = map(out_of_reach, (*os.pipe(), *os.pipe()))

@@ -49,4 +49,7 @@ class Exchange:
     def report(self) -> Inbox:
         estimate = min(max(each.estimate for each in self._found), 1.0)
         paths, plateaus = max(len(each.paths) for each in self._found), self._found[0].plateaus
-        return self._link.exchange(Progress(self._executions, paths, plateaus, estimate))
+        subject = sum(each.subject_seconds for each in self._found)
+        tracing = sum(each.tracing_seconds for each in self._found)
+        progress = Progress(self._executions, paths, plateaus, estimate, subject, tracing)
+        return self._link.exchange(progress)

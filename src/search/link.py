@@ -131,6 +131,10 @@ class Progress(NamedTuple):
     paths: int
     plateaus: int
     discovery_estimate: float  # the chance that the next execution finds something new
+    # Of the search's seconds. The rest are the engine's own.
+    subject_seconds: float = 0.0  # in plain runs
+    tracing_seconds: float = 0.0  # in traced runs, and reading them
+    confirming_seconds: float = 0.0
 
 
 class Inbox(NamedTuple):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from inspect import getattr_static
+from time import monotonic
 
 from ..execution import outcome, spies
 from ..execution.executor import DEEP, FUEL, MAX_FUEL, PLAIN, TIMEOUT, TRACED
@@ -79,9 +80,14 @@ class Runner:
 
     def _execute(self, case: Node, mode: int, timeout: float) -> Run:
         self._before_execution()
-        self._context.discoveries.executions += 1
+        discoveries = self._context.discoveries
+        discoveries.executions += 1
         self._context.executor.timeout = timeout
         run = self._context.executor.run(case, mode, self.fuel)
+        if mode == PLAIN:
+            discoveries.subject_seconds += run.seconds
+        else:
+            discoveries.tracing_seconds += run.seconds
         self.pace.charge(run, self.cost, self.fuel)
         return run
 
@@ -137,6 +143,7 @@ class Runner:
     def clues(self, editor: Editor, run: Run) -> list[Clue]:
         can, executor = self._context.can, self._context.executor
         found: list[Clue] = []
+        began = monotonic()
         with suppress(*LOOKING_ERRORS):
             if can("usage"):
                 found += usage.clues(editor)
@@ -147,6 +154,7 @@ class Runner:
             if can("world"):
                 found += surroundings.clues(editor, run, executor.world.folder)
                 found += moments.clues(editor, run, executor.earliest)
+        self._context.discoveries.tracing_seconds += monotonic() - began
         return found
 
 

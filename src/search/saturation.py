@@ -24,6 +24,7 @@ class Discoveries:
     def __init__(self) -> None:
         self.executions = 0
         self.plateaus = 0
+        self.subject_seconds = self.tracing_seconds = 0.0
         self.last_goal = 0
         self.paths: set[tuple[int, ...]] = set()
         self._routes: set[int] = set()

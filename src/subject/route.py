@@ -11,7 +11,7 @@ from types import ModuleType
 
 from .layout import imported_names, is_package, is_shared_package
 from .locate import Target, find_module, module_name
-from .provenance import is_installed
+from .provenance import ENGINE_PACKAGE, is_installed
 from .references import is_name
 
 MAX_FILES_READ = 400  # for their import lines; the nearest to the target come first
@@ -70,6 +70,21 @@ def has_cycle(target: Target) -> bool:
                 if finished.get(other, 0) > finished[name] and not name.startswith(f"{other}."):
                     return True
     return False
+
+
+def common_libraries(target: Target) -> list[str]:
+    """The installed modules that were loaded by the time that the target's package was."""
+    package, ours = target.module.rpartition(".")[0], _loaded(target)
+    names = list(sys.modules)  # a module is put last when its import ends
+    if target.preamble or package not in names:  # a preamble may set what a library reads
+        return []
+    earlier = {name: sys.modules[name] for name in names[: names.index(package)]}
+    return [
+        name
+        for name, module in earlier.items()
+        if type(module) is ModuleType and is_installed(vars(module).get("__file__") or "")
+        if name.partition(".")[0] not in ours and not name.startswith(ENGINE_PACKAGE)
+    ]
 
 
 def _loaded(target: Target) -> dict[str, str]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypedDict
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 RUNGS = (1, 2, 3, 4, 5)
 CORE_OPTION_SINCE = (7, 9)
+Arc = tuple[int, int]
 
 
 class _Details(TypedDict, total=False):
@@ -38,19 +40,29 @@ class Figures(_Details):
 
 
 class Meter:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, imported: Collection[Arc] = ()) -> None:
+        """`path` may be a folder, ending in a slash. `imported` is what an earlier meter saw."""
         import coverage  # only now, since it may have been lent
 
-        self._path = path
+        self._path, self._imported = path, imported
         self._context = ""
+        pattern = re.sub(r"[\[\]*]", "?", path) + "*" * path.endswith("/")
         self._coverage = coverage.Coverage(
-            data_file=None, branch=True, config_file=False, include=[re.sub(r"[\[\]*]", "?", path)]
+            data_file=None, branch=True, config_file=False, include=[pattern]
         )
         if coverage.version_info >= CORE_OPTION_SINCE:  # its newest core cannot tell rungs apart
             self._coverage.set_option("run:core", "ctrace")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self._coverage.start()
+
+    def hand_over(self) -> dict[str, Collection[Arc]]:
+        """Stop, and give what has run so far in each file."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            self._coverage.stop()
+            data = self._coverage.get_data()
+        return {file: data.arcs(file) or () for file in data.measured_files()}
 
     def enter(self, rung: int, test: str = "", is_clean: bool = True) -> None:
         """What runs from now on is a test of this rung."""
@@ -87,6 +99,9 @@ class Meter:
             warnings.simplefilter("ignore")
             self._coverage.stop()
             data = self._coverage.get_data()
+            if self._imported:
+                data.set_context("")
+                data.add_arcs({os.path.realpath(self._path): self._imported})
             # The public reports would read and parse the source again for each rung.
             whole = self._coverage._analyze(self._path)
             figures, by_rung = figures_of(whole, data), {}

@@ -61,6 +61,7 @@ class Start(NamedTuple):
     anchor: str  # the nearest folder to it that exists
     bare: bool
     lendable: dict[str, str]
+    common: str | None = None  # given to a host: the statements that it runs before it forks
 
 
 class Ready(NamedTuple):
@@ -105,6 +106,12 @@ class RanFiles(NamedTuple):
 
 RESULTS = Tested | Broken | Finished
 MAX_REASON_CHARACTERS = 300
+
+
+def package_folder(order: Start) -> str:
+    """The folder of the target's outermost package, or the one that a lone module is in."""
+    depth = order.target.module.count(".") + order.path.endswith("/__init__.py")
+    return order.path.rsplit("/", max(depth, 1))[0]
 
 
 def owner_of(test: str) -> str:

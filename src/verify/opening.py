@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 from ..subject.layout import is_package, pytest_setting
@@ -58,6 +59,17 @@ def with_entry(target: Target, module: str) -> Target:
     call = f"import_module({quoted(module)})"
     parts = (target.preamble, _IMPORTER, _ENTRY + call)
     return target._replace(preamble="\n\n".join(filter(None, parts)))
+
+
+def common_part(target: Target) -> tuple[str, Target]:
+    """The statements with which the import of any module of its package begins, and the rest."""
+    top, is_inside, _ = target.module.partition(".")
+    setup, has_entry, entry = target.preamble.rpartition(f"{_IMPORTER}\n\n{_ENTRY}")
+    if not has_entry:
+        setup, entry = target.preamble, ""
+    if is_inside and (not entry or re.match(rf"import_module\(.{top}\b", entry)):
+        setup = f"{setup.strip()}\n__import__({top!r})"
+    return setup.strip(), target._replace(preamble=has_entry + entry)
 
 
 def opening_for(target: Target, folder: Path, project: str) -> str:

@@ -25,13 +25,23 @@ import pytest
 from ..sandbox.channel import Channel, Error
 from ..sandbox.confinement import Confinement
 from ..sandbox.forks import Fork
+from ..sandbox.hosting import host
 from ..subject.locate import make_importable
 from ..subject.replacing import replace
 from .borrowed_tools import borrow
 from .clock import move_clock
 from .harness import Call, StrictHarness, describe, name_of, relay, without_project
 from .measure import Meter
-from .messages import MAX_REASON_CHARACTERS, Failure, Finished, Job, Ready, Start, owner_of
+from .messages import (
+    MAX_REASON_CHARACTERS,
+    Failure,
+    Finished,
+    Job,
+    Ready,
+    Start,
+    owner_of,
+    package_folder,
+)
 from .softening import CHECK_FAILED, MAX_SPELLED_CHARACTERS, NOTE, UNLOADED, shown, soften, spelled
 
 TEST_SECONDS = 2.5  # ten times what the search allows, for coverage.py and a busy machine
@@ -87,10 +97,10 @@ class _Texts(StrictHarness):
         super().__init__(channel, confinement, scratch)
         if order.variant.measure:
             borrow("coverage", order.lendable)
-        self._meter = Meter(order.path) if order.variant.measure else None
+        watched = order.path if order.common is None else f"{package_folder(order)}/"
+        self._meter = Meter(watched) if order.variant.measure else None
         self._order = order
         self._anchor = Path(order.anchor)
-        self._copy = os.path.join(scratch, os.path.basename(order.file))
         self._job: Job | None = None
         self._done: set[str] = set()  # the job's tests that earlier forks began
         self._placed = False
@@ -98,6 +108,10 @@ class _Texts(StrictHarness):
         self._noted: list[object] = []  # what the latest check looked at, if any has
         self._unloaded: list[Failure] = []
         self._namespace: dict[str, object] = {}
+
+    @property
+    def _copy(self) -> str:
+        return os.path.join(self.scratch, os.path.basename(self._order.file))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[object]) -> None:
@@ -116,9 +130,20 @@ class _Texts(StrictHarness):
             is_home = isinstance(collector, pytest.Session)
         if is_home and not self._placed:
             self._placed = True
+            if self._order.common is not None:
+                self._host(self._order.common)
             file = _UnwrittenFile.from_parent(collector, path=Path(self._order.file))
             file.harness = self
             report.result[:] = [file]
+
+    def _host(self, common: str) -> None:
+        """pytest has started and read conftest.py. From here on, each module has its own fork."""
+        exec(common, {})
+        imported = self._meter.hand_over() if self._meter else {}
+        guest, order = host(self.channel, self.confinement, self.scratch, self._order)
+        self.channel, self._order = guest.channel, order
+        if self._meter:
+            self._meter = Meter(order.path, imported.get(os.path.realpath(order.path), ()))
 
     def import_test_file(self) -> ModuleType:
         with self.importing:

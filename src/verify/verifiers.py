@@ -7,9 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
+from typing import TypeVar
 
 from ..common.output import nearest_existing
 from ..sandbox.channel import Error, wait
+from ..sandbox.hosts import Guest, Hosts
 from ..sandbox.process import POLL_SECONDS, Process
 from ..subject.locate import Target
 from .borrowed_tools import lendable
@@ -25,12 +27,14 @@ from .messages import (
     Tested,
     Variant,
     last_error,
+    package_folder,
 )
-from .opening import opening_for
+from .opening import common_part, opening_for
 
 STARTUP_SECONDS = 20.0  # beyond the import itself, for a conftest.py that does a lot
 SILENCE_SECONDS = 60.0  # a verifier limits its forks itself, so this only catches its own hang
 _DAY, _HOUR = 86_400, 3_600
+_Process = TypeVar("_Process", bound=Process)
 
 # The first is what the user will run. The first two are required.
 VARIANTS = (
@@ -73,6 +77,7 @@ class Verifiers:
         self.members: list[Verifier] = []
         self.bare = False  # without the project's conftest.py, settings and plugins
         self.by_test = False  # whether to measure which test runs each line, which is slower
+        self.hosts: Hosts | None = None
         self.most = len(VARIANTS)
         self.place = Path(project), file  # which say whose settings format the file
         self._python = python
@@ -92,7 +97,7 @@ class Verifiers:
 
     def grow(self, count: int) -> None:
         for variant in VARIANTS[len(self.members) : min(count, self.most)]:
-            self.members.append(self._start(variant))
+            self.members.append(Verifier(variant, self._start(variant, self.hosts)))
 
     def restart_bare(self) -> None:
         self.close()
@@ -118,6 +123,9 @@ class Verifiers:
                 member.failure = last_error(process.output())
             elif member.is_starting and monotonic() > process.started + self._limit:
                 member.failure = "pytest did not start in time"
+            if member.failure and process.has_ended and isinstance(process, Guest):
+                process.close()  # its host may be to blame
+                member.process, member.failure = self._start(member.variant, None), None
 
     def run(self, members: list[Verifier], job: Job, tick: Callable[[], None]) -> list[Run]:
         """Run one text in each of these verifiers, side by side."""
@@ -138,15 +146,26 @@ class Verifiers:
             tick()
         return runs
 
-    def _start(self, variant: Variant) -> Verifier:
+    def _start(self, variant: Variant, hosts: Hosts | None) -> Process:
         path = f"/absent-{variant.hash_seed}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-        process = Process(
-            *(self._python, "verify.verifier", self._project, Ready | RESULTS),
-            hash_seed=variant.hash_seed,
-            environment={"TZ": variant.time_zone, "PATH": path} if variant.time_zone else None,
-        )
-        process.post(self._order._replace(variant=variant, bare=self.bare))
-        return Verifier(variant, process)
+        where = self._python, "verify.verifier", self._project, Ready | RESULTS
+        environment = {"TZ": variant.time_zone, "PATH": path} if variant.time_zone else None
+
+        def begin(kind: type[_Process]) -> _Process:
+            return kind(*where, hash_seed=variant.hash_seed, environment=environment)
+
+        order = self._order._replace(variant=variant, bare=self.bare)
+        process: Process
+        if hosts:
+            common, target = common_part(order.target)
+            order = order._replace(common=common, target=target)
+            top = package_folder(order)
+            kind = where, variant, self.bare, order.anchor, target.roots, top, common
+            process = hosts.guest(kind, lambda: begin(Guest))
+        else:
+            process = begin(Process)
+        process.post(order)
+        return process
 
 
 def _note(run: Run, message: object) -> None:

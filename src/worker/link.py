@@ -16,7 +16,9 @@ from .messages import Confirm, Confirmed, Delivery, Fetch, Found, Frontier, Plat
 
 # The slots of the board.
 BEATS, BEATS_AT_EXCHANGE, EXECUTIONS, PATHS, PLATEAUS, ESTIMATE, MAIL, STARTING = range(8)
-_SLOTS = 8
+SUBJECT, TRACING, CONFIRMING = range(8, 11)  # microseconds
+_SLOTS = 11
+_MICROSECOND = 1e-6
 _ESTIMATE_SCALE = 10**15  # the slots hold integers
 _Answer = TypeVar("_Answer")
 
@@ -36,13 +38,16 @@ class Board:
         slots[BEATS_AT_EXCHANGE] = slots[BEATS]
         slots[EXECUTIONS], slots[PATHS], slots[PLATEAUS] = progress[:3]
         slots[ESTIMATE] = int(progress.discovery_estimate * _ESTIMATE_SCALE)
+        slots[SUBJECT] = int(progress.subject_seconds / _MICROSECOND)
+        slots[TRACING] = int(progress.tracing_seconds / _MICROSECOND)
 
     def progress(self, died: bool = False) -> Progress:
         slots = self.slots
         # Counting what a dead fork ran since it last spoke makes --max-executions always end.
         unreported = max(1, slots[BEATS] - slots[BEATS_AT_EXCHANGE]) if died else 0
         estimate = slots[ESTIMATE] / _ESTIMATE_SCALE
-        return Progress(slots[EXECUTIONS] + unreported, slots[PATHS], slots[PLATEAUS], estimate)
+        counts = slots[EXECUTIONS] + unreported, slots[PATHS], slots[PLATEAUS]
+        return Progress(*counts, estimate, *(each * _MICROSECOND for each in slots[SUBJECT:]))
 
     def heard(self) -> None:
         self._heard = monotonic()
@@ -73,7 +78,10 @@ class ForkLink:
         self.beat()
 
     def confirm(self, case: Node) -> int:
-        return self._ask(Confirm(encode_node(case)), Confirmed).mask
+        began = monotonic()
+        mask = self._ask(Confirm(encode_node(case)), Confirmed).mask
+        self._slots[CONFIRMING] += int((monotonic() - began) / _MICROSECOND)
+        return mask
 
     def found(self, discovery: Discovery) -> None:
         self._channel.send(Found(discovery, self._slots[EXECUTIONS]))

@@ -6,7 +6,9 @@ import gc
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from time import monotonic
 from traceback import format_exc
 
@@ -18,6 +20,7 @@ from ..execution.readings import pinning
 from ..sandbox.channel import Channel, Error, wait
 from ..sandbox.confinement import Confinement, Refusal
 from ..sandbox.forks import Fork
+from ..sandbox.hosting import host
 from ..search.adapters.frameworks import frameworks
 from ..search.context import safely
 from ..search.island import Island
@@ -28,8 +31,9 @@ from ..subject.loaded import Subject
 from ..subject.locate import LoadError, make_importable
 from ..subject.project import Project
 from ..subject.real_use import real_use
-from ..subject.route import as_installed, has_cycle, needed_folders
+from ..subject.route import as_installed, common_libraries, has_cycle, needed_folders
 from ..subject.shadow import CHANGES
+from ..subject.shelter import sheltered
 from ..suite.differences import compare_as_users_would, differences
 from ..suite.finish import Finish
 from ..testcase.codec import decode_node
@@ -46,6 +50,20 @@ _PROBING_MODULES = ("/ctypes/util.py", "/uuid.py", "/platform.py")
 
 
 def serve(supervisor: Channel, confinement: Confinement, scratch: str, order: m.Load) -> None:
+    prepare_process()
+    pinning.install()
+    if order.libraries is None:
+        return _serve(confinement, scratch, order, supervisor)
+    with sheltered():
+        for name in order.libraries:
+            with suppress(Exception):  # then the project's own import will show what it needs
+                import_module(name)
+    guest, order = host(supervisor, confinement, scratch, order)
+    guest.run(partial(_serve, confinement, scratch, order))
+    return None
+
+
+def _serve(confinement: Confinement, scratch: str, order: m.Load, supervisor: Channel) -> None:
     try:
         log = os.dup(2)
         _silence_output()
@@ -72,12 +90,11 @@ def _start(
 ) -> Worker | None:
     own_path = sys.path[:]
     target = as_installed(order.target, order.project)
-    prepare_process()
     make_importable(target)
     if modules := members(target):
         supervisor.send(m.Package(modules))
         return None
-    pinning.install(target.module)
+    pinning.begin_import(target.module)
     began = monotonic()
     with watched(log):
         subject = load(target, order.with_probes)
@@ -122,7 +139,8 @@ def _start(
         kernel_enforced=confinement.kernel_enforced,
     )
     needed = needed_folders(target, own_path)
-    supervisor.send(m.Ready(loaded, target.module, target.roots, needed, has_cycle(target)))
+    route = target.roots, needed, has_cycle(target), common_libraries(target)
+    supervisor.send(m.Ready(loaded, target.module, *route))
     safely(real_use, catalogue)  # once, for the search and the finisher
     gc.freeze()  # or each fork's collector would copy every page that it looks at
     return Worker(supervisor, confinement, subject, catalogue, executor)

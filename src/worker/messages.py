@@ -19,6 +19,7 @@ class Load(NamedTuple):
     target: Target
     project: str
     with_probes: bool
+    libraries: Sequence[str] | None = None  # given to a host, which imports them before it forks
 
 
 class Loaded(NamedTuple):
@@ -46,6 +47,7 @@ class Ready(NamedTuple):
     roots: tuple[str, ...]
     needed: Sequence[str]
     has_cycle: bool
+    libraries: Sequence[str]  # those that every module of its package loads
 
 
 class Package(NamedTuple):
