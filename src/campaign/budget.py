@@ -30,6 +30,7 @@ APPLICATION_IMPORT_SECONDS = 15.0  # a web application may take this long, howev
 LEAST_SHARE = 2.0
 IMPORTS_PER_MODULE = 3  # a worker's and two verifiers', on a core that they share
 MIN_SEARCH_SECONDS = 0.3  # even a spent budget gets a suite worth having
+SLOW_START_SECONDS, SLOW_START_EXECUTIONS = 1.2, 300  # and longer, until it has run so many tests
 
 
 class Budget:
@@ -82,10 +83,13 @@ class Budget:
         needed = FINISH_RUNS_PER_TEST * self._archive_seconds
         return max(_clamp(wanted, *FINISH_SECONDS), min(needed, MAX_FINISH_SHARE * self.share))
 
-    def search_is_over(self, searched: float, tests: int, verification: float) -> bool:
+    def search_is_over(
+        self, searched: float, executions: int, tests: int, verification: float
+    ) -> bool:
         reserve = self.finish_reserve(tests) + verification + self._for_explaining
         reserve += min(self._for_mutants, self._idle) if tests else 0
-        return self.left <= reserve and searched >= MIN_SEARCH_SECONDS
+        least = SLOW_START_SECONDS if executions < SLOW_START_EXECUTIONS else MIN_SEARCH_SECONDS
+        return self.left <= reserve and searched >= least
 
     def finish_seconds(self, tests: int, verification: float, interrupted: bool) -> float:
         """A search that stopped early leaves more than the reserve, and finishing may use it."""

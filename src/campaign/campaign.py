@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 from ..common import events
 from ..common.events import Observer, Status
 from ..sandbox.hosts import Hosts
-from ..search.link import HIGHEST_RUNG, INTERRUPTED, Aim, SearchSettings
+from ..search.link import HIGHEST_RUNG, INTERRUPTED, Aim, Inbox, SearchSettings
 from ..subject.locate import LoadError, Target
 from ..testcase.nodes import STAND_INS, Node
 from ..verify.verification import Verification
@@ -34,6 +34,9 @@ if TYPE_CHECKING:
     from ..llm_seed.seeder import Seeder
 
 MAX_AUTHORED = 400  # cases of each origin that the finisher reads, in its own time
+# A search finds most at its start. So pytest does not take the core from it until it has found
+# nothing for a while, or has had this share of the budget.
+PAUSE_SECONDS, HEAD_START_SHARE = 1.0, 0.2
 _Self = TypeVar("_Self", bound="Campaign")
 
 
@@ -95,7 +98,7 @@ class Campaign(ExitStack):
         return controllers(self.loaded.goals)
 
     def verification(self, file: Path, by_test: bool = False) -> Verification:
-        """Ask for it before the search, so that pytest starts meanwhile."""
+        """Ask for it before the search, so that pytest can start meanwhile."""
         loaded, project = self.loaded, str(self.options.project)
         verifiers = Verifiers(
             self.python, project, self.target, loaded.path, file, self.budget.import_limit
@@ -109,7 +112,6 @@ class Campaign(ExitStack):
         self._verification = Verification(
             self.target.module, verifiers, loaded.import_seconds, loaded.isolation, *said
         )
-        self._verification.warm_up(0)
         return self._verification
 
     def verification_seconds(self, tests: int) -> float:
@@ -127,6 +129,7 @@ class Campaign(ExitStack):
         starts: Sequence[Node] = (),
         samples: Sequence[Node] = (),
         literals: Sequence[Node] = (),
+        objects: Sequence[Node] = (),
         feeds: Sequence[SeedFeed] = (),
         is_wanted: Callable[[Aim], bool] = lambda aim: True,
         model_deadline: float | None = None,
@@ -160,7 +163,8 @@ class Campaign(ExitStack):
         supervisor = self.supervisor = Supervisor(
             self._pool, self.archive, settings, self.controllers, self.feed, self.observer, restarts
         )
-        supervisor.start_from(starts, samples, literals)
+        given = Inbox(literals=(*literals,), starts=(*starts,), samples=(*samples,))
+        supervisor.start_from(given._replace(objects=(*objects,)))
 
         def tick() -> str | None:
             searched = monotonic() - supervisor.began
@@ -179,6 +183,8 @@ class Campaign(ExitStack):
         """Draft tests. That is the workers' last job."""
 
         def tick() -> bool:
+            if self._verification:
+                self._verification.warm_up(self.budget.share)
             self.show(events.FINISHING)
             return self.is_interrupted()
 
@@ -261,7 +267,8 @@ class Campaign(ExitStack):
         return feeds
 
     def _note_progress(self, searched: float) -> None:
-        if self._verification:
+        has_paused = searched - self.supervisor.last_gain > PAUSE_SECONDS
+        if self._verification and (has_paused or searched > HEAD_START_SHARE * self.budget.share):
             self._verification.warm_up(self.budget.share)
         progress = self.supervisor.progress
         self._status = self._status._replace(

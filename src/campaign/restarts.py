@@ -2,12 +2,13 @@
 
 What a search reaches depends much on its first lucky finds, so a new start may reach what
 a stalled one cannot. Lives alternate: one starts from nothing and aims only at what is still open,
-and the next starts from the whole archive, to combine what all have found.
+and the next starts from the whole archive, to combine what all have found. Each also
+differs from the last of its kind, in its goals or in the operators that it favours.
 """
 
 from __future__ import annotations
 
-import math
+from collections import Counter
 from dataclasses import dataclass, field
 
 from ..instrument.goals import Goals
@@ -18,7 +19,11 @@ FIRST_STALL_SECONDS = 5.0  # with no new goal; a life takes about one to get goi
 STALL_GROWTH = 1.25  # for each restart, so that a goal which needs a long climb gets one
 # The run ends when it has gained nothing for as long as its open lines and branches are owed.
 SECONDS_PER_GOAL = 3.0
+LATE_GAIN_FACTOR = 2  # and this many times as long as its last gain took: late finds foretell more
 MAX_IDLE_SHARE = 0.5  # of the budget
+# For the lives that start from the archive, in turn: longer call sequences, other ways in, and
+# several guided edits in a row.
+FAVOURED = (("step", "follow", "feed"), ("front", "fresh", "direct"), ("chain", "clean", "cross"))
 
 
 @dataclass
@@ -56,12 +61,23 @@ class Restarts:
     def open_goals(self) -> tuple[int, ...]:
         return tuple(sorted(self._wanted - self._archive.finished))
 
+    def varied(self, settings: SearchSettings, life: Life) -> SearchSettings:
+        turn = life.number // 2
+        if not life.is_fresh:
+            favoured = FAVOURED[(turn - 1) % len(FAVOURED)] if turn else ()
+            return settings._replace(favoured=favoured)
+        aims, items = self.open_goals, self._goals.items
+        if turn % 2 and aims:  # all the time for one function, those with most to do first
+            scopes = Counter(items[goal].scope for goal in aims).most_common()
+            scope, _ = scopes[turn // 2 % len(scopes)]
+            aims = tuple(goal for goal in aims if items[goal].scope == scope)
+        return settings._replace(aims=aims)
+
     @property
     def is_all_covered(self) -> bool:
         return self._wanted <= self._archive.covered
 
-    def is_worth_another(self, idle: float) -> bool:
-        """`idle` is the seconds since the run last gained anything."""
+    def is_worth_another(self, searched: float, last_gain: float) -> bool:
         count = sum(self._goals.items[goal].counted for goal in self.open_goals)
-        owed = min(SECONDS_PER_GOAL * count, self._longest) if self._may_give_up else math.inf
-        return count > 0 and idle < owed
+        owed = min(max(SECONDS_PER_GOAL * count, LATE_GAIN_FACTOR * last_gain), self._longest)
+        return count > 0 and (searched - last_gain < owed or not self._may_give_up)

@@ -24,7 +24,6 @@ from ..search.link import (
     SearchSettings,
     SeedOutcome,
 )
-from ..testcase.nodes import Node
 from ..worker import messages as m
 from .archive import Archive
 from .pool import Pool
@@ -118,10 +117,8 @@ class Supervisor:
         self._stopping: str | None = None
         self._has_turns = bool(seeder and seeder.has_turns)
 
-    def start_from(
-        self, cases: Sequence[Node], samples: Sequence[Node] = (), literals: Sequence[Node] = ()
-    ) -> None:
-        self._given = Inbox(literals=tuple(literals), starts=tuple(cases), samples=tuple(samples))
+    def start_from(self, given: Inbox) -> None:
+        self._given = given
 
     @property
     def last_gain(self) -> float:
@@ -160,7 +157,7 @@ class Supervisor:
         """Not while a model is at work: its seeds need the population that asked for them."""
         if self._restarts is None or self._stopping or self._has_turns:
             return False
-        return self._restarts.is_worth_another(monotonic() - self.began - self.last_gain)
+        return self._restarts.is_worth_another(monotonic() - self.began, self.last_gain)
 
     def _end_stalled(self) -> None:
         for island in self._islands:
@@ -275,8 +272,9 @@ class Supervisor:
         island.running, island.is_ending = True, False
         island.life = Life(monotonic(), island.life.number)
         migrants = tuple(self._archive.discoveries())
-        if self._restarts and island.life.is_fresh:
-            settings, migrants = settings._replace(aims=self._restarts.open_goals), ()
+        if self._restarts:
+            settings = self._restarts.varied(settings, island.life)
+            migrants = () if island.life.is_fresh else migrants
         model = "none" if not self._seeder else "replay" if self._seeder.synchronous else "live"
         mail = self._mail(self._given._replace(migrants=migrants))
         island.process.post(m.Search(settings, self._controllers, model, mail))

@@ -52,6 +52,7 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
         f"{_WHY.get(result.stop_reason, result.stop_reason)}",
         "",
     )
+    yield from _early_stop(result)
     yield from _model(result)
     if places := uncovered(figures, result.changed_lines):
         which = "" if result.changed_lines is None else ", of the changed lines"
@@ -147,6 +148,16 @@ def _why_no_file(result: ModuleResult) -> str:
     if result.stop_reason == link.ALL_COVERED:
         return "found no result or public value to check"
     return "found no call that runs and leaves something to check"
+
+
+def _early_stop(result: ModuleResult) -> Iterator[tuple[str, str]]:
+    left = sum(map(len, result.suite.figures.get("not_clean", ())))
+    if result.stop_reason == link.SATURATED and left and result.search_seconds:
+        yield (
+            f"  Its last {result.idle_seconds:.1f} s gained nothing on the lines and branches "
+            f"with no clean test ({left}). --no-early-stop goes on",
+            "dim",
+        )
 
 
 def _model(result: ModuleResult) -> Iterator[tuple[str, str]]:

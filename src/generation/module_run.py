@@ -189,6 +189,7 @@ class ModuleRun:
             may_restart=True,
             starts=plan.starts if options.fresh else [*stored, *plan.starts],
             samples=self._shared.samples,
+            objects=self._shared.objects.for_others(self._module),
         )
 
     def _stop_reason(self, searched: float) -> str | None:
@@ -201,7 +202,8 @@ class ModuleRun:
         is_waiting = campaign.seeder is not None and campaign.seeder.has_turns
         idle = searched - campaign.supervisor.last_gain, self._archive.clean_coverage
         self._budget.note_idle(*((0.0, 0.0) if is_waiting else idle))
-        is_over = self._budget.search_is_over(searched, tests, campaign.verification_seconds(tests))
+        verification = campaign.verification_seconds(tests)
+        is_over = self._budget.search_is_over(searched, executions, tests, verification)
         return BUDGET_SPENT if is_over else None
 
     def _findings(

@@ -21,6 +21,8 @@ from .untested import Untested
 
 REPORT_VERSION = 1  # rises when a field is removed or changes its meaning
 DIGITS = 3
+BRIEF_SEARCH_SECONDS = 2.0  # too short to have tried every means, however little it found
+STALLED_PROMISE = 0.2  # of what is left: a restart may still find some of it
 
 
 class Crash(NamedTuple):
@@ -95,7 +97,19 @@ class ModuleResult:
     def is_yielding(self) -> bool:
         """Whether its time ran out while it was still finding things, or before it had begun to."""
         last = last_gain(self.timeline, self.clean_timeline) or self.search_seconds
-        return self.stop_reason == BUDGET_SPENT and last > self.search_seconds / 2
+        is_lively = last > self.search_seconds / 2 or self.search_seconds < BRIEF_SEARCH_SECONDS
+        return self.stop_reason == BUDGET_SPENT and is_lively
+
+    @property
+    def idle_seconds(self) -> float:
+        """Of the search, after its last gain."""
+        return self.search_seconds - (last_gain(self.timeline, self.clean_timeline) or 0)
+
+    @property
+    def promise(self) -> float:
+        """What more time might gain, in lines and branches. A clean test counts again."""
+        left = self.goals * (200 - self.coverage - (self.clean_coverage or 0)) / 100
+        return left if self.is_yielding else STALLED_PROMISE * left
 
     @property
     def likely_findings(self) -> list[Crash]:

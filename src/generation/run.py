@@ -1,8 +1,8 @@
-"""A whole run: its modules share one budget, and those that still yield get a second turn."""
+"""A whole run: its modules share one budget, and those with most to gain get further turns."""
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -19,6 +19,7 @@ from ..common.errors import MISSED, UsageError
 from ..common.events import RUNNING, Observer, Status
 from ..common.output import shown, test_file_stem, why_unwritable
 from ..sandbox.process import POLL_SECONDS
+from ..search.link import BUDGET_SPENT
 from ..subject.locate import Target, parse_target
 from ..upkeep import telling
 from ..verify.fitting import why_uncollected
@@ -35,6 +36,7 @@ LAST_CALL_SECONDS = 3.0  # no module is begun with less left than this
 FIRST_TURN_SHARE = 0.7  # of an equal share, where that is more than FIRST_TURN_SECONDS
 FIRST_TURN_SECONDS = 20.0
 SECOND_TURN_SECONDS = 10.0  # the least that pays for starting a module again
+MAX_FURTHER_TURNS = 3  # each shares out all the time that is left, so little remains for more
 ROUND_SECONDS = 60  # a budget that is advised is a multiple of this
 TOGETHER_SHARE, TOGETHER_SECONDS = 0.07, 90.0  # for the last run, of all the files at once
 
@@ -101,6 +103,7 @@ class _Run:
         self._members: list[Target] = []  # of the packages and folders that were named
         self._first_turn = float("inf")
         self._has_begun = False
+        self._turns: Counter[tuple[str, str | None]] = Counter()  # further ones, so far
 
     def run(self) -> RunResult:
         options = self._options
@@ -126,8 +129,9 @@ class _Run:
                 self._survey([turn.target for turn in self._queue])
                 with closing(self._runners()) as runners:
                     self._work(runners)
-                    self._queue.extend(self._second_turns(runners.count))
-                    self._work(runners)
+                    while further := self._further_turns(runners.count):
+                        self._queue.extend(further)
+                        self._work(runners)
         if len(self._results) > 1 and not self._interrupt.is_set():
             from .together import check_together
 
@@ -276,6 +280,8 @@ class _Run:
             if turn.is_second:
                 outcome.follow(self._results[key][1])
             self._results[key] = turn.target, outcome
+            if self._options.max_executions is None:  # which finishes first depends on the clock
+                self._shared.objects.learn(outcome.module, outcome.suite.written.values())
             if is_news:
                 self._observer.finished(outcome, is_alone=len(self._seen) == 1)
             if outcome.file and outcome.upkeep.changes:
@@ -290,16 +296,20 @@ class _Run:
         self._failures.append(failure)
         self._observer.failed(failure.module, failure.reason)
 
-    def _second_turns(self, runners: int) -> list[_Turn]:
-        """As many as there is time for, of those with most left to cover."""
-        yielding = [
-            (t, result)
-            for t, result in self._results.values()
-            if result.is_yielding and not result.upkeep.changes
-        ]
-        yielding.sort(key=lambda each: -each[1].goals * (100 - each[1].coverage))
+    def _further_turns(self, runners: int) -> list[_Turn]:
+        """As many as there is time for. After its second, a module must earn each by yielding."""
+        unfinished = {
+            key: result
+            for key, (_, result) in self._results.items()
+            if result.stop_reason == BUDGET_SPENT and not result.upkeep.changes
+            if result.is_yielding or not self._turns[key]
+            if self._turns[key] < MAX_FURTHER_TURNS and result.promise
+        }
         room = runners * int(max(self._left, 0) / SECOND_TURN_SECONDS)
-        return [_Turn(target, False, is_second=True) for target, _ in yielding[:room]]
+        keys = sorted(unfinished, key=lambda key: -unfinished[key].promise)[:room]
+        keys = [] if self._interrupt.is_set() or len(self._seen) == 1 else keys
+        self._turns.update(keys)
+        return [_Turn(self._results[key][0], False, is_second=True) for key in keys]
 
     def _result(self) -> RunResult:
         return RunResult(

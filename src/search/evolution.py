@@ -148,7 +148,7 @@ class Evolution:
             else:
                 self._runner.descend_from(pursuit.parent)
                 if case := OPERATORS[name].apply(pursuit):
-                    trials.attempt(case, OPERATORS[name].persistence)
+                    trials.offer(case, OPERATORS[name].persistence)
             self._portfolio.credit(name, keeper.gained - gained, pace.spent - spent)
             if population.closest[number] < 0 or pace.spent > began + 20 * OFFSPRING:
                 break

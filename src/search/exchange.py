@@ -9,6 +9,7 @@ from .link import EXECUTIONS_SPENT, Inbox, Progress
 
 EXCHANGE_EVERY = 250  # executions
 EXCHANGE_SECONDS = 0.25  # when tests are slow
+_EMPTY = Inbox()
 
 
 class Stop(BaseException):
@@ -43,7 +44,7 @@ class Exchange:
         if inbox.stop:
             raise Stop(inbox.stop)
         self.model_has_turns = inbox.model_has_turns
-        if inbox.seeds or inbox.literals or inbox.migrants or inbox.starts or inbox.samples:
+        if inbox._replace(model_has_turns=False) != _EMPTY:
             self.unread.append(inbox)
 
     def report(self) -> Inbox:

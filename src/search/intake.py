@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 
 from ..execution import outcome
 from ..execution.outcome import Run
@@ -15,7 +16,7 @@ from .crashes import last_line
 from .fitting import attempts
 from .link import FROM_SEED, Discovery, Inbox, SeedOutcome
 from .review import reviewed
-from .sites import View
+from .sites import View, class_of
 from .trials import Trials
 
 _NAMING = (nodes.REF, nodes.ATTR)
@@ -37,6 +38,9 @@ class Intake:
         for migrant in inbox.migrants:
             self._adopt(migrant)
         context.values.samples += [group.children for group in inbox.samples]
+        for made in filter(_is_loaded, inbox.objects):
+            if cls := class_of(made):
+                context.values.suggest_object(cls, made)
         for case in inbox.starts:
             runner.start_afresh()
             self.admit(case)
@@ -118,3 +122,9 @@ class Intake:
         error = f"{type(run.error).__name__}: {outcome.describe(run.error)}" if run.error else ""
         lines = sorted({subject.goals.items[goal].line for goal in ids_of(run.mask)})
         return SeedOutcome(ticket, bool(reached), gained, error, line, tuple(lines))
+
+
+def _is_loaded(node: Node) -> bool:
+    """Whether it needs no module that the target has not imported."""
+    references = (part.value for part in nodes.walk(node) if part.kind == nodes.REF)
+    return all(reference.partition(":")[0] in sys.modules for reference in references)

@@ -88,7 +88,7 @@ class Island:
         while self._exchange.unread:
             inbox = self._exchange.unread.pop(0)
             self._main.resume()
-            self._main.intake.read(Inbox(literals=inbox.literals, samples=inbox.samples))
+            self._main.intake.read(inbox._replace(migrants=(), starts=(), seeds=()))
             letters = [
                 *((each.case, Inbox(migrants=(each,))) for each in inbox.migrants),
                 *((each, Inbox(starts=(each,))) for each in inbox.starts),

@@ -43,6 +43,7 @@ class SearchSettings(NamedTuple):
     via: str | None = None  # a qualified name: each test is one call of it
     frontier: bool = False  # whether to say, now and then, where the search is stuck
     wants_clean: bool = False  # whether a goal stays open until a clean case reaches it
+    favoured: tuple[str, ...] = ()  # operators that get several times their share
 
     def wanted(self, goals: Goals) -> list[int]:
         """The goals that are wanted for their own sake. Those of the import never are."""
@@ -143,6 +144,7 @@ class Inbox(NamedTuple):
     migrants: tuple[Discovery, ...] = ()  # the archive so far, then other islands' discoveries
     starts: tuple[Node, ...] = ()  # cases from existing tests and earlier runs
     samples: tuple[Node, ...] = ()  # real data: a LIST for each form of it
+    objects: tuple[Node, ...] = ()  # constructions that work, from other modules' tests
     model_has_turns: bool = False  # while true, saturation does not end the search
     stop: str | None = None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from json import JSONEncoder
 
 from ..execution import outcome
 from ..execution.executor import TRACED
@@ -13,10 +14,13 @@ from .context import Context, safely
 from .keeper import Keeper
 from .link import FROM_DESCENDANT, FROM_SEED
 from .runner import MAX_ROUTES, Runner
+from .saturation import MAX_REMEMBERED
 
 MAX_REPAIRS = 40  # in a row, each getting further than the last
 MAX_STRIKES = 3  # repairs that get no further, before the case is given up
 MENDING_PATIENCE = 6  # vain repairs of one failure, after which it is mended half as often
+# Nodes compare 1, 1.0 and True as equal, and this is the quickest text that does not.
+_spelled = JSONEncoder(default=repr, check_circular=False).encode
 
 
 class Trials:
@@ -25,6 +29,20 @@ class Trials:
         self.runner = Runner(context, before_execution)
         self.keeper = Keeper(context, self.runner)
         self._mended_in_vain: dict[int, int] = {}  # by mask
+        self._tried: set[int] = set()
+
+    def offer(self, case: Node, persistence: float) -> None:
+        """As `attempt`. A case that has had one is run again only for its chance of a repair."""
+        key = hash(_spelled(case))
+        if key not in self._tried:
+            if len(self._tried) >= MAX_REMEMBERED:
+                self._tried.clear()
+            self._tried.add(key)
+            self.attempt(case, persistence)
+        elif self._context.rng.random() < persistence:
+            self.attempt(case, 1.0)
+        else:
+            self._context.discoveries.executions += 1  # it still shows how little is left to try
 
     def attempt(self, case: Node, persistence: float = 0.0, compete: bool = False) -> Run:
         """`persistence` is the chance of mending a crash that found nothing; with `compete`, a

@@ -117,12 +117,14 @@ class RealUse:
     def _sources(self, found: list[Document], catalogue: Catalogue) -> None:
         subject, room = self._subject, MAX_BYTES_PARSED
         homes = {t.reference.partition(":")[0] for t in catalogue.entrances} | {subject.name}
-        stems = "|".join(sorted(re.escape(home.rpartition(".")[2]) for home in homes))
-        imports = re.compile(rf"^[ \t]*(?:from|import) [^\n]*\b(?:{stems})\b", re.MULTILINE)
+        stems = sorted(home.rpartition(".")[2] for home in homes)
+        any_stem = "|".join(map(re.escape, stems))
+        imports = re.compile(rf"^[ \t]*(?:from|import) [^\n]*\b(?:{any_stem})\b", re.MULTILINE)
         shared = {os.path.dirname(d.path): d for d in found if d.path.endswith("/conftest.py")}
         for document in found:
             is_own = document.path == subject.path
-            if self._room <= 0 or not (is_own or imports.search(document.text)):
+            is_named = any(stem in document.text for stem in stems)  # far quicker than the pattern
+            if self._room <= 0 or not (is_own or (is_named and imports.search(document.text))):
                 continue
             if not is_own and (len(document.text) > room or not self._called_in(document.text)):
                 continue

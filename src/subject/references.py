@@ -95,7 +95,8 @@ def is_standard(module: str) -> bool:
 def reference_to(thing: Any, home: ModuleType | None = None) -> str | None:
     """How a test can import `thing`, by its most public name; `home` is also searched."""
     if issubclass(type(thing), ModuleType):
-        return f"{thing.__name__}:"
+        name = fields_of(thing).get("__name__")  # one that was never initialised has none
+        return f"{name}:" if name else None
     if callable(thing) and (found := _by_own_name(thing)):
         return found
     if home is not None:

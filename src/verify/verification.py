@@ -93,7 +93,7 @@ class Verification:
         )
 
     def warm_up(self, budget: float) -> None:
-        """Call this often during the search."""
+        """Call this often. The optional verifiers start too if they are cheap for `budget`."""
         verifiers = self._verifiers
         verifiers.grow(REQUIRED)
         verifiers.poll()
@@ -107,8 +107,8 @@ class Verification:
     def reserve(self, tests: int) -> float:
         """The seconds that verifying so many tests will take, with no core to spare."""
         members = self._verifiers.members
-        starting = sum(member.is_starting for member in members[:REQUIRED])
-        runs = len(members) + (EXPECTED_WAVES - 1) * REQUIRED
+        starting = REQUIRED - sum(not member.is_starting for member in members[:REQUIRED])
+        runs = max(len(members), REQUIRED) + (EXPECTED_WAVES - 1) * REQUIRED
         return starting * self._start_seconds + runs * _run_seconds(tests)
 
     def use_spare_time(self, seconds: float, tests: int) -> None:

@@ -113,6 +113,7 @@ class ForkLink:
             migrants=tuple(migrant for letter in letters for migrant in letter.migrants),
             starts=tuple(case for letter in letters for case in letter.starts),
             samples=tuple(sample for letter in letters for sample in letter.samples),
+            objects=tuple(made for letter in letters for made in letter.objects),
             model_has_turns=self._model_has_turns,
         )
 

@@ -54,7 +54,8 @@ class AimedCampaign(Campaign):
         wants_clean: bool = False,
     ) -> None:
         def stop_reason(searched: float) -> str | None:
-            is_over = self.budget.search_is_over(searched, 1, self.verification_seconds(1))
+            executions, reserve = self.supervisor.progress.executions, self.verification_seconds(1)
+            is_over = self.budget.search_is_over(searched, executions, 1, reserve)
             return ALL_COVERED if is_done() else BUDGET_SPENT if is_over else None
 
         self.search(

@@ -29,7 +29,7 @@ def enter(context: Context, trials: Trials, goal: Goal) -> None:
             editor = context.new_editor(case)
             has_lists = any(site.node.kind == nodes.LIST for site in editor.view.sites)
             case = (has_lists and structures.regenerate(editor, goal)) or case
-        trials.attempt(case, 0.5)
+        trials.offer(case, 0.5)
 
 
 def fresh_case(context: Context, goal: Goal) -> Node | None:

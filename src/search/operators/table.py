@@ -24,6 +24,7 @@ from .pursuit import Operator, Pursuit
 
 COMPARING_BOOST = 6  # of awkward values, on which two versions most often differ
 ALGORITHM_BOOST = 4  # of the structural operators, where the module's functions take lists
+FAVOUR = 6  # makes a few operators about half of all the choices
 
 
 def _blind(edit: Callable[[Editor, Goal], Node | None]) -> Callable[[Pursuit], Node | None]:
@@ -82,4 +83,6 @@ OPERATORS = {
 def weights(context: Context) -> dict[str, float]:
     """Of the operators that this search may use."""
     found = {name: each.weight * each.suits(context) for name, each in OPERATORS.items()}
+    for name in context.settings.favoured:
+        found[name] *= FAVOUR
     return {name: weight for name, weight in found.items() if weight}
