@@ -13,7 +13,7 @@ from . import environments, runs, scoring, subjects
 from .bench import Bench, empty_folder, parse, parser
 from .markdown import table
 from .subjects import HERE
-from .tools import read_json, run_covsearch
+from .tools import COVSEARCH, read_json, run_covsearch
 
 
 class Trial(NamedTuple):
@@ -136,10 +136,11 @@ def summary(found: list[Figures]) -> dict[str, object]:
 def main() -> None:
     options = parser(__doc__)
     add = options.add_argument
-    add("set", choices=["releases", "quick", "apps"])
+    add("set", choices=["releases", "quick", "all", "apps"])
     add("--judge", type=Path, required=True, help="the folder of the pytest plug-in `smells`")
     add("--apps", type=Path, help="a folder of projects, each with a case.json")
     add("--apps-python", type=Path, default=sys.executable, help="with their needs and SlipCover")
+    add("--files-of", metavar="RUN", help="judge what this run of corpus_run wrote")
     add("--only", help="comma-separated names")
     add("--every", type=int, default=1, help="take every so manyth")
     runs.add_options(options, budget=20)
@@ -149,13 +150,19 @@ def main() -> None:
     sets = {
         "releases": releases,
         "quick": lambda _: of_corpus(bench, subjects.in_set("quick")),
+        "all": lambda _: of_corpus(bench, subjects.in_set("all")),
         "apps": lambda _: apps(args.apps, args.apps_python),
     }
     trials = sets[args.set](bench)[:: args.every]
     trials = [each for each in trials if not args.only or each.name in args.only.split(",")]
-    run = runs.open_run(bench, args, "clean")
-    job = partial(measure, bench, run, args.judge.resolve(), args.budget, args.seed)
-    found = list(runs.finishing([partial(job, trial) for trial in trials], args.parallel))
+    judge = args.judge.resolve()
+    if args.files_of:
+        run = bench.work / "runs" / args.files_of / COVSEARCH
+        jobs = [partial(judged, bench, run / trial.name, judge, trial) for trial in trials]
+    else:
+        job = partial(measure, bench, runs.open_run(bench, args, "clean"), judge)
+        jobs = [partial(job, args.budget, args.seed, trial) for trial in trials]
+    found = list(runs.finishing(jobs, args.parallel))
     row = summary(found)
     print(table(list(row), [row.values()]))
 

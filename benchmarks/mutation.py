@@ -44,6 +44,7 @@ def main() -> None:
     options.add_argument("run", help="the name of a run of corpus_run")
     options.add_argument("--count", type=int, default=20, help="mutants of each module (20)")
     options.add_argument("--parallel", type=int, default=2)
+    options.add_argument("--set", choices=["quick", "all"], default="all", help="of its modules")
     args, bench = parse(options)
     run = bench.work / "runs" / args.run
     records = results.load(run)
@@ -53,6 +54,7 @@ def main() -> None:
     (run / "mutants").mkdir(exist_ok=True)
     tools = sorted({record.tool for record in records})
     chosen = subjects.named(",".join(record.module for record in records))
+    chosen = [subject for subject in chosen if subject.quick or args.set == "all"]
     jobs = [partial(measure, bench, run, tools, subject, args.count) for subject in chosen]
     measured = list(runs.finishing(jobs, args.parallel))
     rows = []

@@ -72,6 +72,7 @@ def expect(
     normal_use=False,
     files=None,
     module=MODULE,
+    objects=(),
 ) -> Written:
     """Search for `within` executions, then draft. `covered` says whether that covers all of the
     snippet, and its text `has` and `lacks` those strings.
@@ -79,13 +80,14 @@ def expect(
     With `start`, the source of tests, there is no search: those tests are what is shrunk, checked
     and named, as if the search had made them unless `authored`, and `normal_use` adds
     the tests of that. `files` are the rest of the project, by path, in which the snippet is
-    `module`.
+    `module`. `objects` come from other modules' tests.
     """
     without = (*without, "search") if start else tuple(without)
     settings = SearchSettings(1, HIGHEST_RUNG[mocks], within, without=without, wants_clean=True)
     normal_use = normal_use or {"search", "harvest"}.isdisjoint(without)
     with _loaded(source, files, module) as (catalogue, executor):
-        written = _generate(catalogue, executor, settings, start, mutate, authored, normal_use)
+        options = start, mutate, authored, normal_use, objects
+        written = _generate(catalogue, executor, settings, *options)
     if covered is not None:
         assert (written.coverage == 100) == covered, f"{written.coverage}%\n{written.text}"
     for part in has:
@@ -95,10 +97,10 @@ def expect(
     return written
 
 
-def _generate(catalogue, executor, settings, start, mutate, authored, normal_use):
+def _generate(catalogue, executor, settings, start, mutate, authored, normal_use, objects):
     subject = catalogue.subject
     parsed = start and parse_tests(textwrap.dedent(start), MODULE, vars(subject.module))
-    link = _Link(executor, parsed.cases if parsed else ())
+    link = _Link(executor, Inbox(starts=tuple(parsed.cases if parsed else ()), objects=objects))
     Island(catalogue, executor, settings, controllers(subject.goals), link).run()
     may_stub = settings.highest_rung >= STAND_INS
     finish, deadline = (
@@ -119,11 +121,11 @@ def _generate(catalogue, executor, settings, start, mutate, authored, normal_use
 class _Link:
     """All the run that there is around the island and the finisher."""
 
-    def __init__(self, executor, starts):
+    def __init__(self, executor, inbox):
         self.archive = Archive(executor.subject.goals, executor.subject.covered_at_import)
         self.found, self.confirm = self.archive.add, executor.covered_by
         self.crashed = self.archive.add_finding
-        self._inboxes = [Inbox(starts=tuple(starts))]
+        self._inboxes = [inbox]
 
     def exchange(self, progress):
         return self._inboxes.pop() if self._inboxes else Inbox()

@@ -28,7 +28,10 @@ IMPORT_SECONDS = (4.0, 60.0)  # under the first, a busy machine would look like 
 APPLICATION_IMPORT_SECONDS = 15.0  # a web application may take this long, however small its share
 # With less, starting processes would take most of a module's time. So some modules go unreached.
 LEAST_SHARE = 2.0
-IMPORTS_PER_MODULE = 3  # a worker's and two verifiers', on a core that they share
+IMPORTS_PER_MODULE = 3  # a worker's and two verifiers'
+# The search's stages are tuned for the usual share. They shrink so that a short turn gets to the
+# last, and grow so that a long one finds more without mocks.
+USUAL_SHARE, PATIENCE = 20.0, (0.25, 4.0)
 MIN_SEARCH_SECONDS = 0.3  # even a spent budget gets a suite worth having
 SLOW_START_SECONDS, SLOW_START_EXECUTIONS = 1.2, 300  # and longer, until it has run so many tests
 
@@ -73,6 +76,10 @@ class Budget:
     def import_limit(self) -> float:
         borrowed = min(self._slack, APPLICATION_IMPORT_SECONDS)
         return _clamp(max(IMPORT_SHARE * self.share, borrowed), *IMPORT_SECONDS)
+
+    @property
+    def patience(self) -> float:
+        return _clamp(self.share / USUAL_SHARE, *PATIENCE)
 
     def note_pace(self, seconds: float) -> None:
         """How long one run of every archived test takes."""

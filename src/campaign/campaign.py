@@ -156,10 +156,11 @@ class Campaign(ExitStack):
         self.feed = Feeds(members, is_wanted) if members else None
         self.has_searched = True
         restarts = None
-        # They go by the clock, so a run that must be repeatable has none.
-        is_timed = options.max_executions is None
-        if may_restart and is_timed and {"restarts", "search"}.isdisjoint(options.without):
-            restarts = Restarts(self.loaded.goals, settings, self.archive, self.budget.share)
+        # These go by the clock, so a run that must be repeatable has neither.
+        if may_restart and options.max_executions is None:
+            settings = settings._replace(patience=self.budget.patience)
+            if {"restarts", "search"}.isdisjoint(options.without):
+                restarts = Restarts(self.loaded.goals, settings, self.archive, self.budget.share)
         supervisor = self.supervisor = Supervisor(
             self._pool, self.archive, settings, self.controllers, self.feed, self.observer, restarts
         )

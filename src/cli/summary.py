@@ -151,7 +151,8 @@ def _why_no_file(result: ModuleResult) -> str:
 
 
 def _early_stop(result: ModuleResult) -> Iterator[tuple[str, str]]:
-    left = sum(map(len, result.suite.figures.get("not_clean", ())))
+    lines, branches = result.suite.figures.get("not_clean", ([], []))
+    left = len(lines) + len(branches)
     if result.stop_reason == link.SATURATED and left and result.search_seconds:
         yield (
             f"  Its last {result.idle_seconds:.1f} s gained nothing on the lines and branches "

@@ -32,13 +32,16 @@ from .shared import Shared
 from .turn import Job
 from .untested import untested
 
-LAST_CALL_SECONDS = 3.0  # no module is begun with less left than this
+USUAL_SECONDS = 2.5  # that the shortest turn takes, with a middling import
+LAST_CALL_SECONDS = 1.5  # no module is begun with less left than this
 FIRST_TURN_SHARE = 0.7  # of an equal share, where that is more than FIRST_TURN_SECONDS
 FIRST_TURN_SECONDS = 20.0
+# A shorter one grows only so far as others end early, or the last modules would get all the time.
+SHORT_TURN_GROWTH = 1.5
 SECOND_TURN_SECONDS = 10.0  # the least that pays for starting a module again
 MAX_FURTHER_TURNS = 3  # each shares out all the time that is left, so little remains for more
 ROUND_SECONDS = 60  # a budget that is advised is a multiple of this
-TOGETHER_SHARE, TOGETHER_SECONDS = 0.07, 90.0  # for the last run, of all the files at once
+TOGETHER_SHARE, TOGETHER_SECONDS = 0.06, 90.0  # for the last run, of all the files at once
 
 
 class _Turn(NamedTuple):
@@ -181,11 +184,11 @@ class _Run:
     def _is_tight(self) -> bool:
         return (
             len(self._queue) > 1
-            and len(self._queue) * LEAST_SHARE > self._options.jobs * self._left
+            and len(self._queue) * USUAL_SECONDS > self._options.jobs * self._left
         )
 
     def _budget_for(self, modules: int) -> int:
-        seconds = modules * LEAST_SHARE / self._options.jobs / (1 - TOGETHER_SHARE)
+        seconds = modules * USUAL_SECONDS / self._options.jobs / (1 - TOGETHER_SHARE)
         return ROUND_SECONDS * ceil(seconds / ROUND_SECONDS)
 
     def _learn(self) -> None:
@@ -246,7 +249,8 @@ class _Run:
             return None
         seconds = left * min(1.0, runners / (waiting + running))
         if waiting + running > runners and not turn.is_second:
-            fair = max(FIRST_TURN_SHARE * seconds, FIRST_TURN_SECONDS)
+            short = min(FIRST_TURN_SECONDS, SHORT_TURN_GROWTH * seconds)
+            fair = max(FIRST_TURN_SHARE * seconds, short)
             self._first_turn = min(self._first_turn, fair)
         seconds = seconds if turn.is_second else min(seconds, self._first_turn)
         options = replace(

@@ -113,7 +113,9 @@ class Evolution:
         if keeper.gained >= gained + 1:
             self._last_gain = pace.spent
         if self.stage < len(STAGES):
-            _, _, stall, share = STAGES[self.stage]
+            stall, share = (
+                cost * self._context.settings.patience for cost in STAGES[self.stage][2:]
+            )
             if pace.spent > min(self._last_gain + stall, self._stage_began + share):
                 self._type_guards.probe()
                 self.enter_stage(self.stage + 1)

@@ -44,6 +44,7 @@ class SearchSettings(NamedTuple):
     frontier: bool = False  # whether to say, now and then, where the search is stuck
     wants_clean: bool = False  # whether a goal stays open until a clean case reaches it
     favoured: tuple[str, ...] = ()  # operators that get several times their share
+    patience: float = 1.0  # multiplies the length of each stage
 
     def wanted(self, goals: Goals) -> list[int]:
         """The goals that are wanted for their own sake. Those of the import never are."""

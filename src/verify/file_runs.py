@@ -8,7 +8,9 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatch
 from importlib import import_module
+from pathlib import Path
 from time import monotonic, time
 
 import pytest
@@ -23,6 +25,7 @@ from .measure import figures_of
 from .messages import Measured, RanFiles, RunFiles
 
 TEST_SECONDS = 10.0  # a test that the sandbox leaves waiting must not use up the others' time
+_TEST_FILES = "test_*.py"
 
 
 def run_files(supervisor: Channel, confinement: Confinement, scratch: str, order: RunFiles) -> None:
@@ -44,7 +47,16 @@ def run_files(supervisor: Channel, confinement: Confinement, scratch: str, order
     if places:
         harness.capture = capture if order.captures else None
         meter.start()
-    arguments = ["--continue-on-collection-errors", *ignored, *order.paths]
+    paths = list(map(os.path.normpath, order.paths))
+    folders = set(map(os.path.dirname, paths))
+    are_tests = all(fnmatch(os.path.basename(p), _TEST_FILES) and os.path.isfile(p) for p in paths)
+    if len(paths) > 1 and len(folders) == 1 and are_tests:
+        # For each file that is named, pytest would go through its whole folder again.
+        harness.chosen, paths = (
+            set(map(Path, paths)),
+            ["-o", f"python_files={_TEST_FILES}", *folders],
+        )
+    arguments = ["--continue-on-collection-errors", *ignored, *paths]
     status = harness.run(arguments, targets[0].preamble)
     if places:
         meter.stop()
@@ -72,6 +84,7 @@ class _Files(Harness):
     ) -> None:
         super().__init__(channel, confinement, scratch)
         self.capture: Capture | None = None
+        self.chosen: set[Path] = set()  # if any, the only files to collect from their folder
         self.outcomes: dict[str, str] = {}  # by test
         self.files: dict[str, None] = {}
         self.failed: dict[str, list[str]] = {}
@@ -85,6 +98,11 @@ class _Files(Harness):
         sys.setprofile(self.capture.profile if self.capture else None)
         yield
         sys.setprofile(None)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        is_beside = self.chosen and collection_path.parent == next(iter(self.chosen)).parent
+        return collection_path not in self.chosen if is_beside else None
 
     def collected(self, collector: pytest.Collector, report: pytest.CollectReport) -> None:
         if report.failed:

@@ -46,6 +46,18 @@ def test_modules_that_the_budget_does_not_reach_are_named(project, shop):
     assert project.generate("shop", "--budget", "0.5").report["unreached"] == ["shop.grades"]
 
 
+def test_what_a_shared_pytest_imported_earlier_still_counts_as_covered(project, shop):
+    project.write("src/shop/__init__.py", "from . import grades, labels, prices")
+    project.write("src/shop/prices.py", "RATE = 2\ndef price(n: int):\n    return RATE * n\n")
+    project.write("conftest.py", "import shop.labels")
+    report = project.generate("src/", "--no-mutation").report
+    assert [(each["coverage"], each["clean_coverage"]) for each in report["modules"]] == [
+        (100, 100)
+    ] * 3
+    assert not report["warnings"]
+    assert not list(project.temporary.iterdir())
+
+
 def test_shards_divide_the_modules(project, shop):
     parts = [project.generate("shop", *FAST, "--shard", f"{n}/3").report for n in (1, 2, 3)]
     found = [module["module"] for part in parts for module in part.get("modules", ())]
