@@ -54,7 +54,9 @@ class Runner:
         self.origin = origin
 
     def individual(self, case: Node, run: Run, rank: Rank) -> Individual:
-        return Individual(case, run, rank, self.origin, self.cost, self.fuel)
+        is_owed = self.origin == FROM_SEARCH and self._context.values.was_told(case)
+        origin = FROM_DESCENDANT if is_owed else self.origin
+        return Individual(case, run, rank, origin, self.cost, self.fuel)
 
     def with_full_tank(self, case: Node, keep: Callable[[Node, Run], object]) -> bool:
         """Whether the case then ends, in which case `keep` has been given its run."""

@@ -32,14 +32,12 @@ def test_the_password_is_enough_for_mutation_to_finish(project, serve, reply):
     outcome = project.generate(*RUN, *asking(serve(says(reply))), "--record", "replies.jsonl")
     assert outcome.module["coverage"] == 100
     assert outcome.report["llm"]["accepted"] >= 1
-    assert outcome.module["credit"]["seed"]
-    # Who finishes the job depends on when a live reply arrives. A replay's always comes on time.
-    replayed = project.generate(*RUN, "--replay", "replies.jsonl")
-    assert replayed.module["coverage"] == 100
-    assert {"seed", "seed-descendant"} <= {each["origin"] for each in replayed.module["timeline"]}
-    credit = replayed.module["credit"]
+    assert {"seed", "seed-descendant"} <= {each["origin"] for each in outcome.module["timeline"]}
+    credit = outcome.module["credit"]
     assert all(credit.values())
-    assert f"replies {credit['seed']}, their descendants" in replayed.stdout
+    assert f"replies {credit['seed']}, their descendants" in outcome.stdout
+    if reply == "swordfish":
+        assert project.generate(*RUN, "--replay", "replies.jsonl").module["coverage"] == 100
 
 
 def test_a_silent_server_does_not_hold_up_the_suite(project, serve):

@@ -25,6 +25,7 @@ from ..smells import Smells
 from . import recipes
 
 MAX_DEPTH = 4  # of objects inside objects; deeper ones are grown when the code asks for them
+MIN_TOLD_CHARACTERS = 4  # a shorter text could be a mutation's luck
 MAX_REMEMBERED = 12  # values that have worked, for each name and each class
 MAX_POOL = 400  # constants from the source, examples and replies, for each type
 MEANT_SHARE = 0.85  # the evidence for a type can mislead, so others get a turn too
@@ -75,6 +76,7 @@ class Values:
         self._others: tuple[dict[str, list[Node]], dict[type, list[Node]]] | None = None
         self._pool: dict[type, list[Any]] = {}
         self._fresh: deque[object] = deque(maxlen=MAX_REMEMBERED)
+        self._told: set[object] = set()  # texts that the search would not have come up with
         self._avoided: set[type] = set()
         self._turn = 0
         for value in catalogue.constants:
@@ -95,11 +97,19 @@ class Values:
 
     def add_constant(self, value: object, fresh: bool = False) -> None:
         """A fresh constant, from a model, is tried ahead of the rest for a while."""
+        pool = self._pool.setdefault(type(value), [])
         if fresh:
             self._fresh.append(value)
-        pool = self._pool.setdefault(type(value), [])
+            is_long = type(value) is str and len(value) >= MIN_TOLD_CHARACTERS
+            if is_long and value not in pool and value not in words.WORDS:
+                self._told.add(value)
         if value not in pool:
             self._keep(pool, value, MAX_POOL)
+
+    def was_told(self, case: Node) -> bool:
+        """Whether it holds a text that only a model supplied."""
+        texts = (p.value for p in nodes.walk(case) if p.kind == nodes.CONST)
+        return bool(self._told) and not self._told.isdisjoint(texts)
 
     def remember(self, view: View, completed: int) -> None:
         """Learn from a case that found something, and whose first `completed` parts ran."""
