@@ -301,17 +301,16 @@ class _Run:
         self._observer.failed(failure.module, failure.reason)
 
     def _further_turns(self, runners: int) -> list[_Turn]:
-        """As many as there is time for. After its second, a module must earn each by yielding."""
+        """As many as there is time for. One that has stalled gets one, if its first was a share."""
         unfinished = {
             key: result
             for key, (_, result) in self._results.items()
             if result.stop_reason == BUDGET_SPENT and not result.upkeep.changes
-            if result.is_yielding or not self._turns[key]
+            if result.is_yielding or (len(self._seen) > 1 and not self._turns[key])
             if self._turns[key] < MAX_FURTHER_TURNS and result.promise
         }
         room = runners * int(max(self._left, 0) / SECOND_TURN_SECONDS)
         keys = sorted(unfinished, key=lambda key: -unfinished[key].promise)[:room]
-        keys = [] if self._interrupt.is_set() or len(self._seen) == 1 else keys
         self._turns.update(keys)
         return [_Turn(self._results[key][0], False, is_second=True) for key in keys]
 

@@ -5,15 +5,11 @@ another version installed, and sees none of our folders on `sys.path`. The synta
 that an old interpreter gets as far as saying that it is too old.
 """
 
-import gc
 import os
 import sys
 
 PRIVATE_NAME = "_covsearch"
 OLDEST = (3, 10)
-# Between collections. Imports and syntax trees are no garbage, and by default walking them again
-# and again is much of a start.
-YOUNG_OBJECTS = 100000
 
 
 def main() -> None:
@@ -26,7 +22,6 @@ def main() -> None:
     from importlib import import_module
     from types import ModuleType
 
-    gc.set_threshold(YOUNG_OBJECTS)
     entry, incoming, outgoing, cache = sys.argv[1:]
     del sys.argv[1:]
     package = sys.modules[PRIVATE_NAME] = ModuleType(PRIVATE_NAME)

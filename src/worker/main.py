@@ -46,10 +46,14 @@ HANG_SECONDS = 2.0
 REPEAT_HANG_SECONDS = 0.75  # a subject that has hung once will again, and each wait is lost
 SETUP_SECONDS = 15.0  # before its first beat a fork is analysing, which a large module makes slow
 NORMAL_USE_SHARE = 0.4  # of the time for drafts, at most
+# Between collections. Imports and syntax trees are no garbage, and by default walking them again
+# and again is much of a start.
+STARTING_OBJECTS = 100_000
 _PROBING_MODULES = ("/ctypes/util.py", "/uuid.py", "/platform.py")
 
 
 def serve(supervisor: Channel, confinement: Confinement, scratch: str, order: m.Load) -> None:
+    gc.set_threshold(STARTING_OBJECTS)
     prepare_process()
     pinning.install()
     if order.libraries is None:
