@@ -88,6 +88,9 @@ class Executor:
         self._process = ProcessState(self.subject.source)
         self._confinement.take_refusals()
 
+    def accept_imports(self) -> None:
+        self._snapshot.accept_loading()
+
     def wait_for_next(self) -> None:
         self._alarm.is_patient = True
 

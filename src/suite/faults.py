@@ -73,6 +73,8 @@ def _wrong_example(drafter: Drafter, scope: str, text: str, line: int) -> Findin
     if re.search(r">>> .*\bpprint\(", text):  # what it prints only looks like its result
         return None
     for index, place, value in parsed.expectations:
+        if any("..." in str(part.value) for part in nodes.walk(value)):  # it stands for any text
+            continue
         seed = Seed(0, parsed.cases[index], ((place, value),))
         first, second = (disagreements(drafter.executor, seed) for _ in range(2))
         if first and first == second:  # or the example only illustrates something random

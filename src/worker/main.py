@@ -1,11 +1,11 @@
-"""A worker: it imports the subject once, never calls it, and forks whatever does."""
+"""A worker: it imports the subject once, and forks whatever calls it."""
 
 from __future__ import annotations
 
 import gc
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -45,6 +45,7 @@ TICK_SECONDS = 0.1  # how often a fork is looked at and its progress passed on
 HANG_SECONDS = 2.0
 REPEAT_HANG_SECONDS = 0.75  # a subject that has hung once will again, and each wait is lost
 SETUP_SECONDS = 15.0  # before its first beat a fork is analysing, which a large module makes slow
+SLOW_IMPORT_SECONDS = 0.05  # several times what a fork costs
 NORMAL_USE_SHARE = 0.4  # of the time for drafts, at most
 # Between collections. Imports and syntax trees are no garbage, and by default walking them again
 # and again is much of a start.
@@ -230,7 +231,20 @@ class Worker:
 
     def _confirm(self, request: m.Confirm, channel: Channel) -> None:
         self._executor.enter()
-        channel.send(m.Confirmed(self._executor.covered_by(decode_node(request.case))))
+        began, before = monotonic(), set(sys.modules)
+        mask = self._executor.covered_by(decode_node(request.case))
+        is_slow = mask > 0 and monotonic() - began > SLOW_IMPORT_SECONDS
+        late = [name for name in sys.modules if name not in before] if is_slow else []
+        channel.send(m.Confirmed(mask, late[::-1]))
+
+    def _import(self, names: Sequence[str]) -> None:
+        """What a function imports when it is called, or each fork would do that again."""
+        with sheltered():
+            for name in names:
+                with suppress(Exception, SystemExit):  # then the forks go on doing it
+                    import_module(name)
+        self._executor.accept_imports()
+        gc.freeze()
 
     def _watch(self, job: Callable[[Board, Channel], None]) -> None:
         supervisor, board = self._supervisor, Board()
@@ -287,5 +301,7 @@ class Worker:
             fresh.end()  # only now, so that the island need not wait for it
             if isinstance(answer, Error):
                 self._supervisor.post(answer)
+            elif isinstance(answer, m.Confirmed) and answer.imported:
+                self._import(answer.imported)
         else:
             self._supervisor.post(message)

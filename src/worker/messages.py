@@ -145,6 +145,7 @@ class Confirm(NamedTuple):
 
 class Confirmed(NamedTuple):
     mask: int
+    imported: Sequence[str] = ()  # what the case was slow to load, the outermost first
 
 
 class Fetch(NamedTuple):

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+from snippet import expect
+
 from llm_seed.loopback import Server, says
 
 FARES = """
@@ -200,3 +202,25 @@ def test_no_test_imports_covsearch(project):
     outcome = project.generate("texts")
     assert "_covsearch" not in outcome.suite
     assert tool(project, "pytest", outcome.module["file"]).returncode == 0
+
+
+def test_an_ellipsis_in_a_doctest_is_no_wrong_result():
+    source = """
+        def link(page: str) -> str:
+            '''
+            >>> link("home")
+            'https://.../home'
+            '''
+            return f"https://example.com/{page}"
+    """
+    assert not expect(source, covered=True, within=200).findings
+
+
+def test_no_check_holds_the_path_of_the_project():
+    source = """
+        import sys
+        def places() -> dict:
+            return {"plugins": sys.path[0] + "/plugins", "count": 1}
+    """
+    files = {"shop/__init__.py": ""}
+    expect(source, module="shop.paths", files=files, within=50, has=["count"], lacks=["/project"])

@@ -63,6 +63,7 @@ class Observer:
         places = [
             os.path.dirname(world.folder),
             catalogue.subject.package_root,
+            catalogue.subject.shelter.project,
             ENGINE_FOLDER,
             sys.prefix,
             sys.base_prefix,
