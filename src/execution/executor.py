@@ -96,7 +96,11 @@ class Executor:
 
     def covered_by(self, case: Node) -> int:
         self.subject.recorder.revive_all()
+        modules = len(sys.modules)
         run = self.run(case, fuel=MAX_FUEL)
+        only_read = run.refusals and all(refusal.kind == "read" for refusal in run.refusals)
+        if only_read and len(sys.modules) > modules:
+            run = self.run(case, fuel=MAX_FUEL)  # an import may look at the machine; a test may not
         return WAS_REFUSED if run.refusals else run.mask * run.writable
 
     def run(
