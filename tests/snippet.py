@@ -73,6 +73,7 @@ def expect(
     files=None,
     module=MODULE,
     objects=(),
+    examples=(),
 ) -> Written:
     """Search for `within` executions, then draft. `covered` says whether that covers all of the
     snippet, and its text `has` and `lacks` those strings.
@@ -80,13 +81,13 @@ def expect(
     With `start`, the source of tests, there is no search: those tests are what is shrunk, checked
     and named, as if the search had made them unless `authored`, and `normal_use` adds
     the tests of that. `files` are the rest of the project, by path, in which the snippet is
-    `module`. `objects` come from other modules' tests.
+    `module`. `objects` and `examples` come from other modules' tests.
     """
     without = (*without, "search") if start else tuple(without)
     settings = SearchSettings(1, HIGHEST_RUNG[mocks], within, without=without, wants_clean=True)
     normal_use = normal_use or {"search", "harvest"}.isdisjoint(without)
     with _loaded(source, files, module) as (catalogue, executor):
-        options = start, mutate, authored, normal_use, objects
+        options = start, mutate, authored, normal_use, Inbox(objects=objects, examples=examples)
         written = _generate(catalogue, executor, settings, *options)
     if covered is not None:
         assert (written.coverage == 100) == covered, f"{written.coverage}%\n{written.text}"
@@ -97,10 +98,10 @@ def expect(
     return written
 
 
-def _generate(catalogue, executor, settings, start, mutate, authored, normal_use, objects):
+def _generate(catalogue, executor, settings, start, mutate, authored, normal_use, inbox):
     subject = catalogue.subject
     parsed = start and parse_tests(textwrap.dedent(start), MODULE, vars(subject.module))
-    link = _Link(executor, Inbox(starts=tuple(parsed.cases if parsed else ()), objects=objects))
+    link = _Link(executor, inbox._replace(starts=tuple(parsed.cases if parsed else ())))
     Island(catalogue, executor, settings, controllers(subject.goals), link).run()
     may_stub = settings.highest_rung >= STAND_INS
     finish, deadline = (

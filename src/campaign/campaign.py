@@ -130,6 +130,7 @@ class Campaign(ExitStack):
         samples: Sequence[Node] = (),
         literals: Sequence[Node] = (),
         objects: Sequence[Node] = (),
+        examples: Sequence[Node] = (),
         feeds: Sequence[SeedFeed] = (),
         is_wanted: Callable[[Aim], bool] = lambda aim: True,
         model_deadline: float | None = None,
@@ -165,7 +166,7 @@ class Campaign(ExitStack):
             self._pool, self.archive, settings, self.controllers, self.feed, self.observer, restarts
         )
         given = Inbox(literals=(*literals,), starts=(*starts,), samples=(*samples,))
-        supervisor.start_from(given._replace(objects=(*objects,)))
+        supervisor.start_from(given._replace(objects=(*objects,), examples=(*examples,)))
 
         def tick() -> str | None:
             searched = monotonic() - supervisor.began

@@ -189,7 +189,8 @@ class ModuleRun:
             may_restart=True,
             starts=plan.starts if options.fresh else [*stored, *plan.starts],
             samples=self._shared.samples,
-            objects=self._shared.objects.for_others(self._module),
+            objects=self._shared.lessons.objects_for(self._module),
+            examples=self._shared.lessons.examples_for(self._module),
         )
 
     def _stop_reason(self, searched: float) -> str | None:

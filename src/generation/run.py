@@ -285,7 +285,7 @@ class _Run:
                 outcome.follow(self._results[key][1])
             self._results[key] = turn.target, outcome
             if self._options.max_executions is None:  # which finishes first depends on the clock
-                self._shared.objects.learn(outcome.module, outcome.suite.written.values())
+                self._shared.lessons.learn(outcome.module, outcome.suite.written.values())
             if is_news:
                 self._observer.finished(outcome, is_alone=len(self._seen) == 1)
             if outcome.file and outcome.upkeep.changes:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..testcase.nodes import Node
-from .objects import Objects
+from .lessons import Lessons
 
 if TYPE_CHECKING:
     from .existing import Existing
@@ -22,4 +22,4 @@ class Shared:
     refusals: set[str] = field(default_factory=set)  # at import, that the user has been told of
     exported: set[str] = field(default_factory=set)  # modules whose prompts have been written
     unfinished: dict[str, list[Node]] = field(default_factory=dict)  # archives, for a second turn
-    objects: Objects = field(default_factory=Objects)
+    lessons: Lessons = field(default_factory=Lessons)

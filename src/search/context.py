@@ -50,6 +50,7 @@ class Context:
         self.is_clean = settings.wants_clean  # whether its population holds only clean cases
         self.is_scaffold = False
         self.scaffolds: dict[int, Node] = {}  # for each unfinished goal, an unclean way to it
+        self.examples: list[Node] = []  # tests of the project's other modules
         self.discoveries = Discoveries()
         # Constructors that are refused something once, and from then on answer from a cache.
         self.deceptive: set[str] = set()

@@ -146,6 +146,7 @@ class Inbox(NamedTuple):
     starts: tuple[Node, ...] = ()  # cases from existing tests and earlier runs
     samples: tuple[Node, ...] = ()  # real data: a LIST for each form of it
     objects: tuple[Node, ...] = ()  # constructions that work, from other modules' tests
+    examples: tuple[Node, ...] = ()  # those tests themselves, which may come in by a front door
     model_has_turns: bool = False  # while true, saturation does not end the search
     stop: str | None = None
 

@@ -114,6 +114,7 @@ class ForkLink:
             starts=tuple(case for letter in letters for case in letter.starts),
             samples=tuple(sample for letter in letters for sample in letter.samples),
             objects=tuple(made for letter in letters for made in letter.objects),
+            examples=tuple(case for letter in letters for case in letter.examples),
             model_has_turns=self._model_has_turns,
         )
 

@@ -1,4 +1,4 @@
-"""How the written tests build the project's objects, for the modules whose turn comes later."""
+"""What the written tests teach the modules whose turn comes later: objects, and ways in."""
 
 from __future__ import annotations
 
@@ -9,27 +9,35 @@ from ..testcase.draft import Draft
 from ..testcase.nodes import Node
 
 PER_CLASS = 2  # the search varies them, so more would add little
-MAX_CLASSES = 200  # the latest; each worker is sent them all
+PER_MODULE = 30  # examples; a file's tests of normal use come first
+MAX_CLASSES = MAX_EXAMPLES = 200  # the latest; each worker is sent them all
 
 
-class Objects:
+class Lessons:
     def __init__(self) -> None:
         self._by_class: dict[str, list[Node]] = {}
+        self._examples: list[tuple[str, Node]] = []  # with the module that each tests
 
     def learn(self, module: str, drafts: Iterable[Draft]) -> None:
         """Only from tests that need nothing but real values, and in which nothing raises."""
+        cases = [d.case for d in drafts if d.is_clean and d.rung == nodes.REAL and d.raises is None]
         known = dict(self._by_class)  # another thread may be reading it
-        for draft in drafts:
-            if draft.is_clean and draft.rung == nodes.REAL and draft.raises is None:
-                for made in _constructions(draft.case, module.partition(".")[0]):
-                    others = known.pop(made.children[0].value, [])
-                    known[made.children[0].value] = [*dict.fromkeys([*others, made])][:PER_CLASS]
+        for case in cases:
+            for made in _constructions(case, module.partition(".")[0]):
+                others = known.pop(made.children[0].value, [])
+                known[made.children[0].value] = [*dict.fromkeys([*others, made])][:PER_CLASS]
         self._by_class = dict(list(known.items())[-MAX_CLASSES:])
+        examples = [*((module, case) for case in cases[:PER_MODULE]), *self._examples]
+        self._examples = list(dict.fromkeys(examples))[:MAX_EXAMPLES]
 
-    def for_others(self, module: str) -> list[Node]:
+    def objects_for(self, module: str) -> list[Node]:
         """A module's own classes are what its search must explore."""
         known = self._by_class.items()
         return [made for name, ways in known if not name.startswith(f"{module}:") for made in ways]
+
+    def examples_for(self, module: str) -> list[Node]:
+        """Other modules' tests, any of which may run this one's code on its way."""
+        return [case for tested, case in self._examples if tested != module]
 
 
 def _constructions(case: Node, package: str) -> Iterator[Node]:
