@@ -95,14 +95,15 @@ def objects_within(catalogue: Catalogue, result: object, made: Node) -> Iterator
             keys = [key for key in value if type(key) is str][:FIRST_FEW]
             parts = [(value[key], item_of(way, key)) for key in keys]
         elif catalogue.project.has_module(str(cls.__module__)):
-            fields = _fields(value)
+            fields = fields_in(value)
             parts = [(v, nodes.attr(way, n)) for n, v in fields if is_name(n) and n[0] != "_"]
         else:
             continue
         pending += [(part, place, depth + 1) for part, place in parts]
 
 
-def _fields(value: object) -> Iterator[tuple[str, object]]:
+def fields_in(value: object) -> Iterator[tuple[str, object]]:
+    """Its slots too."""
     yield from fields_of(value).items()
     for base in type(value).__mro__:
         for name, member in vars(base).items():

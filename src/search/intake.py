@@ -41,7 +41,7 @@ class Intake:
         for made in filter(_is_loaded, inbox.objects):
             if cls := class_of(made):
                 context.values.suggest_object(cls, made)
-        context.examples += filter(_is_loaded, inbox.examples)
+        context.examples += inbox.examples
         for case in inbox.starts:
             runner.start_afresh()
             self.admit(case)

@@ -26,7 +26,7 @@ _RUNGS = {
 class Ranking:
     def __init__(self, catalogue: Catalogue) -> None:
         self._smells = Smells(catalogue)
-        self._is_entrance = catalogue.is_entrance
+        self._entrances = {target.reference for target in catalogue.entrances}
         self._patches: dict[str, int] = {}
 
     def learn_boundary(self, reference: str) -> None:
@@ -58,7 +58,7 @@ class Ranking:
             if kind == nodes.PATCH:
                 rung = max(rung, self.patch_rung(value))
             elif kind == nodes.REF:
-                size += ENTRANCE_WEIGHT * self._is_entrance(value)
+                size += ENTRANCE_WEIGHT * (value in self._entrances)
                 if value.startswith(("unittest.mock:", "mock:", "unittest:mock")):
                     rung = max(rung, STAND_INS)
             elif kind == nodes.VERBATIM:

@@ -11,7 +11,7 @@ from bisect import bisect
 
 from ..instrument.recorder import paths_of
 
-MAX_REMEMBERED = 100_000  # routes or cases; forgetting costs only a repeat, and keeps memory flat
+MAX_REMEMBERED = 30_000  # routes or cases; forgetting costs only a repeat, and keeps memory flat
 PLATEAU = 1500  # executions without a new goal
 # The search is saturated below this chance, which the smallest run reaches at 40,000 executions.
 SATURATION = 1 / 20_000

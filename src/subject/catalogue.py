@@ -176,16 +176,6 @@ class Catalogue:
         found.sort(key=lambda targets: any(target.owner for target in targets))
         return [target for targets in found for target in targets][:MAX_ENTRANCES]
 
-    def is_entrance(self, reference: str) -> bool:
-        """By whichever of the project's other modules it is named, as several may offer it."""
-        home, _, name = reference.partition(":")
-        is_elsewhere = name in self._entrance_names and home != self.subject.name
-        return is_elsewhere and self.project.has_module(home)
-
-    @cached_property
-    def _entrance_names(self) -> set[str]:
-        return {target.reference.partition(":")[2] for target in self.entrances}
-
     def _entrances_of(self, reference: str, thing: object) -> Iterator[Target]:
         name = last_name(reference)
         if not isinstance(thing, type):

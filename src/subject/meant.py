@@ -24,7 +24,7 @@ from . import documented, hints, uses
 from .hints import Annotations, Hint, class_hint, members_of
 from .references import is_standard, lookup
 from .uses import CERTAIN, CLEAR, FAINT, LIKELY, Vote
-from .vocabulary import guesses, is_callback, singular, words_of
+from .vocabulary import guesses, is_callback, is_coordinate, singular, words_of
 
 MAX_SOURCE_BYTES = 300_000  # parsing comes out of the search's time
 MAX_HOPS = 3  # from function to function
@@ -230,7 +230,10 @@ class _Function:
                 yield Vote((hint,), LIKELY * RUNNER_UP)
             elif words_of(cls.__name__)[-1:] == words[-1:] and (hint := class_hint(cls)):
                 yield Vote((hint,), FAINT / 4)
-        if found := guesses(name):
+        code = self._function.__code__
+        if is_coordinate(name, code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]):
+            yield Vote((uses.INTEGER,), LIKELY)
+        elif found := guesses(name):
             yield Vote(tuple(filter(None, [class_hint(type(found[0]))])), LIKELY)
         elif words[-1] in _CALLBACKS:
             yield Vote((uses.FUNCTION,), LIKELY)

@@ -79,6 +79,10 @@ class RealUse:
             warnings.simplefilter("ignore")  # of odd escapes
             self._gather(catalogue, files.documents(self._subject))
 
+    def calls_in(self, case: Node) -> Iterator[Node]:
+        """Those of the module or its entrances, in a test that was written for another module."""
+        return (lifted for _, lifted in self._lifter.calls_in(case))
+
     def _gather(self, catalogue: Catalogue, found: list[Document]) -> None:
         subject = self._subject
         self._room = MAX_LINES_READ

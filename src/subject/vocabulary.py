@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 MAX_CACHED_NAMES = 4096
@@ -88,6 +89,7 @@ _LEADING = frozenset("days hours minutes seconds amount price cost rate age tota
 _COUNTS = frozenset("num n max min".split())
 # What is called `file_name` is a file's, and not a person's.
 _QUALIFIED = frozenset("name str string text".split())
+_AXES = ({"line", "lineno", "row"}, {"column", "col", "colno"})
 _THINGS = ("report", "invoice")
 
 
@@ -124,6 +126,13 @@ def is_callback(name: str) -> bool:
     words = words_of(name)
     is_event = len(words) > 1 and words[0] == "on"
     return is_event or name == "start_response" or name.endswith(("callback", "hook", "listener"))
+
+
+def is_coordinate(name: str, parameters: Iterable[str]) -> bool:
+    """Alone, a line is a text and a column a name. Side by side they are numbers."""
+    endings = {word for each in parameters for word in words_of(each)[-1:]}
+    is_pair = all(endings & axis for axis in _AXES)
+    return is_pair and any(words_of(name)[-1] in axis for axis in _AXES)
 
 
 def singular(name: str) -> str:

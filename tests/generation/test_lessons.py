@@ -76,4 +76,5 @@ def test_a_goal_that_another_modules_test_reaches_is_not_searched_for_again(is_t
     """
     files = {"shop/__init__.py": "from shop.till import pay", "shop/till.py": till}
     examples = (case([let("result", call(ref("shop.till", "pay"), const("tpvhgz")))]),) * is_taught
-    expect(source, module="shop.vouchers", files=files, examples=examples, covered=is_taught)
+    options = {"module": "shop.vouchers", "files": files, "examples": examples}
+    expect(source, covered=is_taught, lacks=["shop.till"], **options)

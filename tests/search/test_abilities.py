@@ -37,6 +37,28 @@ def test_real_values_are_enough(name):
     assert "mock" not in written.text.lower()
 
 
+@pytest.mark.parametrize("part", ["token.value", "row['value']"])
+def test_a_pattern_is_fitted_to_the_part_of_an_argument_that_it_reads(part):
+    source = f"""
+        import re
+        from typing import TypedDict
+        _FORMS = [re.compile("^#" + 6 * "[a-f]" + "$").match]
+        class Token:
+            __slots__ = ["value"]
+            def __init__(self, value: str):
+                self.value = value
+        class Row(TypedDict):
+            value: str
+        def colour(token: Token, row: Row):
+            for form in _FORMS:
+                found = form({part})
+                if found:
+                    return found[0].upper()
+            return None
+    """
+    expect(source, covered=True, within=150, mocks="never")
+
+
 def test_an_annotation_is_defied_only_where_the_code_checks_the_type():
     calls = ['reverse("")', "reverse(1)", "double(None)"]
     expect(subjects.TYPE_GUARDS, covered=True, has=calls, within=BOUND, mocks="never")

@@ -40,6 +40,9 @@ def meant(tmp_path, monkeypatch):
     [
         ("def f(v): return v", "?"),
         ("def f(v=3): return v", "int"),
+        ("def f(line): return line", "str"),
+        ("def f(line, column): return line", "int"),
+        ("def f(line, column): return line.strip()", "str"),
         ("def f(v=object()): return v", "?"),
         ("def f(v): return ' ' * v", "int"),
         ("def f(v): return v.upper()", "str"),

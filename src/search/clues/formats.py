@@ -14,6 +14,7 @@ from ...execution.tracing import JSON_TEXT
 from ...testcase import nodes
 from ...testcase.nodes import Node, const
 from .. import regexes
+from ..arrivals import fields_in
 from ..editor import Clue, Editor
 from ..inputs.recipes import PYTHON_SOURCES
 
@@ -77,6 +78,7 @@ def _fit(editor: Editor, call: LibraryCall) -> Node | None:
 def _our_text(editor: Editor, call: LibraryCall) -> Any:
     """Of the strings that the parser could see, one that the case supplied."""
     seen = [part for v in call.values for part in (v if type(v) in (tuple, list) else (v,))]
+    seen += _parts_named(editor.catalogue.subject.source, call)
     texts = [value for value in seen if isinstance(value, (str, bytes))]
     if call.pattern is not None:
         texts = [text for text in texts if text != call.pattern.pattern]
@@ -89,6 +91,15 @@ def _our_text(editor: Editor, call: LibraryCall) -> Any:
         contents = [s for s in streamed if s.name == "content" or s.name[-1:] == ":"]
         ours = [s.node.value for s in contents] or ours or [s.node.value for s in streamed]
     return editor.rng.choice(ours or texts) if texts or ours else None
+
+
+def _parts_named(source: str, call: LibraryCall) -> Iterator[object]:
+    """As in `pattern.match(token.value)`, whose text is in no variable of the caller's."""
+    line = "".join(source.split("\n")[call.line - 1 : call.line])
+    names = re.findall(r"""[.'"](\w+)""", line)
+    for value in call.values:
+        parts = dict(dict.items(value)) if issubclass(type(value), dict) else dict(fields_in(value))
+        yield from (parts[name] for name in names if name in parts)
 
 
 def _document(editor: Editor, call: LibraryCall) -> str:

@@ -41,7 +41,7 @@ class Fronts:
         self.by_scope: dict[str, list[Node]] = {}
         self.texts: list[str] = []  # real input
         self.patterns: list[re.Pattern[str]] = []  # that the module keeps as plain strings
-        self._is_entrance = catalogue.is_entrance
+        self.references = {target.reference for target in catalogue.entrances}
         self.watched = 0
         for constant in catalogue.constants:
             if type(constant) is str and _LIKE_A_PATTERN.search(constant):
@@ -49,7 +49,7 @@ class Fronts:
                     self.patterns.append(re.compile(constant, re.MULTILINE))
 
     def is_entered_by(self, case: Node) -> bool:
-        return any(p.kind == nodes.REF and self._is_entrance(p.value) for p in nodes.walk(case))
+        return any(p.kind == nodes.REF and p.value in self.references for p in nodes.walk(case))
 
 
 @lru_cache(1)
@@ -71,8 +71,8 @@ def knock(context: Context, trials: Trials) -> None:
     catalogue, pace = context.catalogue, trials.runner.pace
     fronts, found = fronts_of(catalogue), real_use(catalogue)
     limit = pace.spent + MAX_KNOCKING
-    known = [*(each.case for each in found.calls), *context.examples]
-    examples = [case for case in known if fronts.is_entered_by(case)]
+    examples = [each.case for each in found.calls if fronts.is_entered_by(each.case)]
+    examples += dict.fromkeys(each for case in context.examples for each in found.calls_in(case))
     fronts.texts += [each.text for each in found.samples]
     for case in examples[:MAX_EXAMPLES]:
         if pace.spent < limit - MAX_KNOCKING / 2 and _try(context, trials, case).mask:
