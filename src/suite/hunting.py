@@ -60,7 +60,7 @@ class Hunt:
         self._chances: Counter[int] = Counter()
         self._tests_by_line: Counter[int] = Counter()
         self._parents: dict[int, list[Lure]] = {mutant: [] for mutant in analysis.survivors}
-        self._routes: set[frozenset[int]] = set()
+        self._routes: set[int] = set()  # by hash, as the sets themselves take a megabyte a second
         # A test would pass its flaws on to those that come from it.
         flaws = {test: flaws_of(drafter, test) for test in tests}
         self._homes = [t for t in tests if t.is_normal_use or not any(flaws[t])] or tests[:]
@@ -108,7 +108,7 @@ class Hunt:
                     yield self._lures.towards(mutant, parent)
 
     def _keep_as_parent(self, lure: Lure, reached: set[int]) -> None:
-        if (route := frozenset(reached)) not in self._routes:
+        if (route := hash(frozenset(reached))) not in self._routes:
             self._routes.add(route)
             for parents in (self._parents[each] for each in reached if each in self._parents):
                 parents.append(lure)
@@ -121,7 +121,7 @@ class Hunt:
         if trial is None or self._drafter.ranking.rank(lure.case)[:3] > home.rank[:3]:
             return False
         victim = self._victim(trial, lure.aim)
-        is_new = frozenset(trial.reached) not in self._routes
+        is_new = hash(frozenset(trial.reached)) not in self._routes
         if (victim is None and not is_new) or self._misfits(lure.case) > self._misfits(home.source):
             return False
         self._keep_as_parent(lure, trial.reached)
