@@ -118,11 +118,17 @@ class ModuleRun:
             return {"requests": 0, "accepted": 0}
         return {**seeder.summary(), "gained_as_written": self._filing.gained_as_written}
 
+    @property
+    def _has_news(self) -> bool:
+        """Whether there is anything to add to the file, and so any need to draft and strengthen."""
+        archive, plan, feed = self._archive, self._filing.plan, self._campaign.feed
+        is_better = archive.covered & plan.missed or archive.finished & plan.unclean
+        return bool(self._filing.keeper.suite is None or is_better or (feed and feed.seeds))
+
     def _finish(self, verification: Verification, plan: Preparation, had_tests: bool) -> Finished:
         budget, began, archive = self._budget, monotonic(), self._archive
-        goals, feed = self._campaign.loaded.goals, self._campaign.feed
-        is_better = archive.covered & plan.missed or archive.finished & plan.unclean
-        drafting = bool(not had_tests or is_better or (feed and feed.seeds))
+        goals = self._campaign.loaded.goals
+        drafting = self._has_news
         discoveries = archive.discoveries(plan.aims) if drafting else []
         mutated = plan.missed if had_tests else plan.aims
         tests, interrupted = len(discoveries), self._campaign.is_interrupted()
@@ -202,7 +208,7 @@ class ModuleRun:
         self._filing.hold_time_for_replies()
         is_waiting = campaign.seeder is not None and campaign.seeder.has_turns
         idle = searched - campaign.supervisor.last_gain, self._archive.clean_coverage
-        self._budget.note_idle(*((0.0, 0.0) if is_waiting else idle))
+        self._budget.note_idle(*(idle if self._has_news and not is_waiting else (0.0, 0.0)))
         verification = campaign.verification_seconds(tests)
         is_over = self._budget.search_is_over(searched, executions, tests, verification)
         return BUDGET_SPENT if is_over else None
