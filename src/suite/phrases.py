@@ -68,6 +68,8 @@ def condition(goal: Goal) -> list[str]:
     holds, noun = bool(goal.outcome), _noun(tree)
     if goal.kind == kinds.LINE:
         return ["handles", *noun] if noun else []
+    if noun == ["self"]:  # only a container is looped over, or can be false
+        return ["when", *["not"] * holds, "empty"]
     if goal.kind == kinds.BRANCH:  # a loop, or a case
         called = _noun(tree.func) if isinstance(tree, ast.Call) else []
         return ["with", *noun] if holds and noun and noun != called else []

@@ -7,6 +7,8 @@ from covsearch.suite.phrases import condition, words
 @pytest.mark.parametrize(
     ("text", "outcome", "said"),
     [
+        ("self", False, "when empty"),
+        ("self", True, "when not empty"),
         ("score < 90", False, "when score at least 90"),
         ("0 < count", True, "when count above 0"),
         ("1 <= month <= 12", False, "when month out of range"),
