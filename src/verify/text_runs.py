@@ -64,6 +64,7 @@ def run_texts(supervisor: Channel, confinement: Confinement, scratch: str, order
     # No test may depend on how pytest was started, as one that checks a usage line can.
     sys.argv[:] = ["pytest"] if order.variant.measure else ["__main__.py", "tests", "--verbose"]
     sys.modules["__main__"].__package__ = None if order.variant.measure else "pytest"
+    sys.path += [] if order.variant.measure else ["/absent"]  # `python -m` and PYTHONPATH add some
     harness.run(arguments)
 
 

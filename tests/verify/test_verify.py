@@ -26,6 +26,7 @@ SUBJECT = """
     def setting(): return os.environ.get("SETTING")
     def started_by(): return sys.modules["__main__"].__package__
     def program(): return sys.argv[0]
+    def places(): return len(sys.path)
     def first(lister):
         for name in "ab": open(name, "w").close()
         return os.path.basename(next(iter(getattr(os, lister)())))
@@ -119,6 +120,7 @@ def test_coverage_by_rung_is_cumulative(verify, project):
 def test_no_test_depends_on_how_pytest_was_started(verify):
     ways = [draft("started_by", ("==", way)) for way in (None, "pytest")]
     ways += [draft("program", ("==", name)) for name in ("boot.py", "pytest", "__main__.py")]
+    ways.append(draft("places", ("==", 0)))  # which would be corrected, if all runs agreed
     assert names(verify(draft("one", ("==", 1)), *ways)) == ["one"]
 
 
