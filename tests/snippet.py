@@ -78,8 +78,8 @@ def expect(
     """Search for `within` executions, then draft. `covered` says whether that covers all of the
     snippet, and its text `has` and `lacks` those strings.
 
-    With `start`, the source of tests, there is no search: those tests are what is shrunk, checked
-    and named, as if the search had made them unless `authored`, and `normal_use` adds
+    With `start`, cases or their source, there is no search: those tests are what is shrunk,
+    checked and named, as if the search had made them unless `authored`, and `normal_use` adds
     the tests of that. `files` are the rest of the project, by path, in which the snippet is
     `module`. `objects` and `examples` come from other modules' tests.
     """
@@ -100,12 +100,14 @@ def expect(
 
 def _generate(catalogue, executor, settings, start, mutate, authored, normal_use, inbox):
     subject = catalogue.subject
-    parsed = start and parse_tests(textwrap.dedent(start), MODULE, vars(subject.module))
-    link = _Link(executor, inbox._replace(starts=tuple(parsed.cases if parsed else ())))
+    cases = start or ()
+    if isinstance(start, str):
+        cases = parse_tests(textwrap.dedent(start), MODULE, vars(subject.module)).cases
+    link = _Link(executor, inbox._replace(starts=tuple(cases)))
     Island(catalogue, executor, settings, controllers(subject.goals), link).run()
     may_stub = settings.highest_rung >= STAND_INS
     finish, deadline = (
-        Finish(catalogue, executor, link, parsed.cases if authored else (), may_stub),
+        Finish(catalogue, executor, link, cases if authored else (), may_stub),
         time.monotonic() + PATIENCE,
     )
     choices = finish.choose(link.archive.discoveries(), (), False, PATIENCE * normal_use)
@@ -113,6 +115,7 @@ def _generate(catalogue, executor, settings, start, mutate, authored, normal_use
     findings = list(finish.findings(link.archive.findings(), deadline))
     scores = list(finish.strengthen(None, deadline)) if mutate else []
     drafts = finish.suite()
+    assert len({repr((draft.case, draft.checks)) for draft in drafts}) == len(drafts), "twin tests"
     reached = {goal for draft in drafts for goal in ids_of(executor.covered_by(draft.case))}
     coverage = Archive(subject.goals, subject.covered_at_import).coverage_with(reached)
     text = render_file(subject.name, drafts).text

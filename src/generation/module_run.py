@@ -182,8 +182,9 @@ class ModuleRun:
 
     def _search(self, plan: Preparation) -> str:
         campaign, options = self._campaign, self._options
-        if plan.before:
-            campaign.covered_before = gaps.goals_reached(campaign.loaded.goals, plan.before)
+        suite = self._filing.keeper.suite
+        for figures in filter(None, (plan.before, suite and suite.figures)):
+            campaign.covered_before |= gaps.goals_reached(campaign.loaded.goals, figures)
         source = campaign.loaded.source
         store = Store(options.state_folder, self._label, source, self._observer.warning)
         stored, self._archive.on_add = store.open(), store.add

@@ -65,6 +65,12 @@ class Test:
     edge: Phrase = ()  # what is awkward about its input, if it was made to be
     name: str = ""  # that its author gave it
 
+    def twin_in(self, tests: Iterable[Test]) -> Test | None:
+        """One with the same steps. Nodes take 1, 1.0 and True for equal; their text does not."""
+        case = self.draft.case
+        equal = (each for each in tests if each is not self and each.draft.case == case)
+        return next((each for each in equal if repr(each.draft.case) == repr(case)), None)
+
 
 def _fallback(test: Test) -> tuple[Node, ...]:
     """Parts of the result, in case one other part varies under pytest; and last, its type."""

@@ -91,7 +91,7 @@ class Finish:
             self._link.starting(choice.candidate.number)
             case, rung = choice.candidate.discovery.case, choice.candidate.discovery.rung
             for test in self._tests_from(case, choice.required, rung, until, separately):
-                if twin := next((t for t in self._tests if _is_same(t, test)), None):
+                if twin := test.twin_in(self._tests):
                     twin.required |= test.required
                 if separately or not twin:
                     self._tests.append(test)
@@ -138,6 +138,9 @@ class Finish:
                 rivals = [c.discovery.case for c in self._candidates if not test.required & ~c.mask]
                 if better := clean_instead(self.drafter, test, rivals, deadline):
                     self._tests[self._tests.index(test)] = better
+                    if twin := better.twin_in(self._tests):
+                        twin.required |= better.required
+                        self._tests.remove(better)
 
     def findings(self, found: list[Finding], deadline: float) -> Iterator[Finding]:
         """A result that looks like a bug is a finding, and no test goes on expecting it."""
@@ -259,8 +262,3 @@ class Finish:
 def _steps(case: Node) -> list[tuple[Node, ...]]:
     """Without the names that they bind."""
     return [part.children for part in case.children]
-
-
-def _is_same(one: Test, other: Test) -> bool:
-    # Nodes compare 1, 1.0 and True as equal; their text does not.
-    return one.draft.case == other.draft.case and repr(one.draft.case) == repr(other.draft.case)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice, zip_longest
 from random import Random
@@ -14,7 +14,7 @@ from ..execution import outcome
 from ..execution.executor import FUEL, TIMEOUT
 from ..execution.mutant_switch import MutantSwitch
 from ..search.sites import View
-from ..testcase.nodes import Node, walk
+from ..testcase.nodes import PATCH, Node, replace, walk
 from . import plausible, settling
 from .drafting import Drafter, Test
 from .following import checks_a_value
@@ -77,9 +77,7 @@ class Hunt:
             if (trial := self._trial(seed.case)) and self._victim(trial) is not None:
                 with self._board.code(planted=False):
                     test = offered.described(seed, 0)
-                if test and self._claim_survivors(test):
-                    self._tests.append(test)
-                    self._room -= 1
+                if test and self._keep(test):
                     yield
 
     def run(self, deadline: float, most_turns: int | None = None) -> Iterator[None]:
@@ -128,13 +126,11 @@ class Hunt:
         if victim is None:
             return False
         test = self._test_for(lure, victim, deadline)
-        if test is None or not self._claim_survivors(test):
+        if test is None or not self._keep(test):
             self._letdowns[victim] += 1
             if self._letdowns[victim] >= MAX_LETDOWNS:
                 self._wanted.discard(victim)
             return False
-        self._tests.append(test)
-        self._room -= 1
         line = self._board.mutants[victim].line
         self._tests_by_line[line] += 1
         if self._tests_by_line[line] >= MAX_TESTS_PER_LINE:
@@ -152,7 +148,9 @@ class Hunt:
 
         odd = partial(plausible.oddities, examples=drafter.examples)
         with self._board.code(planted=False):
-            if not lure.edge:
+            if lure.edge:
+                case = _without_idle_patches(case, holds)
+            else:
                 settled = set(walk(home.source))
                 case = drafter.shrink(case, holds, deadline, SHRINKING_ATTEMPTS, settled)
                 if odd(case) > odd(home.source):
@@ -166,12 +164,16 @@ class Hunt:
     def _misfits(self, case: Node) -> int:
         return len(self._drafter.retyper.misfits(View(case, self._drafter.catalogue, meant=True)))
 
-    def _claim_survivors(self, test: Test) -> bool:
-        analysis = self._analysis
+    def _keep(self, new: Test) -> bool:
+        """If it kills a survivor. Shrinking may have led back to a test that the suite has."""
+        analysis, test = self._analysis, new.twin_in(self._tests) or new
         reached = [each for each in analysis.survivors if each in analysis.reached_by(test)]
         killed = {mutant for mutant in reached if analysis.kill(mutant, [test])}
         analysis.survivors[:] = [each for each in analysis.survivors if each not in killed]
         self._wanted -= killed
+        if killed and test is new:
+            self._tests.append(test)
+            self._room -= 1
         return bool(killed)
 
     def _trial(self, source: Node) -> _Trial | None:
@@ -212,3 +214,11 @@ class Hunt:
         executor.timeout = TIMEOUT
         self._board.record()
         return seen != trial.seen
+
+
+def _without_idle_patches(case: Node, holds: Callable[[Node], bool]) -> Node:
+    """With another input, what the parent had to patch may no longer matter."""
+    for index, part in reversed(list(enumerate(case.children))):
+        if part.kind == PATCH and holds(shorter := replace(case, (index,), None)):
+            case = shorter
+    return case

@@ -127,6 +127,9 @@ class Shrinker:
                 yield const(word)  # nothing real was needed of it
                 yield from [nodes.NONE] * is_stray
             return
+        if _overrides_method(self._case, site):
+            yield nodes.stub(nodes.NONE)
+            return
         if value is None and not site.removal and words.is_generic(site.name):
             yield const(word)  # None in a result could as well have come from a fault
         if type(value) is bool and not site.hint and _is_no_flag(site.name):
@@ -142,6 +145,8 @@ class Shrinker:
             is_part = site.name.endswith(":") and abs(value) < _LARGEST_YEAR  # of a date, say
             numbers = [node] if is_part else list(map(const, plausible.round_numbers(value)))
             yield from sorted(numbers[:2], key=others.__contains__) + numbers[2:]
+        elif type(value) is complex:  # mostly one of several types that would do
+            yield from map(const, (word, 1, 2j))
         elif type(value) is str and (value or not site.name.endswith("()")):
             yield const(value if value in words.WORDS else word)
         elif type(value) is bytes and value:
@@ -191,6 +196,11 @@ def _is_sole_element(case: Node, path: nodes.Path) -> bool:
         and len(owner.children) == 1
         and not owner.children[0].children
     )
+
+
+def _overrides_method(case: Node, site: Site) -> bool:
+    owner = nodes.at(case, site.path[:-2])
+    return owner.kind == nodes.SUBCLASS and _names_code(f"{owner.value}.{site.name}")
 
 
 def _is_no_flag(name: str) -> bool:

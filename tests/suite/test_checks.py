@@ -202,3 +202,22 @@ def test_an_object_that_raises_anything_when_asked_is_checked_by_the_rest(error)
             return Job()
     """
     expect(source, start="def test():\n    f()", has=['assert result.name == "backup"'])
+
+
+def test_a_class_is_checked_under_the_name_that_the_test_builds_it_by():
+    source = """
+        class Cart:
+            def __init__(self, size: int):
+                self.size = size
+
+            def doubled(self):
+                return Cart(2 * self.size)
+    """
+    expect(
+        source,
+        module="shop.carts",
+        files={"shop/__init__.py": "from .carts import Cart"},
+        start="import shop\ndef test():\n    shop.Cart(3).doubled()",
+        has=["isinstance(result, Cart)", "from shop import Cart"],
+        lacks=["carts.Cart", "shop.Cart"],
+    )

@@ -9,7 +9,7 @@ from snippet import expect
 
 from covsearch.instrument.data_mutants import pattern_variants, spread, variants
 from covsearch.search.inputs.awkward import neighbours
-from covsearch.testcase.nodes import const
+from covsearch.testcase.nodes import PATCH, const
 
 FIXES = {
     "zero is not none": (
@@ -90,6 +90,22 @@ def test_a_row_for_an_awkward_value_says_what_is_awkward():
     source = "def label(name: str) -> str:\n    return '#' + name.strip()"
     start = "def test():\n    label('alice')"
     expect(source, start=start, mutate=True, has=["with_space_around_name"])
+
+
+def test_an_awkward_input_does_not_inherit_a_patch_that_it_can_do_without():
+    source = """
+        LIMIT = 10**9
+
+        def label(name: str) -> str:
+            name = name.strip()
+            return name + "..." if len(name) > LIMIT else name
+    """
+    start = (
+        "def test(monkeypatch):\n    monkeypatch.setattr('subject.LIMIT', 2)\n    label('alice')"
+    )
+    drafts = expect(source, start=start, mutate=True).drafts
+    (spaced,) = [draft for draft in drafts if "space_around" in draft.name]
+    assert PATCH not in {part.kind for part in spaced.case.children}
 
 
 def test_each_killed_mutant_is_credited_to_a_check_that_is_written():

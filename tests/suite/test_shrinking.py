@@ -3,6 +3,8 @@
 import pytest
 from snippet import expect
 
+from covsearch.testcase import nodes as n
+
 GUARDED_PAIR = """
     import zlib
 
@@ -51,3 +53,33 @@ def test_unrelated_calls_of_a_seed_become_separate_tests():
     (left,), (right,) = ([test for test in tests if word in test] for word in ("swordf", "marlin"))
     assert "right(" not in left
     assert "left(" not in right
+
+
+def test_a_complex_number_stays_only_where_it_matters():
+    source = """
+        def show(value: int | complex) -> str:
+            return f"<{value}>"
+
+        def turn(value: complex) -> complex:
+            return value * 1j
+    """
+    start = "def test():\n    show(complex(100.0, 0.0))\n    turn(complex(100.0, 0.0))"
+    expect(source, start=start, has=["show(1)", "turn(2j)"])
+
+
+def test_an_abstract_method_is_filled_with_something_callable():
+    source = """
+        import abc
+
+        class Shape(abc.ABC):
+            @abc.abstractmethod
+            def area(self): ...
+
+            def label(self) -> str:
+                return "shape"
+    """
+    square = n.Node(n.SUBCLASS, "subject:Shape", (n.keyword("area", n.const("x")),))
+    start = n.case(
+        [n.let("shape", n.call(square)), n.let(None, n.call(n.attr(n.var("shape"), "label")))]
+    )
+    expect(source, start=[start], has=["area = mock.Mock("])

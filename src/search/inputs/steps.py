@@ -15,7 +15,7 @@ from ...testcase import nodes
 from ...testcase.nodes import Node, call, let, ref
 from ..adapters.frameworks import frameworks
 from ..arrivals import objects_within
-from ..sites import SPECIAL_METHODS, View, making
+from ..sites import SPECIAL_METHODS, View, class_of, making
 from ..words import snake_case
 from . import recipes
 from .values import Values
@@ -42,7 +42,7 @@ def _direct(values: Values, target: Target) -> Node:
     made = construction(values, target)
     if target.form == forms.CONSTRUCTOR:
         return nodes.case([let(None, made)])
-    name = variable_for(target.owner.__name__, set())
+    name = variable_for((class_of(made) or target.owner).__name__, set())
     return nodes.case([let(name, made), action(values, target, nodes.var(name))])
 
 

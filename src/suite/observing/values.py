@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from ...execution.doubles import StandIn, Stub
 from ...search.adapters.frameworks import frameworks
+from ...search.sites import class_of
 from ...subject.catalogue import GETTER
 from ...subject.references import is_name, is_private
 from ...testcase import nodes
@@ -107,6 +108,10 @@ class Describer:
         reference = self._scene.catalogue.reference(type(value))
         if reference and not self._scene.incidental.search(reference):
             is_telling = self._is_own(str(type(value).__module__)) and not at.depth
+            if is_telling:  # the test may already know the class by a public alias
+                calls = (part for part in nodes.walk(self._scene.case) if part.kind == nodes.CALL)
+                names = (each.children[0].value for each in calls if class_of(each) is type(value))
+                reference = next(names, reference)
             check = builtin("isinstance", at.node, Node(nodes.REF, reference))
             self.note(at, check, OWN_TYPE if is_telling else TYPE_ONLY)
         elif callable(value):
