@@ -42,7 +42,7 @@ _TOLD_BY = {
     "random:Random.seed": 2,
 }
 # An import compares these with the owners of real files, or chooses a library by them.
-_REAL_AT_IMPORT = ("uid", "gid", "groups", "uname")
+_REAL_AT_IMPORT = ("uid", "gid", "groups", "uname", "system", "release", "machine", "platform")
 IMPORT_LEAD = 1.0  # seconds by which the import comes before the tests
 _UTC = datetime.timezone.utc
 

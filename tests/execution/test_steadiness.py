@@ -203,6 +203,9 @@ FACTS = """
             return "root"
         return getpass.getuser()
 
+    def agent() -> str:
+        return f"{platform.system()} {platform.release()} {platform.machine()}"
+
     def host() -> str:
         return socket.gethostname() + platform.node()
 
@@ -224,6 +227,7 @@ ANOTHER_MACHINE = """
 
     os.getpid, os.geteuid, os.cpu_count = (lambda: 7), (lambda: 0), (lambda: 1)
     getpass.getuser = socket.gethostname = platform.node = lambda: "elsewhere"
+    platform.system = platform.release = platform.machine = lambda: "other"
     sys.stdout.isatty = sys.stderr.isatty = lambda: True
 """
 SETTINGS = """
@@ -400,6 +404,7 @@ def test_rare_outcomes_and_facts_of_the_process_are_pinned(project):
     outcome = generate(project, CHANCE + FACTS, "--max-executions", 3000)
     assert outcome.module["coverage"] == 100
     assert '== "testhosttesthost"' in outcome.suite
+    assert '== "Linux 6.1.0 x86_64"' in outcome.suite
     project.write("conftest.py", ANOTHER_MACHINE + ANOTHER_DRAW)
     assert_passes(project, outcome.module["file"])
 

@@ -33,6 +33,16 @@ def test_the_version_of_the_project_is_not_pinned():
     expect(source, start="def test():\n    f()", has=['result["width"] == 79'], lacks=['"4.6"'])
 
 
+def test_the_version_of_python_is_not_pinned():
+    source = """
+        import platform
+
+        def f():
+            return {"agent": "Python/" + platform.python_version(), "width": 79}
+    """
+    expect(source, start="def test():\n    f()", has=['result["width"] == 79'], lacks=["Python/3"])
+
+
 def test_a_changed_argument_is_checked():
     source = "def f(items: list):\n    items.append('end')"
     expect(source, start="def test():\n    f([])", has=['assert items == ["end"]'], lacks=["None"])

@@ -69,9 +69,13 @@ class Observer:
             sys.base_prefix,
         ]
         patterns = [_INCIDENTAL, *(re.escape(p) for p in places if len(p) > 4)]
-        if isinstance(version := vars(catalogue.subject.module).get("__version__"), str):
-            # The next release changes it, and breaks nothing.
-            patterns += [rf"(?<![\d.]){re.escape(version)}(?!\.?\d)"] * bool(version)
+        # The next release, of Python or of the project, changes these and breaks nothing.
+        versions = sys.version.split()[0], vars(catalogue.subject.module).get("__version__")
+        patterns += [
+            rf"(?<![\d.]){re.escape(version)}(?!\.?\d)"
+            for version in versions
+            if isinstance(version, str) and version
+        ]
         self._incidental = re.compile("|".join(patterns))
 
     def observe(
