@@ -36,6 +36,8 @@ def _cause(result: RunResult, module: ModuleResult, function: str) -> tuple[str,
         return "failing tests may hide", "Fix the code, or give --update"
     if not function and module.suite.tests:
         return "decided at the import of", "--env NAME=VALUE or --setup can take the other way"
+    if set(module.blocked) == {""} and not module.suite.tests:
+        return "there is nothing to call or check in", "--exclude leaves such a module out"
     if module.is_yielding:
         return "time ran out in", "Run again, which goes on from here, or raise --budget"
     if result.mocks != "any":

@@ -31,7 +31,7 @@ from .reading_places import Reading, readings_by
 # These time their own waits or label their own records, which no test looks at.
 _PLUMBING = frozenset(
     "logging threading queue asyncio selectors subprocess concurrent multiprocessing tempfile"
-    " importlib socket platform argparse sqlalchemy requests httpx httpx2 anyio".split()
+    " importlib socket platform argparse sqlalchemy requests httpx httpx2 anyio _strptime".split()
 )
 _GO_BETWEENS = ("random", "shutil")  # whoever called these is the one who reads
 # With this many arguments that are not None, the caller has said which time or seed it means.

@@ -75,7 +75,7 @@ def _reason(name: str, error: BaseException, place: str, cause: str) -> str:
     if type(error).__name__ == "PackageNotFoundError":  # which is a ModuleNotFoundError too
         return (
             f"{name} reads the metadata of {error.args[0]}{place}, which is not installed for "
-            f"{sys.executable}.\nInstall it there, as with `pip install -e .`."
+            f"{sys.executable}.\nInstall {error.args[0]} there, as with `pip install -e .`."
         )
     if isinstance(error, ModuleNotFoundError) and error.name:
         if home := Layout(os.getcwd()).home_of(error.name):
@@ -91,7 +91,7 @@ def _reason(name: str, error: BaseException, place: str, cause: str) -> str:
             )
         return (
             f"{name} needs {error.name}{place}, which {sys.executable} cannot import.\n"
-            "Install it there, or point --python at the project's interpreter."
+            f"Install {error.name}, or point --python at the project's interpreter."
         )
     is_source = isinstance(error, SyntaxError) and os.path.isfile(error.filename or "")
     if is_source or (isinstance(error, UnicodeDecodeError) and not place):

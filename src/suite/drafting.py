@@ -164,7 +164,7 @@ class Drafter:
             return None
         source = case = nodes.with_children(case, case.children[: run.step + 1])
         case = spelled_out(settling.with_drives(settling.with_answers_in_order(case, run), run))
-        case = settling.with_variables_unset(case, run, self.catalogue.constants)
+        case = settling.with_variables_as_found(case, run, self.catalogue.constants)
         if doubles.lacking:
             case = settling.with_strict_standins(case, doubles.lacking)
         result = settling.result_name(case)

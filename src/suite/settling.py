@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import locale
 import os
 from collections import defaultdict
 from collections.abc import Collection
@@ -21,6 +22,7 @@ RESULT = "result"
 _OBSERVABLE = frozenset(
     {nodes.LIST, nodes.DICT, nodes.SET, nodes.STANDIN, nodes.STUB, nodes.CALL, nodes.TWEAK}
 )
+_LOCALE_VARIABLES = ("LANG", "LANGUAGE", *(name for name in vars(locale) if name[:3] == "LC_"))
 MAX_INLINE_NODES = 14  # a larger argument reads better under a name of its own
 
 
@@ -82,19 +84,19 @@ def with_strict_standins(node: Node, lacking: Collection[type]) -> Node:
     return nodes.with_children(node, children)
 
 
-def with_variables_unset(case: Node, run: Run, known: Collection[object]) -> Node:
-    """A variable that the module found unset may well be set where the test runs."""
+def with_variables_as_found(case: Node, run: Run, known: Collection[object]) -> Node:
+    """Where the test runs, an unset variable may well be set, and the language be another."""
     assert run.trace is not None
     given = {part.value for part in case.children if part.kind == nodes.ENV}
     written = {part.value for part in nodes.walk(case) if part.kind == nodes.CONST}
     read = [call.values[1] for call in run.trace.library_calls if call.reads == "environment"]
-    unset = [
-        Node(nodes.ENV, name, (nodes.NONE,))
+    found = [
+        Node(nodes.ENV, name, (nodes.const(os.environ.get(name)),))
         for name in dict.fromkeys(name for name in read if type(name) is str)
         if name.isidentifier() and (name in known or name in written)
-        if name not in given and name not in os.environ
+        if name not in given and (name not in os.environ or name in _LOCALE_VARIABLES)
     ]
-    return nodes.case([*case.children, *unset])
+    return nodes.case([*case.children, *found])
 
 
 def with_drives(case: Node, run: Run) -> Node:

@@ -78,6 +78,9 @@ SOURCES = {
         "platform:release": "lambda: '6.1.0'",
         "platform:machine": "lambda: 'x86_64'",
         "platform:platform": "lambda *_, **__: 'Linux-6.1.0-x86_64'",
+        **dict.fromkeys(
+            ("locale:getlocale", "locale:getdefaultlocale"), "lambda *_, **__: ('en_US', 'UTF-8')"
+        ),
         "uuid:getnode": "lambda: 0x020000000001",
         **dict.fromkeys(("os:cpu_count", "os:process_cpu_count"), "lambda: 4"),
         "os:sched_getaffinity": "lambda pid: {0, 1, 2, 3}",

@@ -183,6 +183,7 @@ ANOTHER_DRAW = """
 """
 FACTS = """
     import getpass
+    import locale
     import multiprocessing
     import os
     import platform
@@ -206,6 +207,9 @@ FACTS = """
     def agent() -> str:
         return f"{platform.system()} {platform.release()} {platform.machine()}"
 
+    def language() -> str:
+        return f"{locale.getlocale()[0]} {os.environ.get('LANG')}"
+
     def host() -> str:
         return socket.gethostname() + platform.node()
 
@@ -223,11 +227,12 @@ FACTS = """
         return True
 """
 ANOTHER_MACHINE = """
-    import getpass, os, platform, socket, sys
+    import getpass, locale, os, platform, socket, sys
 
     os.getpid, os.geteuid, os.cpu_count = (lambda: 7), (lambda: 0), (lambda: 1)
     getpass.getuser = socket.gethostname = platform.node = lambda: "elsewhere"
     platform.system = platform.release = platform.machine = lambda: "other"
+    locale.getlocale, os.environ["LANG"] = (lambda: ("de_DE", "UTF-8")), "de_DE.UTF-8"
     sys.stdout.isatty = sys.stderr.isatty = lambda: True
 """
 SETTINGS = """
@@ -400,11 +405,13 @@ def test_every_clock_is_set_by_the_test_or_has_no_say(project):
     assert_passes(project, outcome.module["file"])
 
 
-def test_rare_outcomes_and_facts_of_the_process_are_pinned(project):
+def test_rare_outcomes_and_facts_of_the_process_are_pinned(project, monkeypatch):
+    monkeypatch.setenv("LANG", "C.UTF-8")
     outcome = generate(project, CHANCE + FACTS, "--max-executions", 3000)
     assert outcome.module["coverage"] == 100
     assert '== "testhosttesthost"' in outcome.suite
     assert '== "Linux 6.1.0 x86_64"' in outcome.suite
+    assert '== "en_US C.UTF-8"' in outcome.suite
     project.write("conftest.py", ANOTHER_MACHINE + ANOTHER_DRAW)
     assert_passes(project, outcome.module["file"])
 

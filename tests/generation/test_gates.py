@@ -25,7 +25,13 @@ def test_a_module_that_does_not_load_counts_as_uncovered(project):
     ):
         assert basis in text
         assert "50.0" in text
-    assert "10  no suite could be made for school.broken." in outcome.stdout
+    assert "10  no suite could be made for school.broken. Install absent_library," in outcome.stdout
+
+
+def test_a_module_with_nothing_to_test_is_not_blamed_on_the_search(project):
+    project.write("about.py", '__version__ = "1.0"\n')
+    outcome = project.run("about")
+    assert "there is nothing to call or check in about." in outcome.stdout
 
 
 @pytest.mark.parametrize(
