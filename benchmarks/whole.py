@@ -89,10 +89,11 @@ def main() -> None:
         sys.exit(f"The run failed: see {folder / 'generate.log'}")
     rows = {
         "Seconds": f"{finished.seconds:.1f} of {args.budget}",
-        "Modules with a suite": len(report["modules"]),
+        "Modules searched": len(report["modules"]),
+        "Of those, with a test": sum(1 for each in report["modules"] if each["tests"]),
         "Not importable, or failed": len(report["failures"]) - len(report["unreached"]),
         "Not reached": len(report["unreached"]),
-        "Coverage of those with a suite, by coverage.py": f"{report['coverage']:.1f}",
+        "Coverage of those searched, by coverage.py": f"{report['coverage']:.1f}",
         "All files in one pytest run": (folder / "pytest.log").read_text().splitlines()[-1],
         "Supervisor's processor seconds a module, by thirds": overheads(samples),
         "Peak of the supervisor": f"{max(each.peak_megabytes for each in samples)} MB",
