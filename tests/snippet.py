@@ -19,6 +19,7 @@ import time
 import warnings
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from unittest.mock import patch
 
@@ -177,6 +178,7 @@ def _process_restored():
             (threading, "excepthook"),
             (tempfile, "tempdir"),
             (time, "sleep"),
+            (SourceFileLoader, "exec_module"),
             (os, " ".join(name for name, value in vars(os).items() if callable(value))),
         ):
             for name in names.split():

@@ -88,9 +88,6 @@ class Executor:
         self._process = ProcessState(self.subject.source)
         self._confinement.take_refusals()
 
-    def accept_imports(self) -> None:
-        self._snapshot.accept_loading()
-
     def wait_for_next(self) -> None:
         self._alarm.is_patient = True
 
@@ -158,8 +155,6 @@ class Executor:
         world.isolator.undo()
         if run.touched or world.isolator.opens_files:
             world.tidy(run.touched)
-            if world.loaded_code(run.touched):
-                self._snapshot.accept_loading()
         settings = self._process.restore(thorough)
         # What is shared is mostly changed from the start, so the first checks come sooner.
         is_due = not self._runs % THOROUGH_EVERY or self._runs in EARLY_CHECKS

@@ -8,10 +8,12 @@ from argparse import Namespace
 from collections import Counter, OrderedDict, UserDict, UserList, deque
 from collections.abc import Callable, Iterable
 from functools import _lru_cache_wrapper
+from importlib.machinery import SourceFileLoader
 from types import (
     CellType,
     FunctionType,
     GetSetDescriptorType,
+    MappingProxyType,
     MemberDescriptorType,
     ModuleType,
     SimpleNamespace,
@@ -100,6 +102,8 @@ class Snapshot:
         self._live = [watched.live for watched in self._hot]
         self._saved = [watched.saved for watched in self._hot]
         self._modules = len(sys.modules)
+        self._is_loading = False
+        self._follow_loading()
 
     def restore(self, thorough: bool = False) -> list[Restore]:
         """Undo every change, and say what a written test would have to protect."""
@@ -108,7 +112,7 @@ class Snapshot:
         for name in _FOLDER_VARIABLES:
             saved[name] = live.get(name, b"")
         if len(sys.modules) != self._modules:
-            self.accept_loading()
+            self._watch_new_modules()
         for cache, place in self._caches if thorough else self._own_caches:
             if cache.cache_info().currsize:
                 cache.cache_clear()
@@ -141,14 +145,44 @@ class Snapshot:
         for watched in self._all[self._own : self._own + 3]:
             _refill(watched.saved, watched.live)
 
-    def accept_loading(self) -> None:
-        """Code that is loaded late registers itself once only, so that must not be undone."""
+    def _follow_loading(self) -> None:
+        """Code that is loaded late registers itself once only, so that must not be undone.
+
+        What the test changes around it must be: a cache may hold what a patch answered.
+        """
+        execute = SourceFileLoader.exec_module
+
+        def exec_module(loader: SourceFileLoader, module: ModuleType) -> None:
+            if self._is_loading:
+                return execute(loader, module)
+            by_test = {id(each): _copy(each.live) for each in self._changed_elsewhere()}
+            self._is_loading = True
+            try:
+                execute(loader, module)
+            finally:
+                self._is_loading = False
+                for watched in self._changed_elsewhere():
+                    self._accept(watched, by_test.get(id(watched), watched.saved))
+                self._watch_new_modules()
+
+        SourceFileLoader.exec_module = exec_module  # type: ignore[assignment,method-assign]
+
+    def _changed_elsewhere(self) -> list[Watched]:
+        return [each for each in self._all[self._own + 1 :] if not _equal(each.live, each.saved)]
+
+    def _accept(self, watched: Watched, before: Any) -> None:
+        live, saved = _copy(watched.live), watched.saved
+        if isinstance(live, dict):
+            for key in before.keys() - live.keys():
+                saved.pop(key, None)
+            saved.update({k: v for k, v in live.items() if v is not before.get(k, _MISSING)})
+        elif not _equal(live, before):
+            _refill(saved, live)
+            if watched.live is sys.path:  # the owner's tests must still get theirs back
+                self._accepted = [Restore(draft.MUTATED, *watched.place[:2])]
+
+    def _watch_new_modules(self) -> None:
         self._modules = len(sys.modules)
-        for watched in self._all[self._own + 1 :]:
-            if not _equal(watched.live, watched.saved):
-                if watched.live is sys.path:  # the owner's tests must still get theirs back
-                    self._accepted = [Restore(draft.MUTATED, *watched.place[:2])]
-                _refill(watched.saved, watched.live)
         for name, module in list(sys.modules.items()):
             if type(module) is ModuleType and id(vars(module)) not in self._seen:
                 self._seen.add(id(vars(module)))
@@ -164,8 +198,7 @@ class Snapshot:
     def _watch(
         self, live: Any, place: Place, cls: type | None = None, holder: Place | None = None
     ) -> None:
-        saved = dict(live) if cls or isinstance(live, dict) else _base(live)(live)
-        self._all.append(Watched(live, saved, place, cls, holder))
+        self._all.append(Watched(live, _copy(live), place, cls, holder))
 
     def _namespace(
         self, thing: Any, node: Node | None, depth: int, holder: Place | None = None
@@ -212,7 +245,7 @@ class Snapshot:
             is_plain = kind.__name__ == "Synchronized"
             live = memoryview(value.get_obj()).cast("B")
             where = Place(node, *(("value", draft.REBOUND) if is_plain else ("_obj", draft.COPIED)))
-            self._all.append(Watched(live, bytearray(live), where, None))
+            self._all.append(Watched(live, _copy(live), where, None))
         elif kind is FunctionType:
             if home in (None, value.__module__) and self._in_project(str(value.__module__)):
                 self._function(value, node, depth)
@@ -261,6 +294,12 @@ def _read(descriptor: _Descriptor, holder: object) -> object:
 
 def _base(container: object) -> Any:
     return next(base for base in _CONTAINERS if issubclass(type(container), base))
+
+
+def _copy(live: Any) -> Any:
+    if isinstance(live, dict | MappingProxyType):
+        return dict(live)
+    return bytearray(live) if type(live) is memoryview else _base(live)(live)
 
 
 def _equal(live: object, saved: object) -> bool:

@@ -183,8 +183,5 @@ class World:
                     return whole
         return None
 
-    def loaded_code(self, touched: list[tuple[str, bool]]) -> bool:
-        return any(path.endswith((".py", ".pyc")) and path[0] == "/" for path, _ in touched)
-
     def tidy(self, touched: list[tuple[str, bool]]) -> None:
         self._folders.tidy(self.isolator.opens_files or any(is_write for _, is_write in touched))

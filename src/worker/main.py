@@ -243,7 +243,6 @@ class Worker:
             for name in names:
                 with suppress(Exception, SystemExit):  # then the forks go on doing it
                     import_module(name)
-        self._executor.accept_imports()
         gc.freeze()
 
     def _watch(self, job: Callable[[Board, Channel], None]) -> None:
