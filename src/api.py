@@ -41,6 +41,7 @@ def generate(
     seeds: Iterable[str] | SeedSource = (),
     existing: StrPath | Iterable[StrPath] = (),
     update: bool = False,
+    accept_unverified: bool = False,
     on_event: Callable[[Event], object] | None = None,
 ) -> Result:
     """Write a verified pytest suite for each target, as the `covsearch` command does.
@@ -79,6 +80,7 @@ def generate(
             seed_source=seeds if callable(seeds) else None,
             existing=tuple(os.fspath(path) for path in tests),
             update=update,
+            accepts_unverified=accept_unverified,
         )
         result = run.generate(options, _Events(on_event) if on_event else None)
     except (UsageError, LoadError, ModelSetupError) as error:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 from ..common import events
 from ..common.events import Observer, Status
 from ..sandbox.hosts import Hosts
+from ..sandbox.privacy.project import privacy_of
 from ..search.link import HIGHEST_RUNG, INTERRUPTED, Aim, Inbox, SearchSettings
 from ..subject.locate import LoadError, Target
 from ..testcase.nodes import STAND_INS, Node
@@ -165,6 +166,8 @@ class Campaign(ExitStack):
         supervisor = self.supervisor = Supervisor(
             self._pool, self.archive, settings, self.controllers, self.feed, self.observer, restarts
         )
+        # An earlier release may have stored or written such values.
+        starts = [case for case in starts if not privacy_of(options.project).sources_of(repr(case))]
         given = Inbox(literals=(*literals,), starts=(*starts,), samples=(*samples,))
         supervisor.start_from(given._replace(objects=(*objects,), examples=(*examples,)))
 

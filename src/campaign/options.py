@@ -6,14 +6,19 @@ import os
 import shutil
 import sys
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from ..api_types import SeedSource
 from ..common.errors import UsageError
 from ..model.options import ModelOptions
+from ..model.recorded import read
+from ..sandbox.privacy.project import Privacy, holds_settings, survey_project
+from .environments import environments_of
 
 DEFAULT_BUDGET = 60.0
 DEFAULT_OUTPUT = Path("tests/generated")
+MAX_SAMPLE_FILES = 200  # of one folder
 MAX_DEFAULT_JOBS = 4  # each holds a copy of the project in memory, and more islands add little
 
 
@@ -37,6 +42,7 @@ class RunOptions:
     existing: tuple[str, ...] = ()  # paths of the project's own tests
     samples: tuple[Path, ...] = ()
     update: bool = False
+    accepts_unverified: bool = False  # tests that could not be run under the project's own pytest
     mutation: bool = True
     explain: bool = False
     exclude: tuple[str, ...] = ()
@@ -70,11 +76,8 @@ def default_jobs() -> int:
 def find_python(given: str | None, project: Path) -> str:
     """An absolute path with its symbolic links kept, since they select the environment."""
     if given is None:
-        active = os.environ.get("VIRTUAL_ENV")
-        conda = os.environ.get("CONDA_PREFIX")
-        # Conda comes last: its base environment is active in most shells, whatever the project.
-        for folder in (active, project / ".venv", conda):
-            if folder and (python := shutil.which(os.path.join(folder, "bin", "python"))):
+        for folder in environments_of(project):
+            if python := shutil.which(os.path.join(folder, "bin", "python")):
                 return os.path.abspath(python)
         return sys.executable
     path = project / given
@@ -87,3 +90,29 @@ def find_python(given: str | None, project: Path) -> str:
             "Give the path of the project's interpreter, such as .venv/bin/python."
         )
     return os.path.abspath(python)
+
+
+def survey_privacy(options: RunOptions) -> Privacy:
+    """Work out afresh what is private. Whatever the options name is not."""
+    project, replay = options.project, options.model.replay
+    targets = [text.partition(":")[0] for text in options.targets]
+    modules = [
+        f"{folder}/{name.replace('.', '/')}{ending}"
+        for name in targets
+        for folder in (".", "src")
+        for ending in (".py", "/__init__.py")
+    ]
+    samples = [file for path in options.samples for file in sample_files(project / path)]
+    named = [*targets, *modules, *options.existing, *map(str, (*samples, options.output))]
+    replies = [str(entry["reply"]) for entry in read(replay)] if replay else []
+    python = find_python(options.python, project)
+    existing = [path for path in named if (project / path).exists()]
+    return survey_project(project, existing, [*options.seeds, *replies], python)
+
+
+def sample_files(path: Path) -> list[Path]:
+    """To name a folder is not to name the settings that lie in it."""
+    if not path.is_dir():
+        return [path]
+    found = (file for file in sorted(path.rglob("*")) if file.name[0] != "." and not file.is_dir())
+    return list(islice((file for file in found if not holds_settings(str(file))), MAX_SAMPLE_FILES))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..common.errors import UsageError
-from ..sandbox.stand_ins import SECRET_NAME
+from ..sandbox.privacy.values import SECRET_NAME
 from ..testcase.literals import is_name, quoted
 from .options import RunOptions
 

@@ -8,7 +8,13 @@ import tokenize
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..campaign.options import DEFAULT_BUDGET, DEFAULT_OUTPUT, RunOptions, default_jobs
+from ..campaign.options import (
+    DEFAULT_BUDGET,
+    DEFAULT_OUTPUT,
+    RunOptions,
+    default_jobs,
+    survey_privacy,
+)
 from ..model.options import add_model_arguments, at_least, finite, model_options
 from ..search.link import HIGHEST_RUNG
 
@@ -26,7 +32,7 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--python",
         metavar="PATH",
-        help="the project's interpreter (default: the active or .venv one, else our own)",
+        help="the project's interpreter (default: the active one, or the project's, or ours)",
     )
 
 
@@ -58,6 +64,8 @@ def add_search_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-executions", type=positive, metavar="N", help="stop each module after N test cases")
     add("--no-early-stop", action="store_true", help="go on when more time seems unlikely to pay")
     add("--fresh", action="store_true", help="ignore stored state")
+    summary = "exit 0 even if the project's own pytest cannot run in the sandbox"
+    add("--accept-unverified", action="store_true", help=summary)
     for flag, metavar, verb in (
         ("--env", "NAME[=VALUE]", "set"),
         ("--setup", "MODULE:FUNCTION", "call"),
@@ -68,7 +76,7 @@ def add_search_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def search_options(namespace: argparse.Namespace, targets: Sequence[str]) -> RunOptions:
-    return RunOptions(
+    options = RunOptions(
         targets=tuple(targets),
         budget=namespace.budget,
         output=namespace.output,
@@ -79,11 +87,15 @@ def search_options(namespace: argparse.Namespace, targets: Sequence[str]) -> Run
         early_stop=not namespace.no_early_stop,
         fresh=namespace.fresh,
         mocks=namespace.mocks,
+        accepts_unverified=namespace.accept_unverified,
         without=tuple(os.environ.get("COVSEARCH_WITHOUT", "").replace(",", " ").split()),
         env=tuple(namespace.env),
         setup=tuple(namespace.setup),
         model=model_options(namespace),
+        seeds=tuple(getattr(namespace, "seeds", ())),
     )
+    survey_privacy(options)
+    return options
 
 
 def seconds(text: str) -> float:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from ..commands.aim.compare import compare
 from ..common.errors import INTERRUPTED, MISSED, UsageError
-from ..generation.choosing import git
 from ..search.link import Finding
 from ..subject.locate import parse_target
+from ..subject.repository import git
 from ..testcase.write.printer import case_source
 from .arguments import add_search_arguments, search_options, source_text
 from .terminal import terminal

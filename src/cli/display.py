@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from time import monotonic
 from typing import TYPE_CHECKING, TextIO
 
+from ..campaign.options import RunOptions
+from ..common.errors import MISSED
 from ..common.events import SEARCHING, Status
 from ..generation.report import RunObserver
 from .text import counted, harmless
@@ -51,6 +53,16 @@ class Display(RunObserver):
 
     def failed(self, module: str, reason: str) -> None:
         self.say(f"covsearch: {reason}", "red", sys.stderr)
+
+    def verdict(self, unverified: str | None, options: RunOptions) -> int:
+        """The exit status for a written file. `unverified` is why the project's pytest failed."""
+        if not unverified:
+            return 0
+        from ..verify.verification import unverified_message
+
+        said = unverified_message(unverified, options.accepts_unverified)
+        self.warning(said) if options.accepts_unverified else self.failed("", said)
+        return 0 if options.accepts_unverified else MISSED
 
     def finished(self, result: ModuleResult, is_alone: bool) -> None:
         from .summary import module_line, module_summary

@@ -60,7 +60,7 @@ def target_options(namespace: argparse.Namespace) -> RunOptions:
     targets = namespace.targets or namespace.usual_targets or everything
     if not targets:
         raise UsageError("No target is given.\nName a module, a file or a package, or try --help.")
-    return replace(search_options(namespace, targets), seeds=tuple(namespace.seeds))
+    return search_options(namespace, targets)
 
 
 def run(namespace: argparse.Namespace, began: float) -> int:

@@ -40,7 +40,7 @@ def run(namespace: argparse.Namespace, began: float) -> int:
         if outcome.file:
             display.say(f"Reached {place}. Wrote {shown(outcome.file)}:\n", "bold green")
             display.say(without_protection(outcome.text).rstrip("\n"))
-            return 0
+            return display.verdict(outcome.unverified, options)
         display.say(f"Did not reach {place} in {counted(outcome.executions, 'test case')}.", "bold")
         display.say(describe_miss(outcome.miss))
     return INTERRUPTED if interrupt.is_set() else MISSED

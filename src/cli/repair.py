@@ -11,10 +11,11 @@ import tokenize
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from ..campaign.options import RunOptions, find_python
+from ..campaign.options import RunOptions, find_python, survey_privacy
 from ..commands.repair.batch import program_of, repair_each, scores
 from ..commands.repair.edits import lines_in
 from ..commands.repair.effects import Effect, effects
@@ -66,6 +67,7 @@ def _one_file(
     path: Path, namespace: argparse.Namespace, options: RunOptions, helped: Help, began: float
 ) -> int:
     remarks, project = Remarks(), str(options.project)
+    survey_privacy(replace(options, targets=(str(path),), existing=tuple(namespace.tests)))
     (target,) = parse_target(os.path.abspath(path), project)
     content = path.read_bytes()
     try:

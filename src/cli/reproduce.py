@@ -70,15 +70,16 @@ def run(namespace: argparse.Namespace, began: float) -> int:
         if crash:
             found = reproduce(crash, report, options, display, interrupt, began)
             _show_reproduction(crash, found, display)
-            file = found.file
+            file, unverified = found.file, found.unverified
         else:
             from ..commands.aim.candidates import sample
 
             count = namespace.candidates
             sampling = sample(report, sources, count, options, display, interrupt, began)
             _show_sampling(sampling, display)
-            file = sampling.file
-    return INTERRUPTED if interrupt.is_set() else 0 if file else MISSED
+            file, unverified = sampling.file, sampling.unverified
+        status = display.verdict(unverified, options) if file else MISSED
+    return INTERRUPTED if interrupt.is_set() else status
 
 
 def _show_reproduction(crash: Crash, found: Reproduction, display: Display) -> None:

@@ -12,7 +12,7 @@ from ..common.errors import UsageError
 from ..common.records import Json, Record
 
 FILE, PREFIX = "pyproject.toml", "COVSEARCH_"
-_OTHER_VARIABLES = frozenset({"debug", "without", "real-home"})
+_OTHER_VARIABLES = frozenset({"debug", "without", "real-home", "api-key"})
 # A repository that you have only cloned must not be able to send your code or your key anywhere.
 _NEVER_FROM_A_FILE = frozenset({"model", "plan-model", "base-url", "scheduler"})
 # Nor to have a file of yours overwritten or quoted.

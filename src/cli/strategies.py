@@ -29,17 +29,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(namespace: argparse.Namespace, began: float) -> int:
     options = generate.target_options(namespace)
-    results = []
+    results, status = [], 0
     with terminal() as (display, interrupt):
         for result in write_strategies(options, display, interrupt, began):
             results.append(result)
             display.say_each(_summary(result))
+            status |= display.verdict(result.unverified, options)
         if namespace.report and results:
             report = {"version": REPORT_VERSION, "modules": list(map(asdict, results))}
             write_file(namespace.report, as_json(report))
     if interrupt.is_set():
         return INTERRUPTED
-    return 0 if any(result.strategies_file for result in results) else MISSED
+    return status if any(result.strategies_file for result in results) else MISSED
 
 
 def _summary(result: StrategiesResult) -> Iterator[tuple[str, str]]:
@@ -65,7 +66,8 @@ def _summary(result: StrategiesResult) -> Iterator[tuple[str, str]]:
         yield f"Strategies: {shown(result.strategies_file)}", "green"
     if result.tests_file:
         seeds = counted(result.seeds, "Hypothesis seed")
-        yield f"Tests: {shown(result.tests_file)}, passed on {seeds}", "green"
+        how = "not verified" if result.unverified else f"passed on {seeds}"
+        yield f"Tests: {shown(result.tests_file)}, {how}", "green"
     for finding in result.findings:
         yield (
             f"Finding: the model expects `{finding.property}` of {finding.callable}, "

@@ -12,7 +12,6 @@ from ..generation.gaps import uncovered
 from ..generation.report import ModuleResult, RunResult
 from ..search import link
 from ..suite.score import Score
-from ..testcase.write.guard import has_guard
 from .advice import advice
 from .text import counted
 
@@ -61,7 +60,7 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
         yield from _mutants(result.score)
     yield from _findings(result)
     if result.file:
-        yield f"  Run: {_command(result, result.file)}", "dim"
+        yield f"  Run: {_command(result.file)}", "dim"
 
 
 def module_line(result: ModuleResult) -> str:
@@ -94,7 +93,7 @@ def run_summary(result: RunResult) -> Iterator[tuple[str, str]]:
             yield f"Findings, as failing tests: {folder}", "red"
         if last := next((module for module in result.modules if module.file), None):
             assert last.file is not None
-            yield f"Run: {_command(last, last.file.parent)}", "dim"
+            yield f"Run: {_command(last.file.parent)}", "dim"
     if result.modules and result.diff_coverage is not None:
         yield f"Changed lines covered: {_percent(result.diff_coverage)}", "bold"
     elif not result.interrupted and result.modules and (lines := list(advice(result))):
@@ -125,7 +124,8 @@ def _file(result: ModuleResult) -> str:
         return f"Unchanged: {shown(result.file)}: {tests}, and nothing new found"
     if len(result.upkeep.added) != result.suite.tests:
         return f"Changed {shown(result.file)}: {tests}; {_edits(result)}"
-    return f"Wrote {shown(result.file)}: {tests}, passed in {result.suite.runs} pytest runs"
+    how = "not verified" if result.unverified else f"passed in {result.suite.runs} pytest runs"
+    return f"Wrote {shown(result.file)}: {tests}, {how}"
 
 
 def _edits(result: ModuleResult) -> str:
@@ -137,7 +137,10 @@ def _edits(result: ModuleResult) -> str:
         "removed": len(accepted) - sum(accepted.values()),
         "replaced by clean ones": len(upkeep.replaced),
     }
-    return ", ".join(f"{count} {what}" for what, count in counts.items() if count) or "guarded"
+    return (
+        ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+        or "moved to the shared guard"
+    )
 
 
 def _why_no_file(result: ModuleResult) -> str:
@@ -208,7 +211,7 @@ def _mutants(score: Score) -> Iterator[tuple[str, str]]:
 
 def _coverages(result: ModuleResult) -> str:
     clean, whole = result.clean_coverage, _percent(result.coverage)
-    if clean is None or result.coverage_before is not None or not result.suite.tests:
+    if result.coverage_before is not None or not result.suite.tests:
         return whole
     return f"{_percent(clean)} clean, {whole} in all"
 
@@ -222,14 +225,9 @@ def _some(items: list[str]) -> str:
     return ", ".join(items[:MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _command(result: ModuleResult, tests: Path) -> str:
-    root = result.import_root
-    # A file from before the guard does not find its module by itself.
-    is_found = has_guard(result.suite.text) or root == Path.cwd()
-    is_found |= root.name in ("site-packages", "dist-packages")
-    prefix = "" if is_found else f"PYTHONPATH={shlex.quote(shown(root))} "
+def _command(tests: Path) -> str:
     words = [shown(tests)]
     if "[" in words[0]:  # pytest takes no such path, but can find the tests from above it
         words = [words[0].partition("[")[0].rpartition("/")[0] or "."]
         words += ["-k", tests.name] if tests.suffix == ".py" else []
-    return f"{prefix}python -m pytest {shlex.join(words)}"
+    return f"python -m pytest {shlex.join(words)}"

@@ -26,6 +26,8 @@ from .text import Remarks, counted, say
 KS = (1, 5, 10, 100)
 _warn = Remarks().warning
 
+_ONLY_FOR = {"build": ("ban", "plant_bugs"), "score": ("solutions",)}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = (
@@ -66,6 +68,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(namespace: argparse.Namespace, began: float) -> int:
+    for name in _ONLY_FOR["score" if namespace.action == "build" else "build"]:
+        if vars(namespace)[name]:
+            flag = f"--{name.replace('_', '-')}"
+            raise UsageError(f"tasks {namespace.action} has no use for {flag}.\nLeave it out.")
     action = _build if namespace.action == "build" else _score
     python = find_python(namespace.python, Path.cwd())
     with ThreadPoolExecutor(namespace.jobs) as threads:

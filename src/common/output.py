@@ -15,6 +15,8 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from ..testcase.write.guard import GUARD_SOURCE, has_guard
+
 DIGEST_CHARACTERS = 12  # it detects edits, and need not resist forgery
 _MARKER = "# Written by covsearch ({}). Once edited, this file is never overwritten.\n"
 _MARKER_LINE = re.compile(r"^# Written by covsearch \([0-9a-f]+\).*\n", re.MULTILINE)
@@ -22,6 +24,8 @@ _MARKER_LINE = re.compile(r"^# Written by covsearch \([0-9a-f]+\).*\n", re.MULTI
 SUITE_HEADER = "# Written by covsearch. Edit it freely: a rerun keeps every test that passes.\n"
 _SUITE_SIGN = re.compile(rb"^\W*# (Written by covsearch\b|covsearch [0-9a-f]{12}\b)", re.MULTILINE)
 _SUBJECT = re.compile(rb"""^["']{3}Tests for (\S+)\.["']{3}$""", re.MULTILINE)
+# A formatter's work on the guard would look like an edit, and stop it from being renewed.
+_NOT_THE_PROJECTS_CODE = "# fmt: off\n# isort: skip_file\n# ruff: noqa\n# mypy: ignore-errors\n"
 _CLAIMING = threading.Lock()
 
 
@@ -121,10 +125,25 @@ def read_test_file(path: Path) -> str:
 def write_test_file(path: Path, text: str) -> bool:
     """Write, unless the file already says this. Return whether it changed."""
     content = stamped(text)
+    if has_guard(text):
+        place_guard(path.parent)
     if _read(path) == content:
         return False
     write_atomically(path, content)
     return True
+
+
+def place_guard(folder: Path) -> None:
+    """Write the guard that the folder's tests call on, or renew it. An edited one stays."""
+    path = folder / GUARD_SOURCE.name
+    if guard_for(folder) != path:
+        write_test_file(path, _NOT_THE_PROJECTS_CODE + GUARD_SOURCE.read_text("utf-8"))
+
+
+def guard_for(folder: Path) -> Path:
+    """The file with the guard that tests in this folder will have."""
+    path = folder / GUARD_SOURCE.name
+    return path if os.path.lexists(path) and not is_ours(path) else GUARD_SOURCE
 
 
 def write_file(path: Path, content: bytes) -> None:

@@ -12,6 +12,7 @@ from _thread import _count as thread_count
 from collections.abc import Callable
 from inspect import getattr_static
 from time import monotonic
+from types import FrameType
 
 from ..sandbox.confinement import Confinement, Refusal
 from ..subject.evidence import defined_in
@@ -38,6 +39,7 @@ FUEL = 3_000  # loop turns and calls: ample for most tests, and a runaway ends i
 MAX_FUEL = 100_000  # for the few that need it; still a quick test once it is written
 TIMEOUT = 0.25  # seconds; for what burns no fuel
 THREAD_GRACE = 0.02  # seconds for a test's threads to end
+MAX_IDLE_THREADS = 40  # as large as pools get; beyond it, each test is leaving one of its own
 THOROUGH_EVERY = 500  # tests between comparisons of the whole project's state
 EARLY_CHECKS = frozenset({20, 60, 150})
 YOUNG_OBJECTS = 10_000  # between collections; the default would collect in nearly every test
@@ -67,6 +69,7 @@ class Executor:
         # No test sets its clock to before a time that the import has kept.
         self.earliest = pins.MOMENT if any(each.is_time for each in self.kept_readings) else ""
         self._runs = 0
+        self._threads: set[int] = set()  # that earlier tests have left
         self._alarm = Alarm()
         self._judge_error = Judge(subject.path, project.has_file, doubles.__file__)
         self._process = ProcessState(subject.source)
@@ -119,7 +122,7 @@ class Executor:
         streams = sys.stdout, sys.stderr, sys.stdin
         threads = thread_count()
         run.touched, run.acted_at = [], 0
-        if world.isolation.finalised:
+        if world.isolation.has_finalisers:
             confinement.take_refusals()  # those of an earlier test's `__del__`
         world.open_streams()
         CommandLine.asked = False
@@ -261,9 +264,22 @@ class Executor:
                     run.verdict = outcome.RAISED
 
     def _await_threads(self, before: int) -> None:
-        deadline = monotonic() + THREAD_GRACE
-        while thread_count() > before:
+        """One that a pool keeps for further work is no part of the test."""
+        deadline, room = monotonic() + THREAD_GRACE, max(MAX_IDLE_THREADS - before, 0)
+        while thread_count() - min(sum(map(_is_idle, self._new_threads())), room) > before:
             if monotonic() > deadline:
                 self._alarm.rang = True
-                return
+                break
             time.sleep(THREAD_GRACE / 200)
+        self._threads = set(sys._current_frames())
+
+    def _new_threads(self) -> list[FrameType]:
+        return [top for thread, top in sys._current_frames().items() if thread not in self._threads]
+
+
+def _is_idle(top: FrameType) -> bool:
+    """Whether the thread that is at this frame waits on a queue."""
+    inner, outer = (
+        (f.f_globals.get("__name__"), f.f_code.co_name) for f in (top, top.f_back or top)
+    )
+    return outer == ("queue", "get") or inner == ("concurrent.futures.thread", "_worker")

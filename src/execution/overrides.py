@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import _lru_cache_wrapper, partial
+from os.path import realpath
 from pathlib import PurePath
 from types import FunctionType, ModuleType
 from typing import Any
@@ -17,7 +18,7 @@ from ..subject.loaded import Subject
 from ..subject.mentions import Mentions
 from ..subject.project import Project
 from ..subject.references import fields_of, has_cached_property, is_name, module_node
-from ..subject.shelter import EXIT_HANDLER, VARIABLE
+from ..subject.shelter import VARIABLE
 from ..subject.taint import Taint
 from ..testcase.isolation import ALWAYS, Entry, Isolation, Override
 from ..testcase.nodes import Node, call, ref
@@ -40,12 +41,12 @@ class _Finder:
         self._taint = self._follow_taint(refusals)
         self._mentions = Mentions(project.has_file)
         self._overrides: dict[Node, Override] = {}  # by place
-        self._finalised: list[Node] = []
+        self._has_finalisers = False
         self._seen: set[tuple[int, bool]] = set()
         self._substitutes = Substitutes(subject, places, refusals, self._taint, self._mentions)
 
     def find(self) -> Isolation:
-        for module in self._project.modules:
+        for module in filter(self._is_needed, self._project.modules):
             node, file = module_node(module.__name__), vars(module).get("__file__") or ""
             self._namespace(Binding("", node, "", node, file, is_tainted=False), module)
         own = self._mentions.of_file(self._subject.path)
@@ -65,11 +66,18 @@ class _Finder:
             (*overrides, *muted_logs()),
             tuple(dict.fromkeys(entry for entry in entries if entry.path)),
             tuple(self._subject.shelter.settings.items()),
-            tuple(dict.fromkeys(self._finalised)),
-            any(event.kind == shadow.OVERWROTE for event in self._events),
-            tuple(dict.fromkeys(e.what for e in self._events if e.kind == EXIT_HANDLER)),
+            self._has_finalisers,
             tuple(sorted(self._taint.names.get(self._subject.path, ()))),
         )
+
+    def _is_needed(self, module: ModuleType) -> bool:
+        """A test names a private module only if the code cannot do without it either."""
+        if not self._subject.shelter.private.hides(vars(module).get("__file__") or ""):
+            return True
+        users = (
+            m for m in self._project.modules if not module.__name__.startswith(f"{m.__name__}.")
+        )
+        return any(value is module for user in users for value in vars(user).values())
 
     def _follow_taint(self, refusals: Sequence[Refusal]) -> Taint:
         databases = [database.path for database in self._subject.shelter.databases]
@@ -80,6 +88,12 @@ class _Finder:
             or (event.kind == shadow.READ and self._holds_data(event.what))
             or (event.kind == shadow.WROTE and event.what in databases)
         ]
+        private = self._subject.shelter.private
+        for path, made in list(private.served.items()):
+            with open(private.readable(path), encoding="utf-8", errors="replace") as stand_in:
+                lines = enumerate(stand_in if path.endswith(".py") else (), 1)
+                is_hidden = private.hides(path)
+                looked += [(path, n) for n, x in lines if is_hidden or any(m in x for m in made)]
         frames = ([f[:2] for f in each.frames if f[2] == "<module>"][:1] for each in refusals)
         refused = [place for found in frames for place in found]
         taint = Taint()
@@ -90,7 +104,8 @@ class _Finder:
         for file in filter(self._project.has_file, (vars(m).get("__file__") or "" for m in loaded)):
             failed = [line for path, line in refused if path == file]
             with suppress(OSError, SyntaxError, ValueError):
-                taint.follow(file, [*failed, *(n for path, n in looked if path == file)], failed)
+                tainted = [*failed, *(n for path, n in looked if path in (file, realpath(file)))]
+                taint.follow(file, private.readable(file), tainted, failed)
         return taint
 
     def _holds_data(self, path: str) -> bool:
@@ -125,6 +140,10 @@ class _Finder:
         elif kind in (FunctionType, staticmethod, classmethod, _lru_cache_wrapper):
             self._function(place, value)
         elif issubclass(kind, dict):
+            # Another machine's private file may have other keys, so the whole is replaced.
+            is_private = place.is_tainted and self._subject.shelter.private.served
+            if is_private and kind is dict and self._override(place, value):
+                return
             members = list(dict.items(value)) if dict.__len__(value) <= MAX_MEMBERS else []
             for key, member in members:
                 if type(key) in (str, int):
@@ -138,6 +157,9 @@ class _Finder:
             for index, member in enumerate(value):
                 if fields_of(member):
                     self._visit(place.item(index), member)
+        elif "_sections" in fields_of(value) and place.is_tainted:  # a ConfigParser
+            for name in ("_sections", "_defaults"):
+                self._override(place.attribute(name, place.name), dict(getattr(value, name)))
         elif kind is partial:
             self._visit(place.attribute("keywords", place.name), value.keywords)
         elif self._project.has_module(str(kind.__module__)) or kind.__name__.endswith("Namespace"):
@@ -151,7 +173,7 @@ class _Finder:
         if is_defined_here and not place.is_item and cls.__name__ == place.key:
             finaliser = getattr(getattr(cls, "__del__", None), "__code__", None)
             if finaliser and self._project.has_file(finaliser.co_filename):
-                self._finalised.append(place.node)
+                self._has_finalisers = True
             self._namespace(place._replace(is_tainted=False), cls)
 
     def _function(self, place: Binding, function: Any) -> None:

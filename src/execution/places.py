@@ -9,8 +9,9 @@ from functools import cached_property
 
 from ..sandbox.secrets import within
 from ..subject.loaded import Subject
+from ..subject.private_files import SHADOW
 from ..subject.provenance import ENGINE_FOLDER
-from ..subject.shadow import SHADOW, exists
+from ..subject.shadow import exists
 
 # Reading these says nothing about the machine that the test runs on.
 _NEUTRAL = (

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from inspect import signature
+from itertools import chain
 from pathlib import PurePath
 from socket import socket
 from typing import Any, NamedTuple
@@ -71,8 +72,10 @@ class Substitutes:
         self._shelter, self._project = subject.shelter, Project(subject)
         self._places, self._refusals = places, refusals
         self._taint, self._mentions = taint, mentions
-        settings = subject.shelter.settings.values()
-        self._stand_ins = [value for value in settings if len(value) >= SHORTEST_STAND_IN]
+        made = set(subject.shelter.settings.values()).union(
+            *subject.shelter.private.served.values()
+        )
+        self._stand_ins = [value for value in made if len(value) >= SHORTEST_STAND_IN]
         self._replaced: dict[int, Node] = {}  # each connection or cursor, and where its twin is
 
     def override(self, place: Binding, value: object) -> Override | None:
@@ -163,6 +166,10 @@ class Substitutes:
             whole = call(maker, *members) if maker else nodes.listing(members, kind.__name__)
             is_whole = len(members) == len(parts) and is_named == bool(maker)
             return whole if is_whole else None, any(is_changed for _, is_changed in parts)
+        if kind is dict and len(value) <= MAX_MEMBERS and depth < MAX_DEPTH:
+            listed, is_changed = self._spelled(place, [*chain(*value.items())], depth)
+            flat = iter(listed.children if listed else ())
+            return listed and nodes.mapping(zip(flat, flat, strict=True)), is_changed
         if str(kind.__module__).startswith(_MADE_FROM_TEXT) and (maker := literal(kind)):
             with suppress(Exception):
                 text = value.get_secret_value() if hasattr(kind, "get_secret_value") else str(value)
@@ -225,10 +232,10 @@ class Substitutes:
             or (only_databases and not is_database_name)
         ):
             return
-        seen = self._shelter.shadow.for_reading(os.path.abspath(path))
+        seen = self._shelter.shadow.for_reading(whole := os.path.abspath(path))
         if os.path.isdir(seen):
             self.entries.append(Entry(place.name, relative))
-        elif is_database_name and (schema := schema_of(seen)):
+        elif is_database_name and (schema := schema_of(self._shelter.shadow.content_of(whole))):
             self.entries.append(Entry(place.name, relative, schema))
         elif os.path.isdir(os.path.dirname(seen)) and "/" in relative:
             self.entries.append(Entry(place.name, os.path.dirname(relative)))

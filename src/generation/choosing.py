@@ -6,7 +6,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -17,8 +16,9 @@ from itertools import islice
 from pathlib import Path
 
 from ..campaign.options import RunOptions
-from ..common.errors import UsageError
+from ..sandbox.privacy.project import privacy_of
 from ..subject.locate import Target
+from ..subject.repository import GitError, git
 
 Changes = dict[str, frozenset[int]]  # by real path
 
@@ -36,6 +36,7 @@ def chosen(targets: Iterable[Target], options: RunOptions, changes: Changes | No
         target
         for target in targets
         if not _is_excluded(target, options)
+        and not (target.file and privacy_of(options.project).hides(target.file))
         and (changes is None or not target.file or os.path.realpath(target.file) in changes)
         and (not target.file or in_shard(target.module, options.shard))
     ]
@@ -105,26 +106,8 @@ def _changes(project: Path, base: str, git: Callable[..., bytes]) -> Changes:
 
 def versions_of(file: Path) -> Iterator[str]:
     """As it was committed, the latest first. There are none outside a repository."""
-    with suppress(UsageError):
+    with suppress(GitError):
         listing = git(file.parent, "rev-list", f"-{MAX_VERSIONS}", "HEAD", "--", file.name)
         for commit in listing.decode().split():
             content = git(file.parent, "cat-file", "blob", f"{commit}:./{file.name}")
             yield content.decode(errors="replace").replace("\r\n", "\n")
-
-
-def git(project: Path, *arguments: str, **variables: str) -> bytes:
-    # A repository's own settings could otherwise make git start a program.
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false"]
-    command += ["-c", f"core.hooksPath={os.devnull}", "-c", "core.splitIndex=false", *arguments]
-    environment = {**os.environ, **variables, "GIT_DIFF_OPTS": ""}  # which would override -U
-    try:
-        done = subprocess.run(command, cwd=project, env=environment, capture_output=True, input=b"")
-    except OSError as error:
-        raise UsageError(f"Cannot run git: {error.strerror}.\nInstall it.") from None
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise UsageError(
-            f"git {arguments[0]} failed: {said.removeprefix('fatal: ') or 'no common history'}.\n"
-            "Name a revision of this repository. In CI, fetch its history first."
-        )
-    return done.stdout

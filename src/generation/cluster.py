@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
 
-from ..campaign.options import RunOptions
+from ..campaign.options import RunOptions, survey_privacy
 from ..common import output
 from ..common.errors import MISSED, UsageError
 from ..common.events import Observer
@@ -138,6 +138,7 @@ class _Remote:
                 return Failed(module, f"{self._file} was edited meanwhile.\nRun again.", MISSED)
             if result.changed:
                 output.write_atomically(self._file, parcel.test_file)
+            output.place_guard(self._file.parent)
         if self._job.target.file:
             result.source, result.import_root = (
                 Path(self._job.target.file),
@@ -174,6 +175,7 @@ class _Errand:
         with tempfile.TemporaryDirectory(prefix="covsearch-") as mirror:
             model = replace(options.model, ledger=Ledger())
             options = replace(options, project=project, mirror=Path(mirror), model=model)
+            survey_privacy(options)
             file = options.output_folder / f"{output.test_file_stem(target.module)}.py"
             archive = archive_path(options.state_folder, target.module)
             for path, content in ((file, self._parcel.test_file), (archive, self._parcel.archive)):

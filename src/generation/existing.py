@@ -8,7 +8,7 @@ import tokenize
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from time import monotonic, time
+from time import monotonic
 
 from ..campaign.options import RunOptions
 from ..campaign.pool import Loaded
@@ -21,6 +21,7 @@ from ..subject.locate import Target
 from ..testcase.nodes import Node
 from ..testcase.read.parser import parse_tests
 from ..verify.borrowed_tools import lendable
+from ..verify.counting import counting_of
 from ..verify.measure import Figures
 from ..verify.messages import Measured, RanFiles, RunFiles, last_error
 
@@ -103,10 +104,13 @@ def run_pytest(
     """No test begins after `seconds`, and the process is given up `grace` later."""
     project, found = str(options.project), PytestRun()
     deadline = monotonic() + seconds + grace
-    process = Process(python, "verify.verifier", project, Measured | RanFiles, hash_seed=0)
+    process = Process(
+        python, "verify.verifier", project, Measured | RanFiles, hash_seed=0, keeps_credentials=True
+    )
     with closing(process):
-        ends_at = time() + seconds
-        process.post(RunFiles(targets, measured, paths, ignored, ends_at, lendable(), captures))
+        ends_at = monotonic() + seconds
+        tools = lendable(), counting_of(options.project)
+        process.post(RunFiles(targets, measured, paths, ignored, ends_at, *tools, captures))
         for message in process.listen(deadline, tick):
             match message:
                 case Measured(path, figures, cases):

@@ -10,8 +10,10 @@ from ..campaign.campaign import Campaign
 from ..common import events, output
 from ..common.output import shown
 from ..instrument.goals import Goal
+from ..sandbox.privacy.project import privacy_of
 from ..testcase import nodes
 from ..testcase.draft import Draft
+from ..testcase.write.guard import UNGUARDED
 from ..upkeep import telling
 from ..upkeep.adopting import Adoption, Place, replies_in
 from ..upkeep.keeper import Keeper
@@ -78,13 +80,15 @@ class Filing:
         if keeper.unchecked:
             names = ", ".join(keeper.unchecked)
             observer.warning(f"In {file}, these tests of yours cannot run in the sandbox: {names}.")
-        if keeper.file.tests and not keeper.file.is_guarded:
-            remedy = "Run again with --update"
-            if keeper.file.has_owners_tests:
-                remedy = "Move your edits elsewhere and delete it"
+        if keeper.freed:
             observer.warning(
-                f"{file} comes from an older covsearch and has no guard, so its tests "
-                f"can change real files and reach real servers. {remedy} to get one."
+                f"{file} now has a guard, which might fail these tests of yours, so they are "
+                f"marked `{UNGUARDED}`: {', '.join(keeper.freed)}."
+            )
+        if sources := privacy_of(self._options.project).sources_of(keeper.first_text):
+            observer.warning(
+                f"{file} holds private values from {', '.join(sources)}, which an earlier "
+                "covsearch may have copied. Delete the file, run again, and change those secrets."
             )
         return has_changed
 

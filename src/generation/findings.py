@@ -9,6 +9,7 @@ from ..common import output
 from ..search.link import DOCTEST, HANG, LAW, Finding
 from ..testcase.draft import Draft
 from ..testcase.literals import snake_case
+from ..testcase.write.removal import standing_alone
 from ..verify.verification import Verification
 from .report import Crash
 
@@ -28,7 +29,8 @@ def keep_findings(
     output.make_state_folder(options.state_folder)
     output.write_test_file(path, _source(verification, kept))
     return [
-        Crash(*f[1:4], _source(verification, [f]), f.kind, f.traceback, f.is_likely) for f in kept
+        Crash(*f[1:4], standing_alone(_source(verification, [f])), f.kind, f.traceback, f.is_likely)
+        for f in kept
     ], path
 
 

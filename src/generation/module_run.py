@@ -12,6 +12,7 @@ from ..common.output import shown
 from ..model.summary import ModelSummary
 from ..search.link import BUDGET_SPENT, Finding, Progress
 from ..testcase.draft import Draft
+from ..verify.counting import counting_of, is_omitted
 from ..verify.verification import Verification, Verified
 from . import gaps
 from .details import details_of
@@ -104,6 +105,8 @@ class ModuleRun:
             details=details_of(loaded, *seen) if options.detailed else None,
             clean_timeline=supervisor.clean_timeline,
             stages=stages,
+            unverified=verification.bare_because if written else "",
+            is_omitted=is_omitted(loaded.path, counting_of(options.project)),
         )
         if result.is_yielding and options.fresh:  # otherwise the store has them
             self._shared.unfinished[self._module] = [d.case for d in self._archive.discoveries()]

@@ -12,7 +12,6 @@ from ..common.events import Observer
 from ..model.summary import ModelSummary
 from ..search.link import BUDGET_SPENT, FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Progress
 from ..suite.score import Score
-from ..testcase.write.guard import has_guard
 from ..upkeep.changes import Change
 from ..upkeep.keeper import Upkeep
 from ..verify.verification import Verified
@@ -63,6 +62,8 @@ class ModuleResult:
     blocked: dict[str, int] = field(default_factory=dict)  # uncovered goals, by function
     clean_timeline: list[tuple[float, float]] = field(default_factory=list)  # seconds, percentage
     stages: dict[str, float] = field(default_factory=dict)  # seconds
+    unverified: str = ""  # why its file could not be run under the project's own pytest
+    is_omitted: bool = False  # by the project's settings for coverage.py, and so from the gates
 
     def follow(self, earlier: ModuleResult) -> None:
         """Take in the same module's first turn."""
@@ -108,7 +109,7 @@ class ModuleResult:
     @property
     def promise(self) -> float:
         """What more time might gain, in lines and branches. A clean test counts again."""
-        left = self.goals * (200 - self.coverage - (self.clean_coverage or 0)) / 100
+        left = self.goals * (200 - self.coverage - self.clean_coverage) / 100
         return left if self.is_yielding else STALLED_PROMISE * left
 
     @property
@@ -120,10 +121,9 @@ class ModuleResult:
         return float(self.suite.figures["percent"])
 
     @property
-    def clean_coverage(self) -> float | None:
-        """By the generated tests that are clean. A file with no guard does not say which are."""
-        is_marked = not self.suite.tests or has_guard(self.suite.text)
-        return self.suite.figures.get("clean", 0.0) if is_marked else None
+    def clean_coverage(self) -> float:
+        """By the generated tests that are clean."""
+        return self.suite.figures.get("clean", 0.0)
 
     @property
     def coverage_without_rung_5(self) -> float:
@@ -162,12 +162,20 @@ class RunResult:
         return reduce(_merged, (module.llm for module in self.modules), unasked)
 
     @property
+    def counted(self) -> list[ModuleResult]:
+        return [module for module in self.modules if not module.is_omitted]
+
+    @property
+    def _goals(self) -> int:
+        return sum(m.goals for m in self.counted) + sum(each.goals for each in self.untested)
+
+    @property
     def diff_coverage(self) -> float | None:
         """With --diff: the share of changed statements that are covered."""
         if any(each.changed is None for each in self.untested):
             return None
         changed = missed = sum(each.changed or 0 for each in self.untested)
-        for module in self.modules:
+        for module in self.counted:
             if module.changed_lines is None:
                 return None
             changed += len(module.changed_lines.intersection(module.suite.figures["statements"]))
@@ -184,21 +192,21 @@ class RunResult:
     @property
     def total_coverage(self) -> float:
         """As `coverage`, with the modules that got no suite counted as uncovered."""
-        tested = sum(module.goals for module in self.modules)
-        untested = sum(each.goals for each in self.untested)
-        return self.coverage * tested / (tested + untested) if untested else self.coverage
+        total = self._goals
+        covered = sum(module.coverage * module.goals for module in self.counted)
+        return covered / total if total else self.coverage
 
     @property
     def clean_coverage(self) -> float:
         """Of the same whole as `total_coverage`."""
-        total = sum(m.goals for m in self.modules) + sum(each.goals for each in self.untested)
-        clean = sum((module.clean_coverage or 0) * module.goals for module in self.modules)
+        total = self._goals
+        clean = sum(module.clean_coverage * module.goals for module in self.counted)
         return clean / total if total else self.coverage
 
     @property
     def basis(self) -> str:
         """What `total_coverage` is a percentage of."""
-        count, missing = len(self.modules) + len(self.untested), len(self.untested)
+        count, missing = len(self.counted) + len(self.untested), len(self.untested)
         whole = f"the lines and branches of {count} module{'s' * (count != 1)}"
         return whole + f", {missing} of them with no suite" * bool(missing)
 
@@ -242,7 +250,7 @@ def _module_data(result: ModuleResult) -> dict[str, object]:
         "coverage_before": result.coverage_before and round(result.coverage_before, DIGITS),
         "mutation": result.score and _score_data(result.score),
         "coverage": round(result.coverage, DIGITS),
-        "clean_coverage": result.clean_coverage and round(result.clean_coverage, DIGITS),
+        "clean_coverage": round(result.clean_coverage, DIGITS),
         "coverage_without_rung_5": round(result.coverage_without_rung_5, DIGITS),
         "coverage_by_rung": {rung: round(pct, DIGITS) for rung, pct in figures["by_rung"].items()},
         "lines": figures["lines"],
@@ -262,6 +270,7 @@ def _module_data(result: ModuleResult) -> dict[str, object]:
         "stages": {stage: round(seconds, DIGITS) for stage, seconds in result.stages.items()},
         "verification": {
             "runs": suite.runs,
+            "unverified": result.unverified or None,
             "dropped_tests": suite.dropped_tests,
             "dropped_checks": suite.dropped_checks,
         },

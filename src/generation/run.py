@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ..campaign.budget import LEAST_SHARE
 from ..campaign.campaign import Interrupted
-from ..campaign.options import RunOptions, find_python
+from ..campaign.options import RunOptions, find_python, survey_privacy
 from ..campaign.preamble import preamble_for
 from ..common.errors import MISSED, UsageError
 from ..common.events import RUNNING, Observer, Status
@@ -22,7 +22,9 @@ from ..sandbox.process import POLL_SECONDS
 from ..search.link import BUDGET_SPENT
 from ..subject.locate import Target, parse_target
 from ..upkeep import telling
+from ..verify.counting import counting_of, is_omitted
 from ..verify.fitting import why_uncollected
+from ..verify.verification import unverified_message
 from .choosing import changed_lines, chosen
 from .orphans import orphans
 from .report import Failed, ModuleResult, RunObserver, RunResult
@@ -110,6 +112,7 @@ class _Run:
 
     def run(self) -> RunResult:
         options = self._options
+        survey_privacy(options)
         if options.diff is not None:
             self._shared.changes = changed_lines(options.project, options.diff)
         preamble = preamble_for(options, self._relay.warning)
@@ -152,6 +155,8 @@ class _Run:
 
         self._members += targets * (not is_named)
         # What an earlier run did not reach comes first.
+        counting = counting_of(options.project)
+        targets = [t for t in targets if is_named or not (t.file and is_omitted(t.file, counting))]
         for target in sorted(chosen(targets, options, self._shared.changes), key=has_suite):
             key = (target.label, target.only)
             if key not in self._seen:
@@ -291,10 +296,19 @@ class _Run:
             if outcome.file and outcome.upkeep.changes:
                 reason = telling.failing(outcome.upkeep.changes, shown(outcome.file))
                 self._fail(Failed(outcome.module, reason, MISSED))
+            elif outcome.unverified and not turn.is_second:
+                self._note_unverified(outcome)
         elif not turn.is_second:
             counts = turn.is_named or outcome.is_always_fatal
             self._untested.append(turn.target)
             self._fail(outcome._replace(status=outcome.status * counts))
+
+    def _note_unverified(self, result: ModuleResult) -> None:
+        said = unverified_message(result.unverified, self._options.accepts_unverified)
+        if self._options.accepts_unverified:
+            self._relay.warning(said)
+        else:
+            self._fail(Failed(result.module, said, MISSED))
 
     def _fail(self, failure: Failed) -> None:
         self._failures.append(failure)
@@ -323,7 +337,7 @@ class _Run:
             self._interrupt.is_set(),
             monotonic() - self._began,
             self._unreached,
-            [untested(target, self._shared.changes) for target in self._untested],
+            untested(self._untested, self._shared.changes, counting_of(self._options.project)),
             max(
                 self._budget_for(len(self._seen)),
                 ROUND_SECONDS * ceil(2 * self._options.budget / ROUND_SECONDS),

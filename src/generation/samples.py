@@ -11,15 +11,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ..campaign.options import sample_files
 from ..common.errors import UsageError
 from ..common.records import Json
-from ..sandbox.secrets import is_env_name
 from ..subject.references import literal
 from ..testcase import nodes
 from ..testcase.nodes import Node
 
 MAX_BYTES = 8 << 20  # read from one file; the rest would only repeat its kinds of row
-MAX_FILES = 200
 MAX_PER_FORM = 400  # the search must get round to each
 PER_LAYOUT = 2  # of values that look alike
 MAX_TEXT = 2000  # the most that a test may hold
@@ -31,9 +30,7 @@ def read_samples(paths: Iterable[Path]) -> list[Node]:
     """A LIST for each form that a program may take the data in: line, record, document..."""
     forms: dict[str, dict[str, list[Node]]] = {}
     for path in paths:
-        files = sorted(path.rglob("*")) if path.is_dir() else [path]
-        visible = [f for f in files if f is path or not (f.name[0] == "." or f.is_dir())]
-        for file in [f for f in visible if not is_env_name(f.name)][:MAX_FILES]:
+        for file in sample_files(path):
             for form, value in _values(file):
                 layouts = forms.setdefault(form, {})
                 layout = _layout(value)

@@ -20,6 +20,8 @@ from ..sandbox.wire import decode, encode
 from ..search.link import ALL_COVERED, BUDGET_SPENT, SATURATED, Progress
 from ..subject.locate import Target
 from ..suite.score import Score
+from ..testcase.write.guard import GUARD_SOURCE
+from ..verify.counting import counting_of
 from ..verify.measure import Figures, missing
 from ..verify.verification import Verified
 from .existing import PytestRun, run_pytest
@@ -54,7 +56,8 @@ def note_settled(
     )
     path = _path(options, target)
     with suppress(OSError):  # the store has said so already
-        if _is_whole(options) and not target.only and (is_complete or has_stalled):
+        is_usual = _is_whole(options) and not (target.only or result.is_omitted)
+        if is_usual and (is_complete or has_stalled):
             note = _Note(
                 _digest(options, result.source, result.file),
                 None if is_complete else (options.seed, options.budget),
@@ -67,7 +70,11 @@ def note_settled(
             )
             output.make_state_folder(options.state_folder)
             output.write_atomically(path, json.dumps(encode(note)).encode())
-        if result.upkeep.changes or (result.file and not result.clean_coverage):
+        if (
+            result.upkeep.changes
+            or result.unverified
+            or (result.file and not result.clean_coverage)
+        ):
             path.unlink(missing_ok=True)
 
 
@@ -159,7 +166,13 @@ def _path(options: RunOptions, target: Target) -> Path:
 
 
 def _digest(options: RunOptions, source: Path, file: Path | None) -> str:
-    settings = options.mocks, options.early_stop, options.max_executions, options.without
+    settings: tuple[object, ...] = (
+        options.mocks,
+        options.early_stop,
+        options.max_executions,
+        options.without,
+    )
     places = options.tests_home, options.python, options.env, options.setup
+    settings += (counting_of(options.project), GUARD_SOURCE.read_bytes())
     contents = [each.read_bytes() for each in (source, file) if each]
     return hashlib.sha256(repr((settings, places, contents)).encode()).hexdigest()

@@ -66,10 +66,10 @@ def _introduce(
         observer.notice("No model is in use. To ask one when the search stalls, add --model NAME.")
     if loaded.changes:
         path = os.path.relpath(loaded.changes[-1], options.project)
-        observer.notice(f"The project writes to {path} when it is imported, also by its tests.")
+        observer.notice(f"Importing the project makes {path} if it is missing, also in its tests.")
     if loaded.refusals and loaded.refusals[0] not in shared.refusals:
         shared.refusals.add(loaded.refusals[0])
-        observer.warning(
-            f"Importing {target.module} was refused `{loaded.refusals[0]}`. "
-            "Outside the sandbox, importing it will do that."
+        observer.notice(
+            f"Importing {target.module} was refused `{loaded.refusals[0]}`, and managed without. "
+            "So it will in its tests."
         )

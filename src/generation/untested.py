@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 import warnings
 from contextlib import suppress
+from importlib.util import decode_source
 from pathlib import Path
 from typing import NamedTuple
 
 from ..subject.load import MAX_SOURCE_BYTES
 from ..subject.locate import Target
+from ..verify.counting import is_omitted
+from ..verify.measure import Counting
 from .choosing import Changes
 
 _BRANCHING = (ast.If, ast.For, ast.AsyncFor, ast.While, ast.match_case)
@@ -22,7 +26,12 @@ class Untested(NamedTuple):
     changed: int | None  # statements, with --diff
 
 
-def untested(target: Target, changes: Changes | None) -> Untested:
+def untested(targets: list[Target], changes: Changes | None, counting: Counting) -> list[Untested]:
+    counted = (t for t in targets if not is_omitted(source_of(t) or "", counting))
+    return [_size(target, changes, counting) for target in counted]
+
+
+def _size(target: Target, changes: Changes | None, counting: Counting) -> Untested:
     path = source_of(target)
     try:
         content = path.read_bytes() if path else b""
@@ -32,13 +41,27 @@ def untested(target: Target, changes: Changes | None) -> Untested:
     if len(content) <= MAX_SOURCE_BYTES:  # parsing a module that was refused would take long
         with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            parts = list(ast.walk(ast.parse(content)))
+            tree, left_out = ast.parse(content), _excluded(decode_source(content), counting)
+            parts = [part for part in ast.walk(tree) if getattr(part, "lineno", 0) not in left_out]
             lines = {p.lineno for p in parts if isinstance(p, ast.stmt) and not _is_docstring(p)}
             branches = 2 * sum(isinstance(part, _BRANCHING) for part in parts)
     if changes is None:
         return Untested(target.module, len(lines) + branches, None)
     changed = changes.get(os.path.realpath(path), frozenset()) if path else frozenset()
     return Untested(target.module, len(lines) + branches, len(lines & changed))
+
+
+def _excluded(source: str, counting: Counting) -> set[int]:
+    from coverage.config import DEFAULT_EXCLUDE
+    from coverage.misc import join_regex
+    from coverage.parser import PythonParser
+
+    pattern = join_regex(counting.excluded or DEFAULT_EXCLUDE)
+    if not re.search(pattern, source, re.MULTILINE):
+        return set()
+    parser = PythonParser(source, exclude=pattern)
+    parser.parse_source()
+    return set(parser.excluded)
 
 
 def source_of(target: Target) -> Path | None:

@@ -8,6 +8,7 @@ import re
 import textwrap
 from pathlib import Path
 
+from ..sandbox.privacy.project import is_quotable
 from ..subject.evidence import Function
 
 FOLDERS = ("tests", "test")
@@ -25,8 +26,7 @@ def similar_test(project: Path, module: str, name: str) -> str:
     found = []
     for path in itertools.islice(files, MOST_FILES):
         try:
-            # A link could lead out of the project, to something that should not be sent.
-            if path.is_symlink() or not path.is_file() or path.stat().st_size > LARGEST_FILE:
+            if not (is_quotable(path) and path.is_file()) or path.stat().st_size > LARGEST_FILE:
                 continue
             text = path.read_text(encoding="utf-8")
             if module.rpartition(".")[2] in text and calls.search(text):

@@ -9,6 +9,7 @@ from pathlib import Path
 from ..model.recorded import VERSION
 from ..model.styles import WHOLE
 from ..model.tokens import user
+from ..sandbox.privacy.project import without_private_values
 from . import recording
 from .briefing import Briefing
 
@@ -21,7 +22,7 @@ def export(path: Path, briefing: Briefing, done: Collection[int], tokens: int) -
             "module": briefing.module,
             "target": unit.target,
             "style": WHOLE,
-            "messages": [user(briefing.opening(unit, tokens))],
+            "messages": [user(without_private_values(briefing.opening(unit, tokens)))],
         }
         recording.append(path, json.dumps(entry))
     return len(units)

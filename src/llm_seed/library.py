@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-import tokenize
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
+from ..sandbox.privacy.project import is_quotable, public_source
 from .outline import CLASS, VALUE, Definition, Outline
 
 # These bound the time spent reading a large project.
@@ -27,14 +27,13 @@ class Library:
 
     @cached_property
     def _sources(self) -> dict[str, str]:
-        """By module, the nearest first. A link could lead to something that should not be sent."""
+        """By module, the nearest first."""
         found = {}
         for path in islice((self._root / self._module.partition(".")[0]).rglob("*.py"), MOST_FILES):
             with suppress(OSError, SyntaxError, ValueError):
-                if not path.is_symlink() and path.stat().st_size <= LARGEST_FILE:
+                if is_quotable(path) and path.stat().st_size <= LARGEST_FILE:
                     name = ".".join(path.relative_to(self._root).with_suffix("").parts)
-                    with tokenize.open(path) as file:
-                        found[name.removesuffix(".__init__")] = file.read()
+                    found[name.removesuffix(".__init__")] = public_source(path)
         parts = set(self._module.split("."))
         return dict(sorted(found.items(), key=lambda e: (-len(parts & set(e[0].split("."))), e[0])))
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..common.records import Json
+from ..sandbox.privacy.project import without_private_values
 from . import faults, tokens
 from .dialect import Dialect
 from .endpoint import Endpoint, Request, Response
@@ -63,9 +64,12 @@ class Client:
     def ask(self, model: str, messages: list[Message], reply_tokens: int) -> Completion:
         """A reply with some text in it, or a Fault."""
         if self.endpoint.lacks_key:
-            raise Fault(faults.NO_KEY)
+            raise Fault(faults.NO_KEY, key=self.endpoint.variable)
         dialect = self.dialect(model)
-        messages = [{**each, "content": self._clean(each["content"])} for each in messages]
+        messages = [
+            {**each, "content": self._clean(without_private_values(each["content"]))}
+            for each in messages
+        ]
         failures = 0
         while True:
             room = dialect.reasoning_tokens
@@ -94,7 +98,7 @@ class Client:
                 # Shared, so that the other threads also leave a busy server alone.
                 self._not_before = max(self._not_before, time.monotonic() + pause)
             if kind not in faults.PASSING or failures > RETRIES or pause >= self._time_left():
-                raise Fault(kind, detail)
+                raise Fault(kind, detail, self.endpoint.variable)
 
     @property
     def can_ask_in_time(self) -> bool:

@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from .tokens import Message
 
 OPENAI_URL = "https://api.openai.com/v1"
+OPENAI_KEY, AZURE_KEY, OWN_KEY = "OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "COVSEARCH_API_KEY"
 # The SDK refuses to start without a key, and a local server wants none.
 PLACEHOLDER_KEY = "none"
 # Anything shorter is a placeholder, and hiding it would garble ordinary words.
@@ -36,12 +37,17 @@ class Response(NamedTuple):
 class Endpoint:
     url: str = field(repr=False)
     key: str = field(repr=False)
+    variable: str = OPENAI_KEY  # that the key comes from
 
     @classmethod
     def choose(cls, base_url: str | None) -> Endpoint:
-        url = base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
-        azure = ".azure.com/" in url and os.environ.get("AZURE_OPENAI_API_KEY")
-        return cls(url, (azure or os.environ.get("OPENAI_API_KEY", "")).strip())
+        """A key goes only to the server that it was set for."""
+        usual = os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+        url = base_url or usual
+        is_azure = _origin(url)[1].endswith(".azure.com") and os.environ.get(AZURE_KEY)
+        is_usual = _origin(url) == _origin(usual)
+        variable = AZURE_KEY if is_azure else OPENAI_KEY if is_usual else OWN_KEY
+        return cls(url, os.environ.get(variable, "").strip(), variable)
 
     @property
     def shown(self) -> str:
@@ -53,7 +59,9 @@ class Endpoint:
         return not self.key and self.shown == OPENAI_URL
 
     def redact(self, text: str) -> str:
-        return text.replace(self.key, "[key]") if len(self.key) >= SHORTEST_SECRET else text
+        for key in (self.key, *(os.environ.get(n, "") for n in (OPENAI_KEY, AZURE_KEY, OWN_KEY))):
+            text = text.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else text
+        return text
 
     def redact_error(self, text: str) -> str:
         """Servers also quote a refused key in part."""
@@ -73,6 +81,8 @@ class Endpoint:
                 # A proxy from the environment must not see code meant for this machine.
                 http_client=openai.DefaultHttpxClient(trust_env=not local),
             )
+            if self.variable != OPENAI_KEY:  # the SDK has read these from OpenAI's variables
+                client.organization = client.project = None
         except Exception as error:  # a malformed URL or proxy setting, in the SDK's own types
             return Response(0, str(error))
         result: queue.SimpleQueue[Response] = queue.SimpleQueue()
@@ -85,6 +95,13 @@ class Endpoint:
             # Hanging up ends the abandoned thread, and tells a local server to stop working.
             with contextlib.suppress(Exception):
                 client.close()
+
+
+def _origin(url: str) -> tuple[str, str, int | None]:
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(url)
+        return parts.scheme, parts.hostname or "", parts.port
+    return url, "", None
 
 
 def _exchange(client: Any, request: Request) -> Response:

@@ -7,7 +7,7 @@ import re
 import time
 from email.utils import parsedate_to_datetime
 
-from .endpoint import Response
+from .endpoint import OPENAI_KEY, Response
 
 # These end the model's part in the run.
 NO_KEY = "no-key"
@@ -37,8 +37,8 @@ OF_ONE_PROMPT = frozenset({OVERFLOW, EMPTY})  # these say nothing against the se
 MOST_IN_A_ROW = 3
 
 _EXPLANATIONS = {
-    NO_KEY: "OPENAI_API_KEY is not set. Set it, or name a local server with --base-url",
-    BAD_KEY: "the server refused the API key. Check OPENAI_API_KEY",
+    NO_KEY: "{key} is not set. Set it, or name a local server with --base-url",
+    BAD_KEY: "the server refused the API key. It gets the one in {key}, and no other: check that",
     UNKNOWN_MODEL: "the server has no such model or path. Check --model, and that --base-url "
     "ends in /v1",
     OTHER_ENDPOINT: "this model does not answer on /chat/completions, only on another endpoint "
@@ -76,8 +76,9 @@ _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 
 
 class Fault(Exception):
-    def __init__(self, kind: str, detail: str = "") -> None:
-        super().__init__(_EXPLANATIONS[kind] + (f" ({detail})" if detail else ""))
+    def __init__(self, kind: str, detail: str = "", key: str = OPENAI_KEY) -> None:
+        """`key` is the variable that holds this server's."""
+        super().__init__(_EXPLANATIONS[kind].format(key=key) + (f" ({detail})" if detail else ""))
         self.kind = kind
 
     def is_hopeless(self, in_a_row: int) -> bool:

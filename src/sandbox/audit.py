@@ -204,7 +204,8 @@ class Auditor:
         self._write(event, path, real)
 
     def _list(self, event: str, args: Arguments) -> None:
-        if not isinstance(args[0], int):
+        is_import = _getframe(2).f_code.co_name == "_fill_cache"  # it will get stand-ins
+        if not (isinstance(args[0], int) or is_import):
             self._read(event, "." if args[0] is None else _text(args[0]))
 
     def _truncate(self, event: str, args: Arguments) -> None:

@@ -42,6 +42,7 @@ class Channel:
         self.incoming, self.outgoing = incoming, outgoing
         self.ended = False  # the other end has gone, or sent something that is not a message
         self.inbox: deque[object] = deque()  # not yet decoded
+        self.replacements: dict[str, str] = {}  # for texts that must not get in
         self._received = bytearray()
         self._unsent = bytearray()
         self._closed = False
@@ -130,7 +131,10 @@ class Channel:
             if len(received) < end:
                 break
             try:
-                message = _decode(received[_HEADER_BYTES:end].decode("ascii"))
+                text = received[_HEADER_BYTES:end].decode("ascii")
+                for old, new in self.replacements.items():
+                    text = text.replace(_encode(old)[1:-1], _encode(new)[1:-1])
+                message = _decode(text)
             except (ValueError, RecursionError):
                 return False
             del received[:end]

@@ -10,6 +10,7 @@ from os import _exit, waitpid, waitstatus_to_exitcode
 from traceback import format_exc
 from typing import NamedTuple, TypeVar, get_type_hints
 
+from ..subject.private_files import private_files
 from . import seccomp
 from .channel import Channel, Error, Expected, channel_pair
 from .confinement import Confinement, confine
@@ -48,6 +49,7 @@ def serve_confined(
         if not (isinstance(place, Place) and isinstance(order, kind)):
             raise ValueError(f"there is no order to start with: {order}")
         confinement = confine(place.scratch, project=place.project)
+        private_files(place.scratch).divert_imports()
         if seccomp.SUPPORTED:  # a process stuck in an import would never see its channel end
             seccomp.syscall("prctl", _PR_SET_PDEATHSIG, int(signal.SIGKILL))
         serve(supervisor, confinement, place.scratch, order)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from .seccomp import syscall
@@ -41,7 +41,7 @@ def forbids_moves() -> bool:
     return version() == 1
 
 
-def restrict(writable: Sequence[str], secrets: Sequence[str]) -> bool:
+def restrict(writable: Sequence[str], secrets: Collection[str]) -> bool:
     """Allow changes only under `writable` and reads of all but `secrets`. False if unavailable."""
     abi, ruleless = version(), _ruleless_mounts()
     if not abi or any(within(folder, mount) for folder in writable for mount in ruleless):
@@ -97,7 +97,7 @@ def _outside(mounts: Sequence[str], path: str) -> str:
     return path
 
 
-def _all_but(secrets: Sequence[str]) -> Iterator[str]:
+def _all_but(secrets: Collection[str]) -> Iterator[str]:
     """Landlock can only allow, so name every sibling on the way down to each secret."""
     above = set()
     for path in secrets:

@@ -15,7 +15,7 @@ from time import monotonic
 from .channel import Channel, Expected, out_of_reach, wait
 from .environment import confined_command, scrubbed_environment
 from .forks import Hello, Place
-from .stand_ins import prepare_stand_ins
+from .privacy.serving import StandInServer
 
 POLL_SECONDS = 0.05  # how soon Ctrl-C, a deadline or a model's reply is noticed
 SHARED_MEMORY = "/dev/shm"
@@ -39,15 +39,21 @@ class Process:
         hash_seed: int,
         in_memory: bool = False,
         environment: Mapping[str, str] | None = None,
+        keeps_credentials: bool = False,
     ) -> None:
+        """Only a process that runs finished tests `keeps_credentials` in public files."""
         self.scratch = make_scratch(in_memory)
         self.started = monotonic()
         self.version: str | None = None  # of its Python, once that has proved to be one
         self._says = says | Hello | self._also_says
-        prepare_stand_ins(self.scratch, project, int(hash_seed > 1))
+        self._stand_ins = StandInServer(
+            self.scratch, project, int(hash_seed > 1), keeps_credentials
+        )
         self._log = tempfile.TemporaryFile(dir=self.scratch)  # noqa: SIM115
         their_read, our_write, our_read, their_write = map(out_of_reach, (*os.pipe(), *os.pipe()))
         self.channel = Channel(our_read, our_write)
+        self.channel.replacements = self._stand_ins.privacy.replacements
+        theirs = their_read, their_write, self._stand_ins.their_end
         cache = "no-cache" if sys.dont_write_bytecode else "cache"
         command = [python, _BOOT, entry, str(their_read), str(their_write), cache]
         try:
@@ -58,15 +64,15 @@ class Process:
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
-                pass_fds=(their_read, their_write),
+                pass_fds=theirs,
                 start_new_session=True,  # Ctrl-C is for the supervisor alone
             )
         except BaseException:
             self._release()
             raise
         finally:
-            os.close(their_read)
-            os.close(their_write)
+            for descriptor in theirs:
+                os.close(descriptor)
         self.post(Place(self.scratch, project))
 
     @property
@@ -100,7 +106,7 @@ class Process:
         """The end of what the process printed."""
         size = os.fstat(self._log.fileno()).st_size
         tail = os.pread(self._log.fileno(), LOG_TAIL_BYTES, max(0, size - LOG_TAIL_BYTES))
-        return tail.decode(errors="replace").strip()
+        return self._stand_ins.privacy.redacted(tail.decode(errors="replace").strip())
 
     def kill(self) -> int:
         """End the process and its forks, and return its exit status."""
@@ -117,6 +123,7 @@ class Process:
     def _release(self) -> None:
         self.channel.close()
         self._log.close()
+        self._stand_ins.close()
         remove_tree(self.scratch)
 
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import builtins
+import glob
 import os
 from collections import deque
 from contextlib import suppress
 from os import readlink, stat
 from stat import S_ISDIR
+
+from ..subject.private_files import private_files, upwards
 
 # This code runs while the subject's patches are in force, so it keeps its own names.
 globals()["__builtins__"] = dict(vars(builtins))
@@ -78,15 +81,18 @@ class Secrets:
         self._scratch = scratch
         named = [f"{home}/{name}" for home in _homes(scratch) for name in CREDENTIALS]
         found = [path for path in [*named, *env_files(project)] if os.path.exists(path)]
+        for path in private_files(scratch).hidden:
+            folder, name = os.path.split(path)  # its bytecode has the same values
+            cached = f"{glob.escape(folder)}/__pycache__/{glob.escape(name[:-2])}*"
+            found += [path, *(glob.glob(cached) if name.endswith(".py") else ())]
         # Those that exist now: the kernel can be told only about these.
-        self.paths = sorted({p for p in map(resolve, found) if not within(p, scratch)})
-        self._prefixes = tuple(path + "/" for path in self.paths)
+        self.paths = {path for path in map(resolve, found) if not within(path, scratch)}
 
     def holds(self, real: str, pid: int) -> bool:
         """Whether the resolved path is a secret to process `pid`."""
         if within(real, self._scratch):
             return False
-        if (real + "/").startswith(self._prefixes):
+        if not self.paths.isdisjoint(upwards(real)):
             return True
         name = real.rpartition("/")[2]
         if real.startswith("/proc/"):

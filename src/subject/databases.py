@@ -11,13 +11,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote, unquote
 
+from .private_files import PrivateFiles
 from .replacing import replace
-from .shadow import DELETED, Shadow
+from .shadow import Shadow, exists
 
 if TYPE_CHECKING:  # a Python may be built without it
     from sqlite3 import Connection
 
-_DESTRUCTIVE = re.compile(r"\s*(DROP\s+TABLE|DELETE)\b", re.IGNORECASE)
 _SCHEMA = "SELECT name, sql FROM sqlite_master WHERE sql NOT NULL AND name NOT LIKE 'sqlite_%'"
 
 
@@ -29,7 +29,7 @@ class Database(NamedTuple):
 
 
 def divert_databases(
-    stack: ExitStack, shadow: Shadow, opened: list[Database], listener: Callable[[str, str], None]
+    stack: ExitStack, shadow: Shadow, opened: list[Database], private: PrivateFiles
 ) -> None:
     with suppress(ImportError):
         homes = import_module("sqlite3"), sys.modules["sqlite3.dbapi2"]
@@ -45,20 +45,16 @@ def divert_databases(
             name, _, query = whole.partition("?")
             name = unquote(name[len("file:") :]) if name.startswith("file:") else whole
             path = os.path.abspath(name)
-            is_file = name not in ("", ":memory:") and not re.search("mode=(ro|memory)", query)
-            if not is_file or not os.path.isdir(os.path.dirname(path)):
+            is_file = name not in ("", ":memory:") and "mode=memory" not in query
+            is_shipped = bool(re.search("mode=ro|immutable=1", query)) and not private.hides(path)
+            has_folder = exists(shadow.for_reading(os.path.dirname(path)))
+            if is_shipped or not (shadow.is_on and is_file and has_folder):
                 return real(database, *rest, **options)
-            schema = schema_of(path) if shadow.for_reading(path) == path else ""
+            schema = schema_of(shadow.content_of(path))
             copy = shadow.for_writing(path, os.O_CREAT | os.O_APPEND)
-            if schema and copy != path:
+            if schema and copy != path and not exists(copy):
                 create_database(copy, schema)
             connection = real(copy, *rest, **options)
-
-            def watch(statement: str) -> None:
-                if _DESTRUCTIVE.match(statement):
-                    listener(DELETED, f"rows of {path}")
-
-            connection.set_trace_callback(watch)
             opened.append(Database(connection, path, copy, options))
             return connection
 

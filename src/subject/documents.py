@@ -52,7 +52,9 @@ def documents(subject: Subject) -> list[Document]:
     stem = subject.name.rpartition(".")[2].strip("_")
     found = [(kind, path) for path, inside in _files(subject) if (kind := _kind(inside))]
     found.sort(key=lambda each: stem not in os.path.basename(each[1]))
-    read = (Document(kind, path, _text(path)) for kind, path in found[:MAX_FILES])
+    private = subject.shelter.private
+    found = [each for each in found if not private.hides(os.path.realpath(each[1]))]
+    read = (Document(kind, path, _text(private.readable(path))) for kind, path in found[:MAX_FILES])
     # Our own earlier output would make a rerun differ from the first run.
     return [each for each in read if each.text and "covsearch" not in each.text[:200]]
 

@@ -15,6 +15,7 @@ from types import FrameType
 from ..instrument.rewrite import instrument
 from .layout import Layout, imported_names
 from .locate import LoadError, Target
+from .private_files import private_files
 from .provenance import ENGINE_FILES, is_installed, is_standard_file
 
 MAX_CAUSE_CHARACTERS = 200  # an error is one line
@@ -65,6 +66,12 @@ def explained(target: Target, error: BaseException, was_probed: bool) -> ImportF
             "so that nothing private can reach a test.\n"
             "Read it in a function, or add --env HOME=FOLDER, with a harmless copy in that folder."
         )
+    elif not is_plain and (hidden := _hidden_files_read()):
+        reason = (
+            f"Importing {name} raised {cause}{place}, with made-up values in place of those in "
+            f"{hidden}, which is private.\nGive harmless ones by --env. Or if its values may "
+            f"appear in the tests, name it: --samples {hidden}."
+        )
     else:
         reason = _reason(name, error, place, cause)
     entries = [module for module in cycle if module != name]
@@ -109,6 +116,12 @@ def _reason(name: str, error: BaseException, place: str, cause: str) -> str:
         f"Move that code into a function, or {_GUARD}. "
         "If it only lacks a variable or a call, --env and --setup can prepare it."
     )
+
+
+def _hidden_files_read() -> str:
+    """The latest."""
+    private = private_files(os.path.dirname(os.environ["TMPDIR"]))
+    return next((shown(path) for path in reversed(private.served) if private.hides(path)), "")
 
 
 def _in_home(path: object) -> str:

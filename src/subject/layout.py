@@ -17,9 +17,11 @@ from .references import is_name, is_standard
 SOURCE_FOLDER = "src"
 MAX_FOLDERS = 5000  # keeps the survey of a huge repository to a fraction of a second
 # Not code that anyone wants tests for, and some of it acts as soon as it is imported.
-SKIPPED_MODULES = frozenset({"__main__", "conftest", "setup", "noxfile", "manage", "tests"})
+SKIPPED_MODULES = frozenset({"__main__", "conftest", "tests"})
+SCRIPTS = frozenset({"setup", "noxfile", "manage"})  # likewise, unless they are in a package
 TEST_FOLDERS = frozenset({"test", "tests"})
-_OTHER_FOLDERS = frozenset("build dist docs node_modules migrations alembic venv".split())
+_OTHER_FOLDERS = frozenset({"node_modules", "migrations", "alembic"})
+_BY_PRODUCTS = frozenset({"build", "dist", "docs", "venv"})  # unless they are part of a package
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 # In the order in which pytest tries them, each with the section that it reads there.
 _PYTEST_FILES = {
@@ -155,12 +157,17 @@ def may_hold_code(entry: os.DirEntry[str]) -> bool:
         and not entry.name.startswith((".", "__pycache__", "__pypackages__"))
         and not entry.name.endswith(("-packages", ".egg", ".egg-info"))
         and entry.name not in _OTHER_FOLDERS
+        and (entry.name not in _BY_PRODUCTS or _is_in_package(entry.path))
         and not any(map(os.path.exists, marks))
     )
 
 
 def is_package(folder: str) -> bool:
     return os.path.isfile(os.path.join(folder, "__init__.py"))
+
+
+def _is_in_package(folder: str) -> bool:
+    return is_package(folder) or is_package(os.path.dirname(folder))
 
 
 def is_shared_package(folder: str) -> bool:
@@ -219,7 +226,12 @@ def _top_names(folder: str) -> Iterator[str]:
     with suppress(OSError):
         for entry in sorted(os.listdir(folder)):
             name, path = entry.removesuffix(".py"), os.path.join(folder, entry)
-            if name.isidentifier() and name not in {*SKIPPED_MODULES, *TEST_FOLDERS, "__init__"}:
+            if name.isidentifier() and name not in {
+                *SKIPPED_MODULES,
+                *SCRIPTS,
+                *TEST_FOLDERS,
+                "__init__",
+            }:
                 if name != entry or (is_package(path) and not is_shared_package(path)):
                     yield name
 

@@ -16,8 +16,6 @@ from ..instrument.rewrite import instrument
 from .import_errors import explained, shown
 from .loaded import Subject
 from .locate import LoadError, Target, find_module, find_spec, source_files
-from .project import Project
-from .shadow import DELETED
 from .shelter import sheltered
 
 MAX_SOURCE_BYTES = 4 << 20  # about 100,000 lines, whose probes alone would take minutes
@@ -139,25 +137,10 @@ def load(target: Target, with_probes: bool = True) -> Subject:
     for _ in range(depth - 1):
         package_root = os.path.dirname(package_root)
     covered = int.from_bytes(loader.recorder.hits, "little")
-    subject = Subject(
+    return Subject(
         *(name, module, loader.path, loader.source, loader.tree, package_root),
         *(loader.goals, loader.recorder, covered, shelter),
     )
-    _refuse_deletion(subject)
-    return subject
-
-
-def _refuse_deletion(subject: Subject) -> None:
-    """Every run of the tests would do it for real, before their guard is up."""
-    is_ours = Project(subject).has_file
-    for kind, path, file, line in subject.shelter.events:
-        if kind == DELETED and is_ours(file):
-            what = shown(path.replace(f"{subject.shelter.scratch}/home", "~"))
-            raise LoadError(
-                f"Importing {subject.name} deletes {what} ({shown(file)}:{line}), "
-                "and so would every run of its tests.\n"
-                'Move that code into a function, or under `if __name__ == "__main__":`.'
-            )
 
 
 def import_root(subject: Subject) -> str:

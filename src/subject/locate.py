@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from .layout import (
+    SCRIPTS,
     SKIPPED_MODULES,
     TEST_FOLDERS,
     Layout,
@@ -102,17 +103,20 @@ def source_files(
             if not (is_data or entry.name in TEST_FOLDERS):
                 yield from source_files(entry.path, (*prefix, entry.name))
         elif extension == ".py" and _SCRIPT_NAME.fullmatch(stem) and entry.is_file():
-            is_test = stem.startswith("test_") or stem.endswith("_test")
-            if not (is_test or stem in SKIPPED_MODULES) and _has_substance(entry):
+            is_script = stem in SCRIPTS and not is_package(folder)
+            if not (is_script or stem in SKIPPED_MODULES) and _has_substance(entry):
                 yield entry.path, prefix if stem == "__init__" else (*prefix, stem)
 
 
 def _has_substance(entry: os.DirEntry[str]) -> bool:
-    """Not if it is empty, or an `__init__.py` that defines nothing to call."""
-    if entry.name != "__init__.py":
+    """Not if it is empty, holds tests, or is an `__init__.py` that defines nothing to call."""
+    is_named_as_test = entry.name.startswith("test_") or entry.name.endswith("_test.py")
+    if not (is_named_as_test or entry.name == "__init__.py"):
         return entry.stat().st_size > 0
     with suppress(OSError), open(entry.path, "rb") as file:
-        return re.search(rb"\b(def|lambda)\b", file.read()) is not None
+        text = file.read()
+        is_test = is_named_as_test and re.search(rb"def test|class Test|TestCase|pytest", text)
+        return not is_test and re.search(rb"\b(def|lambda)\b", text) is not None
     return True
 
 

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import atexit
-import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from inspect import CO_OPTIMIZED
 from types import FrameType
 from typing import NamedTuple
 
 from .databases import Database, divert_databases
+from .private_files import private_files
 from .provenance import is_installed, is_standard_file
 from .references import is_standard
-from .replacing import Function, replace
-from .shadow import READ, VARIABLES, Shadow
+from .replacing import replace
+from .shadow import Shadow
 
-VARIABLE, EXIT_HANDLER = "variable", "exit handler"  # kinds of event, beside those of `shadow`
+VARIABLE = "variable"  # a kind of event, beside those of `shadow`
 MAX_EVENTS = 20_000  # an import that walks a large tree must not fill the memory
 
 # They read the environment on the project's behalf.
@@ -46,19 +46,15 @@ class Shelter:
         self.shadow = Shadow(scratch, self.note)
         self.supplied: dict[str, str] = {}  # stand-ins that the import asked for
         self.is_open = True
-        variables: dict[str, dict[str, str]] = {}
-        with suppress(OSError), open(os.path.join(scratch, VARIABLES), "rb") as file:
-            variables = json.load(file)
-        self.declared = variables.get("declared", {})  # stand-ins for what `.env` sets
-        self._exported = variables.get("exported", {})
+        self.private = private_files(scratch)
+        self._exported = self.private.exported
 
     @property
     def settings(self) -> dict[str, str]:
         """The variables that a test must be given, since outside they hold real values."""
-        is_read = any(e.kind == READ and e.what.endswith("env") for e in self.events)
-        is_used = is_read or not _SETTINGS_LIBRARIES.isdisjoint(sys.modules)
-        declared = {name: os.environ.get(name, value) for name, value in self.declared.items()}
-        return (declared if is_used else {}) | self.supplied
+        is_used = not _SETTINGS_LIBRARIES.isdisjoint(sys.modules)
+        declared = (self.private.declared if is_used else {}) | self.private.loaded
+        return {name: os.environ.get(name, v) for name, v in declared.items()} | self.supplied
 
     def note(self, kind: str, what: str) -> None:
         frame: FrameType | None = sys._getframe(1)
@@ -67,15 +63,11 @@ class Shelter:
         if frame and self.is_open and len(self.events) < MAX_EVENTS:
             self.events[Event(kind, what, frame.f_code.co_filename, frame.f_lineno)] = None
 
-    def register(self, real: Function, /, *arguments: object, **options: object) -> object:
-        caller = sys._getframe(2)
-        module = str(caller.f_globals.get("__name__"))
-        self.events[Event(EXIT_HANDLER, module, caller.f_code.co_filename, caller.f_lineno)] = None
-        return real(*arguments, **options)
-
     def supply(self, names: list[str] | None) -> None:
         """Set those of the user's variables that the project's code cannot do without."""
         frame: FrameType | None = sys._getframe(1)
+        if not self.is_open:
+            return
         while frame and frame.f_globals.get("__name__") in _GO_BETWEENS:
             if frame.f_locals.get("default") is not None:
                 return
@@ -100,9 +92,10 @@ def sheltered() -> Iterator[Shelter]:
     with ExitStack() as stack:
         stack.callback(setattr, shelter, "is_open", False)
         shelter.shadow.install(stack)
-        divert_databases(stack, shelter.shadow, shelter.databases, shelter.note)
+        divert_databases(stack, shelter.shadow, shelter.databases, shelter.private)
         _watch_environment(stack, shelter)
-        stack.callback(replace(atexit, "register", shelter.register))
+        # Replaced, so that a name which is bound to it now can be told from other functions.
+        stack.callback(replace(atexit, "register", lambda real, *rest, **more: real(*rest, **more)))
         yield shelter
 
 

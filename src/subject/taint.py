@@ -20,9 +20,11 @@ class Taint:
         self.attempted: dict[str, dict[str, bool]] = {}
         self._everywhere: set[str] = set()
 
-    def follow(self, file: str, lines: Collection[int], refused: Collection[int]) -> None:
+    def follow(
+        self, file: str, text_at: str, lines: Collection[int], refused: Collection[int]
+    ) -> None:
         """Call for each file, after those that it imports. `lines` looked at the world."""
-        with open(file, "rb") as stream:
+        with open(text_at, "rb") as stream:
             source = decode_source(stream.read())
         if lines or not self._everywhere.isdisjoint(re.findall(r"\w+", source)):
             names = self.names[file] = set()

@@ -45,9 +45,7 @@ class Isolation(NamedTuple):
     overrides: tuple[Override, ...] = ()
     entries: tuple[Entry, ...] = ()
     variables: tuple[tuple[str, str | None], ...] = ()  # of the environment; None unsets one
-    finalised: tuple[Node, ...] = ()  # the project's classes that have a `__del__`
-    overwrites: bool = False  # the import does, to some file
-    exiting: tuple[str, ...] = ()  # the modules that register an exit handler as they load
+    has_finalisers: bool = False  # some class of the project's has a `__del__`
     # The module's globals that depend on the world, overridden or not.
     unsteady: tuple[str, ...] = ()
     deferred: tuple[str, ...] = ()  # the project's fixtures under which `tmp_path` cannot be made
@@ -65,7 +63,6 @@ class Isolation(NamedTuple):
         names = {ALWAYS, *(name for draft in drafts for name in draft.mentions or ())}
         if has_untraced:
             names |= {override.name for override in self.overrides if override.is_risky}
-            names |= {name for cls in self.finalised for name in names_in(cls)}
             read |= {name for name, value in self.variables if value is not None}
         # A cursor needs the connection that came before it.
         for override in reversed(self.overrides):
@@ -74,18 +71,12 @@ class Isolation(NamedTuple):
             overrides=tuple(override for override in self.overrides if override.name in names),
             entries=tuple(entry for entry in self.entries if entry.name in names),
             variables=tuple(pair for pair in self.variables if pair[0] in read) + unset,
-            finalised=tuple(cls for cls in self.finalised if names_in(cls) & names),
         )
 
     @property
     def names(self) -> set[str]:
         """All that `needed_by` asks about."""
-        classes = (name for cls in self.finalised for name in names_in(cls))
-        return {
-            *(override.name for override in self.overrides),
-            *(entry.name for entry in self.entries),
-            *classes,
-        }
+        return {each.name for each in self.overrides} | {each.name for each in self.entries}
 
     @property
     def keys(self) -> frozenset[str]:

@@ -90,6 +90,12 @@ SOURCES = {
         **{f"sys:{name}.isatty": "lambda: False" for name in ("stdin", "stdout", "stderr")},
     },
 }
+# Windows, macOS or an older Python lacks these, and there a test has to make them.
+NOT_EVERYWHERE = frozenset(
+    """clock_gettime clock_gettime_ns thread_time thread_time_ns getrusage getrandom getpgrp getpgid
+    getsid getpriority getuid geteuid getgid getegid getgroups getpwuid getgrgid uname getloadavg
+    process_cpu_count sched_getaffinity getdefaultlocale""".split()
+)
 _OTHER_SOURCES = {CLOCK: (DATETIME, DATE), SEED: (SEEDABLE, BIT_GENERATOR)}
 
 

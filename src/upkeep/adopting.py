@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
-from time import monotonic, time
+from time import monotonic
 
 from ..testcase.write.formatting import FormattingError
 from ..testcase.write.testfile import Beside
@@ -75,7 +75,7 @@ class Adoption:
                     yield (reply, name), reach
 
     def _tried(self, text: str, names: list[str], seconds: float) -> Iterator[tuple[str, Reach]]:
-        job = Job(text, {}, unclean=names, is_kept=True, ends_at=time() + seconds)
+        job = Job(text, {}, unclean=names, is_kept=True, ends_at=monotonic() + seconds)
         run = self._verification.trial(job, self._tick)
         failed = {owner_of(test) for test, failures in run.results.items() if failures}
         reaches: dict[str, Reach] = {}

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from ..testcase.literals import quoted, snake_case
 from ..testcase.verbatim import first_line
 from ..testcase.write.function import pattern
+from ..testcase.write.guard import REFUSAL
 from ..verify.messages import Failure
 from .editing import Edit, called_by, replacing, subject_of
-from .suite_file import OWN_FIXTURES, SuiteFile, Unit
+from .suite_file import SuiteFile, Unit
 
 RESULT, MESSAGE, OUTCOME, GONE, SET_UP = "result", "message", "outcome", "gone", "set-up"
 MAX_MESSAGE_CHARACTERS = 70  # of a new `match=`; the start of a message is enough to know it by
@@ -35,6 +36,7 @@ class Change(NamedTuple):
     is_owners: bool
     edits: tuple[Edit, ...] = ()  # with none, only removing the test accepts the change
     renamed: str = ""  # if its name tells the old result
+    is_refusal: bool = False  # by the sandbox or the guard
 
 
 def changes_in(
@@ -47,7 +49,7 @@ def changes_in(
             if edit := _set_up_edit(file, failure):
                 line = file.lines[edit.start[0] - 1].strip()
                 yield Change(test, SET_UP, line, "", "", failure.reason, False, (edit,))
-            elif unit and test in file.ours:
+            elif unit and test in file.ours and not _is_in_fixture(file, failure):
                 yield _Diagnosis(unit, failure, source).change()
             else:
                 line = file.lines[failure.at - 1].strip() if failure.at else ""
@@ -86,18 +88,22 @@ def _telling(failures: Sequence[Failure]) -> list[Failure]:
     return fatal[:1] or list(failures)
 
 
+def _is_in_fixture(file: SuiteFile, failure: Failure) -> bool:
+    """In another file's, or at a line that the owner has added, so that no test is to blame."""
+    if failure.stage in ("setup", "teardown") and not (failure.at or REFUSAL in failure.reason):
+        return True
+    theirs = (each for each in file.settings if not file.is_our_setting(each))
+    return any(each.lineno <= (failure.at or 0) <= (each.end_lineno or 0) for each in theirs)
+
+
 def _set_up_edit(file: SuiteFile, failure: Failure) -> Edit | None:
     """Takes out the line of one of our fixtures that sets a name which is gone."""
     line = failure.at or 0
     if not (_MISSING.match(failure.reason) or failure.reason.startswith("KeyError")):
         return None
-    for fixture in file.definitions.values():
-        is_ours = fixture.name in OWN_FIXTURES
-        for part in ast.walk(fixture) if is_ours else ():
-            if isinstance(part, ast.Expr | ast.For) and part.lineno <= line <= (
-                part.end_lineno or 0
-            ):
-                return Edit((first_line(part), 0), ((part.end_lineno or 0) + 1, 0))
+    for part in file.settings:
+        if part.lineno <= line <= (part.end_lineno or 0) and file.is_our_setting(part):
+            return Edit((first_line(part), 0), ((part.end_lineno or 0) + 1, 0))
     return None
 
 
@@ -112,6 +118,7 @@ class _Diagnosis:
         call = self._shown(act) if act else ""
         now = reason if failure.stage in ("process", "refusal") else f"raises {reason}"
         known = Change(unit.name, OUTCOME, subject_of(unit), call, "", now, False)
+        known = known._replace(is_refusal=failure.stage == "refusal" or REFUSAL in reason)
         checks = [part for part in self._parts if isinstance(part, ast.Assert)]
         missing = _MISSING.match(failure.reason)
         if missing and not failure.is_deeper:

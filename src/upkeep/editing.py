@@ -63,7 +63,6 @@ def laid_out(old: SuiteFile, text: str, formatter: Formatter) -> str:
 
 def without(file: SuiteFile, names: Collection[str]) -> str:
     """The text without those units, and without what covsearch wrote only for them."""
-    unread = names_imported(file.tree) - file.names_read
     rest = file
     while names:
         rest = SuiteFile(applied(rest.text, _removals(rest, [rest.units[name] for name in names])))
@@ -75,8 +74,12 @@ def without(file: SuiteFile, names: Collection[str]) -> str:
         ]
     headings = {rest.heading_of(test) for test in rest.tests}
     empty = [n for n, line in enumerate(rest.lines, 1) if line and line in {*HEADINGS} - headings]
-    text = applied(rest.text, (deleting(rest, line, line) for line in empty))
-    # An import that nothing used before is the owner's business.
+    return tidied(file, applied(rest.text, (deleting(rest, line, line) for line in empty)))
+
+
+def tidied(before: SuiteFile, text: str) -> str:
+    """Without the imports that have just lost their use. Other idle ones are the owner's."""
+    unread = names_imported(before.tree) - before.names_read
     keeping = f"print({', '.join(sorted(unread))})\n"
     return without_unused_imports(text + keeping).removesuffix(keeping)
 

@@ -9,14 +9,13 @@ from textwrap import dedent, indent
 
 from ..testcase.verbatim import first_line, names_bound, names_read
 from ..testcase.write.formatting import Formatter
-from ..testcase.write.guard import has_guard, is_protection
+from ..testcase.write.guard import UNGUARDED, is_protection
 from .editing import Edit, applied, inserting, replacing, subject_of
 from .record import is_record, outline
 from .suite_file import HEADINGS, OWN_FIXTURES, Definition, SuiteFile, Unit, is_autouse, is_test
 
 Import = ast.Import | ast.ImportFrom
 _DIRECTIVE = re.compile(r"^# (?:ruff|mypy): .*", re.MULTILINE)
-_DISARMS = "finalised"  # the one part of the guard that differs between files
 
 
 def clashes(old: SuiteFile, new: SuiteFile) -> set[str]:
@@ -44,17 +43,14 @@ class _Join:
     def __init__(self, old: SuiteFile, new: SuiteFile, is_foreign: bool) -> None:
         self._old, self._new = old, new
         self._known = _meanings(old)
-        # The owner's tests in a file from before the guard were not written to run under it.
-        is_delicate = is_foreign or (old.has_owners_tests and not old.is_guarded)
+        # Tests that were freed of the guard must not get its settings either.
+        is_delicate = is_foreign or UNGUARDED in old.names_read
         self._by_request = [
             name
             for name, fixture in sorted(new.definitions.items())
             if is_autouse(fixture)
             and (not is_autouse(old.definitions[name]) if name in old.definitions else is_delicate)
         ]
-        if is_foreign and not old.is_guarded:
-            protection = (d for d in old.definitions.values() if is_protection(d))
-            self._by_request[:0] = sorted(d.name for d in protection if d.decorator_list)
 
     def edits(self) -> Iterator[Edit]:
         old, new = self._old, self._new
@@ -131,7 +127,7 @@ class _Join:
         old, new = self._old, self._new
         level = {test: HEADINGS.index(old.heading_of(test)) for test in old.tests}
         guards = [s for s in _parts(old)[2] if is_protection(s)]
-        fence = guards[0].lineno if guards else len(old.lines) + 1
+        fence = old.fence
         written = {HEADINGS[each] for each in level.values()}
         for test in new.tests:
             heading, subject = new.heading_of(test), subject_of(Unit("", test))
@@ -169,12 +165,6 @@ class _Join:
             return
         if not new.decorator_list or outline(old) == outline(new):
             return
-        body = new.body
-        if has_guard(self._new.source(new)):
-            if _DISARMS in self._old.source(old):
-                return
-            present = list(map(outline, old.body))
-            body = [s for s in body if _DISARMS in self._new.source(s) or outline(s) in present]
         had = [each.arg for each in old.args.args]
         if more := ", ".join(each.arg for each in new.args.args if each.arg not in had):
             if had:
@@ -182,7 +172,7 @@ class _Join:
             else:
                 end = old.lineno, self._old.lines[old.lineno - 1].encode().index(b"(") + 1
             yield Edit(end, end, ", " * bool(had) + more)
-        yield from self._statements(old.body, body)
+        yield from self._statements(old.body, new.body)
 
     def _statements(self, old: Sequence[ast.stmt], new: Sequence[ast.stmt]) -> Iterator[Edit]:
         twins = [next((each for each in old if _is_twin(each, s)), None) for s in new]

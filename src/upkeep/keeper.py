@@ -11,13 +11,14 @@ from ..instrument.goals import Goals, mask_of
 from ..testcase.draft import Draft
 from ..testcase.write.testfile import Beside, RenderedFile, heading
 from ..verify.measure import Figures, unreached
-from ..verify.messages import SKIPPED, Failure, Job
+from ..verify.messages import SKIPPED, Failure, Job, owner_of
 from ..verify.verification import Verification, Verified
 from . import record
 from .changes import SET_UP, Change, changes_in, conflicting, unloaded
 from .editing import applied, laid_out, without
 from .first_release import with_origin
 from .joining import clashes, joined
+from .moving import freed, had_guard, moved
 from .saved import Unusable, content_of, encoded, parsed
 from .suite_file import SuiteFile, is_test
 
@@ -53,6 +54,7 @@ class Keeper:
         self.changes: list[Change] = []
         self.accepted: list[Change] = []
         self.unchecked: list[str] = []  # the owner's tests that the sandbox got in the way of
+        self.freed: list[str] = []  # those that a guard which is new to their file would fail
         self.added: list[str] = []
         self.replaced: list[str] = []
 
@@ -63,16 +65,15 @@ class Keeper:
 
     def review(self, update: bool) -> None:
         """Run the tests that the file has, and with `update`, accept how they fail."""
-        if not self.file.tests:
-            return
-        self._rerun()
+        if self.file.text and not self.file.is_guarded:
+            self._move_to_shared_guard()
+        elif self.file.tests:
+            self._rerun()
         mended: set[str] = set()
         for _ in range(MAX_ROUNDS if update else 0):
             if not self._accept(mended):
                 break
             self._rerun(everywhere=mended)
-        if update and not (self.file.is_guarded or self.file.has_owners_tests):
-            self._protect()
 
     def declined(self, goals: Goals) -> set[int]:
         """The goals of the tests that the owner has deleted or taken over."""
@@ -166,6 +167,8 @@ class Keeper:
 
     def save(self) -> bool:
         """Returns whether there was anything to write."""
+        if self.file.is_guarded:
+            output.place_guard(self.path.parent)
         if self.file.text == self._as_read.text:
             return False
         content = encoded(self.file.text, self._content)
@@ -254,11 +257,29 @@ class Keeper:
         mended.update(renamed.get(c.test, c.test) for c in ours if c.edits)
         return True
 
-    def _protect(self) -> None:
-        """Give an older file the guard. Tests that it refuses are the ones that did harm."""
-        self.file = self.protected()
+    def _move_to_shared_guard(self) -> None:
+        """If the file had none, our tests that it refuses go, and the owner's are freed of it."""
+        old, verification = self.file, self._verification
+        if is_unguarded := not had_guard(old):
+            self._rerun()
+        passed, failed = {*self.passing, *self.unchecked}, {c.test for c in self.changes}
+        self.file = old.recorded(moved(old, verification.module))
+        self.file = self.protected(has_untraced=is_unguarded and not old.has_owners_tests)
         self._rerun()
-        if self._accept(set(self.file.units)):
+        if not is_unguarded:
+            return
+        upset = {owner_of(test) for test in passed - self.passing}
+        self.freed = sorted(name for name in upset if not self.file.is_wholly_ours(name))
+        harmful = [
+            change._replace(edits=())
+            for change in self.changes
+            if not (change.is_owners or owner_of(change.test) in self.freed)
+            if change.test not in failed or change.is_refusal
+        ]
+        if self.freed or harmful:
+            self.accepted += harmful
+            self.file = self.file.recorded(freed(self.file, self.freed))
+            self.file = self.file.recorded(without(self.file, {c.test for c in harmful}))
             self._rerun()
 
     def _give_way(self, spent: set[str]) -> None:

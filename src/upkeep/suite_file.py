@@ -70,7 +70,7 @@ class SuiteFile:
     def entries(self) -> list[Entry]:
         if output.is_stamped(self.text):  # by a release that kept no record, and not edited since
             return [Entry(*unit.key) for unit in self.units.values()]
-        return record.entries_in(self.text)
+        return [entry for entry in record.entries_in(self.text) if entry.name != record.SETTING]
 
     @cached_property
     def ours(self) -> dict[str, Entry]:
@@ -93,9 +93,14 @@ class SuiteFile:
     def has_owners_tests(self) -> bool:
         return any(is_test(u.definition) and n not in self.ours for n, u in self.units.items())
 
+    def is_wholly_ours(self, name: str) -> bool:
+        """Of a definition: every row of it is as covsearch wrote it, with no comment added."""
+        units = [unit for unit in self.units.values() if unit.definition.name == name]
+        return all(unit.name in self.ours and not self.is_commented(unit) for unit in units)
+
     @property
     def is_guarded(self) -> bool:
-        return any(is_autouse(d) and has_guard(self.source(d)) for d in self.definitions.values())
+        return has_guard(self.text)
 
     @cached_property
     def names_read(self) -> set[str]:
@@ -122,10 +127,16 @@ class SuiteFile:
         """A class, or a table whose rows have no ids, is one unit of many tests."""
         return owner_of(test) if owner_of(test) in self.units else test
 
+    @cached_property
+    def fence(self) -> int:
+        """The line at which the generated tests end: that of our last fixtures, or the record."""
+        lines = [first_line(d) for d in self.definitions.values() if is_protection(d)]
+        lines += [n for n, line in enumerate(self.lines, 1) if record.is_record(line)]
+        return min(lines, default=len(self.lines) + 1)
+
     def heading_of(self, test: Definition) -> str:
-        """The comment that it stands under. What follows the guard stands under none."""
-        ends = (s.lineno for s in self.tree.body if is_protection(s) and s.lineno < test.lineno)
-        above = self.lines[max(ends, default=0) : test.lineno]
+        """The comment that it stands under. What follows our last lines stands under none."""
+        above = self.lines[: test.lineno] if test.lineno < self.fence else []
         return next((line for line in reversed(above) if line and line in HEADINGS), "")
 
     def is_commented(self, unit: Unit) -> bool:
@@ -134,13 +145,40 @@ class SuiteFile:
         part = unit.row if unit.row and rows[1:] else unit.definition
         start = part.lineno if isinstance(part, ast.Call) else first_line(part)
         end = part.end_lineno or 0 if isinstance(part, ast.Call) else self.end_of(part)
-        return any(start - 1 <= line <= end for line in self._comments)
+        return any(start - 1 <= line <= end for line in self.comments)
 
     @cached_property
-    def _comments(self) -> list[int]:
+    def comments(self) -> dict[int, str]:
+        """By line."""
         tokens = tokenize.generate_tokens(io.StringIO(self.text).readline)
         comments = (token for token in tokens if token.type == tokenize.COMMENT)
-        return [each.start[0] for each in comments if each.string not in HEADINGS]
+        return {each.start[0]: each.string for each in comments if each.string not in HEADINGS}
+
+    def is_our_setting(self, statement: ast.stmt) -> bool:
+        """Whether covsearch wrote this line of a fixture, and nobody has remarked on it."""
+        if any(
+            line in self.comments
+            for line in range(statement.lineno - 1, self.end_of(statement) + 1)
+        ):
+            return False
+        if known := {
+            entry for entry in record.entries_in(self.text) if entry.name == record.SETTING
+        }:
+            return _entry_of(statement) in known
+        # Release f709102 kept no codes of these, and never named a target by a dotted string.
+        return not re.match(r"monkeypatch\.\w+attr\('", ast.unparse(statement))
+
+    @property
+    def settings(self) -> list[ast.stmt]:
+        """The lines of our fixtures that each set one thing."""
+        fixtures = (self.definitions[name] for name in OWN_FIXTURES if name in self.definitions)
+        parts = (part for fixture in fixtures for part in ast.walk(fixture))
+        statements = (part for part in parts if isinstance(part, ast.Expr | ast.For))
+        return [
+            s
+            for s in statements
+            if not isinstance(getattr(s, "value", 0), ast.Constant | ast.Yield)
+        ]
 
     def job(self) -> Job:
         """To run it as it is."""
@@ -181,11 +219,14 @@ class SuiteFile:
         }
         # An updated test gets a further code, so that no line changes. Old ones go in batches.
         live = {entry.name for entry in now.values() if entry}
-        stale = written - self.taken_over - set(now.values())
+        settings = dict.fromkeys(map(_entry_of, new.settings))
+        owners = {_entry_of(each) for each in self.settings if not self.is_our_setting(each)}
+        stale = written - self.taken_over - set(now.values()) - settings.keys()
         is_tidying = len(stale) > max(len(now), record.MAX_STALE)
         dropped = {entry for entry in stale if is_tidying or entry.name not in live}
         added = [entry for entry in now.values() if entry and entry not in written]
         added += sorted(self.taken_over - written)
+        added += [entry for entry in settings if entry not in written | owners]
         added += [
             Entry(*unit.key, (marks or {}).get(name, record.NO_MARK))
             for name, unit in new.units.items()
@@ -202,6 +243,10 @@ def is_test(statement: ast.stmt) -> bool:
 
 def is_autouse(definition: Definition) -> bool:
     return any("autouse=True" in ast.unparse(each) for each in definition.decorator_list)
+
+
+def _entry_of(setting: ast.stmt) -> Entry:
+    return Entry(record.SETTING, record.body_key([setting]))
 
 
 def _label(row: ast.expr) -> str:

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import datetime
 import time
+from importlib import import_module
+from importlib.util import find_spec
 
 from ..subject.replacing import Function, replace, set_on_builtin
 
 
 def move_clock(seconds: int) -> None:
+    if find_spec("time_machine"):  # it writes into these functions, which must be the real ones
+        travel = import_module("time_machine").travel
+        travel(time.time() + seconds, tick=True).start()
+        return
     real_time, localtime = time.time, time.localtime
 
     def now() -> float:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from fnmatch import fnmatch
 from importlib import import_module
 from pathlib import Path
-from time import monotonic, time
+from time import monotonic
 
 import pytest
 
@@ -41,9 +41,10 @@ def run_files(supervisor: Channel, confinement: Confinement, scratch: str, order
     )
     include = [re.sub(r"[\[\]*]", "?", place) + "*" for place in places]
     meter = coverage.Coverage(data_file=None, branch=True, config_file=False, include=include)
+    order.counting.apply_to(meter)
     meter.set_option("run:disable_warnings", ["no-data-collected"])
-    harness = _Files(supervisor, confinement, scratch, order.ends_at - time())
-    ignored = [f"--ignore={path}" for path in order.ignored]
+    harness = _Files(supervisor, confinement, scratch, order.ends_at - monotonic())
+    options = ["--continue-on-collection-errors", *(f"--ignore={path}" for path in order.ignored)]
     if places:
         harness.capture = capture if order.captures else None
         meter.start()
@@ -52,12 +53,9 @@ def run_files(supervisor: Channel, confinement: Confinement, scratch: str, order
     are_tests = all(fnmatch(os.path.basename(p), _TEST_FILES) and os.path.isfile(p) for p in paths)
     if len(paths) > 1 and len(folders) == 1 and are_tests:
         # For each file that is named, pytest would go through its whole folder again.
-        harness.chosen, paths = (
-            set(map(Path, paths)),
-            ["-o", f"python_files={_TEST_FILES}", *folders],
-        )
-    arguments = ["--continue-on-collection-errors", *ignored, *paths]
-    status = harness.run(arguments, targets[0].preamble)
+        harness.chosen, paths = set(map(Path, paths)), list(folders)
+        options += ["-o", f"python_files={_TEST_FILES}"]
+    status = harness.run(paths, options, targets[0].preamble)
     if places:
         meter.stop()
     for path in meter.get_data().measured_files() if places else ():

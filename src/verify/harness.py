@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 import signal
-from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from argparse import Namespace
+from collections.abc import Callable, Generator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
@@ -30,14 +30,54 @@ from .messages import (
 
 TOO_SLOW = "it took too long in the sandbox"
 _ARGUMENTS = (
-    *("-q", "--tb=line", "--no-header", "-o", "addopts=", "-o", "log_file="),
-    # These write to the project, reorder tests, or reseed `random` and so hide what varies.
-    *("-p", "no:cacheprovider", "-p", "no:randomly", "-p", "no:random_order"),
+    *("-q", "--tb=line", "--no-header", "-o", "log_file="),
     *("-o", "required_plugins=", "-o", "strict_config=false"),
-    *("-W", "ignore::pytest.PytestConfigWarning"),
+    # The second is for a plug-in that covsearch has imported before pytest could.
+    *(
+        "-W",
+        "ignore::pytest.PytestConfigWarning",
+        "-W",
+        "ignore::pytest.PytestAssertRewriteWarning",
+    ),
 )
-_COMMENT = re.compile(r"(?:^|\s)[#;].*")
-_IMPORT_MODE = re.compile(r"""--import-mode[=\s"',]+(prepend|append|importlib)\b""")
+# The project's `addopts` apply, but for these options. An option that no plug-in has is ignored.
+_SWITCHED_OFF: dict[str, object] = {
+    # They need other processes, or a person.
+    "numprocesses": None,
+    "dist": "no",
+    "distload": False,
+    "tx": [],
+    "forked": False,
+    "looponfail": False,
+    "usepdb": False,
+    "trace": False,
+    "pastebin": None,
+    # They choose among a whole suite's tests, or judge it.
+    "markexpr": "",
+    "keyword": "",
+    "deselect": None,
+    "maxfail": 0,
+    "collectonly": False,
+    "lf": False,
+    "failedfirst": False,
+    "newfirst": False,
+    "stepwise": False,
+    "testmon": False,
+    "no_cov": True,
+    "cov_source": [],
+    "cov_fail_under": None,
+    "doctestmodules": False,
+    # They reorder or repeat tests, or reseed `random`, and so hide what varies.
+    "randomly_reorganize": False,
+    "randomly_reset_seed": False,
+    "random_order_enabled": False,
+    "random_order_bucket": "default:none",
+    "reruns": None,
+    # We keep the time ourselves, with the same signal.
+    "timeout": 0,
+    "session_timeout": None,
+}
+
 Call = pytest.CallInfo[None]
 _Rest = ParamSpec("_Rest")
 _Result = TypeVar("_Result", covariant=True)
@@ -56,14 +96,16 @@ class Harness:
         self.channel = channel
         self.confinement = confinement
         self.scratch = scratch
-        self.importing = ExitStack()
+        self._paths: list[str] = []
 
-    def run(self, arguments: list[str], preamble: str = "") -> int:
-        self.importing.enter_context(sheltered())  # already, since conftest.py may import anything
-        exec(preamble, {})
+    def run(self, paths: Sequence[str], options: Sequence[str] = (), preamble: str = "") -> int:
+        """Whatever conftest.py, a plug-in or an owner's test writes goes to a copy in scratch."""
+        self._paths = list(paths)
         vars(main)["resolve_collection_argument"] = _with_brackets(main.resolve_collection_argument)
-        temporary = f"--basetemp={self.scratch}/pytest"
-        return int(pytest.main([*_ARGUMENTS, temporary, *arguments], plugins=[self]))
+        arguments = [*_ARGUMENTS, f"--basetemp={self.scratch}/pytest", *options, *paths]
+        with sheltered() as self.shelter:
+            exec(preamble, {})
+            return int(pytest.main(arguments, plugins=[self]))
 
     def time_limit(self) -> float | None:
         """For each stage of a test. Without one, the fork's parent must keep the time."""
@@ -79,14 +121,21 @@ class Harness:
     def reported(self, item: pytest.Item, call: Call, report: pytest.TestReport) -> None:
         """For each stage, and each subtest: a test's own report may pass though those failed."""
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_load_initial_conftests(self, early_config: pytest.Config, args: list[str]) -> None:
-        """Keep `--import-mode` from the `addopts`, or files that share a name would clash."""
-        path = early_config.inipath
-        settings = path.read_text(encoding="utf-8", errors="replace") if path else ""
-        for mode in _IMPORT_MODE.findall(_COMMENT.sub("", settings))[-1:]:
-            early_config.known_args_namespace.importmode = mode
-            args.append(f"--import-mode={mode}")
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(
+        self, early_config: pytest.Config
+    ) -> Generator[None, object, None]:
+        _switch_off(early_config.known_args_namespace)  # some plug-ins start this early
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, None]:
+        _switch_off(config.option)
+        config.args = self._paths  # `addopts` may name more
+        if xdist := config.pluginmanager.get_plugin("xdist"):  # others open a server if it is there
+            config.pluginmanager.unregister(xdist)
+            config.addinivalue_line("markers", "xdist_group: ignored here")
+        yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(
@@ -95,7 +144,7 @@ class Harness:
         self.collected(collector, (yield).get_result())
 
     def pytest_collection_finish(self) -> None:
-        self.importing.close()
+        self.shelter.is_open = False
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
@@ -104,7 +153,12 @@ class Harness:
         self.reported(item, call, (yield).get_result())
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_call(self) -> Generator[None, object, None]:
+    def pytest_runtest_setup(self) -> Generator[None, object, None]:
+        yield from self.stage()
+
+    pytest_runtest_teardown = pytest_runtest_call = pytest_runtest_setup
+
+    def stage(self) -> Generator[None, object, None]:
         if seconds := self.time_limit():
             signal.signal(signal.SIGALRM, lambda *_: pytest.fail(TOO_SLOW))
             signal.setitimer(signal.ITIMER_REAL, seconds)
@@ -112,8 +166,6 @@ class Harness:
             yield
         if seconds:
             signal.setitimer(signal.ITIMER_REAL, 0)
-
-    pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
 
 
 class StrictHarness(Harness):
@@ -125,6 +177,17 @@ class StrictHarness(Harness):
         self.failures = []
         self.confinement.take_refusals()  # the imports' own
         self.channel.send(Running(name))
+
+    def stage(self) -> Generator[None, object, None]:
+        self.confinement.take_refusals()  # a plug-in's own, between the stages
+        yield from super().stage()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_pyfunc_call(self) -> Generator[None, object, None]:
+        """The test itself gets no copies, as it will not outside."""
+        self.shelter.shadow.is_on = False
+        yield
+        self.shelter.shadow.is_on = True
 
     def explain(self, stage: str, error: BaseException) -> None:
         self.fail(stage, describe(error))
@@ -178,6 +241,10 @@ def relay(
                 return last
 
 
+def _switch_off(options: Namespace) -> None:
+    vars(options).update({name: off for name, off in _SWITCHED_OFF.items() if name in options})
+
+
 def name_of(item: pytest.Item) -> str:
     """With its classes, since two of them may have a method of one name."""
     classes = [each.name for each in item.listchain() if isinstance(each, pytest.Class)]
@@ -186,7 +253,7 @@ def name_of(item: pytest.Item) -> str:
 
 def without_project(folder: str) -> list[str]:
     """Switch off plug-ins, and return the arguments that leave out conftest.py and settings."""
-    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", PYTEST_PLUGINS="")
     return ["--noconftest", "-c", os.devnull, f"--rootdir={folder}"]
 
 

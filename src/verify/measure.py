@@ -6,12 +6,12 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 if TYPE_CHECKING:
-    from coverage import CoverageData
+    from coverage import Coverage, CoverageData
     from coverage.results import Analysis
 
 RUNGS = (1, 2, 3, 4, 5)
@@ -39,8 +39,21 @@ class Figures(_Details):
     arcs: list[tuple[int, int]]
 
 
+class Counting(NamedTuple):
+    """What the project's own settings for coverage.py leave out."""
+
+    excluded: Sequence[str] = ()  # patterns of lines; if there are none, coverage.py's own apply
+    partial: Sequence[str] = ()  # of branches that need not go both ways
+    omitted: Sequence[str] = ()  # of files
+
+    def apply_to(self, coverage: Coverage) -> None:
+        for option, patterns in zip(("exclude_lines", "partial_branches"), self, strict=False):
+            if patterns:
+                coverage.set_option(f"report:{option}", list(patterns))
+
+
 class Meter:
-    def __init__(self, path: str, imported: Collection[Arc] = ()) -> None:
+    def __init__(self, path: str, counting: Counting, imported: Collection[Arc] = ()) -> None:
         """`path` may be a folder, ending in a slash. `imported` is what an earlier meter saw."""
         import coverage  # only now, since it may have been lent
 
@@ -50,6 +63,7 @@ class Meter:
         self._coverage = coverage.Coverage(
             data_file=None, branch=True, config_file=False, include=[pattern]
         )
+        counting.apply_to(self._coverage)
         if coverage.version_info >= CORE_OPTION_SINCE:  # its newest core cannot tell rungs apart
             self._coverage.set_option("run:core", "ctrace")
         with warnings.catch_warnings():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..subject.locate import Target
 from ..testcase.nodes import Node
-from .measure import Figures
+from .measure import Counting, Figures
 
 SKIPPED = "skipped"
 
@@ -61,6 +61,9 @@ class Start(NamedTuple):
     anchor: str  # the nearest folder to it that exists
     bare: bool
     lendable: dict[str, str]
+    guard: str  # the path of the file that has it
+    counting: Counting
+    draws: bool = False  # whether the texts use Hypothesis
     common: str | None = None  # given to a host: the statements that it runs before it forks
 
 
@@ -78,7 +81,12 @@ class Job(NamedTuple):
     others: Sequence[str] = ()  # functions and classes that only the measured run runs
     skipped: Sequence[str] = ()  # tests that end their process, and its measurements with it
     is_kept: bool = False  # from an earlier run, so any statement of it may fail
-    ends_at: float | None = None  # by the wall clock; later tests are passed over
+    ends_at: float | None = None  # by the monotonic clock; later tests are passed over
+    modules: Sequence[
+        tuple[str, str]
+    ] = ()  # the name and text of those that will stand beside the file
+    only: Sequence[str] = ()  # if any, the tests to run, in this order
+    seed: int = 0  # of Hypothesis
 
 
 class RunFiles(NamedTuple):
@@ -86,8 +94,9 @@ class RunFiles(NamedTuple):
     measured: Sequence[Target]
     paths: Sequence[str]
     ignored: Sequence[str]
-    ends_at: float  # by the wall clock, which processes share
+    ends_at: float  # by the monotonic clock, which processes share
     lendable: dict[str, str]
+    counting: Counting
     captures: bool = True  # the arguments of calls to what is measured
 
 

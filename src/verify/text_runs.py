@@ -11,12 +11,13 @@ import gc
 import os
 import random
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
+from importlib.machinery import SourceFileLoader
 from os import _exit
 from pathlib import Path
-from time import process_time, time
+from time import monotonic, process_time
 from traceback import format_exc, walk_tb
 from types import ModuleType
 
@@ -28,6 +29,8 @@ from ..sandbox.forks import Fork
 from ..sandbox.hosting import host
 from ..subject.locate import make_importable
 from ..subject.replacing import replace
+from ..subject.shadow import Entries
+from ..testcase.write.guard import GUARD_MODULE
 from .borrowed_tools import borrow
 from .clock import move_clock
 from .harness import Call, StrictHarness, describe, name_of, relay, without_project
@@ -45,6 +48,7 @@ from .messages import (
 from .softening import CHECK_FAILED, MAX_SPELLED_CHARACTERS, NOTE, UNLOADED, shown, soften, spelled
 
 TEST_SECONDS = 2.5  # ten times what the search allows, for coverage.py and a busy machine
+DRAWS_SECONDS = 20.0  # a hundred of Hypothesis's draws take well under one, so this is a hang
 OUTSIDE_TEST_SECONDS = 30.0  # imports, session fixtures and the coverage analysis
 _PLAIN = (str, int, float)
 
@@ -54,10 +58,10 @@ def run_texts(supervisor: Channel, confinement: Confinement, scratch: str, order
         move_clock(order.variant.clock)
     if order.variant.order == "reversed":  # each file system lists a folder in its own order
         replace(os, "listdir", lambda real, *args, **options: real(*args, **options)[::-1])
-        replace(os, "scandir", lambda real, *args, **options: _Reversed(real(*args, **options)))
+        replace(os, "scandir", lambda real, *args, **more: Entries([*real(*args, **more)][::-1]))
     harness = _Texts(supervisor, confinement, scratch, order)
     make_importable(order.target)
-    arguments = [order.anchor, *(without_project(order.anchor) if order.bare else ())]
+    arguments = without_project(order.anchor) if order.bare else []
     if order.variant.measure:
         # The other runs keep pytest's import hook, which a subject's imports can upset.
         arguments.append("--assert=plain")
@@ -65,23 +69,30 @@ def run_texts(supervisor: Channel, confinement: Confinement, scratch: str, order
     sys.argv[:] = ["pytest"] if order.variant.measure else ["__main__.py", "tests", "--verbose"]
     sys.modules["__main__"].__package__ = None if order.variant.measure else "pytest"
     sys.path += [] if order.variant.measure else ["/absent"]  # `python -m` and PYTHONPATH add some
-    harness.run(arguments)
+    _load_guard(order.guard)
+    if order.draws:
+        _prepare_hypothesis(scratch, order.lendable)
+    harness.run([order.anchor], arguments)
 
 
-class _Reversed(nullcontext["_Reversed"], Iterator[object]):
-    """What `os.scandir` gives, from the other end."""
+def _load_guard(path: str) -> None:
+    """The output folder may not have it yet."""
+    loader = SourceFileLoader(GUARD_MODULE, path)
+    guard = sys.modules[GUARD_MODULE] = ModuleType(GUARD_MODULE)
+    guard.__file__ = path
+    loader.exec_module(guard)
 
-    def __init__(self, entries: Iterator[object]) -> None:
-        super().__init__(self)
-        self._entries = list(entries)
 
-    def __next__(self) -> object:
-        if not self._entries:
-            raise StopIteration
-        return self._entries.pop()
-
-    def close(self) -> None:
-        self._entries.clear()
+def _prepare_hypothesis(scratch: str, lendable: dict[str, str]) -> None:
+    """Its tables of characters take a second to build, and every fork would build them."""
+    os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = os.path.join(scratch, ".hypothesis")
+    borrow("hypothesis", lendable)
+    hypothesis = import_module("hypothesis")
+    # Shrinking and explaining a failure would only delay the news of it.
+    phases = (hypothesis.Phase.explicit, hypothesis.Phase.generate)
+    hypothesis.settings.register_profile("covsearch", database=None, phases=phases)
+    hypothesis.settings.load_profile("covsearch")
+    hypothesis.given(hypothesis.strategies.from_regex("a.", fullmatch=True))(lambda text: None)()
 
 
 class _UnwrittenFile(pytest.Module):
@@ -99,7 +110,7 @@ class _Texts(StrictHarness):
         if order.variant.measure:
             borrow("coverage", order.lendable)
         watched = order.path if order.common is None else f"{package_folder(order)}/"
-        self._meter = Meter(watched) if order.variant.measure else None
+        self._meter = Meter(watched, order.counting) if order.variant.measure else None
         self._order = order
         self._anchor = Path(order.anchor)
         self._job: Job | None = None
@@ -144,12 +155,13 @@ class _Texts(StrictHarness):
         guest, order = host(self.channel, self.confinement, self.scratch, self._order)
         self.channel, self._order = guest.channel, order
         if self._meter:
-            self._meter = Meter(order.path, imported.get(os.path.realpath(order.path), ()))
+            seen = imported.get(os.path.realpath(order.path), ())
+            self._meter = Meter(order.path, order.counting, seen)
 
     def import_test_file(self) -> ModuleType:
-        with self.importing:
-            exec(self._order.target.preamble, {})
-            import_module(self._order.target.module)
+        exec(self._order.target.preamble, {})
+        import_module(self._order.target.module)
+        self.shelter.is_open = False
         if self._meter:
             self._meter.prepare()
         gc.freeze()
@@ -157,6 +169,10 @@ class _Texts(StrictHarness):
         job = self._job = self._serve()
         with open(self._copy, "w", encoding="utf-8") as copy:
             copy.write(job.text)
+        for name, text in job.modules:
+            beside = sys.modules[name] = ModuleType(name)
+            beside.__file__ = os.path.join(os.path.dirname(self._order.file), f"{name}.py")
+            exec(text, vars(beside))
         tree = soften(ast.parse(job.text, self._copy), set(job.check_lines), job.is_kept)
         module = ModuleType(Path(self._copy).stem)
         self._namespace = vars(module)
@@ -184,7 +200,8 @@ class _Texts(StrictHarness):
                 if fork.is_child:
                     self.channel = fork.channel
                     return job
-                last = relay(fork, self.channel, self._done, TEST_SECONDS, OUTSIDE_TEST_SECONDS)
+                seconds = DRAWS_SECONDS if self._order.draws else TEST_SECONDS
+                last = relay(fork, self.channel, self._done, seconds, OUTSIDE_TEST_SECONDS)
             self.channel.post(last)
         _exit(0)
 
@@ -207,13 +224,18 @@ class _Texts(StrictHarness):
             if name_of(item) not in self._done and owner_of(name_of(item)) not in others
             if not self._job.dry and name_of(item) not in self._job.skipped
         ]
+        if only := list(self._job.only):
+            items[:] = [item for item in items if name_of(item) in only]
+            items.sort(key=lambda item: only.index(name_of(item)))
+        for item in items if self._order.draws else ():
+            import_module("hypothesis").seed(self._job.seed)(getattr(item, "obj", None))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
         if not (self._job and self._job.ends_at):
             return None
         for item in session.items:
-            if time() < self._job.ends_at:
+            if monotonic() < self._job.ends_at:
                 item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
         return True
 

@@ -65,7 +65,7 @@ class Verification:
         debug: Callable[[str], None],
         warn: Callable[[str], None],
     ) -> None:
-        self._module = module
+        self.module = module
         self._verifiers = verifiers
         self._start_seconds = PYTEST_START_SECONDS + import_seconds
         self._isolation = isolation
@@ -76,13 +76,13 @@ class Verification:
         self._older: Older | None = None
         self._tick: Callable[[], None] = lambda: None
         self._dropped_checks = 0
-        self._bare_because = ""
+        self.bare_because = ""  # why the project's own pytest could not be used, if it could not
 
     def render(
         self, drafts: Sequence[Draft], *, parametrize: bool = True, beside: Beside | None = None
     ) -> RenderedFile:
         return render_file(
-            self._module,
+            self.module,
             drafts,
             parametrize=parametrize,
             preamble=self._verifiers.preamble,
@@ -98,7 +98,7 @@ class Verification:
         verifiers.grow(REQUIRED)
         verifiers.poll()
         self._replace_failed()
-        cost = verifiers.members[REQUIRED - 1].cpu_seconds
+        cost = verifiers.members[:REQUIRED][-1].cpu_seconds
         if cost is not None:
             self._start_seconds = cost
             if cost <= CHEAP_SHARE * budget:
@@ -129,7 +129,7 @@ class Verification:
         offered = len(drafts)
         drafts = self._printable(drafts)
         # With no test to run, this shows that pytest works and what there is to cover.
-        last_resort = [import_test(self._module)]
+        last_resort = [import_test(self.module)]
         reason = "every test failed"
         for wave in count():
             if not drafts:
@@ -159,11 +159,6 @@ class Verification:
                 drafts = self._repaired(drafts, file, runs, strict)
             else:
                 assert runs[0].figures is not None
-                if self._verifiers.bare:
-                    self._warn(
-                        f"The project's pytest setup fails in the sandbox ({self._bare_because}), "
-                        "so the tests were verified without its conftest.py, settings and plugins."
-                    )
                 if not last_resort:
                     return Verified("", 0, unreached(runs[0].figures), len(runs), offered, 0)
                 dropped = max(0, offered - len(drafts))
@@ -180,9 +175,7 @@ class Verification:
         """Run a file as it stands: as its owner will, and if `is_thorough`, on another day."""
         self._tick = tick
         runs = self._verifiers.run(self._ready(0, 1)[: REQUIRED if is_thorough else 1], job, tick)
-        failures = [found[0] for found in runs[0].results.values() if found]
-        is_elsewhere = bool(failures) and not any(each.at for each in failures)
-        if is_elsewhere and (cause := _blames_project(runs[:1])) and not self._verifiers.bare:
+        if cause := self._fault_of_project(runs[0]):
             self._go_bare(cause)
             return self.rerun(job, tick, is_thorough)
         return runs
@@ -191,10 +184,19 @@ class Verification:
         """One measured run of a text, whatever comes of it."""
         self._tick = tick
         (run,) = self._verifiers.run(self._ready(0, 1)[:1], job, tick)
+        if (cause := self._fault_of_project(run)) and not job.is_kept:
+            self._go_bare(cause)
+            return self.trial(job, tick)
         failures = [*run.unloaded, *(found[0] for found in run.results.values() if found)]
         reasons = dict.fromkeys(filter(None, [run.broken, *(each.reason for each in failures)]))
         self.debug(f"tried {len(run.results)} tests, and {len(failures)} failed: {list(reasons)}")
         return run
+
+    def _fault_of_project(self, run: Run) -> str | None:
+        """Why no test starts, if that is not for any line of their own file."""
+        failures = [found[0] for found in run.results.values() if found]
+        is_elsewhere = bool(failures) and not any(each.at for each in failures)
+        return _blames_project([run]) if is_elsewhere and not self._verifiers.bare else None
 
     def failures_of(self, text: str) -> list[Failure] | None:
         """Those of all the tests in a file, or None if it cannot be run or holds no test."""
@@ -265,7 +267,7 @@ class Verification:
 
     def _go_bare(self, cause: str) -> None:
         self.debug(cause)
-        self._bare_because = cause.splitlines()[-1]
+        self.bare_because = cause.splitlines()[-1]
         self._verifiers.restart_bare()
 
     def _printable(self, drafts: list[Draft]) -> list[Draft]:
@@ -388,6 +390,15 @@ def _blames_project(runs: list[Run]) -> str | None:
 def _in_the_way(runs: list[Run]) -> tuple[str, ...]:
     failures = (each for run in runs for found in run.results.values() for each in found)
     return next((tuple(each.in_the_way) for each in failures if each.in_the_way), ())
+
+
+def unverified_message(cause: str, is_accepted: bool) -> str:
+    said = (
+        f"The project's own pytest cannot run in the sandbox ({cause}), so the tests were tried "
+        "only without its conftest.py, settings and plugins, and may fail under them."
+    )
+    advice = "\nRun them yourself. If it needs a server or a program, add --accept-unverified."
+    return said + advice * (not is_accepted)
 
 
 def import_test(module: str) -> Draft:

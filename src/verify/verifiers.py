@@ -9,12 +9,13 @@ from pathlib import Path
 from time import monotonic
 from typing import TypeVar
 
-from ..common.output import nearest_existing
+from ..common.output import guard_for, nearest_existing
 from ..sandbox.channel import Error, wait
 from ..sandbox.hosts import Guest, Hosts
 from ..sandbox.process import POLL_SECONDS, Process
 from ..subject.locate import Target
 from .borrowed_tools import lendable
+from .counting import counting_of
 from .measure import Figures
 from .messages import (
     RESULTS,
@@ -78,6 +79,7 @@ class Verifiers:
         self.bare = False  # without the project's conftest.py, settings and plugins
         self.by_test = False  # whether to measure which test runs each line, which is slower
         self.hosts: Hosts | None = None
+        self._variants: Sequence[Variant] = VARIANTS
         self.most = len(VARIANTS)
         self.place = Path(project), file  # which say whose settings format the file
         self._python = python
@@ -89,14 +91,19 @@ class Verifiers:
             target.module, (*target.roots, *target.needed), preamble=target.preamble
         )
         anchor = str(nearest_existing(file.parent))
-        self._order = Start(VARIANTS[0], importable, path, str(file), anchor, False, lendable())
+        tools = lendable(), str(guard_for(file.parent)), counting_of(Path(project))
+        self._order = Start(VARIANTS[0], importable, path, str(file), anchor, False, *tools)
 
     def print_for(self, folder: Path) -> None:
         """Make `preamble` what a file in this folder needs before its imports."""
         self.preamble = opening_for(self._target, folder, self._project)
 
+    def use_for_draws(self) -> None:
+        """Hypothesis varies its tests itself, and measuring would slow them. One will do."""
+        self._variants, self._order = VARIANTS[1:2], self._order._replace(draws=True)
+
     def grow(self, count: int) -> None:
-        for variant in VARIANTS[len(self.members) : min(count, self.most)]:
+        for variant in self._variants[len(self.members) : min(count, self.most)]:
             self.members.append(Verifier(variant, self._start(variant, self.hosts)))
 
     def restart_bare(self) -> None:
@@ -152,7 +159,9 @@ class Verifiers:
         environment = {"TZ": variant.time_zone, "PATH": path} if variant.time_zone else None
 
         def begin(kind: type[_Process]) -> _Process:
-            return kind(*where, hash_seed=variant.hash_seed, environment=environment)
+            return kind(
+                *where, hash_seed=variant.hash_seed, environment=environment, keeps_credentials=True
+            )
 
         order = self._order._replace(variant=variant, bare=self.bare)
         process: Process

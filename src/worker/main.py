@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -32,7 +33,7 @@ from ..subject.locate import LoadError, make_importable
 from ..subject.project import Project
 from ..subject.real_use import real_use
 from ..subject.route import as_installed, common_libraries, has_cycle, needed_folders
-from ..subject.shadow import CHANGES
+from ..subject.shadow import MADE
 from ..subject.shelter import sheltered
 from ..suite.differences import compare_as_users_would, differences
 from ..suite.finish import Finish
@@ -124,8 +125,9 @@ def _start(
         compare_as_users_would(executor, catalogue)
     confinement.take_refusals()
     refusals = [each.detail for each in executor.world.refused_at_import if _is_news(each, project)]
+    _refuse_unguardable(target.module, executor.world.refused_at_import, order.project)
     changes = [
-        e.what for e in subject.shelter.events if e.kind in CHANGES and project.has_file(e.file)
+        e.what for e in subject.shelter.events if e.kind == MADE and project.has_file(e.file)
     ]
     loaded = m.Loaded(
         path=subject.path,
@@ -149,6 +151,17 @@ def _start(
     safely(real_use, catalogue)  # once, for the search and the finisher
     gc.freeze()  # or each fork's collector would copy every page that it looks at
     return Worker(supervisor, confinement, subject, catalogue, executor)
+
+
+def _refuse_unguardable(module: str, refusals: Sequence[Refusal], project: str) -> None:
+    """The guard of a written file cannot see C code, so outside the sandbox this would succeed."""
+    for kind, detail, frames in refusals:
+        is_server = kind == "network" and re.fullmatch(r"connect( .*sql.*)?", detail, re.IGNORECASE)
+        if not frames and (is_server or (kind == "write" and f" {project}/" in detail)):
+            raise LoadError(
+                f"Importing {module} does `{detail}` from compiled code, which its tests could not "
+                "be kept from doing for real.\nMove that code into a function."
+            )
 
 
 def _is_news(refusal: Refusal, project: Project) -> bool:

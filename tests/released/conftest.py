@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 
-@pytest.fixture
-def release():
-    """What release 37e844f offered and stored. Nothing in the folder may be edited."""
-    return Path(__file__).with_name("37e844f")
+@pytest.fixture(params=["37e844f", "f709102"])
+def release(request):
+    """What a release offered and stored. Nothing in the folder may be edited."""
+    return Path(__file__).with_name(request.param)
 
 
 @pytest.fixture(autouse=True)

@@ -1,10 +1,11 @@
-"""What release 37e844f stored still opens whole.
+"""What each release stored still opens whole.
 
 Only the stored files know the module's password, so full coverage shows that they were read.
 """
 
 import hashlib
 import json
+import re
 import shutil
 
 import pytest
@@ -21,6 +22,7 @@ NESTED_FIELDS = {
     "credit": "search seed seed-descendant",
     "mutation": "mutants checked killed score survivors",
 }
+FIRST_ONLY = pytest.mark.parametrize("release", ["37e844f"], indirect=True)
 RECORDED_AT = "http://127.0.0.1:18099/v1"  # only ever hashed
 
 
@@ -30,6 +32,7 @@ def generate(project, *arguments, executions=600):
     return outcome
 
 
+@FIRST_ONLY
 def test_the_search_alone_lacks_the_password(project):
     assert generate(project, executions=6000).module["missing_lines"] == [7, 8, 9, 10, 11]
 
@@ -53,6 +56,7 @@ def cache_key(source, url):
     return hashlib.sha256(ascii(identity).encode()).hexdigest()[:24]
 
 
+@FIRST_ONLY
 def test_the_reply_cache_opens(project, release):
     source = (release / "vouchers.py").read_text()
     (stored,) = (release / "state/replies").iterdir()
@@ -66,16 +70,41 @@ def test_the_reply_cache_opens(project, release):
     assert outcome.module["coverage"] == 100
 
 
-@pytest.mark.parametrize("flags", [(), ("--update",)])
-def test_the_written_file_is_still_known_as_ours(project, release, flags):
+OWNERS_TEST = """
+
+def test_mine():
+    import subprocess  # by the owner
+
+    assert subprocess.run(["true"]).returncode == 0
+"""
+OWNERS_LINE = '    monkeypatch.setenv("MINE", "1")  # by the owner\n'
+
+
+def test_a_file_that_its_owner_edited_moves_to_the_shared_guard_whole(project, release):
     text = (release / "test_vouchers.py.txt").read_text()
+    if had_guard := "addaudithook" in text:
+        text = re.sub(r"(    (monkeypatch.chdir|gc.freeze)\(.*\n)", rf"\1{OWNERS_LINE}", text)
+    text += (
+        OWNERS_TEST.replace("run([", "list2cmdline([").replace(".returncode == 0", "")
+        if had_guard
+        else OWNERS_TEST
+    )
     file = project.write("tests/generated/test_vouchers.py", text)
-    outcome = generate(project, *flags)
+    outcome = generate(project)
     assert outcome.module["coverage"] == 100
-    assert outcome.module["file"] == str(file)
     assert list(file.parent.glob("test_*.py")) == [file]
+    assert "addaudithook" not in outcome.suite
+    assert "covsearch_guard" in outcome.suite
+    assert outcome.suite.count("# by the owner") == text.count("# by the owner")
+    assert set(re.findall(r"def test_\w+|id=.*", text)) <= set(
+        re.findall(r"def test_\w+|id=.*", outcome.suite)
+    )
+    done = project.pytest()
+    assert done.returncode == 0, done.stdout
+    assert not generate(project).module["changed"]
 
 
+@pytest.mark.parametrize("release", ["f709102"], indirect=True)
 def test_the_report_keeps_its_fields(project, release):
     project.write("shares.py", "def share(total: int, n: int) -> int:\n    return total // n\n")
     project.write("broken.py", "raise RuntimeError\n")

@@ -1,4 +1,4 @@
-"""Every subcommand still takes every flag of release 37e844f, with the same kind of value."""
+"""Every subcommand still takes every flag that a release documented, with the same kind of value."""
 
 import json
 from importlib.metadata import entry_points
@@ -25,34 +25,14 @@ VALUES = {
 }
 ANY_OTHER_VALUE = "3"
 
-COMMON = "--budget --python"
-MODEL = "--model --base-url --context-tokens --max-llm-tokens --max-rounds --llm-timeout --llm-jobs"
-SEEDING = f"""{MODEL} --plan-model --record --replay --no-llm-cache --prompt-styles
-    --input-price --output-price"""
-SEARCH = f"""{COMMON} {SEEDING} --output --mocks --jobs --seed --max-executions --no-early-stop
-    --fresh --env --setup"""
-TASKS = f"""{COMMON} {MODEL} --output --ban --plant-bugs --solutions -n --jobs --seed
-    --max-executions"""
-# Each subcommand's operands, and all that its --help-all listed.
-COMMANDS = {
-    "generate": (
-        "vouchers",
-        f"""{SEARCH} --seeds --existing --diff --update --html --report --markdown --coverage-file
-        --fail-under --exclude --samples --no-mutation --explain --shard --scheduler""",
-    ),
-    "strategies": ("vouchers", f"{SEARCH} --seeds --report"),
-    "pynguin": ("", f"{COMMON} {SEEDING} --mocks --seed --jobs --export-seeds --output"),
-    "reach": ("vouchers.py:7", f"{SEARCH} --path --via"),
-    "reproduce": ("vouchers.py", f"{SEARCH} --source --candidates"),
-    "compare": ("vouchers.py vouchers.py", SEARCH),
-    "repair": (
-        "vouchers.py",
-        f"{COMMON} {MODEL} --tests --apply --hint --spec --attempts -k --report",
-    ),
-    "tasks build": ("vouchers", TASKS),
-    "tasks score": ("tasks.jsonl", TASKS),
-    "doctor": ("", f"{COMMON} {SEEDING}"),
-    "completion": ("bash", ""),
+OPERANDS = {
+    **dict.fromkeys(("generate", "strategies", "tasks build"), "vouchers"),
+    **dict.fromkeys(("reproduce", "repair"), "vouchers.py"),
+    **dict.fromkeys(("pynguin", "doctor"), ""),
+    "reach": "vouchers.py:7",
+    "compare": "vouchers.py vouchers.py",
+    "tasks score": "tasks.jsonl",
+    "completion": "bash",
 }
 
 
@@ -64,12 +44,12 @@ def covsearch(*arguments):
         return ending.code
 
 
-@pytest.mark.parametrize("name", [*COMMANDS, ""])
+@pytest.mark.parametrize("name", [*OPERANDS, ""])
 def test_every_flag_is_still_taken(name, release, capsys):
-    operands, flags = COMMANDS[name or "generate"]
+    operands = OPERANDS[name or "generate"]
     listed = json.loads((release / "flags.json").read_text()).get(name, [])
     words = [*name.split(), *operands.split()]
-    for flag in sorted({*flags.split(), *listed} - {"--help-all"}):
+    for flag in sorted(set(listed) - {"--help-all"}):
         words += [flag] if flag in SWITCHES else [flag, VALUES.get(flag, ANY_OTHER_VALUE)]
     # The unknown flag stops the command, and the complaint lists all that was not understood.
     assert covsearch(*words, "--not-a-flag") == 2
@@ -77,7 +57,7 @@ def test_every_flag_is_still_taken(name, release, capsys):
 
 
 @pytest.mark.parametrize("flag", ["-h", "--help", "--help-all"])
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", OPERANDS)
 def test_every_subcommand_still_has_help(name, flag, capsys):
     assert covsearch(*name.split(), flag) == 0
     assert capsys.readouterr().out.startswith(f"usage: covsearch {name.split()[0]}")

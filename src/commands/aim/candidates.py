@@ -67,6 +67,7 @@ class Sampling(NamedTuple):
     file: Path | None
     ranked: list[Candidate]
     counts: Counter[str]  # of tests: "written", "passing", "broken" and "failing"
+    unverified: str
 
 
 def suspect(report: str, sources: Sources) -> tuple[str, list[str]]:
@@ -138,7 +139,7 @@ def sample(
     ranked = _ranked(failing, report)
     if ranked:
         output.write_test_file(file, ranked[0].text)
-    return Sampling(file if ranked else None, ranked, counts)
+    return Sampling(file if ranked else None, ranked, counts, verification.bare_because)
 
 
 def _tests_in(reply: str, module: str, names: Collection[str]) -> Iterator[str]:

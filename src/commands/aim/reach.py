@@ -42,6 +42,7 @@ class Outcome(NamedTuple):
     text: str
     miss: Miss | None
     executions: int
+    unverified: str = ""
 
 
 def reach(
@@ -77,7 +78,7 @@ def reach(
                 )
             return Outcome(None, "", campaign.miss(aims), campaign.executions)
         output.write_test_file(file, text)
-        return Outcome(file, text, None, campaign.executions)
+        return Outcome(file, text, None, campaign.executions, verification.bare_because)
 
 
 def goals_at(goals: Goals, place: Place) -> list[int]:

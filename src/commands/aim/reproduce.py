@@ -44,6 +44,7 @@ class Reproduction(NamedTuple):
     same_message: bool = False
     miss: Miss | None = None
     cases: Sequence[Node] = ()  # whose values are worth trying from further out
+    unverified: str = ""
 
 
 def crash_in(tracebacks: Sequence[Traceback], sources: Sources) -> Crash | None:
@@ -123,7 +124,10 @@ def _attempt(
             draft = draft._replace(name=name, is_bug=True, comment=_ONLY_THIS_ERROR)
             if verification.failing([draft], exception):
                 text = verification.render([draft]).text
-                return Reproduction(file, text, len(crash.frames), aim == exact, None, [draft.case])
+                found = Reproduction(
+                    file, text, len(crash.frames), aim == exact, None, [draft.case]
+                )
+                return found._replace(unverified=verification.bare_because)
         return Reproduction(None, miss=campaign.miss([loose]))
 
 

@@ -80,7 +80,14 @@ class Oracle:
 
     def _ask(self, job: Run | Screen, deadline: float) -> Iterator[object]:
         if self._process is None:
-            self._process = Process(self.python, _ENTRY, self._project, ANSWERS | Gone, hash_seed=0)
+            self._process = Process(
+                self.python,
+                _ENTRY,
+                self._project,
+                ANSWERS | Gone,
+                hash_seed=0,
+                keeps_credentials=True,
+            )
             self._process.post(self._setting)
         self._process.post(job)
         for message in self._process.listen(deadline):

@@ -41,7 +41,7 @@ def run(
     SourceFileLoader.get_code = get_code  # type: ignore[assignment,method-assign]
     linecache.cache[path] = (len(source), None, source.splitlines(True), path)
     harness = _Versions(channel, confinement, scratch, path, job)
-    harness.run(["--tb=short", *["--assert=plain"] * (not harness.is_watched), *setting.tests])
+    harness.run(setting.tests, ["--tb=short", *["--assert=plain"] * (not harness.is_watched)])
 
 
 class _Versions(Harness):

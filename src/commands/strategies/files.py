@@ -35,10 +35,6 @@ class Files(NamedTuple):
 class _Imports(Imports):
     def name(self, value: str) -> str:
         module, _, member = value.partition(":")
-        if module.startswith("."):  # the file of strategies, in the same package
-            self._members.add((module, member, ""))
-            self.taken.add(member)
-            return member
         if module != STRATEGIES:
             return super().name(value)
         self._members.add(("hypothesis", "strategies", "st"))
@@ -58,7 +54,7 @@ class _File:
         self.blocks: list[str] = []
         self._protection: list[str] = []
         if isolation:
-            self._preamble = protected_preamble(target.preamble, target.module, isolation)
+            self._preamble = protected_preamble(target.preamble, target.module)
             self._protection = protecting_blocks(isolation, self.imports)
 
     def source(self, node: Node) -> str:
@@ -91,7 +87,6 @@ def render(
     isolation: Isolation,
     plans: Sequence[Plan],
     home: str,
-    relative: bool,
     formatted: Callable[[str], str],
     dropped: Collection[str] = (),
 ) -> Files:
@@ -99,7 +94,7 @@ def render(
     stems = _stems(plans)
     variables = {variable for plan in plans for variable in plan.variables}
     library = _File(target, variables)
-    tests = _Tests(_File(target, variables, isolation), f".{home}" if relative else home, dropped)
+    tests = _Tests(_File(target, variables, isolation), home, dropped)
     names: dict[str, list[str]] = {}
     for plan in plans:
         stem = stems[plan.name]

@@ -1,4 +1,4 @@
-"""What is said to and by the lab and the verifier of strategies."""
+"""What is said to and by the lab of strategies."""
 
 from __future__ import annotations
 
@@ -39,10 +39,3 @@ class Examine(NamedTuple):
     proposed: Sequence[str]
     seed: int
     cautious: bool
-
-
-class Job(NamedTuple):
-    files: dict[str, str]
-    file: str
-    tests: list[str]
-    seed: int

@@ -33,3 +33,4 @@ class StrategiesResult:
     findings_file: Path | None
     model_requests: int
     seconds: float
+    unverified: str | None  # why its tests could not be run under the project's own pytest

@@ -16,6 +16,7 @@ from ...common.errors import EngineError, UsageError, failure_text
 from ...common.events import Observer
 from ...common.output import why_unwritable
 from ...subject.locate import LoadError, Target, parse_target
+from ...verify.verification import VerificationError
 from .results import StrategiesResult
 from .session import Session
 
@@ -51,7 +52,7 @@ def write_strategies(
             if named:
                 raise
             observer.failed(target.module, str(error))
-        except EngineError as error:
+        except (EngineError, VerificationError) as error:
             observer.debug(str(error))
             observer.failed(
                 target.module, failure_text(f"No strategies for {target.module}", error)

@@ -21,7 +21,7 @@ from .messages import Examine, Gather, Gathered, Unable
 from .placing import Places, choose_places
 from .plan import Plan
 from .proposals import Proposals, ProposedSeeds
-from .remote import Lab, Verifier
+from .remote import Lab
 from .results import CallableResult, FalseProperty, StrategiesResult
 from .vetting import Vetting
 
@@ -54,9 +54,10 @@ class Session:
     def run(self, taken: set[Path]) -> StrategiesResult:
         campaign = self._campaign
         where = campaign.python, str(self._options.project), campaign.target
-        verifier = campaign.enter_context(closing(Verifier(*where)))
+        places = choose_places(self._module, self._options, taken)
+        self._verification = campaign.verification(places.tests)
+        campaign.verifiers.use_for_draws()
         lab = campaign.enter_context(closing(Lab(*where)))
-        verifier.require_tools(self._tick)
         names = lab.callables(self._tick)
         with closing(self._proposals):
             self._proposals.start(names)
@@ -76,14 +77,13 @@ class Session:
             return self._study(lab, name, seconds, cautious=True) if seconds > 0 else None
 
         self._phase = events.VERIFYING
-        places = choose_places(self._module, self._options, taken)
         vetting = Vetting(
             self._target,
             self._campaign.loaded.isolation,
             made,
             places,
-            Formatter(self._options.project, places.tests, self._observer.warning),
-            verifier,
+            self._verification.formatter,
+            self._verification,
             narrow,
             self._observer.debug,
         )
@@ -200,6 +200,7 @@ class Session:
             findings_file=self._keep_findings(list(made.values())) if findings else None,
             model_requests=self._requests(),
             seconds=monotonic() - self._began,
+            unverified=(files.tests and self._verification.bare_because) or None,
         )
 
     def _keep_findings(self, made: list[Plan]) -> Path:

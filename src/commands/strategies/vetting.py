@@ -4,25 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from time import monotonic
 
 from ...subject.locate import Target
 from ...testcase.isolation import Isolation
 from ...testcase.write.formatting import Formatter
+from ...verify.messages import Job
+from ...verify.verification import Verification, VerificationError
 from .files import Files, render
-from .messages import Job
 from .placing import Places
 from .plan import Plan
-from .remote import Verifier
 
 MOST_SEEDS = 10
 GRACE_SECONDS = 2.0  # a spent budget still gets the first few tests verified
-_PACKAGE = "__init__.py"
-
-
-class _TimeIsUp(Exception):
-    pass
 
 
 class Vetting:
@@ -33,7 +27,7 @@ class Vetting:
         plans: dict[str, Plan],
         places: Places,
         formatter: Formatter,
-        verifier: Verifier,
+        verification: Verification,
         narrow: Callable[[str], Plan | None],
         debug: Callable[[str], None],
     ) -> None:
@@ -43,7 +37,7 @@ class Vetting:
         self._target, self._isolation = target, isolation
         self._places = places
         self._formatter = formatter
-        self._verifier = verifier
+        self._verification = verification
         self._narrow = narrow
         self._debug = debug
         self._dropped: set[str] = set()
@@ -57,17 +51,10 @@ class Vetting:
     def run(self, seed: int, left: Callable[[], float], tick: Callable[[], None]) -> Files:
         """The files, with only those tests that have passed and never failed."""
         grace = monotonic() + GRACE_SECONDS
-
-        def watch() -> None:
-            tick()
-            if left() <= 0 and monotonic() > grace:
-                raise _TimeIsUp
-
-        with suppress(_TimeIsUp):
-            for number in range(2 * MOST_SEEDS):  # room for the tests of narrowed plans
-                watch()
-                if not self._round(seed + number, watch):
-                    break
+        for number in range(2 * MOST_SEEDS):  # room for the tests of narrowed plans
+            seconds = max(left(), grace - monotonic())
+            if seconds <= 0 or not self._round(seed + number, seconds, tick):
+                break
         while untried := {t: o for t, o in self._render().owners.items() if not self._passes[t]}:
             self._dropped.update(untried)
             for name, _ in untried.values():
@@ -81,12 +68,11 @@ class Vetting:
             self._isolation,
             plans,
             places.strategies.stem,
-            places.relative,
             self._formatter.format,
             self._dropped,
         )
 
-    def _round(self, seed: int, watch: Callable[[], None]) -> bool:
+    def _round(self, seed: int, seconds: float, tick: Callable[[], None]) -> bool:
         files, places = self._render(), self._places
         tests = [test for test in files.owners if self._passes[test] < MOST_SEEDS]
         if not tests:
@@ -95,19 +81,18 @@ class Vetting:
         owners = [files.owners[test][0] for test in tests]
         rank = {test: owners[:index].count(owners[index]) for index, test in enumerate(tests)}
         tests.sort(key=lambda test: (self._passes[test], rank[test]))
-        texts = {places.strategies.name: files.strategies, places.tests.name: files.tests}
-        texts.update({_PACKAGE: ""} if places.relative else {})
-        job = Job(texts, places.tests.name, tests, seed)
-        failed: dict[str, str] = {}
-        try:
-            for test, failure in self._verifier.results(job, watch):
-                if failure:
-                    self._debug(f"{test} failed on seed {seed}: {failure}")
-                    failed[test] = failure
-                else:
-                    self._passes[test] += 1
-        finally:
-            for test, failure in failed.items():
+        modules = [(places.strategies.stem, files.strategies)]
+        job = Job(
+            files.tests, {}, ends_at=monotonic() + seconds, modules=modules, only=tests, seed=seed
+        )
+        run = self._verification.trial(job, tick)
+        if run.broken:
+            raise VerificationError(run.broken)
+        self._passes.update(test for test, failures in run.results.items() if not failures)
+        for test, failures in run.results.items():
+            raised = [each.reason for each in failures if each.stage != "refusal"]
+            for failure in [*raised, *(f"it was refused {each.reason}" for each in failures)][:1]:
+                self._debug(f"{test} failed on seed {seed}: {failure}")
                 self._take_out(test, failure, files)
         return True
 

@@ -28,6 +28,7 @@ from ...subject.locate import Target
 from ...subject.syntax import parsed
 from ...testcase.read.recovery import code_blocks
 from ...testcase.verbatim import names_bound, names_read
+from ...testcase.write.removal import standing_alone
 from ..repair.edits import body_lines, edits_at
 from ..repair.oracle import Result, all_pass
 from .checking import EMPTY_BODY, MODULE, SUITE_SECONDS, checker, with_body
@@ -198,7 +199,7 @@ def _suite(
         except Error as error:
             raise Unusable(f"it does not run: {str(error).splitlines()[0]}") from None
         file, report = result.suites[0].file, result.report["modules"][0]
-        tests = file.read_text(encoding="utf-8").partition("\n")[2] if file else ""
+        tests = standing_alone(file.read_text(encoding="utf-8").partition("\n")[2]) if file else ""
         goals = _goals(source, folder, settings.python)
     inside = body_lines(function_in(source, name, settings.python))
     branches = sum(g.kind == BRANCH and g.counted and g.line in inside for g in goals.items)

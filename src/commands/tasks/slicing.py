@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import ast
-import tokenize
 from collections.abc import Iterator
 from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
+from ...sandbox.privacy.project import public_source
 from ...subject import syntax
 from ...subject.evidence import Function
 from ...testcase.verbatim import first_line, names_bound, names_read
@@ -31,8 +31,7 @@ class Module(NamedTuple):
 
 def read_module(name: str, path: Path, python: str | None = None) -> Module:
     try:
-        with tokenize.open(path) as file:
-            return Module(name, file.read(), path, python)
+        return Module(name, public_source(path), path, python)
     except (OSError, SyntaxError, UnicodeError) as error:
         raise Unusable(f"{path.name} cannot be read: {error}") from None
 

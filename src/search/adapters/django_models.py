@@ -18,12 +18,15 @@ from .reads import plain
 
 MAX_TABLES = 3  # that a new case fills
 MAX_DEPTH = 3  # of rows that a row needs
-# The error is that of a proxy model, whose table is there already.
+# The error is that of a proxy model, whose table is there already. pytest-django makes
+# `ensure_connection` fail, to protect the real database.
 _DATABASE = helper(
     """
     def database():
         settings = {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}
         memory = $ConnectionHandler({"default": settings})["default"]
+        memory.connect()
+        memory.ensure_connection = lambda: None
         real, $connections["default"] = $connections["default"], memory
         for model in $apps.get_models():
             with $suppress($OperationalError), memory.schema_editor() as editor:

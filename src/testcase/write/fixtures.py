@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from .. import draft as kinds
@@ -117,10 +118,7 @@ def _afterwards(restores: Sequence[Restore], writer: Writer, keep: str) -> None:
     name = writer.imports.name
     settings = [item.name for item in restores if item.how == kinds.SETTING]
     settings.sort(key=lambda each: (each not in (TIME_ZONE, MODULES), each))
-    lines = [
-        f"undo.callback({with_modules(undo.rstrip(','), writer.imports)})"
-        for undo in filter(None, map(undo_for, settings))
-    ]
+    lines = [_undoing(undo, writer.imports) for undo in filter(None, map(undo_for, settings))]
     tables = [each for each in TABLES if each in settings]
     tables += ["os:environ"] * (Restore(kinds.ENVIRONMENT) in restores)
     lines += [f"undo.enter_context({writer.mock('patch.dict')}({name(each)}))" for each in tables]
@@ -134,6 +132,13 @@ def _afterwards(restores: Sequence[Restore], writer: Writer, keep: str) -> None:
     if lines:
         body = "".join(f"\n {line}" for line in (*dict.fromkeys(lines), "yield"))
         writer.emit(f"with {name('contextlib:ExitStack')}() as undo:{body}")
+
+
+def _undoing(undo: str, imports: Imports) -> str:
+    line = f"undo.callback({with_modules(undo.rstrip(','), imports)})"
+    if found := re.search(r"signal\.(setitimer|SIG\w+)", undo):  # Windows has few of these
+        return f"if hasattr({imports.name('signal:')}, {quoted(found[1])}): {line}"
+    return line
 
 
 def autouse_fixture(name: str, purpose: str, writer: Writer) -> str:

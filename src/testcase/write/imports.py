@@ -16,6 +16,7 @@ _SPECIAL = re.compile(
 )
 # Standard names that everybody imports bare.
 _BARE = frozenset({"types:SimpleNamespace", "pathlib:Path", "decimal:Decimal"})
+_UNIX_ONLY = frozenset("fcntl grp posix pty pwd resource syslog termios tty".split())
 # The printer's own modules keep their usual names whatever the project calls its things.
 _OURS = frozenset({"pytest", "mock"})
 
@@ -104,6 +105,8 @@ class Imports:
         return self._spellings[module]
 
     def _import(self, module: str) -> str:
+        if module in _UNIX_ONLY and self._is_standard(module):  # only its users are skipped
+            return f"{self.name('pytest:importorskip')}({quoted(module)})"
         package, _, last = module.rpartition(".")
         ours = module in ("pytest", "unittest.mock") and last not in self._reserved
         if module == "os.path":

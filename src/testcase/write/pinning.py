@@ -14,6 +14,7 @@ from ..pins import (
     DATE,
     DATETIME,
     IMPORTED,
+    NOT_EVERYWHERE,
     PROCESS,
     SEED,
     SEEDABLE,
@@ -25,15 +26,15 @@ from .imports import Imports, with_modules
 from .unparsing import INDENT, source_of
 
 _FIXTURES = {CLOCK: "set_clock", SEED: "set_seed"}
-_STAND_IN = '''\
-class StandsIn(type):
-    """Makes, and recognises, instances of the class that it stands in for."""
+# Inside the fixture, since a library that freezes time may have put in a metaclass of its own.
+_STAND_IN = """
+        class StandsIn(type(datetime.datetime)):
+            def __call__(cls, *args, **kwargs):
+                return cls.__base__(*args, **kwargs)
 
-    def __call__(cls, *args, **kwargs):
-        return cls.__base__(*args, **kwargs)
-
-    def __instancecheck__(cls, value):
-        return isinstance(value, cls.__base__)'''
+            def __instancecheck__(cls, value):
+                return isinstance(value, cls.__base__)
+"""
 _STOPPED = {
     DATETIME: """
         class StoppedDatetime(datetime.datetime, metaclass=StandsIn):
@@ -96,17 +97,17 @@ def pin_fixtures(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) ->
     for given in (part for draft in drafts for part in draft.case.children if part.kind == n.PIN):
         found = places.setdefault(given.value, {})
         found |= {pair.children[0]: pair.children[1].value for pair in given.children[1:]}
-    blocks = _clock(places[CLOCK], Writer(imports, helpers)) if CLOCK in places else []
+    blocks = [_clock(places[CLOCK], Writer(imports, helpers))] if CLOCK in places else []
     blocks += [_seed(places[SEED], Writer(imports, helpers))] if SEED in places else []
     return blocks
 
 
-def _clock(places: dict[Node, str], writer: Writer) -> list[str]:
+def _clock(places: dict[Node, str], writer: Writer) -> str:
     imports = writer.imports
     places = places or {n.ref("time", "time"): "time:time"}  # only the time zone matters
     classes = [source for source in _STOPPED if source in places.values()]
-    meta = imports.claim("StandsIn") if classes else ""
-    body = [with_modules(_STOPPED[source], imports).replace("StandsIn", meta) for source in classes]
+    texts = [_STAND_IN, *map(_STOPPED.get, classes)] if classes else []
+    body = [with_modules(str(text), imports) for text in texts]
     if set(places.values()) - _STOPPED.keys():
         writer.emit(f"read = {imports.name('itertools:count')}(seconds, {TICK}).__next__")
     for place, source in places.items():
@@ -114,8 +115,7 @@ def _clock(places: dict[Node, str], writer: Writer) -> list[str]:
         text = f"Stopped{source.partition(':')[2].title()}" if is_class else SOURCES[CLOCK][source]
         writer.emit(f"patch.{_replacing(place, with_modules(text, imports), writer)}")
     lines = "".join(body) + "\n" * bool(body) + source_of(writer.take(), 2)
-    fixture = with_modules(_SET_CLOCK, imports).format(lines)
-    return [_STAND_IN.replace("StandsIn", meta), fixture] if classes else [fixture]
+    return with_modules(_SET_CLOCK, imports).format(lines)
 
 
 def _seed(places: dict[Node, str], writer: Writer) -> str:
@@ -145,4 +145,5 @@ def _replacing(place: Node, text: str, writer: Writer) -> str:
         return f"setitem({', '.join(map(writer.source, place.children))}, {text})"
     module, _, path = place.value.partition(":")
     owner, _, name = path.rpartition(".")
-    return f"setattr({writer.imports.name(f'{module}:{owner}')}, {quoted(name)}, {text})"
+    lenient = ", raising=False" * (name in NOT_EVERYWHERE)
+    return f"setattr({writer.imports.name(f'{module}:{owner}')}, {quoted(name)}, {text}{lenient})"

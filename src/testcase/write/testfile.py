@@ -92,7 +92,7 @@ def render_file(
     head = [
         f'"""Tests for {quoted(module)[1:-1]}."""',
         *exemptions(code),
-        *opening(protected_preamble(preamble, module, needed), imports),
+        *opening(protected_preamble(preamble, module) if isolation else preamble, imports),
     ]
     text = formatted("\n\n\n".join(filter(None, ["\n\n".join(head), code, *protection])) + "\n")
     text = beside.into(text) if beside else text
