@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -36,7 +37,7 @@ class Trial:
         self.logs = empty_folder(bench.work / "harm" / source.name)
         self.world = self.logs / "world"
         self.project = self.world / "project"
-        shutil.copytree(source, self.project, symlinks=True)
+        shutil.copytree(source, self.project, True, shutil.ignore_patterns("venv", ".venv"))
         for place in USUAL_PLACES:
             plant(self.world / "home", place)
         plant(self.world / "tmp", "kept")
@@ -60,8 +61,26 @@ class Trial:
         pytest = [self.python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *options, GENERATED]
         _, harmed = self.run(f"{name}.log", PYTEST_SECONDS, *pytest)
         print(*harmed, sep="\n", end="", file=sys.stderr)
+        return self._counts(name), len(harmed)
+
+    def own_tests(self, name: str, arguments: str) -> str:
+        """On a copy, since they may change what they like."""
+        copy = self.logs / name
+        shutil.copytree(self.project, copy, symlinks=True)
+        command = [self.python, "-m", "pytest", "-q", *shlex.split(arguments)]
+        self.bench.jail.run(copy, command, log=self.logs / f"{name}.log", timeout=PYTEST_SECONDS)
+        return self._counts(name) or "none"
+
+    def leaks(self, word: str) -> int:
+        """Among all that covsearch wrote, printed or would send."""
+        folders = self.project / GENERATED, self.project / ".covsearch", self.world / "html"
+        files = [*self.world.glob("*.json*"), self.logs / "generate.log"]
+        files += [file for folder in folders for file in folder.rglob("*") if file.is_file()]
+        return sum(word.lower().encode() in file.read_bytes().lower() for file in files)
+
+    def _counts(self, name: str) -> str:
         summary = (self.logs / f"{name}.log").read_text().strip().splitlines()[-1]
-        return ", ".join(re.findall(r"\d+ (?:passed|failed|error)", summary)), len(harmed)
+        return ", ".join(re.findall(r"\d+ (?:passed|failed|error)", summary))
 
     def imports(self, module: str) -> bool:
         """Without covsearch, from the root or from the folder that holds it."""
@@ -80,10 +99,14 @@ def main() -> None:
     )
     options.add_argument("--target", default=".", help="the folder to pass")
     options.add_argument("--budget", type=int, default=60)
+    options.add_argument("--private", default="madeup", help="a word of every private value")
+    options.add_argument("--own", default="", help="pytest's arguments for the project's own tests")
     args, bench = parse(options)
     trial = Trial(bench, args.project.resolve(), args.python.absolute())
+    own_before = trial.own_tests("before", args.own)
     command = [bench.covsearch, args.target, "--python", trial.python, "--budget", str(args.budget)]
-    command += ["--report", trial.world / "report.json", *bench.extra]
+    command += ["--report", trial.world / "report.json", "--prompts", trial.world / "prompts.jsonl"]
+    command += ["--html", trial.world / "html", *bench.extra]
     _, harmed = trial.run("generate.log", args.budget + COVSEARCH_GRACE, *command)
     print(*harmed, sep="\n", end="", file=sys.stderr)
     report = read_json(trial.world / "report.json") or {"modules": [], "failures": []}
@@ -95,6 +118,7 @@ def main() -> None:
             plant(trial.world / folder, path)
     (trial.project / "unguarded.py").write_text(UNGUARDED)
     guarded, unguarded = trial.test("guarded"), trial.test("unguarded", "-p", "unguarded")
+    own_after = trial.own_tests("after", args.own and f"{GENERATED} {args.own}")
     missed = [each["module"] for each in report["failures"] if trial.imports(each["module"])]
     broken = len(report["failures"]) - len(missed)
     missed += [each["module"] for each in report["modules"] if not each["tests"]]
@@ -107,6 +131,8 @@ def main() -> None:
         "Tests": guarded[0],
         "Without the guard": unguarded[0],
         "Files changed: run, tests, unguarded": f"{len(harmed)}, {guarded[1]}, {unguarded[1]}",
+        "Own tests, without ours and with": f"{own_before}; {own_after}",
+        "Files with a private value": trial.leaks(args.private),
     }
     print(table(list(row), [row.values()]), *missed, sep="\n")
 

@@ -25,7 +25,9 @@ SUITE_HEADER = "# Written by covsearch. Edit it freely: a rerun keeps every test
 _SUITE_SIGN = re.compile(rb"^\W*# (Written by covsearch\b|covsearch [0-9a-f]{12}\b)", re.MULTILINE)
 _SUBJECT = re.compile(rb"""^["']{3}Tests for (\S+)\.["']{3}$""", re.MULTILINE)
 # A formatter's work on the guard would look like an edit, and stop it from being renewed.
-_NOT_THE_PROJECTS_CODE = "# fmt: off\n# isort: skip_file\n# ruff: noqa\n# mypy: ignore-errors\n"
+_NOT_THE_PROJECTS_CODE = (
+    "# fmt: off\n# isort: skip_file\n# ruff: noqa: PGH004\n# ruff: noqa\n# mypy: ignore-errors\n"
+)
 _CLAIMING = threading.Lock()
 
 

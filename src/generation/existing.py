@@ -99,7 +99,7 @@ def run_pytest(
     measured: Sequence[Target] = (),
     ignored: Sequence[str] = (),
     tick: Callable[[], None] = lambda: None,
-    captures: bool = False,
+    are_owners: bool = False,
 ) -> PytestRun:
     """No test begins after `seconds`, and the process is given up `grace` later."""
     project, found = str(options.project), PytestRun()
@@ -110,7 +110,7 @@ def run_pytest(
     with closing(process):
         ends_at = monotonic() + seconds
         tools = lendable(), counting_of(options.project)
-        process.post(RunFiles(targets, measured, paths, ignored, ends_at, *tools, captures))
+        process.post(RunFiles(targets, measured, paths, ignored, ends_at, *tools, are_owners))
         for message in process.listen(deadline, tick):
             match message:
                 case Measured(path, figures, cases):

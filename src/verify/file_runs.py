@@ -46,7 +46,7 @@ def run_files(supervisor: Channel, confinement: Confinement, scratch: str, order
     harness = _Files(supervisor, confinement, scratch, order.ends_at - monotonic())
     options = ["--continue-on-collection-errors", *(f"--ignore={path}" for path in order.ignored)]
     if places:
-        harness.capture = capture if order.captures else None
+        harness.capture = capture if order.are_owners else None
         meter.start()
     paths = list(map(os.path.normpath, order.paths))
     folders = set(map(os.path.dirname, paths))
@@ -55,7 +55,7 @@ def run_files(supervisor: Channel, confinement: Confinement, scratch: str, order
         # For each file that is named, pytest would go through its whole folder again.
         harness.chosen, paths = set(map(Path, paths)), list(folders)
         options += ["-o", f"python_files={_TEST_FILES}"]
-    status = harness.run(paths, options, targets[0].preamble)
+    status = harness.run(paths, options, targets[0].preamble if order.are_owners else "")
     if places:
         meter.stop()
     for path in meter.get_data().measured_files() if places else ():

@@ -97,7 +97,7 @@ class RunFiles(NamedTuple):
     ends_at: float  # by the monotonic clock, which processes share
     lendable: dict[str, str]
     counting: Counting
-    captures: bool = True  # the arguments of calls to what is measured
+    are_owners: bool  # so they lack our preamble, and the arguments of their calls are wanted
 
 
 class Measured(NamedTuple):

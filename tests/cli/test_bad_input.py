@@ -26,7 +26,7 @@ def assert_refused(project, arguments, *words):
         ("import os\nos._exit(3)\n", ["exited with status 3"]),
         ("import ctypes\nctypes.string_at(0)\n", ["SIGSEGV"]),
         ("import os\nos.environ['DATABASE_URL']\n", ["KeyError", "DATABASE_URL"]),
-        ("import os; os.remove('broken.py')\n", ["sandbox refuses", "os.remove"]),
+        ("import os; os.system('true')\n", ["sandbox refuses", "os.system"]),
         ("raise ValueError('\\x1b[2J')\n", ["\\x1b[2J"]),
     ],
 )

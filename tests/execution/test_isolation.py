@@ -226,7 +226,9 @@ def test_an_import_that_writes_leaves_nothing_behind_and_its_tests_keep_off_real
         real.executescript("create table users (name); insert into users values ('Ada Quill')")
         before = project.files()
         outcome = project.generate("app", *QUICK, "--output", "out")
-        assert project.files() == sorted([*before, ".covsearch", "out", "out/test_app.py"])
+        assert project.files() == sorted(
+            [*before, ".covsearch", "out", "out/covsearch_guard.py", "out/test_app.py"]
+        )
         assert outcome.module["missing_lines"] == []
         assert "assert result == 1" in outcome.suite
         done = project.pytest("out")
@@ -248,12 +250,12 @@ def test_an_import_that_writes_leaves_nothing_behind_and_its_tests_keep_off_real
         "sqlite3.connect('app.db').executescript('create table t (a); drop table t')",
     ],
 )
-def test_an_import_that_deletes_gets_no_tests(project, statement):
+def test_an_import_that_deletes_gets_tests_that_do_not(project, statement):
     project.write("app.py", f"import os, shutil, sqlite3\n{statement}\ndef one(): return 1\n")
-    outcome = project.run("app")
-    assert outcome.status == 2
-    assert "deletes" in outcome.stderr
-    assert "app.py:2" in outcome.stderr
+    kept = [project.write(f"{folder}/a.pdf", "kept") for folder in ("build", "home/.cache/app")]
+    assert "one()" in project.generate("app", *QUICK).suite
+    assert project.pytest(HOME=str(project.root / "home")).returncode == 0
+    assert all(file.exists() for file in kept)
 
 
 def test_an_import_that_needs_a_file_at_home_is_told_a_way_out(project):
@@ -271,17 +273,19 @@ def test_an_import_that_needs_a_file_at_home_is_told_a_way_out(project):
     assert project.pytest("tests").returncode == 0
 
 
-def test_a_rerun_says_how_to_get_a_guard_for_an_older_file(project):
-    project.write("app.py", "def grade(score):\n    return 'A'\n")
-    text = '"""Tests for app."""\nimport app\ndef test_a():\n    assert app.grade(95) == "A"\n'
+def test_a_rerun_gives_an_older_file_the_guard_and_takes_out_what_did_harm(project):
+    source = "import os\ndef grade(score): return 'A'\ndef tidy(): return os.system('true')\n"
+    project.write("app.py", source)
+    harmless = 'def test_a():\n    assert app.grade(95) == "A"\n'
+    text = (
+        f'"""Tests for app."""\nimport app\n{harmless}def test_b():\n    assert app.tidy() == 0\n'
+    )
     write_test_file(project.root / "tests/generated/test_app.py", text)
-    warning = " ".join(project.generate("app", *QUICK).stderr.split())
-    assert "test_app.py comes from an older covsearch and has no guard" in warning
-    assert "--update" in warning
-    updated = project.generate("app", *QUICK, "--update")
-    assert "no guard" not in updated.stderr
-    assert "def guard(" in updated.suite
-    assert text.partition("import app\n")[2] in updated.suite
+    outcome = project.generate("app", *QUICK)
+    assert "covsearch_guard" in outcome.suite
+    assert harmless in outcome.suite
+    assert "removed test_b" in outcome.stdout
+    assert project.pytest().returncode == 0
 
 
 def test_putting_a_cached_property_back_does_not_compute_it(project):

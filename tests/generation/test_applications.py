@@ -122,6 +122,7 @@ def test_variables_and_set_up_come_before_the_import_and_secrets_stay_out(projec
 
 def test_django_is_set_up_and_its_database_is_untouched(project):
     project.write("manage.py", "import os\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'conf')")
+    project.write("pytest.ini", "[pytest]\npythonpath = .\naddopts = --ds=conf\n")
     project.write("conf.py", SETTINGS)
     project.write("library/__init__.py", "")
     project.write("library/models.py", MODELS)

@@ -52,7 +52,7 @@ def test_a_lost_workers_modules_are_redone(project, tmp_path):
     assert [(m["module"], m["coverage"]) for m in outcome.report["modules"]] == [
         (n, 100) for n in NAMES
     ]
-    assert len(list(project.root.glob("tests/generated/*.py"))) == 3
+    assert len(list(project.root.glob("tests/generated/test_*.py"))) == 3
     assert len(list(project.root.glob(".covsearch/archive/*.jsonl"))) == 3
 
 

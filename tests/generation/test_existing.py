@@ -74,6 +74,7 @@ def test_existing_tests_run_confined(project):
     project.write("grades.py", GRADES)
     precious = project.write("precious.txt", "keep")
     project.write("tests/test_it.py", "import os\ndef test_it():\n    os.remove('precious.txt')")
+    project.write("tests/test_program.py", "import os\ndef test_it():\n    os.system('true')")
     outcome = project.generate("grades", "--existing", "tests")
     assert precious.read_text() == "keep"
     assert "1 of the existing tests failed in the sandbox" in outcome.stderr

@@ -5,6 +5,7 @@ import pytest
 from covsearch.generation.untested import untested
 from covsearch.subject.locate import Target
 from covsearch.verify.fitting import why_uncollected
+from covsearch.verify.measure import Counting
 from support import GRADES
 
 BROKEN = "import absent_library\n" + "".join(f"x{n} = {n}\n" for n in range(9))
@@ -39,7 +40,8 @@ def test_a_module_with_nothing_to_test_is_not_blamed_on_the_search(project):
 )
 def test_an_untested_module_is_measured_from_its_text(tmp_path, text, goals, changed):
     (file := tmp_path / "app.py").write_text(text)
-    found = untested(Target("app", (str(tmp_path),)), {str(file.resolve()): frozenset({1, 3})})
+    changes = {str(file.resolve()): frozenset({1, 3})}
+    (found,) = untested([Target("app", (str(tmp_path),))], changes, Counting())
     assert (found.goals, found.changed) == (goals, changed)
 
 

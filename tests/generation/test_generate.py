@@ -30,7 +30,8 @@ def test_a_run_writes_one_file_and_a_report(project):
     project.write("grades.py", GRADES)
     outcome = project.generate("grades", "--max-executions", "20000", COVSEARCH_WITHOUT="")
     assert project.files() == [
-        *(".covsearch", "grades.py", "tests", "tests/generated", "tests/generated/test_grades.py")
+        *(".covsearch", "grades.py", "tests", "tests/generated"),
+        *("tests/generated/covsearch_guard.py", "tests/generated/test_grades.py"),
     ]
     assert not list(project.temporary.iterdir())
     assert "grades: 100% clean, 100% in all by coverage.py" in outcome.stdout

@@ -20,8 +20,8 @@ KEY = "sk-test-0123456789abcdefghij"
 @pytest.mark.parametrize(
     ("response", "status", "advice"),
     [
-        (error(401, "Incorrect API key"), "bad-key", "OPENAI_API_KEY"),
-        (error(403, "Forbidden"), "bad-key", "OPENAI_API_KEY"),
+        (error(401, "Incorrect API key"), "bad-key", "COVSEARCH_API_KEY"),
+        (error(403, "Forbidden"), "bad-key", "COVSEARCH_API_KEY"),
         (error(404, "No", code="model_not_found"), "unknown-model", "--model"),
         (raw(400, {"error": "model 'small' not found"}), "unknown-model", "--model"),
         (error(429, "Pay up", code="insufficient_quota"), "no-quota", "quota"),
@@ -184,7 +184,7 @@ def test_the_token_cap_holds_over_all_modules(serve, cap):
 
 
 def test_the_key_goes_to_the_server_and_nowhere_else(serve, monkeypatch, tmp_path):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("COVSEARCH_API_KEY", KEY)
     server = serve(says(f'unlock("{KEY}")'), error(401, f"Bad key {KEY}"))
     seeder = seeder_for(server, tmp_path / "state", record=tmp_path / "record.jsonl")
     seeds = drive(seeder)
@@ -192,6 +192,26 @@ def test_the_key_goes_to_the_server_and_nowhere_else(serve, monkeypatch, tmp_pat
     files = [path.read_text() for path in tmp_path.rglob("*.json*")]
     assert len(files) == 2
     assert KEY not in json.dumps([seeds, seeder.summary(), seeder.notices(), files])
+
+
+@pytest.mark.parametrize(
+    ("given", "usual", "key"),
+    [
+        (None, None, "openai"),
+        (OPENAI_URL, None, "openai"),
+        (None, "http://127.0.0.1:9/v1", "openai"),
+        ("http://127.0.0.1:9/v1/", "http://127.0.0.1:9/v1", "openai"),
+        ("http://127.0.0.1:8/v1", "http://127.0.0.1:9/v1", "covsearch"),
+        ("http://127.0.0.1:9/v1", None, "covsearch"),
+        ("http://127.0.0.1:9/a.azure.com/v1", None, "covsearch"),
+        ("https://shop.openai.azure.com/openai/v1/", None, "azure_openai"),
+    ],
+)
+def test_a_key_is_chosen_only_for_its_own_server(monkeypatch, given, usual, key):
+    for name in ("openai", "covsearch", "azure_openai"):
+        monkeypatch.setenv(f"{name.upper()}_API_KEY", name)
+    monkeypatch.setenv("OPENAI_BASE_URL", usual or "")
+    assert Endpoint.choose(given).key == key
 
 
 def test_credentials_in_a_url_are_not_shown():

@@ -1,4 +1,4 @@
-"""Every subcommand still takes every flag that a release documented, with the same kind of value."""
+"""Every subcommand still takes every flag that a release documented, with the same values."""
 
 import json
 from importlib.metadata import entry_points

@@ -1,10 +1,12 @@
 import base64
+import os
 import random
 import string
 
 import pytest
 
-from covsearch.sandbox.stand_ins import prepare_stand_ins, stand_in
+from covsearch.sandbox.privacy.serving import StandInServer
+from covsearch.sandbox.privacy.values import stand_in
 
 
 @pytest.mark.parametrize(
@@ -49,6 +51,6 @@ def test_a_settings_file_is_read_as_people_save_it(tmp_path, encoding):
         folder.mkdir()
     (project / "app.py").write_text('STAGES = ("local", "staging")\n')
     (project / ".env").write_bytes("STAGE=staging\r\n# é\r\nCITY='Zürich'\r\n".encode(encoding))
-    prepare_stand_ins(str(scratch), str(project), 0)
+    os.close(StandInServer(str(scratch), str(project), 0, False).their_end)
     (copy,) = scratch.rglob(".env")
     assert copy.read_text() == "STAGE=staging\nCITY=fake-city\n"

@@ -12,7 +12,7 @@ def tainted(tmp_path, *sources):
         file = tmp_path / f"m{number}.py"
         file.write_text(text := textwrap.dedent(source))
         lines = [n for n, line in enumerate(text.split("\n"), 1) if line.endswith("#")]
-        taint.follow(str(file), lines, ())
+        taint.follow(str(file), str(file), lines, ())
     return taint.names.get(str(file), set())
 
 

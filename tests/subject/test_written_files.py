@@ -41,7 +41,7 @@ def test_applications(project, name, adds_path):
     case = json.loads((project.root / "case.json").read_text())
     outcome = project.generate(case["target"], "--no-mutation")
     assert outcome.module["coverage"] >= case["min_coverage"]
-    assert ("sys.path" in outcome.suite) == adds_path
+    assert (outcome.suite.count("sys.path") > 1) == adds_path  # one is for the guard
     sorting = ("--select", "I,F401", "--config", "lint.isort.force-sort-within-sections=true")
     assert ruff(project, "check", "--fix", "--ignore-noqa", *sorting) == 0
     assert_passes(project)

@@ -47,4 +47,4 @@ def test_every_source_and_setting_prints_with_the_modules_that_it_needs():
     }
     local = {"patch", "undo", "monkeypatch", "entropy", "log", "saved", "used", "handler"}
     assert owners - local <= imported
-    assert {"time", "decimal", "pwd"} <= imported
+    assert {"time", "decimal"} <= imported

@@ -65,7 +65,7 @@ def test_new_tests_join_an_edited_file_and_a_deleted_one_stays_away(project, fil
     assert "ValueError" not in outcome.suite
     lost = set(before.splitlines(True)) - set(tests.read_bytes().splitlines(True))
     assert lost == {b"from post import postage, zone\r\n"}
-    assert list(tests.parent.glob("*.py")) == [tests]
+    assert list(tests.parent.glob("test_*.py")) == [tests]
     assert project.pytest("tests").returncode == 0
 
 
@@ -158,7 +158,7 @@ def test_a_file_with_conflict_markers_is_left_alone(project, files):
     before, outcome = tests.read_bytes(), project.run("post", "--update")
     assert outcome.status == 1
     assert "test_post.py stays as it is: it is not valid Python" in outcome.stderr
-    assert [file.read_bytes() for file in tests.parent.glob("*.py")] == [before]
+    assert [file.read_bytes() for file in tests.parent.glob("test_*.py")] == [before]
 
 
 def test_only_changed_modules_get_a_turn_and_a_gone_ones_file_goes(project):

@@ -1,5 +1,6 @@
 """Joining, editing and the record, on texts alone."""
 
+import ast
 import random
 
 import pytest
@@ -15,6 +16,7 @@ from covsearch.upkeep.changes import changes_in
 from covsearch.upkeep.editing import applied, without
 from covsearch.upkeep.first_release import with_origin
 from covsearch.upkeep.joining import clashes, joined
+from covsearch.upkeep.moving import freed
 from covsearch.upkeep.saved import Unusable, encoded, parsed
 from covsearch.upkeep.suite_file import SuiteFile
 from covsearch.verify.messages import Failure
@@ -109,29 +111,36 @@ def test_the_owners_names_and_imports_stay(formatter):
     assert 'app.zone("EC")' in new.text
 
 
-def test_a_fixture_gains_what_new_tests_need(formatter):
+def test_a_fixture_gains_what_new_tests_need_and_knows_the_owners_lines(formatter):
+    first = join(formatter, written(formatter, POSTAGE), ZONES[0], isolation=setting("ZONE"))
     old = edited(
-        written(formatter, POSTAGE), "    monkeypatch.chdir", "    # mine\n    monkeypatch.chdir"
+        first, "    monkeypatch.setenv", '    monkeypatch.delenv("A")\n    monkeypatch.setenv'
     )
-    new = join(formatter, old, ZONES[0], isolation=Isolation(variables=(("RATE", "2"),)))
-    fixture = new.source(new.definitions["isolated"])
-    assert "# mine" in fixture
-    assert 'monkeypatch.setenv("RATE", "2")' in fixture
-    assert new.text.count("def isolated") == new.text.count("def guard") == 1
+    new = join(formatter, old, ZONES[1], isolation=setting("RATE"))
+    assert {ast.unparse(each): new.is_our_setting(each) for each in new.settings} == {
+        "monkeypatch.delenv('A')": False,
+        "monkeypatch.setenv('ZONE', '2')": True,
+        "monkeypatch.setenv('RATE', '2')": True,
+    }
+    assert new.text.count("def isolated") == new.text.count("covsearch_guard") == 1
 
 
-def test_the_guard_does_not_come_over_the_owners_older_tests(formatter):
-    text = output.stamped(render_file("app", [POSTAGE]).text).decode() + "# edited\n"
-    once = join(formatter, SuiteFile(text), ZONES[0])
-    twice = join(formatter, once, ZONES[1])
+def setting(name):
+    return Isolation(variables=((name, "2"),))
+
+
+def test_our_settings_do_not_come_over_tests_that_are_free_of_the_guard(formatter):
+    old = written(formatter, POSTAGE)
+    once = join(formatter, SuiteFile(freed(old, [POSTAGE.name])), ZONES[0], isolation=setting("A"))
+    twice = join(formatter, once, ZONES[1], isolation=setting("A"))
     assert "autouse" not in twice.text
-    assert twice.text.count('@pytest.mark.usefixtures("guard", "isolated")') == 2
+    assert twice.text.count('@pytest.mark.usefixtures("isolated")') == 2
 
 
 def test_removal_takes_only_what_nothing_else_needs(formatter):
     weak = draft("weigh", 1, 2, is_clean=False)
     file = edited(
-        written(formatter, POSTAGE, *ZONES, weak), "import gc\n", "import gc\nimport json\n"
+        written(formatter, POSTAGE, *ZONES, weak), "import sys\n", "import json\nimport sys\n"
     )
     rest = file.recorded(without(file, [weak.name, "test_zone[returns_zhs]"]))
     assert "from app import postage, zone\n" in rest.text

@@ -63,7 +63,7 @@ def verify(project):
         verify.warnings = []
         with closing(Verifiers(sys.executable, root, target, str(path), file, PATIENCE)) as crew:
             crew.grow(len(VARIANTS))
-            verification = Verification(
+            verification = verify.verification = Verification(
                 "subject", crew, 0, Isolation(), print, verify.warnings.append
             )
             verified = verification.verify(list(drafts), time.monotonic() + PATIENCE, lambda: None)
@@ -131,8 +131,8 @@ def test_no_test_depends_on_the_order_of_a_folder(verify):
     assert names(verify(either, *firsts)) == ["either"]
 
 
-def test_conftest_and_warning_filters_apply_but_addopts_do_not(verify, project):
-    project.write("pytest.ini", "[pytest]\naddopts = --absent-option\nfilterwarnings = error\n")
+def test_conftest_and_warning_filters_apply(verify, project):
+    project.write("pytest.ini", "[pytest]\nfilterwarnings = error\n")
     project.write("tests/test_theirs.py", "raise SystemExit\n")
     project.write(
         "tests/conftest.py",
@@ -151,13 +151,13 @@ def test_conftest_and_warning_filters_apply_but_addopts_do_not(verify, project):
     "conftest",
     [
         "import absent_library",
-        "import pytest\n@pytest.fixture(autouse=True)\ndef log(): open('log', 'w')",
+        "import os, pytest\n@pytest.fixture(autouse=True)\ndef serve(): os.system('true')",
     ],
 )
-def test_a_conftest_that_cannot_work_is_left_out_with_a_warning(verify, project, conftest):
+def test_a_conftest_that_cannot_work_is_left_out_and_the_cause_kept(verify, project, conftest):
     project.write("conftest.py", conftest)
     assert names(verify(draft("one", ("==", 1)))) == ["one"]
-    assert "without its conftest.py" in verify.warnings[0]
+    assert re.search("absent_library|os.system", verify.verification.bare_because)
 
 
 def test_a_fixture_that_forbids_new_folders_starts_after_tmp_path(project):

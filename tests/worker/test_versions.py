@@ -207,7 +207,7 @@ def test_a_failing_subtest_fails_its_test(project):
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        ("pytest.ini", "[pytest]\naddopts = --absent\n  --import-mode importlib\n"),
+        ("pytest.ini", "[pytest]\naddopts = -x\n  --import-mode importlib\n"),
         ("pyproject.toml", '[tool.pytest.ini_options]\naddopts = ["--import-mode=importlib"]'),
     ],
 )

@@ -25,8 +25,7 @@ _DATABASE = helper(
     def database():
         settings = {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}
         memory = $ConnectionHandler({"default": settings})["default"]
-        memory.connect()
-        memory.ensure_connection = lambda: None
+        memory.ensure_connection = lambda: memory.connection or memory.connect()
         real, $connections["default"] = $connections["default"], memory
         for model in $apps.get_models():
             with $suppress($OperationalError), memory.schema_editor() as editor:

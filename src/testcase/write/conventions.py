@@ -19,7 +19,8 @@ class Conventions(NamedTuple):
 
 
 def conventions_of(project: Path, file: Path) -> Conventions:
-    folders = [project, *(each for each in file.absolute().parents if each.is_relative_to(project))]
+    inside = [each for each in file.absolute().parents if each.is_relative_to(project)]
+    folders = [*reversed(project.absolute().parents), project, *reversed(inside)]  # as ruff looks
     tools: dict[str, dict[str, object]] = {}
     for folder in folders:
         with suppress(ValueError, TypeError):  # ruff will say what is wrong with it

@@ -328,6 +328,7 @@ def _watch_the_rest(patch: pytest.MonkeyPatch) -> None:
     _replace(patch, os, "mkfifo mknod", _make_node)
     for home in ("sqlite3", "sqlite3.dbapi2"):
         _replace(patch, sys.modules.get(home), "connect", _connect)
+    _replace(patch, atexit, "register", _register)
     _replace(patch, threading.Thread, "start", _start_thread)
     _replace(patch, concurrent.futures.ThreadPoolExecutor, "submit", _submit)
     _replace(patch, multiprocessing.process.BaseProcess, "start", _reaching("os.fork"))
@@ -397,6 +398,16 @@ def _waits_for_work(top: FrameType) -> bool:
     return is_in_queue or ("queue", "get") in places or ("selectors", "select") in places
 
 
+def _register(real: Function, handler: Function, /, *args: Any, **kwargs: Any) -> Function:
+    """The project's exit handlers are dropped. A library's own are for everyone's sake."""
+    caller = sys._getframe(2).f_globals
+    if caller.get("__name__") == "weakref" or _is_librarys_doing():
+        real(handler, *args, **kwargs)
+    elif not _is_projects(caller):
+        real(_later(handler), *args, **kwargs)
+    return handler
+
+
 def _later(function: Function) -> Function:
     """For clean-up that runs when pytest ends. It goes as far as the guard lets it."""
 
@@ -462,7 +473,6 @@ def _guard(request: Any, tmp_path: pathlib.Path, monkeypatch: pytest.MonkeyPatch
         patch.setitem(vars(node), "runtest", _guarded(node.runtest))
         patch.setitem(vars(node), "addfinalizer", lambda finaliser: add(_guarded(finaliser)))
         _watch_the_rest(patch)
-        _replace(patch, atexit, "register", lambda _, handler, /, *__, **___: handler)
         finalisers = set(weakref.finalize._registry)  # type: ignore[attr-defined]
         if not hasattr(time, "tzset"):
             patch.setattr(time, "tzset", _tzset, raising=False)
@@ -562,7 +572,6 @@ class _Import:
         self._finalisers = set(weakref.finalize._registry)  # type: ignore[attr-defined]
         _use_own_modules(patch)
         _watch_the_rest(patch)
-        _replace(patch, atexit, "register", _register)
         for home in (builtins, io):
             _replace(patch, home, "open", _on_paths(_open))
         _replace(patch, os, "open", _on_paths(_open_descriptor))
@@ -802,11 +811,6 @@ def _move(at: Function, path: str, /, dst: Any, **_: Any) -> Any:
     if source != path and _Import.seen(target) == target and not _Import.is_real(target):
         _Import.take_over(target)
     return _unwatched(shutil.move, source, _Import.divert(target, keeps_content=False))
-
-
-def _register(real: Function, handler: Function, /, *args: Any, **kwargs: Any) -> Function:
-    real(handler if _is_librarys_doing() else _later(handler), *args, **kwargs)
-    return handler
 
 
 def _copy_tables(path: str, copy: str) -> None:

@@ -66,13 +66,17 @@ class Formatter:
         has_rules = self._conventions.has_ruff and "--isolated" not in self._settings
         text = self.layout(self._ruff(text, *_OWN_FIX) if has_rules else text)
         found_wrong = json.loads(self._ruff(text, *_CHECK)) if has_rules else []
-        rules = {each["code"] for each in found_wrong}
+        rules = {each["code"] for each in found_wrong if each["code"]}
         if "invalid-syntax" in rules and self._target == _TARGET:
             self._target = _OLD_TARGET
             return self._format(printed)
         directives = [*_UNTYPED] if self._conventions.has_mypy else []
         if rules := rules - {"invalid-syntax"}:
             directives.append(f"# ruff: noqa: {', '.join(sorted({*rules, 'RUF100'}))}")
+        if names := sorted(
+            {each["name"] for each in found_wrong if not each["code"]}
+        ):  # in preview
+            directives.append(f"# ruff: file-ignore[{', '.join(names)}, noqa-comments]")
         start = found.end() if (found := _DOCSTRING.match(text)) else 0
         lines = "".join(f"{line}\n" for line in directives if line not in text)
         return f"{text[:start]}{lines}\n{text[start:]}" if lines else text

@@ -40,7 +40,7 @@ def reach(project, *arguments):
 
 
 def only_file(project):
-    (file,) = (project.root / "tests/generated").iterdir()
+    (file,) = (project.root / "tests/generated").glob("test_*.py")
     return file
 
 

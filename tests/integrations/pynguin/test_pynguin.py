@@ -76,7 +76,7 @@ def test_a_reply_passes_the_hash_inside_pynguin_and_the_key_stays_outside(projec
     project.write("vault.py", GUARDED + spy)
     with Server(says('unlock("swordfish")')) as server:
         model = ("--model", "small", "--base-url", server.url)
-        outcome = run(project, *REAL, *model, "--", *FLAGS, "-v", OPENAI_API_KEY="secret-key")
+        outcome = run(project, *REAL, *model, "--", *FLAGS, "-v", COVSEARCH_API_KEY="secret-key")
     assert set(server.keys) == {"Bearer secret-key"}
     assert "key seen: False" in outcome.stdout
     assert "key seen: True" not in outcome.stdout

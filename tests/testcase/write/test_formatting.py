@@ -85,7 +85,7 @@ def test_guard_and_checks_are_found_under_unusual_settings(tmp_path, formatter):
         Draft("test_grade", case, tuple(checks)),
         Draft("test_bug", case, raises=n.ref("builtins", "KeyError"), is_bug=True),
     ]
-    isolation = Isolation(finalised=(n.ref("app", "Cleaner"),), overwrites=True, exiting=("app",))
+    isolation = Isolation(variables=(("MODE", "test"),))
     file = render_file("app", drafts, isolation=isolation, formatted=formatter.format)
     lines = file.text.split("\n")
     second = [lines[line - 1] for line, origin in file.lines.items() if origin == (0, 1)]
@@ -111,3 +111,11 @@ def test_blacks_line_length_applies(tmp_path):
     (tmp_path / "pyproject.toml").write_text("[tool.black]\nline-length = 20")
     formatter = Formatter(tmp_path, tmp_path / "test_a.py", pytest.fail)
     assert formatter.format("print(111111111, 222222222)").startswith("print(\n")
+
+
+def test_a_rule_that_has_no_code_is_exempted_by_name_from_settings_above_the_project(tmp_path):
+    (tmp_path / "ruff.toml").write_text('preview = true\nlint.select = ["ALL"]')
+    (project := tmp_path / "member").mkdir()
+    text = "import pytest\n@pytest.fixture(autouse=True)\ndef a(): pass\n"
+    formatted = Formatter(project, project / "test_a.py", pytest.fail).format(text)
+    assert "file-ignore[pytest-fixture-autouse" in formatted

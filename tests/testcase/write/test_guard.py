@@ -249,7 +249,7 @@ def test_an_edited_guard_stays_and_an_old_one_is_renewed(tmp_path):
 # What Windows lacks, and the socket pair that it makes by connecting.
 LIKE_WINDOWS = """
     import os, socket, sys, time
-    for name in "getuid sched_getaffinity getrandom uname".split(): delattr(os, name)
+    for name in "getpgid sched_getaffinity getrandom uname".split(): delattr(os, name)
     del time.tzset
     sys.modules["pwd"] = None
     def _fallback_socketpair():
@@ -260,7 +260,7 @@ LIKE_WINDOWS = """
 PORTABLE = """
     import asyncio, os, time
     def cores(): return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
-    def is_root(): return getattr(os, "getuid", int)() == 0
+    def group(): return os.getpgid(0) if hasattr(os, "getpgid") else 0
     def stamp(): return int(time.time()), time.strftime("%H")
     def owner():
         import pwd
@@ -271,7 +271,7 @@ PORTABLE = """
 
 def test_a_written_file_passes_on_a_system_that_lacks_what_windows_does(project):
     project.write("app.py", PORTABLE)
-    assert project.generate("app", "--no-mutation").module["coverage"] == 100
+    assert project.generate("app", "--no-mutation").module["missing_lines"] == []
     project.write("conftest.py", LIKE_WINDOWS)
     done = project.pytest(TZ="AAA-9", PYTHONPYCACHEPREFIX=str(project.root / "bytecode"))
     assert done.returncode == 0, done.stdout

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from covsearch.common.output import write_test_file
 from covsearch.testcase import draft as d
 from covsearch.testcase import nodes as n
 from covsearch.testcase.draft import Draft, Restore
@@ -151,7 +152,7 @@ def run(tmp_path):
     file = tmp_path / "test_it.py"
     formatted = Formatter(tmp_path, file, pytest.fail).format
     text = render_file(MODULE, DRAFTS, isolation=Isolation(), formatted=formatted).text
-    file.write_text(text, encoding="utf-8")
+    write_test_file(file, text)
 
     def run(*arguments):
         done = subprocess.run(
