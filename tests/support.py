@@ -60,6 +60,9 @@ class Project:
         path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
         return path
 
+    def read(self, name: str) -> str:
+        return (self.root / name).read_text(encoding="utf-8")
+
     def files(self) -> list[str]:
         """Without what is inside `.covsearch`."""
         names = (str(path.relative_to(self.root)) for path in self.root.rglob("*"))

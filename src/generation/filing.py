@@ -9,10 +9,11 @@ from ..campaign.budget import NEARLY_DONE
 from ..campaign.campaign import Campaign
 from ..common import events, output
 from ..common.output import shown
-from ..instrument.goals import Goal
+from ..instrument.goals import Goal, ids_of
 from ..sandbox.privacy.project import privacy_of
 from ..testcase import nodes
 from ..testcase.draft import Draft
+from ..testcase.portability import marked_if_posix
 from ..testcase.write.guard import UNGUARDED
 from ..upkeep import telling
 from ..upkeep.adopting import Adoption, Place, replies_in
@@ -109,7 +110,11 @@ class Filing:
         campaign = self._campaign
         deadline = monotonic() + (0 if campaign.is_interrupted() else campaign.budget.left)
         wanted = self.keeper.worth_adding(drafts, plan.missed, plan.unclean, plan.declined)
-        return self.keeper.add(wanted, campaign.loaded.goals, deadline)
+        goals, source = campaign.loaded.goals, campaign.loaded.source.split("\n")
+        for index, draft in enumerate(wanted):
+            lines = gaps.lines_of(goals, ids_of(draft.reached))
+            wanted[index] = marked_if_posix(draft, " ".join(source[line - 1] for line in lines))
+        return self.keeper.add(wanted, goals, deadline)
 
     def _adopt(self, suite: Verified) -> Verified:
         campaign, plan, goals = self._campaign, self.plan, self._campaign.loaded.goals

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from math import ceil
+from pathlib import Path
 from threading import Event
 from time import monotonic, sleep
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from ..campaign.preamble import preamble_for
 from ..common.errors import MISSED, UsageError
 from ..common.events import RUNNING, Observer, Status
 from ..common.output import shown, test_file_stem, why_unwritable
+from ..sandbox.privacy.project import privacy_of
 from ..sandbox.process import POLL_SECONDS
 from ..search.link import BUDGET_SPENT
 from ..subject.locate import Target, parse_target
@@ -115,6 +117,11 @@ class _Run:
         survey_privacy(options)
         if options.diff is not None:
             self._shared.changes = changed_lines(options.project, options.diff)
+        for kept in privacy_of(options.project).stranded:
+            self._relay.warning(
+                f"{shown(Path(kept))} may be your real {Path(kept).stem}: tests from an earlier "
+                "covsearch moved it aside, and were killed before they put it back."
+            )
         preamble = preamble_for(options, self._relay.warning)
         for text in dict.fromkeys(options.targets):
             targets = [

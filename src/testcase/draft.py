@@ -47,6 +47,7 @@ class Draft(NamedTuple):
     fallback: tuple[Node, ...] = ()  # in case no check holds in pytest; the last is the safest
     comment: str = ""  # one line that explains the test
     skipped: str = ""  # why pytest must not run it
+    is_posix: bool = False  # it expects a path that Windows spells otherwise
     is_bug: bool = False  # the test fails on `raises`, and passes however else the step ends
     is_clean: bool = True  # it checks a value, and uses the code as its users would
     family: str = ""  # the name that its author gave it; a table holds only one

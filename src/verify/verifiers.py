@@ -37,12 +37,18 @@ SILENCE_SECONDS = 60.0  # a verifier limits its forks itself, so this only catch
 _DAY, _HOUR = 86_400, 3_600
 _Process = TypeVar("_Process", bound=Process)
 
+
+def _zone(name: str, spelled_out: str) -> str:
+    """By its name where the system knows it, since a project may read TZ and check it."""
+    return name if os.path.exists(f"/usr/share/zoneinfo/{name}") else spelled_out
+
+
 # The first is what the user will run. The first two are required.
 VARIANTS = (
     Variant(1, "file", measure=True),
-    Variant(2, "reversed", "AAA-13:45", 400 * _DAY + 7 * _HOUR + 811),
-    Variant(3, "shuffled", "BBB+11", 1_000 * _DAY + 15 * _HOUR + 1_789),
-    Variant(4, "shuffled", "UTC0", 555 * _DAY + 11 * _HOUR + 2_417),
+    Variant(2, "reversed", _zone("Pacific/Chatham", "AAA-13:45"), 400 * _DAY + 7 * _HOUR + 811),
+    Variant(3, "shuffled", _zone("Pacific/Pago_Pago", "BBB+11"), 1_000 * _DAY + 15 * _HOUR + 1_789),
+    Variant(4, "shuffled", "UTC", 555 * _DAY + 11 * _HOUR + 2_417),
 )
 REQUIRED = 2
 

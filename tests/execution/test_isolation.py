@@ -321,3 +321,9 @@ def test_a_module_that_its_package_hides_is_still_isolated(project):
     assert 'import_module("tool.store"), "FILE"' in " ".join(
         project.generate("tool.app", *QUICK).suite.split()
     )
+
+
+def test_a_file_that_an_older_guard_left_aside_is_pointed_out(project):
+    project.write("app.py", "def one(): return 1\n")
+    project.write("results.txt.kept", "precious")
+    assert "results.txt.kept may be your real results.txt" in project.generate("app", *QUICK).stderr

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from importlib.util import decode_source
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,15 @@ from ...subject.databases import create_database, schema_of
 from ...subject.private_files import upwards
 from ..secrets import env_files, is_env_name, within
 from . import formats
-from .files import MAX_ENTRIES, PRIVATE_MODULE, files_of, is_ignored, is_tracked, private_parts
+from .files import (
+    MAX_ENTRIES,
+    PRIVATE_MODULE,
+    Files,
+    files_of,
+    is_ignored,
+    is_tracked,
+    private_parts,
+)
 from .values import CREDENTIAL_HINT, SECRET_NAME, credentials_in, is_distinctive, stand_in
 
 # These bound the time that a run spends before it starts.
@@ -93,9 +102,22 @@ class Privacy:
         self._made: dict[tuple[str, int], StandIn] = {}
 
     @cached_property
+    def _files(self) -> Files:
+        return files_of(self._root)
+
+    @property
+    def stranded(self) -> list[str]:
+        """Real files that the tests of release f709102 moved to `NAME.kept`, and left there."""
+        deeper = (
+            f"{glob.escape(each)}/{depth}*.kept" for each in self.hidden for depth in ("", "*/")
+        )
+        found = [*self._files.others, *self._files.ignored, *chain(*map(glob.glob, deeper))]
+        return sorted({path for path in found if path.endswith(".kept")})
+
+    @cached_property
     def _sorted(self) -> tuple[set[str], list[str]]:
         root, named = self._root, self._named
-        files, room = files_of(root), [MAX_ENTRIES]
+        files, room = self._files, [MAX_ENTRIES]
         # Code that the user names needs what lies beside it.
         code = [path for path in named if path.endswith(".py")]
         homes = {part for part in files.ignored if any(within(path, part) for path in code)}
@@ -259,7 +281,7 @@ def holds_settings(path: str) -> bool:
     name = os.path.basename(path)
     if name.endswith(".py"):
         return bool(PRIVATE_MODULE.match(name)) and not re.search(r"^\s*def ", _text(path), re.M)
-    if is_env_name(name):
+    if is_env_name(name) or name.endswith(".kept"):
         return True
     if _TEMPLATE.search(name) or _TOOLS_OWN.fullmatch(name) or _NEVER_SETTINGS.search(name):
         return False

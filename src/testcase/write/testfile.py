@@ -158,6 +158,9 @@ class _Tests:
         if draft.skipped:
             skip = self._imports.name("pytest:mark.skip")
             decorators.append(f"@{skip}(reason={quoted(draft.skipped)})")
+        elif any(each.is_posix for each in drafts):
+            skip, os = map(self._imports.name, ("pytest:mark.skipif", "os:"))
+            decorators.append(f"@{skip}({os}.name == 'nt', reason='it expects POSIX paths')")
         draft, fixtures = using(draft, self._setups)
         self._used |= {name: None for name in fixtures if name not in self._given}
         text, marks = write_function(

@@ -265,6 +265,7 @@ PORTABLE = """
     def owner():
         import pwd
         return pwd.getpwuid(os.getuid()).pw_name
+    def place(name: str): return os.path.join("data", name)
     async def later(n: int): return await asyncio.sleep(0, n + 1)
 """
 
@@ -272,6 +273,9 @@ PORTABLE = """
 def test_a_written_file_passes_on_a_system_that_lacks_what_windows_does(project):
     project.write("app.py", PORTABLE)
     assert project.generate("app", "--no-mutation").module["missing_lines"] == []
+    assert re.findall(
+        r"POSIX paths.*\ndef test_(\w{5})", project.read("tests/generated/test_app.py")
+    ) == ["place"]
     project.write("conftest.py", LIKE_WINDOWS)
     done = project.pytest(TZ="AAA-9", PYTHONPYCACHEPREFIX=str(project.root / "bytecode"))
     assert done.returncode == 0, done.stdout
