@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from .api_types import Error, Event, Failure, Finding, Result, SeedSource, Suite
-from .campaign.options import DEFAULT_BUDGET, DEFAULT_OUTPUT, RunOptions, default_jobs
+from .campaign.options import DEFAULT_OUTPUT, RunOptions, default_jobs, with_budget
 from .common.errors import ModelSetupError, UsageError
 from .common.events import Status
 from .generation import run
@@ -28,7 +28,7 @@ StrPath = str | os.PathLike[str]
 def generate(
     target: StrPath | Iterable[StrPath],
     *,
-    budget: float = DEFAULT_BUDGET,
+    budget: float | None = None,
     project: StrPath = ".",
     output: StrPath = DEFAULT_OUTPUT,
     python: StrPath | None = None,
@@ -53,7 +53,8 @@ def generate(
     for path in tests:
         _require(os.path.exists(os.path.join(project, path)), f"there is no {os.fspath(path)}")
     _require(bool(targets), "target is empty")
-    _require(isinstance(budget, int | float) and 0 < budget < math.inf, "budget must be above 0")
+    is_time = budget is None or (isinstance(budget, int | float) and 0 < budget < math.inf)
+    _require(is_time, "budget must be above 0")
     _require(mocks in HIGHEST_RUNG, f"mocks must be one of {', '.join(HIGHEST_RUNG)}")
     _require(isinstance(seed, int), "seed must be a whole number")
     for name, count in (("jobs", jobs), ("max_executions", max_executions)):
@@ -68,7 +69,6 @@ def generate(
         options = RunOptions(
             targets=tuple(os.fspath(each) for each in targets),
             project=Path(os.path.abspath(project)),
-            budget=budget,
             output=Path(output),
             python=None if python is None else os.fspath(python),
             seed=seed,
@@ -82,7 +82,7 @@ def generate(
             update=update,
             accepts_unverified=accept_unverified,
         )
-        result = run.generate(options, _Events(on_event) if on_event else None)
+        result = run.generate(with_budget(options, budget), _Events(on_event) if on_event else None)
     except (UsageError, LoadError, ModelSetupError) as error:
         raise Error(str(error)) from None
     if all(module.upkeep.changes for module in result.modules):

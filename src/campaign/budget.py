@@ -19,8 +19,6 @@ MUTATION_SHARE = 0.4
 NEARLY_DONE, NEARLY_DONE_SHARE = 95, 0.6
 MAX_MUTATION_SECONDS = 90.0
 EXPLAINING_SHARE = 0.2
-# For replies with set-up of their own, which pytest must run, unless the search is nearly done.
-ADOPTING_SHARE, MAX_ADOPTING_SECONDS = 0.5, 90.0
 VERIFICATION_GROWTH = 1.3  # the hunt for mutants adds tests, and checks that may fail
 WRITING_SECONDS = 0.25  # the files, the summary and the exit
 IMPORT_SHARE = 0.6  # a slower import leaves no time to search and verify
@@ -42,7 +40,7 @@ class Budget:
         self.deadline, self._slack = deadline, slack
         self.share = max(0.0, deadline - monotonic())
         self._archive_seconds = 0.0
-        self._for_mutants = self._for_explaining = self._for_adopting = self._idle = 0.0
+        self._for_mutants = self._for_explaining = self._held = self._idle = 0.0
 
     def allow_for_import(self, seconds: float) -> None:
         """A module that is slow to import would spend all of a small share on starting."""
@@ -57,8 +55,9 @@ class Budget:
         """How long the search has gone without covering more."""
         self._idle = max(seconds, self._for_mutants * NEARLY_DONE_SHARE * (coverage >= NEARLY_DONE))
 
-    def hold_for_replies(self, is_needed: bool) -> None:
-        self._for_adopting = is_needed * min(ADOPTING_SHARE * self.share, MAX_ADOPTING_SECONDS)
+    def hold(self, seconds: float) -> None:
+        """For authored tests that are still to be run or bred from. `left` leaves that time out."""
+        self._held = seconds
 
     def spare(self, tests: int) -> float:
         return self.left - self.finish_reserve(tests) - self._for_mutants - self._for_explaining
@@ -70,7 +69,7 @@ class Budget:
 
     @property
     def left(self) -> float:
-        return self.deadline - WRITING_SECONDS - self._for_adopting - monotonic()
+        return self.deadline - WRITING_SECONDS - self._held - monotonic()
 
     @property
     def import_limit(self) -> float:

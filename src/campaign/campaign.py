@@ -33,6 +33,7 @@ from .supervisor import FAILED, Supervisor
 if TYPE_CHECKING:
     from ..llm_seed.briefing import Briefing
     from ..llm_seed.seeder import Seeder
+    from ..llm_seed.suites import Suites
 
 MAX_AUTHORED = 400  # cases of each origin that the finisher reads, in its own time
 # A search finds most at its start. So pytest does not take the core from it until it has found
@@ -70,6 +71,7 @@ class Campaign(ExitStack):
         self.is_interrupted = is_interrupted
         self.python = find_python(options.python, options.project)
         self.seeder: Seeder | None = None
+        self.suites: Suites | None = None  # if the model is asked for those
         self.feed: Feeds | None = None
         self.has_searched = False
         self.covered_before: set[int] = set()  # by other tests, and shown as covered
@@ -153,8 +155,8 @@ class Campaign(ExitStack):
             frontier=frontier,
             wants_clean=wants_clean,
         )
-        deadline = model_deadline or self.budget.deadline - self.budget.finish_reserve(0)
-        members = [*self._own_feeds(deadline), *feeds]
+        self.meet_model(model_deadline, wants_suites=aims is None)
+        members = [*self._own_feeds(), *feeds]
         self.feed = Feeds(members, is_wanted) if members else None
         self.has_searched = True
         restarts = None
@@ -196,8 +198,8 @@ class Campaign(ExitStack):
         seeds = self.feed.seeds[-MAX_AUTHORED:] if self.feed else []
         may_stub = HIGHEST_RUNG[self.options.mocks] >= STAND_INS
         authored = [*brief.authored[:MAX_AUTHORED], *(seed.case for seed in seeds)]
-        named = [seed for seed in seeds if seed.name and brief.normal_use]
-        brief = replace(brief, authored=authored, named=named, may_stub=may_stub)
+        claims = [seed for seed in seeds if seed.expected and brief.normal_use]
+        brief = replace(brief, authored=authored, claims=claims, may_stub=may_stub)
         finisher = Finisher(self._pool, self.observer, tick)
         finished = finisher.finish(brief, self.budget.import_limit)
         self.report_errors(finisher.errors)
@@ -207,10 +209,34 @@ class Campaign(ExitStack):
     def briefing(self) -> Briefing:
         from ..llm_seed.briefing import Briefing
 
-        loaded = self.loaded
-        return Briefing(
-            self.target.module, loaded.source, loaded.goals, Path(loaded.root), self.archive.best
+        places = Path(self.loaded.root), self.options.project, self.options.tests_home
+        return Briefing(self.target.module, self.loaded.source, *places)
+
+    def meet_model(self, deadline: float | None, wants_suites: bool) -> None:
+        """Makes `seeder`, once, if there is a model. `suites` may have been asked beforehand."""
+        options, loaded = self.options, self.loaded
+        if self.seeder or not options.model.enabled:
+            return
+        from ..llm_seed.seeder import Seeder  # slow, and only a run with a model needs them
+        from ..llm_seed.suites import Suites
+
+        deadline = deadline or self.budget.deadline - self.budget.finish_reserve(0)
+        if wants_suites and options.model.model and options.model.whole_tokens and not self.suites:
+            self.suites = Suites(options.model, self.briefing(), deadline, options.state_folder)
+        self.seeder = Seeder(
+            options.model,
+            module=self.target.module,
+            source=loaded.source,
+            goals=loaded.goals,
+            controllers=self.controllers,
+            names=loaded.names,
+            deadline=deadline,
+            state_dir=options.state_folder,
+            seed=options.seed,
+            project=options.project,
+            suites=self.suites,
         )
+        self.callback(self.seeder.close)
 
     def dismiss_workers(self) -> None:
         self._pool.close()
@@ -245,27 +271,9 @@ class Campaign(ExitStack):
         if not loaded.kernel_enforced:
             self.observer.warning("The kernel offers no sandbox here, so C code is not confined.")
 
-    def _own_feeds(self, deadline: float) -> list[SeedFeed]:
+    def _own_feeds(self) -> list[SeedFeed]:
         options, loaded, module = self.options, self.loaded, self.target.module
-        feeds: list[SeedFeed] = []
-        if options.model.enabled:
-            from ..llm_seed.seeder import Seeder  # slow, and only a run with a model needs it
-
-            self.seeder = Seeder(
-                options.model,
-                module=module,
-                source=loaded.source,
-                goals=loaded.goals,
-                controllers=self.controllers,
-                names=loaded.names,
-                deadline=deadline,
-                state_dir=options.state_folder,
-                seed=options.seed,
-                project=options.project,
-                briefing=self.briefing(),
-            )
-            self.callback(self.seeder.close)
-            feeds.append(self.seeder)
+        feeds: list[SeedFeed] = [self.seeder] if self.seeder else []
         if options.seeds or options.seed_source:
             own = options.seeds, options.seed_source
             feeds.append(OwnSeeds(module, loaded, *own, self.observer.warning))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from time import monotonic
 
@@ -27,7 +27,6 @@ class Finished:
     drafts: list[Draft] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     score: Score | None = None
-    unused: Sequence[str] = ()  # public functions that have no test of normal use
     is_whole: bool = False
     drafted_at: float | None = None  # when there was first a whole suite, by the monotonic clock
     by_discovery: dict[int, Draft] = field(default_factory=dict)
@@ -84,8 +83,7 @@ class Finisher:
                 case Drafted(draft, discovery):
                     finished.drafts.append(draft)
                     finished.by_discovery[discovery] = draft
-                case Suite(drafts, score, unused):
-                    finished.unused = unused
+                case Suite(drafts, score):
                     finished.drafted_at = finished.drafted_at or monotonic()
                     finished.drafts, finished.score, finished.is_whole = drafts, score, True
                 case Finding():

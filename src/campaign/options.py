@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from ..sandbox.privacy.project import Privacy, holds_settings, survey_project
 from .environments import environments_of
 
 DEFAULT_BUDGET = 60.0
+# With a live model and no --budget. A strong one takes minutes and 15,000 tokens a suite.
+MODEL_BUDGET, MODEL_TOKENS = 3600.0, 1_000_000
 DEFAULT_OUTPUT = Path("tests/generated")
 MAX_SAMPLE_FILES = 200  # of one folder
 MAX_DEFAULT_JOBS = 4  # each holds a copy of the project in memory, and more islands add little
@@ -27,6 +29,7 @@ class RunOptions:
     targets: tuple[str, ...]
     project: Path = field(default_factory=Path.cwd)
     budget: float = DEFAULT_BUDGET
+    is_open_ended: bool = False  # the budget is only a ceiling, which the user has not chosen
     output: Path = DEFAULT_OUTPUT
     python: str | None = None
     seed: int = 0
@@ -66,6 +69,15 @@ class RunOptions:
     @property
     def state_folder(self) -> Path:
         return (self.mirror or self.project) / ".covsearch"
+
+
+def with_budget(options: RunOptions, budget: float | None) -> RunOptions:
+    """Without one, a run that asks a model gets ceilings that allow for slow replies."""
+    if budget is not None or not options.model.model:
+        return replace(options, budget=budget or DEFAULT_BUDGET)
+    tokens = options.model.max_llm_tokens
+    model = replace(options.model, max_llm_tokens=MODEL_TOKENS if tokens is None else tokens)
+    return replace(options, budget=MODEL_BUDGET, is_open_ended=True, model=model)
 
 
 def default_jobs() -> int:

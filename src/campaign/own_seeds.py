@@ -75,10 +75,7 @@ class OwnSeeds(SeedFeed):
                 parsed = parse_tests(text, self._module, self._loaded.names)
                 if not parsed.cases:
                     self._warn(f"A seed holds no test: {parsed.error}.")
-                seeds += [
-                    Seed(NO_TICKET, case, name=name, raises=raises)
-                    for case, (name, raises) in zip(parsed.cases, parsed.titles, strict=True)
-                ]
+                seeds += [Seed(NO_TICKET, case) for case in parsed.cases]
                 literals += parsed.literals
         return seeds, literals
 

@@ -27,7 +27,7 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
         type=seconds,
         default=DEFAULT_BUDGET,
         metavar="SECONDS",
-        help="wall clock for the whole command (default: %(default)g)",
+        help=f"wall clock for the whole command (default: {DEFAULT_BUDGET:g})",
     )
     parser.add_argument(
         "--python",

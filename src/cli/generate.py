@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ..campaign.options import RunOptions
+from ..campaign.options import RunOptions, with_budget
 from ..common.errors import INTERRUPTED, MISSED, UNLOADABLE, UsageError
 from ..common.output import write_atomically
 from ..generation.report import RunResult
@@ -36,6 +36,7 @@ def add_target_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_target_arguments(parser)
+    parser.set_defaults(budget=None)  # it depends on whether a model is asked
     add = parser.add_argument
 
     def add_many(flag: str, metavar: str, summary: str, is_path: bool = False) -> None:
@@ -85,7 +86,7 @@ def run(namespace: argparse.Namespace, began: float) -> int:
 
 def _run_options(namespace: argparse.Namespace) -> RunOptions:
     options = replace(
-        target_options(namespace),
+        with_budget(target_options(namespace), namespace.budget),
         existing=tuple(namespace.existing),
         samples=tuple(map(Path, namespace.samples)),
         update=namespace.update,

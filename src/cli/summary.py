@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from ..campaign.supervisor import FAILED
 from ..common.output import shown
 from ..generation.gaps import uncovered
 from ..generation.report import ModuleResult, RunResult
+from ..model.summary import ModelSummary
 from ..search import link
 from ..suite.score import Score
 from .advice import advice
@@ -166,7 +168,7 @@ def _early_stop(result: ModuleResult) -> Iterator[tuple[str, str]]:
 
 def _model(result: ModuleResult) -> Iterator[tuple[str, str]]:
     llm, credit = result.llm, result.credit
-    if not (llm["requests"] or llm.get("replies") or llm.get("gained_as_written")):
+    if not (llm["requests"] or llm.get("replies")):
         return
     parts = [counted(llm["requests"], "request")]
     if llm.get("cached"):
@@ -182,12 +184,11 @@ def _model(result: ModuleResult) -> Iterator[tuple[str, str]]:
         f"their descendants {credit[link.FROM_DESCENDANT]} (lines and branches)",
         "",
     )
-    if gained := llm.get("gained_as_written"):
-        yield f"  Covered cleanly by the model's tests as written: {gained} more", ""
+    yield from _authored(llm)
     if disagreements := llm.get("disagreements"):
         values = counted(len(disagreements), "value")
         yield (
-            f"  To review: {values} that the model did not expect. Tests assert the actual.",
+            f"  To review: {values} that the model did not expect. The code may be wrong.",
             "yellow",
         )
         for each in disagreements[:MAX_DISAGREEMENTS]:
@@ -197,6 +198,22 @@ def _model(result: ModuleResult) -> Iterator[tuple[str, str]]:
             yield f"    {expression} is {each['actual']}, expected {each['expected']}", ""
         if (more := len(disagreements) - MAX_DISAGREEMENTS) > 0:
             yield f"    and {more} more, which --report lists", ""
+
+
+def _authored(llm: ModelSummary) -> Iterator[tuple[str, str]]:
+    left_out = llm.get("left_out", [])
+    if kept := llm.get("tests_kept"):
+        bred = llm.get("tests_bred", 0)
+        yield f"  Kept {counted(kept, 'test')} as the model wrote them, and bred {bred} more", ""
+    if left_out:
+        reasons = Counter(each["reason"] for each in left_out)
+        yield f"  Left out: {', '.join(f'{why} {n}' for why, n in reasons.items())}", "yellow"
+    for each in sorted(left_out, key=lambda each: not each["detail"])[:MAX_DISAGREEMENTS]:
+        said = filter(None, (each["test"], each["part"], each["detail"] or each["reason"]))
+        cut = (text.partition("\n")[0][:MAX_MESSAGE_CHARACTERS] for text in said)
+        yield f"    {': '.join(cut)}", "dim"
+    if (more := len(left_out) - MAX_DISAGREEMENTS) > 0:
+        yield f"    and {more} more, which --report lists", "dim"
 
 
 def _mutants(score: Score) -> Iterator[tuple[str, str]]:

@@ -15,7 +15,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from ..testcase.write.guard import GUARD_SOURCE, has_guard
+from ..testcase.write.guard import GUARD_MODULE, SHARED_MODULES, has_guard
 
 DIGEST_CHARACTERS = 12  # it detects edits, and need not resist forgery
 _MARKER = "# Written by covsearch ({}). Once edited, this file is never overwritten.\n"
@@ -128,24 +128,28 @@ def write_test_file(path: Path, text: str) -> bool:
     """Write, unless the file already says this. Return whether it changed."""
     content = stamped(text)
     if has_guard(text):
-        place_guard(path.parent)
+        place_guard(path.parent, text)
     if _read(path) == content:
         return False
     write_atomically(path, content)
     return True
 
 
-def place_guard(folder: Path) -> None:
-    """Write the guard that the folder's tests call on, or renew it. An edited one stays."""
-    path = folder / GUARD_SOURCE.name
-    if guard_for(folder) != path:
-        write_test_file(path, _NOT_THE_PROJECTS_CODE + GUARD_SOURCE.read_text("utf-8"))
+def place_guard(folder: Path, text: str = "") -> None:
+    """Write or renew the guard, and what else this test file calls on. An edited one stays."""
+    for name, source in shared_modules(folder).items():
+        if (name == GUARD_MODULE or name in text) and Path(source).parent != folder:
+            content = _NOT_THE_PROJECTS_CODE + Path(source).read_text("utf-8")
+            write_test_file(folder / f"{name}.py", content)
 
 
-def guard_for(folder: Path) -> Path:
-    """The file with the guard that tests in this folder will have."""
-    path = folder / GUARD_SOURCE.name
-    return path if os.path.lexists(path) and not is_ours(path) else GUARD_SOURCE
+def shared_modules(folder: Path) -> dict[str, str]:
+    """For each module that tests in this folder may call on, the file that has its text."""
+    places = {name: folder / f"{name}.py" for name in SHARED_MODULES}
+    return {
+        name: str(path if os.path.lexists(path) and not is_ours(path) else SHARED_MODULES[name])
+        for name, path in places.items()
+    }
 
 
 def write_file(path: Path, content: bytes) -> None:

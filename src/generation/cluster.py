@@ -138,7 +138,7 @@ class _Remote:
                 return Failed(module, f"{self._file} was edited meanwhile.\nRun again.", MISSED)
             if result.changed:
                 output.write_atomically(self._file, parcel.test_file)
-            output.place_guard(self._file.parent)
+            output.place_guard(self._file.parent, result.suite.text)
         if self._job.target.file:
             result.source, result.import_root = (
                 Path(self._job.target.file),

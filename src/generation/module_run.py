@@ -8,13 +8,15 @@ from time import monotonic
 
 from ..campaign.campaign import Campaign
 from ..campaign.finishing import Brief, Finished
+from ..common import events
 from ..common.output import shown
 from ..model.summary import ModelSummary
-from ..search.link import BUDGET_SPENT, Finding, Progress
+from ..search.link import BUDGET_SPENT, SATURATED, Finding, Progress
 from ..testcase.draft import Draft
 from ..verify.counting import counting_of, is_omitted
 from ..verify.verification import Verification, Verified
 from . import gaps
+from .authoring import Authoring
 from .details import details_of
 from .filing import Filing
 from .findings import keep_findings
@@ -35,36 +37,46 @@ class ModuleRun:
         self._options, self._observer = campaign.options, campaign.observer
         self._budget, self._archive = campaign.budget, campaign.archive
         self._filing = Filing(campaign, shared)
+        if suites := shared.asked_ahead.pop(self._label, None):
+            campaign.callback(suites.close)
+            campaign.suites = suites if suites.briefing.source == campaign.loaded.source else None
+        self._authoring = Authoring(campaign, self._filing)
         self._budget.expect(mutation=self._options.mutation, explaining=self._options.explain)
 
     def run(self, began: float) -> ModuleResult:
         campaign, options, observer = self._campaign, self._options, self._observer
         loaded, filing = campaign.loaded, self._filing
-        verification, plan = filing.verification, filing.plan
+        verification, authoring = filing.verification, self._authoring
         had_tests = filing.keeper.suite is not None
-        reason = self._search(plan)
+        started = monotonic()
+        authoring.begin()
+        reason = self._search(filing.plan._replace(aims=authoring.aims))
         supervisor, searched = campaign.supervisor, monotonic()
+        authoring.converse()
 
+        plan, bred = filing.plan._replace(aims=authoring.aims), monotonic()
         finished = self._finish(verification, plan, had_tests)
         hunted = monotonic()
         drafted = finished.drafted_at or hunted
-        is_needed = had_tests or plan.aims is None or self._archive.discoveries(plan.aims)
+        is_needed = filing.keeper.suite or plan.aims is None or self._archive.discoveries(plan.aims)
         drafts = finished.drafts if is_needed else []
         if options.explain and not campaign.is_interrupted():
             drafts = self._explained(drafts, self._budget.left - verification.reserve(len(drafts)))
-        suite, keeper = filing.add(drafts), filing.keeper
-        if finished.score:  # less what the tests and checks that are not in the file had caught
-            lost = sum(draft.killed for draft in finished.drafts) - suite.killed
+        suite, keeper = filing.add(drafts, authoring.killers(drafts)), filing.keeper
+        if authoring.has_tests:
+            finished.score = authoring.score(suite.written.values())
+        elif finished.score:  # less what the tests and checks that are not in the file had caught
+            lost = sum(len(draft.killed) for draft in finished.drafts) - suite.killed
             finished.score = finished.score._replace(killed=max(0, finished.score.killed - lost))
         if options.model.prompts:
-            self._export_prompts(options.model.prompts, plan, finished)
+            self._export_prompts(options.model.prompts)
         changed = filing.save()
         written = keeper.path if suite.tests or changed else None
         suite = _beside(suite, plan.before) if plan.before else suite
         campaign.verifiers.print_for(options.project / options.state_folder.name / "findings")
         findings, findings_file = self._findings(finished.findings, verification)
         observer.debug(
-            f"startup {supervisor.began - began:.2f} s (import {loaded.import_seconds:.2f} s), "
+            f"startup {started - began:.2f} s (import {loaded.import_seconds:.2f} s), "
             f"search {searched - supervisor.began:.2f} s, left {self._budget.left:.2f} s; "
             f"{self._archive.size} discoveries cover {self._archive.coverage:.1f}%, "
             f"{len(finished.drafts)} drafts, {suite.tests} tests {suite.figures['percent']:.1f}%"
@@ -72,9 +84,10 @@ class ModuleRun:
         seen = self._archive, supervisor.frontier, supervisor.plateaus, plan.before
         before = plan.before["percent"] if plan.before else 0.0
         stages = {
-            "startup": supervisor.began - began,
+            "startup": started - began,
             **_search_stages(supervisor.progress, searched - supervisor.began, options.jobs),
-            "shrinking": drafted - searched,
+            "replies": supervisor.began - started + bred - searched,
+            "shrinking": drafted - bred,
             "mutants": hunted - drafted,
             "verification": monotonic() - hunted,
         }
@@ -86,11 +99,11 @@ class ModuleRun:
             changed=changed,
             suite=suite if written else suite._replace(tests=0),
             coverage_before=before if options.existing else None,
-            score=None if had_tests else finished.score,
+            score=None if had_tests and not authoring.has_tests else finished.score,
             stop_reason=reason,
             progress=supervisor.progress,
             timeline=supervisor.timeline,
-            startup_seconds=supervisor.began - began,
+            startup_seconds=started - began,
             search_seconds=searched - supervisor.began,
             seconds=monotonic() - began,
             restarts=supervisor.deaths.total(),
@@ -100,7 +113,9 @@ class ModuleRun:
             findings_file=findings_file,
             changed_lines=plan.changed_lines,
             upkeep=keeper.outcome,
-            gain=finished.score if had_tests and not keeper.replaced else None,
+            gain=finished.score
+            if had_tests and not (keeper.replaced or authoring.has_tests)
+            else None,
             blocked=gaps.blocked(loaded.goals, suite.figures, plan.declined),
             details=details_of(loaded, *seen) if options.detailed else None,
             clean_timeline=supervisor.clean_timeline,
@@ -119,21 +134,23 @@ class ModuleRun:
         seeder = self._campaign.seeder
         if seeder is None:
             return {"requests": 0, "accepted": 0}
-        return {**seeder.summary(), "gained_as_written": self._filing.gained_as_written}
+        seeder.close()
+        self._campaign.show(events.VERIFYING)
+        return {**seeder.summary(), **self._authoring.summary()}
 
     @property
     def _has_news(self) -> bool:
         """Whether there is anything to add to the file, and so any need to draft and strengthen."""
-        archive, plan, feed = self._archive, self._filing.plan, self._campaign.feed
+        archive, plan = self._archive, self._filing.plan
         is_better = archive.covered & plan.missed or archive.finished & plan.unclean
-        return bool(self._filing.keeper.suite is None or is_better or (feed and feed.seeds))
+        return bool(self._filing.keeper.suite is None or is_better or self._authoring.has_tests)
 
     def _finish(self, verification: Verification, plan: Preparation, had_tests: bool) -> Finished:
         budget, began, archive = self._budget, monotonic(), self._archive
         goals = self._campaign.loaded.goals
         drafting = self._has_news
         discoveries = archive.discoveries(plan.aims) if drafting else []
-        mutated = plan.missed if had_tests else plan.aims
+        mutated = plan.missed if had_tests and not self._authoring.has_tests else plan.aims
         tests, interrupted = len(discoveries), self._campaign.is_interrupted()
         if drafting and not interrupted:
             verification.use_spare_time(budget.spare(tests), tests)
@@ -146,6 +163,7 @@ class ModuleRun:
             self._options.mutation and "search" not in self._options.without,
             None if mutated is None else gaps.lines_of(goals, mutated),
             most_turns=self._options.max_executions and self._options.max_executions // RUNS_A_TURN,
+            killed=self._authoring.killed,
             authored=[*self._shared.samples, *plan.starts],
             normal_use=not interrupted and {"search", "harvest"}.isdisjoint(self._options.without),
         )
@@ -155,20 +173,18 @@ class ModuleRun:
         )
         return finished
 
-    def _export_prompts(self, path: Path, plan: Preparation, finished: Finished) -> None:
+    def _export_prompts(self, path: Path) -> None:
         from ..llm_seed.exporting import export  # slow, and seldom needed
 
         if self._module in self._shared.exported:
             return
         self._shared.exported.add(self._module)
         campaign, options = self._campaign, self._options.model
-        unwanted = set(range(len(campaign.loaded.goals.items))) - plan.aims if plan.aims else ()
-        briefing = campaign.briefing()
-        briefing.unused = finished.unused
-        briefing.survivors = finished.score.survivors if finished.score else []
-        briefing.earlier = campaign.seeder.earlier() if campaign.seeder else []
-        done = self._archive.finished.union(unwanted)
-        count = export(path, briefing, done, options.whole_tokens or options.context_tokens)
+        tokens, account = (
+            options.whole_tokens or options.context_tokens,
+            self._authoring.rest_or_none(),
+        )
+        count = export(path, campaign.briefing(), account, tokens, campaign.target.only)
         self._observer.notice(f"Prompts about {self._module} in {shown(path)}: {count}.")
 
     def _explained(self, drafts: list[Draft], seconds: float) -> list[Draft]:
@@ -209,7 +225,8 @@ class ModuleRun:
         # A test's own time leaves out the putting back of shared state, which can take far longer.
         mean = searched * self._options.jobs / max(executions, FEWEST_TIMED)
         self._budget.note_pace(max(self._archive.seconds, tests * mean))
-        self._filing.hold_time_for_replies()
+        if self._authoring.is_search_over(searched - campaign.supervisor.last_gain):
+            return SATURATED
         is_waiting = campaign.seeder is not None and campaign.seeder.has_turns
         idle = searched - campaign.supervisor.last_gain, self._archive.clean_coverage
         self._budget.note_idle(*(idle if self._has_news and not is_waiting else (0.0, 0.0)))

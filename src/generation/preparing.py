@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..campaign.options import RunOptions
 from ..campaign.pool import Loaded
-from ..instrument.goals import LINE
+from ..instrument.goals import LINE, Goals
 from ..subject.locate import Target
 from ..testcase.nodes import Node
 from ..testcase.read.parser import parse_tests
@@ -26,6 +26,7 @@ class Preparation(NamedTuple):
     missed: frozenset[int]  # reach one of these
     unclean: frozenset[int]  # or be clean, and reach one of these
     declined: frozenset[int]  # and reach none of these
+    lines: list[int] | None = None  # the only ones whose mutants count
 
 
 def prepare(
@@ -43,6 +44,7 @@ def prepare(
     scope = {n for n, goal in enumerate(goals.items) if f"{goal.scope}.".startswith(prefix)}
     if changed is not None:
         scope &= gaps.goals_on(goals, changed)
+    counted = gaps.lines_of(goals, scope) if prefix or changed is not None else None
     if before:
         scope &= gaps.goals_missed(goals, before)
     aims = scope if before or changed is not None else None
@@ -60,5 +62,15 @@ def prepare(
         starts += parse_tests(keeper.first_text, target.module, loaded.names).cases
     if aims != set() and shared.existing:
         starts += shared.existing.cases_for(target.module, loaded, seconds)
-    wanted = map(frozenset, (missed, unclean, declined))
-    return Preparation(None if aims is None else frozenset(aims), starts, before, changed, *wanted)
+    wanted = frozenset(missed), frozenset(unclean), frozenset(declined)
+    chosen = None if aims is None else frozenset(aims)
+    return Preparation(chosen, starts, before, changed, *wanted, counted)
+
+
+def narrowed(plan: Preparation, goals: Goals, keeper: Keeper) -> Preparation:
+    """Less what the file has come to reach."""
+    if keeper.suite is None:
+        return plan
+    wanted, figures = plan.missed | plan.unclean, keeper.suite.figures
+    missed, unclean = gaps.goals_missed(goals, figures), gaps.goals_unclean(goals, figures)
+    return plan._replace(missed=wanted & missed, unclean=wanted & unclean)

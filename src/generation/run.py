@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import islice
 from math import ceil
 from pathlib import Path
 from threading import Event
@@ -19,7 +20,7 @@ from ..campaign.preamble import preamble_for
 from ..common.errors import MISSED, UsageError
 from ..common.events import RUNNING, Observer, Status
 from ..common.output import shown, test_file_stem, why_unwritable
-from ..sandbox.privacy.project import privacy_of
+from ..sandbox.privacy.project import privacy_of, public_source
 from ..sandbox.process import POLL_SECONDS
 from ..search.link import BUDGET_SPENT
 from ..subject.locate import Target, parse_target
@@ -115,6 +116,11 @@ class _Run:
     def run(self) -> RunResult:
         options = self._options
         survey_privacy(options)
+        if options.is_open_ended:
+            self._relay.notice(
+                f"The run ends when it is done, or at {options.budget / 60:g} minutes or "
+                f"{options.model.max_llm_tokens:,} tokens. --budget and --max-llm-tokens set these."
+            )
         if options.diff is not None:
             self._shared.changes = changed_lines(options.project, options.diff)
         for kept in privacy_of(options.project).stranded:
@@ -145,6 +151,8 @@ class _Run:
                     while further := self._further_turns(runners.count):
                         self._queue.extend(further)
                         self._work(runners)
+        for suites in self._shared.asked_ahead.values():  # of modules that got no turn
+            suites.close()
         if len(self._results) > 1 and not self._interrupt.is_set():
             from .together import check_together
 
@@ -157,14 +165,11 @@ class _Run:
     def _enqueue(self, targets: list[Target], is_named: bool) -> None:
         options = self._options
 
-        def has_suite(target: Target) -> bool:
-            return (options.output_folder / f"{test_file_stem(target.label)}.py").exists()
-
         self._members += targets * (not is_named)
         # What an earlier run did not reach comes first.
         counting = counting_of(options.project)
         targets = [t for t in targets if is_named or not (t.file and is_omitted(t.file, counting))]
-        for target in sorted(chosen(targets, options, self._shared.changes), key=has_suite):
+        for target in sorted(chosen(targets, options, self._shared.changes), key=self._has_suite):
             key = (target.label, target.only)
             if key not in self._seen:
                 self._seen.add(key)
@@ -243,6 +248,7 @@ class _Run:
             ):
                 turn = self._queue.popleft()
                 if job := self._job(turn, runners.count, len(running)):
+                    self._ask_ahead([turn, *islice(self._queue, self._options.model.llm_jobs)])
                     running.append((turn, runners.start(job, not running and not self._queue)))
             elif not any(pending.done() for _, pending in running):
                 sleep(POLL_SECONDS)
@@ -252,6 +258,29 @@ class _Run:
                 running.remove((turn, pending))
                 with suppress(Interrupted):
                     self._note(turn, pending.result())
+
+    def _ask_ahead(self, turns: Sequence[_Turn]) -> None:
+        """The model writes the suites of the next modules while the first of these is searched."""
+        options, asked = self._options, self._shared.asked_ahead
+        is_live = options.model.model and options.model.whole_tokens and not options.scheduler
+        if not is_live or options.existing or options.diff is not None:
+            return
+        from ..llm_seed.briefing import Briefing  # slow, and only a run with a model needs them
+        from ..llm_seed.suites import Suites
+
+        for target in (turn.target for turn in turns[1:] if not turn.is_second):
+            if target.file and target.label not in asked and not self._has_suite(target):
+                with suppress(OSError, SyntaxError, ValueError, IndexError):  # its turn will say
+                    file = Path(target.file)
+                    root = file.parents[target.module.count(".") + (file.stem == "__init__")]
+                    places = root, options.project, options.tests_home
+                    briefing = Briefing(target.module, public_source(file), *places)
+                    suites = Suites(options.model, briefing, self._deadline, options.state_folder)
+                    asked[target.label] = suites
+                    suites.ask_for_suite(target.only)
+
+    def _has_suite(self, target: Target) -> bool:
+        return (self._options.output_folder / f"{test_file_stem(target.label)}.py").exists()
 
     def _job(self, turn: _Turn, runners: int, running: int) -> Job | None:
         options, left, waiting = self._options, self._left, len(self._queue) + 1

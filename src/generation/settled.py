@@ -20,7 +20,7 @@ from ..sandbox.wire import decode, encode
 from ..search.link import ALL_COVERED, BUDGET_SPENT, SATURATED, Progress
 from ..subject.locate import Target
 from ..suite.score import Score
-from ..testcase.write.guard import GUARD_SOURCE
+from ..testcase.write.guard import SHARED_MODULES
 from ..verify.counting import counting_of
 from ..verify.measure import Figures, missing
 from ..verify.verification import Verified
@@ -173,6 +173,6 @@ def _digest(options: RunOptions, source: Path, file: Path | None) -> str:
         options.without,
     )
     places = options.tests_home, options.python, options.env, options.setup
-    settings += (counting_of(options.project), GUARD_SOURCE.read_bytes())
+    settings += (counting_of(options.project), *map(Path.read_bytes, SHARED_MODULES.values()))
     contents = [each.read_bytes() for each in (source, file) if each]
     return hashlib.sha256(repr((settings, places, contents)).encode()).hexdigest()

@@ -10,6 +10,7 @@ from ..testcase.nodes import Node
 from .lessons import Lessons
 
 if TYPE_CHECKING:
+    from ..llm_seed.suites import Suites
     from .existing import Existing
 
 
@@ -22,4 +23,5 @@ class Shared:
     refusals: set[str] = field(default_factory=set)  # at import, that the user has been told of
     exported: set[str] = field(default_factory=set)  # modules whose prompts have been written
     unfinished: dict[str, list[Node]] = field(default_factory=dict)  # archives, for a second turn
+    asked_ahead: dict[str, Suites] = field(default_factory=dict)  # by the label of each module
     lessons: Lessons = field(default_factory=Lessons)

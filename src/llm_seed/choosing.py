@@ -6,7 +6,7 @@ import random
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from ..model.styles import PLAIN, STYLES, WHOLE
+from ..model.styles import PLAIN, STYLES
 
 # Failed conversations after which a branch counts as stubborn, and may have a plan.
 STUBBORN_AFTER = 2
@@ -41,7 +41,7 @@ class StyleChooser:
         self._wins[style] += gained
 
     def summary(self) -> dict[str, dict[str, int]]:
-        used = (style for style in (*STYLES, WHOLE) if self._tries[style])
+        used = (style for style in STYLES if self._tries[style])
         return {
             style: {"replies": self._tries[style], "gained": self._wins[style]} for style in used
         }

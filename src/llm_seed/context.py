@@ -15,7 +15,11 @@ BEFORE_A_MARK = 5  # lines, of a function that is too long to show whole
 
 
 def excerpt(
-    outline: Outline, marks: Mapping[int, str], functions: Sequence[Definition], tokens: int
+    outline: Outline,
+    marks: Mapping[int, str],
+    functions: Sequence[Definition],
+    tokens: int,
+    has_needs: bool = True,
 ) -> str:
     """Those functions and the public ones that lead to them, then what they need."""
     view = _View(outline, marks, tokens)
@@ -25,7 +29,9 @@ def excerpt(
             view.add(_signature(outline, each))
             for line in sorted(number for number in marks if each.first <= number <= each.last):
                 view.add(range(max(each.first, line - BEFORE_A_MARK), line + 1))
-    for function in functions:
+    for line in marks:  # those of a constant or a class's field
+        view.add([line])
+    for function in functions if has_needs else ():
         _add_needs(view, outline, function)
     return view.render()
 

@@ -1,14 +1,16 @@
-"""Finds one of the project's own tests that resembles the one wanted."""
+"""The project's own tests and fixtures, as examples for a prompt."""
 
 from __future__ import annotations
 
 import ast
-import itertools
 import re
 import textwrap
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
-from ..sandbox.privacy.project import is_quotable
+from ..sandbox.privacy.project import is_quotable, public_source
 from ..subject.evidence import Function
 
 FOLDERS = ("tests", "test")
@@ -19,27 +21,56 @@ LARGEST_FILE = 200_000
 
 def similar_test(project: Path, module: str, name: str) -> str:
     """The shortest test that calls `name`, among the files that mention the module."""
-    files = (path for folder in FOLDERS for path in (project / folder).rglob("test*.py"))
     parts = name.split(".")
     wanted = parts[0] if parts[-1].startswith("__") else parts[-1]
     calls = re.compile(rf"\b{re.escape(wanted)}\(")
-    found = []
-    for path in itertools.islice(files, MOST_FILES):
-        try:
-            if not (is_quotable(path) and path.is_file()) or path.stat().st_size > LARGEST_FILE:
-                continue
-            text = path.read_text(encoding="utf-8")
-            if module.rpartition(".")[2] in text and calls.search(text):
-                found += [test for test in _tests(text) if calls.search(test)]
-        except (OSError, SyntaxError, ValueError, RecursionError):
-            continue
-    return min(found, key=lambda test: (len(test), test), default="")
+    texts = (text for text in _test_files(project) if module.rpartition(".")[2] in text)
+    found = (test for text in texts if calls.search(text) for test in _tests(text))
+    return min(filter(calls.search, found), key=lambda test: (len(test), test), default="")
+
+
+def style_sample(project: Path, module: str) -> list[str]:
+    """A test of middling length, from a file that mentions the module if any does."""
+    texts = sorted(_test_files(project), key=lambda text: module.rpartition(".")[2] not in text)
+    tests = next(filter(None, map(_tests, texts)), [])
+    return sorted(tests, key=len)[len(tests) // 2 :][:1]
+
+
+def fixtures_for(project: Path, home: Path) -> tuple[list[str], list[str]]:
+    """The source of those that a test in `home` can ask for, and of the project's others."""
+    above = [each / "conftest.py" for each in (home, *home.parents) if each.is_relative_to(project)]
+    others = (
+        path for folder in FOLDERS for path in sorted((project / folder).rglob("conftest.py"))
+    )
+    usable = [fixture for path in above for fixture in _fixtures(_text(path))]
+    return usable, [f for path in others if path not in above for f in _fixtures(_text(path))]
+
+
+def _test_files(project: Path) -> Iterator[str]:
+    """Those that the owner wrote."""
+    files = (path for folder in FOLDERS for path in sorted((project / folder).rglob("test*.py")))
+    texts = map(_text, islice(files, MOST_FILES))
+    return (text for text in texts if not text.startswith("# Written by covsearch"))
+
+
+def _text(path: Path) -> str:
+    with suppress(OSError, SyntaxError, ValueError):
+        if is_quotable(path) and path.stat().st_size <= LARGEST_FILE:
+            return public_source(path)
+    return ""
 
 
 def _tests(text: str) -> list[str]:
+    return [source for name, source in _functions(text) if name.startswith("test")]
+
+
+def _fixtures(text: str) -> list[str]:
+    return [source for _, source in _functions(text) if re.match(r"@[\w.]*fixture\b", source)]
+
+
+def _functions(text: str) -> Iterator[tuple[str, str]]:
     lines = text.split("\n")
-    return [
-        textwrap.dedent("\n".join(lines[node.lineno - 1 : node.end_lineno]))
-        for node in ast.walk(ast.parse(text))
-        if isinstance(node, Function) and node.name.startswith("test")
-    ]
+    with suppress(SyntaxError, ValueError, RecursionError):
+        for node in (each for each in ast.walk(ast.parse(text)) if isinstance(each, Function)):
+            first = min(each.lineno for each in (node, *node.decorator_list))
+            yield node.name, textwrap.dedent("\n".join(lines[first - 1 : node.end_lineno]))

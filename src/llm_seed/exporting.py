@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection
 from pathlib import Path
 
 from ..model.recorded import VERSION
@@ -11,18 +10,27 @@ from ..model.styles import WHOLE
 from ..model.tokens import user
 from ..sandbox.privacy.project import without_private_values
 from . import recording
+from .account import Account
 from .briefing import Briefing
 
 
-def export(path: Path, briefing: Briefing, done: Collection[int], tokens: int) -> int:
-    units = briefing.units(done)
-    for unit in units:
+def export(
+    path: Path, briefing: Briefing, account: Account | None, tokens: int, only: str | None
+) -> int:
+    """With no account, they ask for a suite. Returns how many there are."""
+    if account is None:
+        prompts = {
+            part.target: briefing.opening(part, tokens) for part in briefing.parts(tokens, only)
+        }
+    else:
+        prompts = {} if account.is_empty else {"": briefing.follow_up(account, tokens)}
+    for target, prompt in prompts.items():
         entry = {
             "version": VERSION,
             "module": briefing.module,
-            "target": unit.target,
+            "target": target,
             "style": WHOLE,
-            "messages": [user(without_private_values(briefing.opening(unit, tokens)))],
+            "messages": [user(without_private_values(prompt))],
         }
         recording.append(path, json.dumps(entry))
-    return len(units)
+    return len(prompts)

@@ -16,8 +16,8 @@ from .outline import CLASS, VALUE, Definition, Outline
 MOST_FILES = 2500
 LARGEST_FILE = 400_000
 LONGEST_BODY = 40  # lines; of a longer function, only the start is shown
-AROUND_A_CALL = 6, 2  # lines before and after
 MOST_BASES = 3
+_FACTORY = re.compile(r"(?m)^def ((?:create|make|build|get)_app(?:lication)?)\(")
 _outline = lru_cache(32)(Outline)
 
 
@@ -66,16 +66,11 @@ class Library:
                 return "\n".join(filter(None, [text, *more]))
         return ""
 
-    def callers(self, name: str) -> Iterator[str]:
-        """A few lines around one call in each other module that imports from this one."""
-        calls = re.compile(rf"(?<!def )(?<!class )\b{re.escape(name)}\(")
-        before, after = AROUND_A_CALL
+    def factories(self) -> Iterator[str]:
+        """The package's functions that make a web application, if this module is part of one."""
         for module, text in self._sources.items():
-            is_user = module != self._module and self._module.rpartition(".")[2] in text
-            if is_user and name in text and (found := calls.search(text)):
-                line = text.count("\n", 0, found.start())
-                lines = text.split("\n")[max(0, line - before) : line + 1 + after]
-                yield "\n".join([f"# in {module}", *lines])
+            for name in _FACTORY.findall(text) if module != self._module else ():
+                yield self.definition(name, module)
 
 
 def _shown(outline: Outline, definition: Definition) -> Iterator[str]:

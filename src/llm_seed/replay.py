@@ -28,8 +28,7 @@ class Replay:
             for entry in recorded.read(path)
             if entry["module"] == module
         ]
-        self.texts = [reply.text for reply in self._waiting if not reply.continues]
-        self._recorded = len(self._waiting)
+        self.recorded = self._waiting[:]
         self._ready: list[Reply] = []
         self.notices = [] if self._waiting else [f"{path} holds no replies about {module}."]
 
@@ -59,8 +58,8 @@ class Replay:
         pass
 
     def summary(self) -> ModelSummary:
-        used = self._recorded - len(self._waiting)
-        return {"status": "replayed", "requests": used, "recorded": self._recorded}
+        used = sum(bool(reply.ticket or reply.kept) for reply in self.recorded)
+        return {"status": "replayed", "requests": used, "recorded": len(self.recorded)}
 
     def close(self) -> None:
         pass

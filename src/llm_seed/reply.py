@@ -8,7 +8,7 @@ from typing import Protocol
 
 from ..model.summary import ModelSummary
 from ..model.tokens import Message
-from ..search.link import Aim, Seed, SeedOutcome
+from ..search.link import Aim, SeedOutcome
 
 # Outcomes, worst first, with their rewards. The scale is RLTF's, whose failed test becomes
 # a test that ran and gained nothing.
@@ -17,7 +17,7 @@ UNTRIED = "untried"
 REWARDS = {UNPARSED: -1.0, CRASHED: -0.6, RAN: -0.3, GAINED: 0.5, REACHED: 1.0, UNTRIED: None}
 
 
-@dataclass
+@dataclass(eq=False)
 class Reply:
     target: str
     text: str
@@ -33,7 +33,8 @@ class Reply:
 
     ticket: int = 0
     cases: int = 0
-    seeds: list[Seed] = field(default_factory=list)
+    kept: int = 0  # test functions that are in the file as they were written
+    has_reached_more: bool = False  # by those
     problem: str = ""
     outcomes: list[SeedOutcome] = field(default_factory=list)
     mended: bool = False  # its goal fell while its seeds were being mutated
@@ -44,7 +45,7 @@ class Reply:
 
     @property
     def accepted(self) -> bool:
-        return any(outcome.accepted for outcome in self.outcomes)
+        return bool(self.kept) or any(outcome.accepted for outcome in self.outcomes)
 
     @property
     def gained(self) -> set[int]:
@@ -52,7 +53,9 @@ class Reply:
 
     @property
     def verdict(self) -> str:
-        if not self.cases:
+        if self.kept and not self.gained:
+            return GAINED if self.has_reached_more else RAN
+        if self.ticket and not self.cases:
             return UNPARSED
         if not self.outcomes:
             return UNTRIED

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ..model import faults
@@ -11,22 +10,18 @@ from ..model.asking import Model
 from ..model.client import Completion, without_thinking
 from ..model.faults import Fault
 from ..model.options import MIN_CONTEXT_TOKENS
-from ..model.styles import PLAIN, STYLES, WHOLE, WHOLE_REPLY_TOKENS
+from ..model.styles import PLAIN, STYLES
 from ..model.tokens import CHARACTERS_PER_TOKEN, Message, assistant, estimate, user
-from ..search.link import Aim
 from . import prompts
-from .briefing import Briefing
 from .examples import similar_test
 from .prompts import Prompts, Question
 from .reply import Reply
-from .units import Unit
 
 PROSE_TOKENS = 300  # for an explanation, or a plan
 # A plan with fewer steps has rarely thought about the set-up.
 FEWEST_PLAN_STEPS = 3
 # The share of a follow-up prompt that the model's earlier words may take.
 QUOTED_SHARE = 0.3
-FEEDBACK_SHARE = 0.2  # of a prompt about whole functions, for the earlier reply and for its faults
 _STEP = re.compile(r"^\W*(?:step\s*)?\d+[.):]|^\s*[-*] ", re.MULTILINE | re.IGNORECASE)
 
 
@@ -70,38 +65,6 @@ class Asker:
                 prompt_tokens=sum(each.prompt_tokens for each in spent),
                 completion_tokens=sum(each.completion_tokens for each in spent),
             )
-
-    def ask_whole(
-        self,
-        briefing: Briefing,
-        unit: Unit,
-        aims: Sequence[Aim],
-        failed: Reply | None,
-        done: Collection[int],
-    ) -> Reply:
-        tokens = self._room(self._model.options.whole_tokens)
-        while True:
-            tail: list[Message] = []
-            if failed:
-                feedback = briefing.feedback(unit, failed, done, int(tokens * FEEDBACK_SHARE))
-                tail = [assistant(_quoted(failed.text, tokens * FEEDBACK_SHARE)), user(feedback)]
-            room = tokens - sum(estimate(message["content"]) for message in tail)
-            left = unit._replace(goals=tuple(goal for goal in unit.goals if goal not in done))
-            opening = briefing.opening(left, room, [(aim.goal, aim.operands) for aim in aims])
-            messages = [user(opening), *tail]
-            try:
-                text, asked, answered, _ = self._model.ask(
-                    self._name, messages, min(WHOLE_REPLY_TOKENS, tokens)
-                )
-            except Fault as fault:
-                too_big = fault.kind in (faults.OVERFLOW, faults.TOKEN_CAP)
-                if not too_big or tokens <= MIN_CONTEXT_TOKENS:
-                    raise
-                tokens = self._shrink(min(tokens, estimate(opening) + tokens - room))
-                continue
-            reply = Reply(unit.target, text, self._name, WHOLE, messages=messages)
-            reply.prompt_tokens, reply.completion_tokens = asked, answered
-            return reply
 
     def _room(self, tokens: int) -> int:
         return min(tokens, self._dialect.prompt_tokens or tokens)

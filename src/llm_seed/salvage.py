@@ -9,7 +9,7 @@ from ..model.client import without_thinking
 from ..model.styles import STYLES
 from ..testcase import nodes
 from ..testcase.nodes import Node
-from ..testcase.read.parser import Title, parse_expression, parse_tests
+from ..testcase.read.parser import parse_expression, parse_tests
 from . import inputs
 from .outline import FUNCTION, Definition
 
@@ -24,7 +24,6 @@ class Salvaged(NamedTuple):
     literals: list[Node]
     problem: str  # why there is no case, or ""
     expected: list[tuple[tuple[Node, Node], ...]]  # for each case, what the reply asserts of it
-    titles: list[Title]  # likewise
 
 
 class Salvager:
@@ -55,9 +54,7 @@ class Salvager:
             tuple((at, value) for i, at, value in parsed.expectations if parsed.cases[i] is case)
             for case in cases
         ]
-        titled = dict(zip(map(id, parsed.cases), parsed.titles, strict=True))
-        titles = [titled.get(id(case), Title()) for case in cases]
-        return Salvaged(cases, literals, "" if cases else str(parsed.error or ""), expected, titles)
+        return Salvaged(cases, literals, "" if cases else str(parsed.error or ""), expected)
 
     def _uses_module(self, case: Node) -> bool:
         return any(

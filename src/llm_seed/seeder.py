@@ -14,12 +14,10 @@ from ..model.asking import Model
 from ..model.client import Usage
 from ..model.endpoint import Endpoint
 from ..model.options import ModelOptions
-from ..model.styles import WHOLE
 from ..model.summary import ModelSummary
 from ..search.link import Aim, Seed, SeedOutcome
 from ..testcase.nodes import Node
 from . import recording
-from .briefing import Briefing
 from .cache import ReplyCache
 from .disagreements import Disagreements
 from .live import Live
@@ -30,6 +28,7 @@ from .replay import Replay
 from .reply import Reply, ReplySource
 from .requests import Asker
 from .salvage import Salvager
+from .suites import Suites
 
 # Mutation is free, so a near miss is left to it until the next plateau, or for this long.
 MENDING_SECONDS = 1.0
@@ -51,8 +50,9 @@ class Seeder:
         state_dir: Path | None,
         seed: int,
         project: Path | None = None,
-        briefing: Briefing | None = None,
+        suites: Suites | None = None,
     ) -> None:
+        """With `suites` it asks for those, and otherwise about single branches."""
         self.synchronous = options.replay is not None
         self._module = module
         self._record = options.record
@@ -67,31 +67,35 @@ class Seeder:
         self._mending: list[tuple[float, Reply]] = []
         self._last_heard = time.monotonic()
         self._counts: Counter[str] = Counter()
-        self._verdicts: Counter[str] = Counter()
         self._gained: set[int] = set()
-        self._settled: list[Reply] = []
+        self._heard: dict[Reply, None] = {}
+        self._unsettled: list[Reply] = []  # suites, whose outcome is known only once they have run
         self._disagreements = Disagreements(module)
         self._notices: list[str] = []
         self._closed = False
-        self.texts: list[str] = []  # of every reply, whatever the search made of it
+        self._unread: list[Reply] = []  # that nobody has tried as they were written
+        self._unsown: list[Reply] = []  # that the search has not been given
         self._source: ReplySource
         self._model: Model | None = None
         if options.replay is not None:
             replay = self._source = Replay(options.replay, module)
-            self.texts += replay.texts
+            self._unread += (reply for reply in replay.recorded if not reply.continues)
+            return
+        model = self._model = suites.model if suites else Model(options, deadline)
+        cache = ReplyCache(
+            state_dir / "replies" if state_dir and options.llm_cache else None,
+            *(module, source, len(goals.items), model.endpoint.shown),
+            *(options.model, options.plan_model, options.prompt_styles, options.context_tokens),
+        )
+        if suites:
+            self._source = suites
+            suites.hand_over(cache.everything().values())
         else:
-            model = self._model = Model(options, deadline)
             prompts = Prompts(module, self._outline, self._goals)
             asker = Asker(model, prompts, module, project or Path.cwd())
-            briefing = briefing if options.whole_tokens else None
-            cache = ReplyCache(
-                state_dir / "replies" if state_dir and options.llm_cache else None,
-                *(module, source, len(goals.items), self._endpoint.shown),
-                *(options.model, options.plan_model, options.prompt_styles, options.context_tokens),
-            )
-            self._source = Live(model, asker, cache, self._goals, seed, briefing)
-            if not options.enabled:
-                self.close()
+            self._source = Live(model, asker, cache, self._goals, seed)
+        if not options.enabled:
+            self.close()
 
     @property
     def has_turns(self) -> bool:
@@ -122,11 +126,31 @@ class Seeder:
             self._settle_mended(before=now - MENDING_SECONDS)
             if now - self._last_heard > LOST_SECONDS:
                 self._write_off()
-            for reply in self._source.poll():
-                found, values = self._salvage(reply)
+            self._listen()
+            while self._unsown:
+                found, values = self._salvage(self._unsown.pop(0))
                 seeds += found
                 literals += values
         return seeds, list({repr(value): value for value in literals}.values())
+
+    @property
+    def has_unread(self) -> bool:
+        return bool(self._unread)
+
+    def unread(self) -> list[Reply]:
+        """The replies that have arrived since the last call, to be run as they were written."""
+        with self._lock:
+            if not (self.synchronous or self._closed):
+                self._listen()
+            replies, self._unread = self._unread, []
+            self._heard |= dict.fromkeys(replies)
+            return replies
+
+    def _listen(self) -> None:
+        arrived = self._source.poll()
+        self._heard |= dict.fromkeys(arrived)
+        self._unsown += arrived
+        self._unread += [] if self.synchronous else arrived
 
     def _salvage(self, reply: Reply) -> tuple[list[Seed], list[Node]]:
         if reply.goal is None:
@@ -135,22 +159,19 @@ class Seeder:
         else:
             function = self._goals.function_of(reply.goal)
             aim = next((aim for aim in self._aims if aim.goal == reply.goal), None)
-        cases, literals, reply.problem, expected, titles = self._salvager.salvage(
+        cases, literals, reply.problem, expected = self._salvager.salvage(
             reply.text, reply.style, function, aim.closest if aim else None, reply.continues
         )
-        self._counts.update(replies=1, seeds=len(cases), cached=int(reply.cached))
-        reply.ticket = self._counts["replies"]
-        reply.cases = len(cases)
-        self.texts += [] if self.synchronous else [reply.text]
+        self._counts.update(tickets=1, seeds=len(cases))
+        reply.ticket, reply.cases = self._counts["tickets"], len(cases)
         if cases:
             self._out[reply.ticket] = reply
             self._last_heard = time.monotonic()
         else:
             self._settle(reply)
         goal = -1 if reply.goal is None else reply.goal
-        parts = zip(cases, expected, titles, strict=True)
-        reply.seeds = [Seed(reply.ticket, case, said, goal, *title) for case, said, title in parts]
-        return reply.seeds, literals
+        seeds = zip(cases, expected, strict=True)
+        return [Seed(reply.ticket, case, said, goal) for case, said in seeds], literals
 
     def tried(self, outcome: SeedOutcome) -> None:
         with self._lock:
@@ -160,7 +181,6 @@ class Seeder:
             reply = self._out.get(outcome.ticket)
             if reply is None:
                 return
-            self._counts["accepted"] += outcome.accepted and not reply.accepted
             self._counts["seeds_accepted"] += outcome.accepted
             reply.outcomes.append(outcome)
             for disagreement in outcome.disagreements:
@@ -183,8 +203,8 @@ class Seeder:
             self._settle(self._out.pop(next(iter(self._out))))
 
     def _settle(self, reply: Reply) -> None:
-        self._verdicts[reply.verdict] += 1
-        self._settled += [reply] * (reply.style == WHOLE)
+        if reply.goal is None and not self._closed:
+            return self._unsettled.append(reply)
         self._source.settled(reply)
         if self._record:
             line = json.dumps(recording.describe(reply, self._module, self._goals))
@@ -193,11 +213,6 @@ class Seeder:
             except OSError as error:
                 self._notices.append(f"Cannot record to {self._record}: {error.strerror}.")
                 self._record = None
-
-    def earlier(self) -> list[Reply]:
-        """The replies about whole functions, each with what came of it."""
-        with self._lock:
-            return self._settled[:]
 
     def note_usage(self, usage: Usage) -> None:
         """Of another Model, which worked for the same module."""
@@ -213,13 +228,13 @@ class Seeder:
                 "cost": None,
                 "unreached": [],
                 **self._source.summary(),
-                "replies": self._counts["replies"],
-                "cached": self._counts["cached"],
-                "accepted": self._counts["accepted"],
+                "replies": len(self._heard),
+                "cached": sum(reply.cached for reply in self._heard),
+                "accepted": sum(reply.accepted for reply in self._heard),
                 "seeds": self._counts["seeds"],
                 "seeds_accepted": self._counts["seeds_accepted"],
                 "goals_gained": len(self._gained),
-                "outcomes": dict(self._verdicts),
+                "outcomes": dict(Counter(reply.verdict for reply in self._heard)),
                 "disagreements": self._disagreements.listed(),
             }
 
@@ -236,4 +251,6 @@ class Seeder:
                 self._closed = True
                 self._settle_mended(before=float("inf"))
                 self._write_off()
+                for reply in (*self._unsettled, *(r for r in self._heard if not r.ticket)):
+                    self._settle(reply)
                 self._source.close()

@@ -24,7 +24,7 @@ FIRST_PAUSE = 0.5
 # Too short for even one call with its arguments.
 SHORTEST_REPLY_TOKENS = 24
 # Longer than any reply that we ask for; it bounds the parser's work if a server ignores the limit.
-LONGEST_REPLY = 60_000
+LONGEST_REPLY = 200_000
 LONGEST_DETAIL = 200
 THINKING_RATIO = 3  # of tokens billed to tokens shown; no tokenizer differs from our count by that
 

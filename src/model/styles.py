@@ -31,5 +31,5 @@ STYLES = {
     "plan": Style(_WRITE_TESTS, reply_tokens=700, cost=2.0, plans=True),
 }
 PLAIN = "tests"  # fits every branch
-WHOLE = "whole"  # about whole functions or classes at once, where the window has room
-WHOLE_REPLY_TOKENS = 6000  # some forty tests
+WHOLE = "whole"  # asks for a suite, where the window has room
+WHOLE_REPLY_TOKENS = 14_000  # a suite for a module of a thousand lines

@@ -23,10 +23,13 @@ class ModelSummary(TypedDict, total=False):
     unreached: list[dict[str, str | int]]
     replies: int
     cached: int
-    accepted: int  # replies with a seed in the population
+    accepted: int  # replies with a test in the file, or a seed in the population
     seeds: int
     seeds_accepted: int
     goals_gained: int
     gained_as_written: int  # lines and branches whose first clean test was taken whole from a reply
+    tests_kept: int  # functions, as they were written
+    tests_bred: int  # rows and functions
+    left_out: list[dict[str, str]]
     outcomes: dict[str, int]
     disagreements: list[dict[str, str]]

@@ -51,7 +51,7 @@ class Intake:
             # What its author expects holds only if it ran with every patch that they gave it.
             if result.accepted and self._within_rules(seed.case) == seed.case:
                 result = reviewed(context.executor, seed, result)
-            context.link.tried(result._replace(is_unclean=context.is_scaffold))
+            context.link.tried(result)
 
     def _adopt(self, migrant: Discovery) -> None:
         runner, keeper = self._trials.runner, self._trials.keeper

@@ -102,8 +102,6 @@ class Seed(NamedTuple):
     case: Node
     expected: tuple[tuple[Node, Node], ...] = ()  # expressions after its last step, and values
     goal: int = -1  # what the model was asked to reach
-    name: str = ""  # that its author gave it
-    raises: bool = False  # whether they expect it to
 
 
 class Disagreement(NamedTuple):
@@ -125,7 +123,6 @@ class SeedOutcome(NamedTuple):
     turned_at: int = 0  # the line of the last condition on the way to the seed's goal, or 0
     turned_on: str = ""  # the values that it brought there
     disagreements: tuple[Disagreement, ...] = ()
-    is_unclean: bool = False
 
 
 class Progress(NamedTuple):

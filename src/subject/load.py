@@ -16,7 +16,7 @@ from ..instrument.rewrite import instrument
 from .import_errors import explained, shown
 from .loaded import Subject
 from .locate import LoadError, Target, find_module, find_spec, source_files
-from .shelter import sheltered
+from .shelter import Shelter, sheltered
 
 MAX_SOURCE_BYTES = 4 << 20  # about 100,000 lines, whose probes alone would take minutes
 
@@ -49,11 +49,11 @@ class _Loader(SourceFileLoader):
         return self.code
 
 
-class _Finder:
+class Probing:
     """Gives the instrumented module to whoever imports it first, often its own package."""
 
-    def __init__(self, name: str, source: str | None) -> None:
-        self.name, self._source = name, source
+    def __init__(self, target: Target) -> None:
+        self.name, self._source = target.module, target.source
         self.was_asked = False
         self.loader: _Loader | None = None
 
@@ -67,6 +67,26 @@ class _Finder:
             self.was_asked = True
             self.loader = spec.loader = self.loader or _Loader(name, spec.origin, self._source)
         return spec
+
+    def install(self) -> None:
+        sys.meta_path.insert(0, self)
+
+    def subject(self, module: ModuleType, shelter: Shelter) -> Subject:
+        """Call once the module has been imported."""
+        name, loader = self.name, self.loader
+        if loader is None:
+            raise LoadError(
+                f"{name} has no Python source of its own.\nName a module in a .py file."
+            )
+        depth = name.count(".") + (os.path.basename(loader.path) == "__init__.py")
+        package_root = os.path.dirname(loader.path)
+        for _ in range(depth - 1):
+            package_root = os.path.dirname(package_root)
+        covered = int.from_bytes(loader.recorder.hits, "little")
+        return Subject(
+            *(name, module, loader.path, loader.source, loader.tree, package_root),
+            *(loader.goals, loader.recorder, covered, shelter),
+        )
 
 
 def members(target: Target) -> list[Target] | None:
@@ -114,8 +134,9 @@ def load(target: Target, with_probes: bool = True) -> Subject:
             f"`import {name}` leads to {spec.origin or 'a folder'}, not to {shown(target.file)}.\n"
             "Rename the file, or run covsearch from the folder that it is imported from."
         )
-    finder = _Finder(name, target.source)
-    sys.meta_path[:0] = [finder] * with_probes
+    finder = Probing(target)
+    if with_probes:
+        finder.install()
     try:
         with sheltered() as shelter:
             exec(target.preamble, {})
@@ -129,18 +150,7 @@ def load(target: Target, with_probes: bool = True) -> Subject:
             sys.meta_path.remove(finder)
     if not with_probes:
         raise ImportsUnprobed
-    loader = finder.loader
-    if loader is None:
-        raise LoadError(f"{name} has no Python source of its own.\nName a module in a .py file.")
-    depth = name.count(".") + (os.path.basename(loader.path) == "__init__.py")
-    package_root = os.path.dirname(loader.path)
-    for _ in range(depth - 1):
-        package_root = os.path.dirname(package_root)
-    covered = int.from_bytes(loader.recorder.hits, "little")
-    return Subject(
-        *(name, module, loader.path, loader.source, loader.tree, package_root),
-        *(loader.goals, loader.recorder, covered, shelter),
-    )
+    return finder.subject(module, shelter)
 
 
 def import_root(subject: Subject) -> str:

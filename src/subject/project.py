@@ -5,13 +5,23 @@ from __future__ import annotations
 import sys
 from functools import cached_property
 from types import ModuleType
+from typing import NamedTuple
 
 from .loaded import Subject
 from .provenance import is_installed
 
 
+class Located(NamedTuple):
+    """A target that was imported without probes."""
+
+    name: str
+    module: ModuleType
+    path: str
+    package_root: str
+
+
 class Project:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject | Located) -> None:
         self._subject = subject
         self._package = subject.name.partition(".")[0]
         self._root = subject.package_root + "/"

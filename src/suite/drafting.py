@@ -6,7 +6,6 @@ import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from time import monotonic
 
 from ..execution import doubles, outcome
@@ -63,7 +62,6 @@ class Test:
     killed: dict[int, Observation | None] = field(default_factory=dict)  # by a check, or its end
     is_normal_use: bool = False  # so that it stays as it is
     edge: Phrase = ()  # what is awkward about its input, if it was made to be
-    name: str = ""  # that its author gave it
 
     def twin_in(self, tests: Iterable[Test]) -> Test | None:
         """One with the same steps. Nodes take 1, 1.0 and True for equal; their text does not."""
@@ -82,9 +80,10 @@ def _fallback(test: Test) -> tuple[Node, ...]:
 
 
 def _kills(test: Test, written: tuple[Node, ...]) -> tuple[tuple[Node, int], ...]:
-    counts = Counter(each and each.key for each in test.killed.values())
-    by_checks = zip(written, (counts[each.key] for each in test.checks), strict=True)
-    return (*by_checks, (nodes.const(test.draft.message), counts[None])) if counts else ()
+    checks = dict(zip((each.key for each in test.checks), written, strict=True))
+    ending = nodes.const(test.draft.message)
+    credited = ((checks.get(by.key) if by else ending, n) for n, by in test.killed.items())
+    return tuple((check, mutant) for check, mutant in credited if check)
 
 
 class Drafter:
@@ -229,11 +228,6 @@ class Drafter:
             # With nothing after the action, a name stands for normal use.
             is_edge = not test.is_normal_use and any(other.is_normal_use for other in siblings)
             bare = "_".join(["test", *actions[test]]) * is_edge
-            if test.name:
-                rows = (f"{test.name}_{'_'.join(said)}" for said in own)
-                is_shared = sum(other.name == test.name for other in tests) > 1
-                names = chain([test.name] * (not is_shared), rows, [test.name], names)
-                draft = draft._replace(family=test.name)
             name = next(name for name in names if name not in drafts and name != bare)
             drafts[name] = draft._replace(name=name)
         return list(drafts.values())

@@ -19,7 +19,8 @@ from ..search.link import Discovery, Finding, Seed
 from ..search.sites import classes_built
 from ..subject.catalogue import Catalogue
 from ..testcase.draft import Draft
-from ..testcase.nodes import BOUNDARY, PREPARED, Node
+from ..testcase.nodes import Node
+from .claims import upheld_claims
 from .constants import constant_tests
 from .drafting import Drafter, Test
 from .faults import findings_for
@@ -28,7 +29,6 @@ from .hunting import Hunt
 from .laws import broken_laws
 from .mutation import Analysis
 from .normal_use import NormalUses
-from .offered import Offered
 from .ordering import in_source_order
 from .score import Score
 from .selection import Candidate, Choice, select
@@ -58,13 +58,12 @@ class Finish:
         link: Progress,
         authored: Sequence[Node] = (),
         may_stub: bool = False,
-        named: Sequence[Seed] = (),
+        claims: Sequence[Seed] = (),
     ) -> None:
         catalogue.subject.recorder.revive_all()
         self.drafter = Drafter(catalogue, executor, link.beat, authored, may_stub)
         self._catalogue, self._link = catalogue, link
-        self._offered = Offered(self.drafter, named, BOUNDARY if may_stub else PREPARED)
-        self.unused: list[str] = []  # public functions that have no test of normal use
+        self._claims = claims
         self._tests: list[Test] = []
         self._candidates: list[Candidate] = []
         self._seconds: dict[int, float] = {}
@@ -150,7 +149,7 @@ class Finish:
         )
         crashes, claims = (
             findings_for(self.drafter, found, deadline),
-            self._offered.findings(deadline),
+            upheld_claims(self.drafter, self._claims, deadline),
         )
         for finding in chain(crashes, claims, filter(None, laws)):
             if (finding.line, finding.exception) not in lines:
@@ -170,14 +169,21 @@ class Finish:
         return constant_tests(self._catalogue.subject, unsteady)
 
     def strengthen(
-        self, lines: Collection[int] | None, deadline: float, most_turns: int | None = None
+        self,
+        lines: Collection[int] | None,
+        killed: Collection[int],
+        deadline: float,
+        most_turns: int | None,
     ) -> Iterator[Score]:
-        """Yields whenever `suite` is worth taking again. Only `lines` get mutants, if given."""
+        """Yields whenever `suite` is worth taking again. Only `lines` get mutants, if given.
+
+        Those that other tests have `killed` are left out.
+        """
         if not self._tests or monotonic() > deadline:
             return
         board = MutantSwitch(self._catalogue.subject)
         mutants = [n for n, each in enumerate(board.mutants) if lines is None or each.line in lines]
-        analysis = Analysis(self.drafter, board, mutants)
+        analysis = Analysis(self.drafter, board, (n for n in mutants if n not in killed))
         with board.code(planted=True):
             # Where there are too many to examine, a fair sample leaves time to act on it.
             until = monotonic() + EXAMINING_SHARE * (deadline - monotonic())
@@ -194,7 +200,7 @@ class Finish:
 
             saved = monotonic()
             hunt = Hunt(self.drafter, board, analysis, self._tests)
-            for _ in chain(hunt.among(self._offered, deadline), hunt.run(deadline, most_turns)):
+            for _ in hunt.run(deadline, most_turns):
                 if monotonic() > saved + CHECKPOINT_SECONDS:
                     yield score()
                     saved = monotonic()
@@ -247,10 +253,8 @@ class Finish:
         )
         if for_normal_use and len(discoveries) not in skip:
             self._link.starting(len(discoveries))
-            self._tests += self._offered.tests(candidates, wanted, monotonic() + for_normal_use)
             uses = NormalUses(self.drafter, candidates, self._tests)
             self._tests += uses.tests(wanted, monotonic() + for_normal_use)
-            self.unused = uses.missing()
         for test in self._tests:
             wanted &= ~test.mask
         return select(candidates, wanted & ~operands, wanted & operands)

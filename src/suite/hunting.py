@@ -21,7 +21,6 @@ from .following import checks_a_value
 from .glimpses import Glimpser
 from .lures import Lure, Lures
 from .mutation import LEAST_TIMEOUT, Analysis
-from .offered import Offered
 from .weeding import flaws_of
 
 TRIES_PER_MUTANT = 160  # many survivors are equivalent, and nothing will ever kill them
@@ -68,17 +67,6 @@ class Hunt:
         for test in self._homes:
             self._keep_as_parent(Lure(test.source, test), analysis.reached_by(test))
         self._wanted = {mutant for mutant, parents in self._parents.items() if parents}
-
-    def among(self, offered: Offered, deadline: float) -> Iterator[None]:
-        """Tests that added no coverage may yet notice more than the suite does."""
-        for seed in offered.left:
-            if monotonic() > deadline or not self._room:
-                return
-            if (trial := self._trial(seed.case)) and self._victim(trial) is not None:
-                with self._board.code(planted=False):
-                    test = offered.described(seed, 0)
-                if test and self._keep(test):
-                    yield
 
     def run(self, deadline: float, most_turns: int | None = None) -> Iterator[None]:
         """Yields after each change to the tests."""

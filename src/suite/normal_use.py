@@ -96,9 +96,6 @@ class NormalUses:
             if left and make == self._from_example:
                 safely(self._look_around, until)
 
-    def missing(self) -> list[str]:
-        return [target.scope for target in self._left()]
-
     def _left(self) -> list[Target]:
         public = {
             target.scope: target

@@ -29,7 +29,7 @@ def weed(drafter: Drafter, tests: list[Test], may_go: Callable[[Test, Flaws], bo
     counted = mask_of(number for number, goal in enumerate(goals) if goal.kind != OPERAND)
     flaws = {test: flaws_of(drafter, test) for test in tests}
     for test in sorted(tests, key=lambda test: (flaws[test], test.rank), reverse=True):
-        if test.is_normal_use or test.name:
+        if test.is_normal_use:
             continue
         others = (each for each in tests if each is not test and flaws[each][:2] <= flaws[test][:2])
         is_spare = not test.mask & counted & ~reduce(or_, (each.mask for each in others), 0)

@@ -50,13 +50,12 @@ class Draft(NamedTuple):
     is_posix: bool = False  # it expects a path that Windows spells otherwise
     is_bug: bool = False  # the test fails on `raises`, and passes however else the step ends
     is_clean: bool = True  # it checks a value, and uses the code as its users would
-    family: str = ""  # the name that its author gave it; a table holds only one
     reached: int = 0  # the mask of its goals
-    # How many mutants each check is credited with. Its message stands for the way that it ends.
+    # Each mutant, after the check that kills it. Its message stands for the way that it ends.
     kills: tuple[tuple[Node, int], ...] = ()
 
     @property
-    def killed(self) -> int:
+    def killed(self) -> list[int]:
         """By what is left of it, once verification has taken out what did not hold."""
         left = (*self.checks, const(self.message))
-        return sum(count for check, count in self.kills if check in left)
+        return [mutant for check, mutant in self.kills if check in left]

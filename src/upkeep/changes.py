@@ -13,7 +13,7 @@ from ..testcase.literals import quoted, snake_case
 from ..testcase.verbatim import first_line
 from ..testcase.write.function import pattern
 from ..testcase.write.guard import REFUSAL
-from ..verify.messages import Failure
+from ..verify.messages import Failure, function_of
 from .editing import Edit, called_by, replacing, subject_of
 from .suite_file import SuiteFile, Unit
 
@@ -37,6 +37,7 @@ class Change(NamedTuple):
     edits: tuple[Edit, ...] = ()  # with none, only removing the test accepts the change
     renamed: str = ""  # if its name tells the old result
     is_refusal: bool = False  # by the sandbox or the guard
+    rows: Mapping[str, int] = {}  # for each column of its tables
 
 
 def changes_in(
@@ -44,13 +45,13 @@ def changes_in(
 ) -> Iterator[Change]:
     """`source` is the module's."""
     for test, found in failures.items():
-        unit = file.units.get(test)
-        for failure in found[:1] if test not in file.ours else _telling(found):
+        unit = file.units[test] if test in file.ours else file.part_of(test, found[0].rows)
+        for failure in _telling(found) if unit else found[:1]:
             if edit := _set_up_edit(file, failure):
                 line = file.lines[edit.start[0] - 1].strip()
                 yield Change(test, SET_UP, line, "", "", failure.reason, False, (edit,))
-            elif unit and test in file.ours and not _is_in_fixture(file, failure):
-                yield _Diagnosis(unit, failure, source).change()
+            elif unit and not _is_in_fixture(file, failure):
+                yield _Diagnosis(unit, failure, source).change()._replace(rows=failure.rows)
             else:
                 line = file.lines[failure.at - 1].strip() if failure.at else ""
                 yield Change(test, OUTCOME, "", line, "", _first_line(failure.reason), True)
@@ -76,9 +77,10 @@ def conflicting(file: SuiteFile, changes: Sequence[Change]) -> Iterator[str]:
         if change.renamed in file.units or names[change.renamed] > 1:
             yield change.test
     for edit, tests in wanted.items():
-        whole = file.units[min(tests)].definition
+        first = min(tests)
+        whole = file.functions[function_of(first)]
         rows = {name for name, unit in file.units.items() if unit.definition is whole}
-        if edit.start[0] >= whole.lineno and rows != tests:
+        if "[" in first and edit.start[0] >= whole.lineno and rows != tests:
             yield from tests
 
 
@@ -197,6 +199,8 @@ class _Diagnosis:
         head = re.split(r"(?<![^\W_])(?:when|with)_", unit.name)[0]
         if not (told and outcome.search(head)) or _told(new) == told:
             return known._replace(edits=tuple(edits))
+        if unit.given or "::" in unit.name:  # only a unit of the record can be renamed
+            return known
         if not (words := _told(new)) or words.count("_") >= MAX_NAME_WORDS:
             return known
         name, _, label = outcome.sub(rf"\1_{words}", unit.name, 1).removesuffix("]").partition("[")

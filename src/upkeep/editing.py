@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
-from ..testcase.verbatim import first_line, names_imported
+from ..testcase.verbatim import first_line, names_imported, names_read
 from ..testcase.write.formatting import Formatter, without_unused_imports
 from .suite_file import HEADINGS, SuiteFile, Unit
 
@@ -79,7 +79,7 @@ def without(file: SuiteFile, names: Collection[str]) -> str:
 
 def tidied(before: SuiteFile, text: str) -> str:
     """Without the imports that have just lost their use. Other idle ones are the owner's."""
-    unread = names_imported(before.tree) - before.names_read
+    unread = names_imported(before.tree) - names_read(before.tree)
     keeping = f"print({', '.join(sorted(unread))})\n"
     return without_unused_imports(text + keeping).removesuffix(keeping)
 
@@ -89,14 +89,18 @@ def _removals(file: SuiteFile, units: list[Unit]) -> Iterator[Edit]:
         whole, row = unit.definition, unit.row
         if not row or all(u in units for u in file.units.values() if u.definition is whole):
             yield deleting(file, first_line(whole), whole.end_lineno or 0)
-            continue
-        start, (line, column), _ = replacing(row, "")
-        before = file.lines[start[0] - 1].encode()[: start[1]]
-        after = file.lines[line - 1].encode()[column:]
-        if not (before.strip() or after.strip(b", ")):
-            yield Edit((start[0], 0), (line + 1, 0))
         else:
-            yield Edit(start, (line, column + len(after) - len(after.lstrip(b", "))))
+            yield deleting_member(file, row)
+
+
+def deleting_member(file: SuiteFile, member: ast.expr) -> Edit:
+    """Of a display, with its comma, and with its lines if it has them to itself."""
+    start, (line, column), _ = replacing(member, "")
+    before = file.lines[start[0] - 1].encode()[: start[1]]
+    after = file.lines[line - 1].encode()[column:]
+    if not (before.strip() or after.strip(b", ").partition(b"#")[0]):
+        return Edit((start[0], 0), (line + 1, 0))
+    return Edit(start, (line, column + len(after) - len(after.lstrip(b", "))))
 
 
 def called_by(unit: Unit) -> ast.expr | None:

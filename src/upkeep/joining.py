@@ -29,28 +29,38 @@ def clashes(old: SuiteFile, new: SuiteFile) -> set[str]:
     }
 
 
-def joined(old: SuiteFile, new: SuiteFile, formatter: Formatter, is_foreign: bool = False) -> str:
-    """No name may clash. Of the old text, only imports and covsearch's own fixtures can change.
-
-    The autouse fixtures of a foreign text, such as a model's, are for its own tests alone.
-    """
-    text = applied(old.text, _Join(old, new, is_foreign).edits())
+def joined(old: SuiteFile, new: SuiteFile, formatter: Formatter) -> str:
+    """No name may clash. Of the old text, only imports and covsearch's own fixtures can change."""
+    # Tests that were freed of the guard must not get its settings either.
+    is_delicate = UNGUARDED in old.names_read
+    by_request = [
+        name
+        for name, fixture in new.definitions.items()
+        if is_autouse(fixture)
+        and (not is_autouse(old.definitions[name]) if name in old.definitions else is_delicate)
+    ]
+    new = SuiteFile(with_fixtures_by_request(new, by_request))
+    text = applied(old.text, _Join(old, new).edits())
     was_sorted = formatter.sort_imports(old.text) == old.text
     return formatter.sort_imports(text) if was_sorted else text
 
 
+def with_fixtures_by_request(file: SuiteFile, names: Sequence[str]) -> str:
+    """Those autouse fixtures are instead named by each of its tests."""
+    quote = "'" if file.text.count("'") > file.text.count('"') else '"'
+    listed = ", ".join(f"{quote}{name}{quote}" for name in sorted(names))
+    edits = [inserting(t.lineno, f"@pytest.mark.usefixtures({listed})\n") for t in file.tests]
+    for decorator in (each for name in names for each in file.definitions[name].decorator_list):
+        source = ast.get_source_segment(file.text, decorator) or ""
+        plain = re.sub(r"\(autouse=True\)|, autouse=True|autouse=True,? ?", "", source, count=1)
+        edits.append(replacing(decorator, plain))
+    return applied(file.text, edits) if names else file.text
+
+
 class _Join:
-    def __init__(self, old: SuiteFile, new: SuiteFile, is_foreign: bool) -> None:
+    def __init__(self, old: SuiteFile, new: SuiteFile) -> None:
         self._old, self._new = old, new
         self._known = _meanings(old)
-        # Tests that were freed of the guard must not get its settings either.
-        is_delicate = is_foreign or UNGUARDED in old.names_read
-        self._by_request = [
-            name
-            for name, fixture in sorted(new.definitions.items())
-            if is_autouse(fixture)
-            and (not is_autouse(old.definitions[name]) if name in old.definitions else is_delicate)
-        ]
 
     def edits(self) -> Iterator[Edit]:
         old, new = self._old, self._new
@@ -61,15 +71,8 @@ class _Join:
         above = self._top_of(marks[0]) if marks else 0
         below = []
         for statement in rest:
-            name, is_new = (
-                getattr(statement, "name", ""),
-                names_bound(statement) - self._known.keys(),
-            )
-            source = (
-                self._source(statement)
-                if isinstance(statement, Definition)
-                else new.source(statement)
-            )
+            name, source = getattr(statement, "name", ""), new.source(statement)
+            is_new = names_bound(statement) - self._known.keys()
             if is_test(statement):
                 continue
             if name in old.definitions:
@@ -131,7 +134,7 @@ class _Join:
         written = {HEADINGS[each] for each in level.values()}
         for test in new.tests:
             heading, subject = new.heading_of(test), subject_of(Unit("", test))
-            rank, source = HEADINGS.index(heading), self._source(test)
+            rank, source = HEADINGS.index(heading), new.source(test)
             if heading and heading not in written:
                 written.add(heading)
                 source = f"{heading}\n\n\n{source}"
@@ -145,19 +148,6 @@ class _Join:
             else:
                 end = old.end_of(old.tree.body[-1]) if old.tree.body else 1
                 yield inserting(end + 1, f"\n\n{source}\n")
-
-    def _source(self, definition: Definition) -> str:
-        new = self._new
-        source = new.source(definition)
-        if definition.name in self._by_request:
-            return re.sub(r"\(autouse=True\)|, autouse=True|autouse=True, ", "", source, count=1)
-        if not (is_test(definition) and self._by_request):
-            return source
-        quote = "'" if new.text.count("'") > new.text.count('"') else '"'
-        names = ", ".join(f"{quote}{name}{quote}" for name in self._by_request)
-        lines = source.split("\n")
-        at = definition.lineno - first_line(definition)
-        return "\n".join([*lines[:at], f"@pytest.mark.usefixtures({names})", *lines[at:]])
 
     def _grafts(self, old: Definition, new: Definition) -> Iterator[Edit]:
         """A fixture of ours is a list of things to set, and new tests may need more of them."""

@@ -8,22 +8,24 @@ from typing import NamedTuple
 
 from ..common import output
 from ..instrument.goals import Goals, mask_of
-from ..testcase.draft import Draft
+from ..testcase.draft import Draft, Restore
+from ..testcase.verbatim import names_bound
 from ..testcase.write.testfile import Beside, RenderedFile, heading
 from ..verify.measure import Figures, unreached
-from ..verify.messages import SKIPPED, Failure, Job, owner_of
+from ..verify.messages import SKIPPED, Failure, Job, function_of, owner_of
 from ..verify.verification import Verification, Verified
+from ..verify.verifiers import Run
 from . import record
 from .changes import SET_UP, Change, changes_in, conflicting, unloaded
 from .editing import applied, laid_out, without
 from .first_release import with_origin
 from .joining import clashes, joined
 from .moving import freed, had_guard, moved
+from .pruning import cut_of, pruned
 from .saved import Unusable, content_of, encoded, parsed
-from .suite_file import SuiteFile, is_test
+from .suite_file import SuiteFile
 
 MAX_ROUNDS = 8  # of --update. A fixture shows one missing name a round, and a test takes two
-MAX_TRIES = 4  # of a file with a model's tests, each without those that failed the last
 MAX_RENAMINGS = 4  # a helper that gets a new name may make its users clash in turn
 
 
@@ -50,7 +52,7 @@ class Keeper:
         self.first_text = self.file.text
         self.suite: Verified | None = None  # the file's latest run
         self.passing: set[str] = set()
-        self._deadly: list[str] = []
+        self.deadly: list[str] = []  # tests that end their process
         self.changes: list[Change] = []
         self.accepted: list[Change] = []
         self.unchecked: list[str] = []  # the owner's tests that the sandbox got in the way of
@@ -82,22 +84,24 @@ class Keeper:
         return {number for number, goal in marked if record.mark_of(goal, lines) in marks}
 
     def worth_adding(
-        self, drafts: Sequence[Draft], missed: Set[int], unclean: Set[int], declined: Set[int]
+        self,
+        drafts: Sequence[Draft],
+        missed: Set[int],
+        unclean: Set[int],
+        declined: Set[int],
+        killers: Sequence[Draft],
     ) -> list[Draft]:
-        """Those that reach a missed goal, reach an unclean one cleanly, or have an author."""
+        """Those that reach a missed goal, and clean ones that reach an unclean one or kill."""
         present = {record.name_key(name) for name in self.file.units}
         deleted = {entry.name for entry in self.file.taken_over} - present
         new, cleaner, refused = map(mask_of, (missed, unclean, declined))
         return [
             draft
             for draft in drafts
-            if (key := record.name_key(draft.name)) not in deleted and not draft.reached & refused
+            if record.name_key(draft.name) not in deleted and not draft.reached & refused
             if not self.suite
             or draft.reached & new
-            or (
-                not heading(draft)
-                and (draft.reached & cleaner or (draft.family and key not in present))
-            )
+            or (not heading(draft) and (draft.reached & cleaner or draft in killers))
         ]
 
     def add(self, drafts: list[Draft], goals: Goals, deadline: float) -> Verified:
@@ -122,53 +126,30 @@ class Keeper:
     def outcome(self) -> Upkeep:
         return Upkeep(self.changes, self.accepted, self.added, self.replaced)
 
-    def protected(self, has_untraced: bool = False) -> SuiteFile:
+    def protected(
+        self, file: SuiteFile, has_untraced: bool, restores: tuple[Restore, ...] = ()
+    ) -> SuiteFile:
         """The file with the guard, and with what isolates its tests."""
 
         def render(beside: Beside) -> RenderedFile:
-            return self._verification.render([], beside=beside._replace(has_untraced=has_untraced))
+            wanted = beside._replace(has_untraced=has_untraced, restores=restores)
+            return self._verification.render([], beside=wanted)
 
-        return self.file.recorded(
-            (self.joined(render) if self.file.text else render(Beside())).text
-        )
+        return SuiteFile((self.joined(render, file) if file.text else render(Beside())).text)
 
-    def try_out(self, file: SuiteFile) -> None:
-        """Go on with that file, less those of its new tests that fail, unless older ones do.
-
-        An older test that has not been saved yet gives way instead.
-        """
-        before = self.file, self.suite, self.passing, self.changes, self.unchecked, self.added
-        old, suite, passing = before[:3]
-        self.file = file
-        for _ in range(MAX_TRIES):
-            units = self.file.units.items()
-            new = [name for name, u in units if is_test(u.definition) and name not in old.units]
-            try:
-                self._rerun(everywhere=new)
-            except Unusable as error:
-                self._verification.debug(f"the adopted tests are left out: {error}")
-                break
-            failing = {change.test for change in self.changes if change.test in new}
-            failing |= set(new).difference(map(self.file.unit_of, self.passing))
-            failing |= set(self.added) - self.passing
-            if failing:
-                self._verification.debug(f"beside adopted tests, these fail: {self.changes}")
-                self.file = self.file.recorded(without(self.file, failing))
-                self.added = [name for name in self.added if name not in failing]
-                passing = passing - failing
-            elif passing <= self.passing and _is_cleaner(self.suite, suite):
-                assert self.suite is not None
-                self.added = [*self.added, *new]
-                self.suite = self.suite._replace(killed=suite.killed if suite else 0)
-                return self._give_way(_needed(suite) - _needed(self.suite))
-            else:
-                break
-        self.file, self.suite, self.passing, self.changes, self.unchecked, self.added = before
+    def admit(self, text: str, runs: Sequence[Run]) -> None:
+        """Go on with this text, whose new tests have an author and have passed in those runs."""
+        first, known = runs[0], {*self.passing, *self.unchecked} - {*self.added}
+        assert first.figures is not None
+        self.file = self.file.recorded(text, dict.fromkeys(SuiteFile(text).units, record.AUTHORED))
+        self.passing = {test for test, failures in first.results.items() if not failures}
+        self.added = [test for test in first.results if test in self.passing and test not in known]
+        self.suite = Verified(self.file.text, len(first.results), first.figures, len(runs), 0, 0)
 
     def save(self) -> bool:
         """Returns whether there was anything to write."""
         if self.file.is_guarded:
-            output.place_guard(self.path.parent)
+            output.place_guard(self.path.parent, self.file.text)
         if self.file.text == self._as_read.text:
             return False
         content = encoded(self.file.text, self._content)
@@ -176,8 +157,10 @@ class Keeper:
         self._content, self._as_read = content, self.file
         return True
 
-    def joined(self, render: Callable[[Beside], RenderedFile]) -> RenderedFile:
-        old, formatter = self.file, self._verification.formatter
+    def joined(
+        self, render: Callable[[Beside], RenderedFile], file: SuiteFile | None = None
+    ) -> RenderedFile:
+        old, formatter = file or self.file, self._verification.formatter
         beside = Beside(frozenset(), frozenset(old.definitions))
         for _ in range(MAX_RENAMINGS):
             new = SuiteFile(render(beside).text)
@@ -189,16 +172,16 @@ class Keeper:
     def job(self, new: Job) -> Job:
         old = SuiteFile(new.text).job()
         others = [name for name in old.others if name in self.file.definitions]
-        unclean = [*(name for name in old.unclean if name in others), *new.unclean]
+        unclean = [*(name for name in old.unclean if owner_of(name) in others), *new.unclean]
         rungs = old.rungs | new.rungs
         return new._replace(
-            rungs=rungs, unclean=unclean, others=others, skipped=self._deadly, is_kept=True
+            rungs=rungs, unclean=unclean, others=others, skipped=self.deadly, is_kept=True
         )
 
     def _rerun(self, everywhere: Collection[str] = ()) -> None:
         """The tests named have new expectations, which must also hold on another day."""
         file, job = self.file, self.file.job()
-        functions = {name.partition("[")[0] for name in everywhere}
+        functions = set(map(owner_of, everywhere))
         job = job._replace(others=[name for name in job.others if name not in functions])
         runs = self._verification.rerun(job, self._tick, is_thorough=bool(everywhere))
         first = runs[0]
@@ -207,9 +190,9 @@ class Keeper:
         ends = (
             test for test, found in first.results.items() if found and found[-1].stage == "process"
         )
-        self._deadly = list(ends)
-        if self._deadly:
-            again = self._verification.trial(job._replace(skipped=self._deadly), self._tick)
+        self.deadly = list(ends)
+        if self.deadly:
+            again = self._verification.trial(job._replace(skipped=self.deadly), self._tick)
             first.figures = again.figures or first.figures
         failures: dict[str, list[Failure]] = {}
         self.passing, self.unchecked = set(), []
@@ -220,7 +203,11 @@ class Keeper:
             stages = {failure.stage for failure in found}
             if not found:
                 self.passing.add(test)
-            elif unit not in file.ours and stages & {"refusal", "process"}:
+            elif (
+                unit not in file.ours
+                and function_of(test) not in file.authored
+                and stages & {"refusal", "process"}
+            ):
                 self.unchecked.append(test)
             elif SKIPPED not in stages:
                 failures.setdefault(unit if unit in file.ours else test, found)
@@ -240,7 +227,12 @@ class Keeper:
         doomed = {c.test for c in ours if not c.edits or c.test in mended}
         while more := set(conflicting(file, [c for c in ours if c.test not in doomed])):
             doomed |= more
-        kept = {test for test in doomed if file.is_commented(file.units[test])}
+        parts = {c.test: c.rows for c in ours if c.test not in file.ours}
+        units = {
+            test: file.part_of(test, parts[test]) if test in parts else file.units[test]
+            for test in doomed
+        }
+        kept = {test for test, unit in units.items() if unit and file.is_commented(unit)}
         self.changes = [c._replace(is_owners=c.is_owners or c.test in kept) for c in self.changes]
         ours = [c._replace(edits=()) if c.test in doomed else c for c in ours if c.test not in kept]
         if not ours:
@@ -253,7 +245,10 @@ class Keeper:
         text = applied(file.text, {edit for change in ours for edit in change.edits})
         text = laid_out(file, text, self._verification.formatter)
         file = file.recorded(text, renamed=renamed)
-        self.file = file.recorded(without(file, doomed - kept)) if doomed - kept else file
+        if cuts := [cut_of(file, test, parts[test]) for test in doomed - kept if test in parts]:
+            file = file.recorded(pruned(file, cuts, names_bound(file.tree) - file.ours.keys()))
+        gone = doomed - kept - parts.keys()
+        self.file = file.recorded(without(file, gone)) if gone else file
         mended.update(renamed.get(c.test, c.test) for c in ours if c.edits)
         return True
 
@@ -264,7 +259,8 @@ class Keeper:
             self._rerun()
         passed, failed = {*self.passing, *self.unchecked}, {c.test for c in self.changes}
         self.file = old.recorded(moved(old, verification.module))
-        self.file = self.protected(has_untraced=is_unguarded and not old.has_owners_tests)
+        has_untraced = is_unguarded and not old.has_owners_tests
+        self.file = self.file.recorded(self.protected(self.file, has_untraced).text)
         self._rerun()
         if not is_unguarded:
             return
@@ -302,8 +298,3 @@ class Keeper:
 def _needed(suite: Verified | None) -> set[str]:
     """The unclean tests that reach something which no clean one does."""
     return set(suite.figures.get("needed", ())) if suite else set()
-
-
-def _is_cleaner(suite: Verified | None, than: Verified | None) -> bool:
-    now, before = (each.figures.get("clean", 0) if each else 0 for each in (suite, than))
-    return now > before

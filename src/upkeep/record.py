@@ -14,6 +14,7 @@ from ..testcase.draft import Draft
 
 DIGITS = 4  # of each part of an entry: a file has hundreds of tests, and nobody forges one
 NO_MARK = "0" * DIGITS
+AUTHORED = "a" * DIGITS  # in place of a mark: a model wrote the test, or it was bred from one
 SETTING = "f" * DIGITS  # in place of a name: the code of a line in one of our fixtures
 ENTRIES_A_LINE = 5  # so that a line fits in 79 columns
 MAX_STALE = 20  # codes of tests as they were before an update, or as many as there are tests

@@ -1,166 +1,124 @@
-"""A model's reply as a test file: which of its tests are clean, and what each needs of it."""
+"""A model's reply as a test file that can join another."""
 
 from __future__ import annotations
 
 import ast
+import builtins
 import re
-from collections.abc import Collection, Iterator, Mapping
-from functools import cached_property
+import sys
+from collections.abc import Collection, Iterator
+from textwrap import indent
 
 from ..subject.references import is_private
-from ..testcase.literals import unused
+from ..testcase import nodes
 from ..testcase.read.recovery import code_blocks
-from ..testcase.verbatim import names_bound, names_read
-from .editing import Edit, applied, replacing
-from .suite_file import Definition, SuiteFile, is_autouse, is_test
+from ..testcase.read.scope import COMMON_NAMES
+from ..testcase.verbatim import first_line, names_bound, names_read
+from ..testcase.write.guard import is_guard_call
+from .editing import Edit, applied, deleting
+from .suite_file import Definition, SuiteFile
 
-_IMPORTS = ast.Import | ast.ImportFrom
-_DOUBLES = re.compile(r"Mock$|^SimpleNamespace$|^create_autospec$|^patch$|^object$")
-_WEAK = re.compile(r"^(isinstance|callable|hasattr)\(|is (not )?None$|^True$")
+MAX_MENDINGS = 20  # each takes out one definition that is not Python
+_OPENING = re.compile(r"( *)(?:@|(?:async def|def|class) (\w+))")
+# A script's ending, and a search for the module, which the file's own opening does properly.
+_IDLE = re.compile(r"if __name__ ==|sys\.path\.|(pytest|unittest)\.main\(|print\(|test\w*\(")
+_SET_UP = "@pytest.fixture(autouse=True)\ndef set_up_module():\n"
+_OPTIONAL = "with contextlib.suppress(ImportError):  # if it goes, only its users fail\n"
 
 
 class ReplyFile:
-    def __init__(self, text: str, package: str) -> None:
-        """Raises SyntaxError or ValueError unless its code is Python."""
-        self._file = SuiteFile("\n".join(code_blocks(text)))
-        self._package = package
-        kinds = _IMPORTS | Definition | ast.Assign | ast.AnnAssign
-        # An assignment to anything but a name would act on every test in the file.
-        self._body = [s for s in self._file.tree.body if isinstance(s, kinds) and names_bound(s)]
-        self._projects = {name for s in self._body for name in _imported_from(s, package)}
+    """Its import changes nothing that outlasts its tests, and it has the imports it needs."""
 
-    @cached_property
-    def has_support(self) -> bool:
-        """Whether it has fixtures, helpers or classes, which a case can only imitate."""
-        return any(isinstance(s, Definition) and not is_test(s) for s in self._body)
+    def __init__(self, reply: str, module: str) -> None:
+        self._module = module
+        self.broken: list[str] = []  # the names of tests that are not Python, or were cut off
+        self._file = self._mended("\n\n\n".join(b.strip("\n") for b in code_blocks(reply)) + "\n")
 
-    @cached_property
-    def clean_surplus(self) -> int:
-        """How many more of its tests are clean than are not."""
-        return 2 * len(self.clean_tests(may_fake=True)) - len(self._file.tests)
+    def completed(self, exported: Collection[str], known: Collection[str]) -> SuiteFile:
+        """`exported` are the module's names, and `known` those of the file that it is to join."""
+        file = SuiteFile(applied(self._file.text, self._edits()))
+        bound = {*names_bound(file.tree, nested=True), *known, *vars(builtins)}
+        imports = (
+            self._import_of(name, exported) for name in sorted(names_read(file.tree) - bound)
+        )
+        return SuiteFile("".join(filter(None, imports)) + file.text)
 
-    def clean_tests(self, may_fake: bool) -> list[str]:
-        tests = [test for test in self._file.tests if _checks_a_value(test)]
-        return [test.name for test in tests if self._is_clean(self._needed([test.name]), may_fake)]
+    def _mended(self, text: str) -> SuiteFile:
+        for _ in range(MAX_MENDINGS):
+            try:
+                compile(text, "<reply>", "exec", dont_inherit=True)
+                return SuiteFile(text)
+            except SyntaxError as error:
+                lines = text.split("\n")
+                span, name = _around(lines, min(error.lineno or 1, len(lines)) - 1)
+                self.broken += [name] * name.startswith("test")
+                text = "\n".join(lines[: span.start] + lines[span.stop :])
+            except (ValueError, RecursionError, MemoryError):
+                break
+        return SuiteFile("")
 
-    def text_of(self, tests: Collection[str]) -> str:
-        """Those tests with all that they need, imports first."""
-        needed = self._needed(tests)
-        imports = "\n".join(self._file.source(s) for s in needed if isinstance(s, _IMPORTS))
-        rest = (self._file.source(s) for s in needed if not isinstance(s, _IMPORTS))
-        return "\n\n\n".join([imports, *rest]) + "\n"
+    def _edits(self) -> Iterator[Edit]:
+        file, body = self._file, self._file.tree.body
+        own = {name for s in body if not _is_import(s) for name in names_bound(s)}
+        last = {each.name: each for each in body if isinstance(each, Definition)}
+        moved: list[ast.stmt] = []
+        for statement in body:
+            source = file.source(statement)
+            whole = (first_line(statement), 0), ((statement.end_lineno or 0) + 1, 0)
+            is_prose = isinstance(statement, ast.Expr) and not isinstance(statement.value, ast.Call)
+            is_hidden = last.get(getattr(statement, "name", ""), statement) is not statement
+            if is_prose or is_hidden or _IDLE.match(source) or is_guard_call(statement):
+                yield deleting(file, first_line(statement), statement.end_lineno or 0)
+            elif isinstance(statement, ast.ImportFrom):
+                if text := self._with_private_apart(statement):
+                    yield Edit(*whole, text)
+            elif not names_bound(statement) and re.split(r"\W", source)[0] not in own:
+                moved.append(statement)
+                yield deleting(file, first_line(statement), statement.end_lineno or 0)
+        if moved:  # what they change can then be put back after each test
+            text = indent("\n".join(map(file.source, moved)), "    ")
+            end = (len(file.lines), 0)
+            yield Edit(end, end, f"\n\n{_SET_UP}{text}\n")
 
-    def _needed(self, tests: Collection[str]) -> list[ast.stmt]:
-        wanted = {
-            *tests,
-            *(s.name for s in self._body if isinstance(s, Definition) and is_autouse(s)),
-        }
-        chosen: set[ast.stmt] = set()
-        while more := [s for s in self._body if s not in chosen and names_bound(s) & wanted]:
-            chosen.update(more)
-            wanted.update(*(SuiteFile(self._file.source(each)).names_read for each in more))
-        return [s for s in self._body if s in chosen and getattr(s, "module", "") != "__future__"]
+    def _with_private_apart(self, statement: ast.ImportFrom) -> str:
+        origin = statement.module or ""
+        is_inner = any(map(is_private, origin.split("."))) and origin != self._module
+        private = [each for each in statement.names if is_inner or is_private(each.name)]
+        public = [each for each in statement.names if each not in private]
+        if not private or origin.partition(".")[0] != self._module.partition(".")[0]:
+            return ""
+        first, second = (ast.unparse(ast.ImportFrom(origin, each, 0)) for each in (public, private))
+        return f"{first}\n" * bool(public) + f"{_OPTIONAL}    {second}\n"
 
-    def _is_clean(self, statements: list[ast.stmt], may_fake: bool) -> bool:
-        """By the same rules as `search/smells.py`, as far as text can show."""
-        parts = [part for statement in statements for part in ast.walk(statement)]
-        own = {"self", *(t.id for p in parts if _makes_double(p) for t in _targets(p))}
-        own |= {name for p in parts if isinstance(p, ast.With) for name in names_bound(p)}
-        defined = {p.name for p in parts if isinstance(p, Definition)}
-        defined |= {p.attr for p in parts if isinstance(p, ast.Attribute) and _root(p) == "self"}
-        for part in parts:
-            name = getattr(part, "attr", None) or getattr(part, "arg", None)
-            name = part.name if isinstance(part, ast.alias) else name
-            if name and is_private(name) and name not in defined:
-                return False
-            if isinstance(part, ast.Attribute) and isinstance(part.ctx, ast.Store):
-                if _root(part) not in own:
-                    return False
-            if isinstance(part, ast.Call):
-                callee = ast.unparse(part.func).rpartition(".")[2]
-                is_fake = bool(_DOUBLES.search(callee)) or callee == "setattr"
-                if callee == "__new__" or (is_fake and (not may_fake or self._fakes_ours(part))):
-                    return False
-        return True
-
-    def _fakes_ours(self, call: ast.Call) -> bool:
-        """Whether a patch or a mock is of anything but another library's."""
-        specs = [each.value for each in call.keywords if each.arg in ("spec", "spec_set", "target")]
-        is_patch = not ast.unparse(call.func).endswith(("Mock", "Namespace", "autospec"))
-        for target in (*call.args[:1], *specs):
-            names = [each.value for each in call.args[:2] if isinstance(each, ast.Constant)]
-            if any(is_private(word) for name in names for word in str(name).split(".")):
-                return True
-            if isinstance(target, ast.Constant):
-                return str(target.value).partition(".")[0] == self._package
-            imported = {
-                name for s in self._body if isinstance(s, _IMPORTS) for name in names_bound(s)
-            }
-            if _root(target) in self._projects or (is_patch and _root(target) not in imported):
-                return True
-        return False
+    def _import_of(self, name: str, exported: Collection[str]) -> str:
+        known = COMMON_NAMES.get(name)
+        if name in (*sys.stdlib_module_names, "pytest", self._module.partition(".")[0]):
+            return f"import {name}\n"
+        if name in exported and not name.startswith("_"):
+            return f"from {self._module} import {name}\n"
+        path = known.value.replace(":", ".").strip(".") if known and known.kind == nodes.REF else ""
+        home, _, last = (path or self._module).rpartition(".")
+        return f"from {home} import {name}\n" if last == name else ""
 
 
-def with_other_names(text: str, names: Collection[str], taken: Collection[str]) -> str:
-    """The text with new names for those, which mean something else in the file that it joins."""
-    file = SuiteFile(text)
-    used = {*taken, *names_read(file.tree), *names_bound(file.tree, nested=True)}
-    new = {name: unused(_other(name), used) for name in names}
-    return applied(text, _renamings(file, new))
+def _around(lines: list[str], index: int) -> tuple[range, str]:
+    """The innermost test or top-level definition that holds a line, or else that line alone."""
+    if not lines[index].strip() and any(each.strip() for each in lines[:index]):
+        index = max(n for n in range(index) if lines[n].strip())
+    openings = {n: found for n, line in enumerate(lines) if (found := _OPENING.match(line))}
+    outer = [n for n, each in openings.items() if not each[1] or lines[n].strip()[:1] == "@"]
+    outer += [n for n, each in openings.items() if (each[2] or "").startswith("test")]
+    start = max((n for n in outer if n <= index), default=None)
+    if start is None:
+        return range(index, index + 1), ""
+    margin = len(openings[start][1])
+    peers = [n for n, each in openings.items() if len(each[1]) <= margin]
+    head = next((n for n in peers if n >= start and openings[n][2]), len(lines))
+    while (earlier := [n for n in peers if n < start]) and not openings[earlier[-1]][2]:
+        start = earlier[-1]  # a decorator
+    stop = next((n for n in peers if n > head), len(lines))
+    return range(start, stop), openings[head][2] if head in openings else ""
 
 
-def _other(name: str) -> str:
-    if name.startswith("test"):
-        return f"{name}_on_other_input"
-    if name.isupper():
-        return f"OTHER_{name}"
-    return f"{name}Variant" if name[0].isupper() else f"other_{name}"
-
-
-def _renamings(file: SuiteFile, new: Mapping[str, str]) -> Iterator[Edit]:
-    def at(line: int, column: int, name: str) -> Edit:
-        return Edit((line, column), (line, column + len(name.encode())), new[name])
-
-    for part in ast.walk(file.tree):
-        match part:
-            case ast.Name(name) | ast.arg(name) if name in new:
-                yield at(part.lineno, part.col_offset, name)
-            case ast.alias(name, alias) if (alias or name) in new:
-                yield replacing(part, f"{name} as {new[alias or name]}")
-            case ast.Call(ast.Name(callee), _, keywords) if callee in file.definitions:
-                yield from (
-                    at(k.lineno, k.col_offset, str(k.arg)) for k in keywords if k.arg in new
-                )
-        if isinstance(part, Definition) and part.name in new and not part.col_offset:
-            opening = re.findall(r"^(?:async\s+)?\w+\s+", file.lines[part.lineno - 1])[0]
-            yield at(part.lineno, len(opening), part.name)
-
-
-def _checks_a_value(test: Definition) -> bool:
-    checks = (ast.unparse(part.test) for part in ast.walk(test) if isinstance(part, ast.Assert))
-    return "raises(" in ast.unparse(test) or not all(map(_WEAK.search, checks))
-
-
-def _imported_from(statement: ast.stmt, package: str) -> set[str]:
-    if not isinstance(statement, _IMPORTS):
-        return set()
-    origin = getattr(statement, "module", None)
-    ours = (a for a in statement.names if (origin or a.name).partition(".")[0] == package)
-    return {name for alias in ours for name in names_bound(alias)}
-
-
-def _makes_double(part: ast.AST) -> bool:
-    value = getattr(part, "value", None) if isinstance(part, ast.Assign) else None
-    return isinstance(value, ast.Call) and bool(
-        _DOUBLES.search(ast.unparse(value.func).split(".")[-1])
-    )
-
-
-def _targets(part: ast.AST) -> list[ast.Name]:
-    return [each for each in getattr(part, "targets", ()) if isinstance(each, ast.Name)]
-
-
-def _root(part: ast.expr) -> str:
-    while isinstance(part, ast.Attribute | ast.Subscript):
-        part = part.value
-    return part.id if isinstance(part, ast.Name) else ""
+def _is_import(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Import | ast.ImportFrom)

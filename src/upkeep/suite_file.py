@@ -13,14 +13,17 @@ from typing import NamedTuple
 
 from ..common import output
 from ..testcase.nodes import COLLABORATORS
+from ..testcase.tables import tables_of
 from ..testcase.verbatim import first_line
 from ..testcase.write.guard import has_guard, is_protection
 from ..testcase.write.testfile import COLLABORATOR_COMMENT, UNCLEAN_COMMENT
-from ..verify.messages import Job, owner_of
+from ..verify.messages import Job, function_of, owner_of
 from . import record
 from .record import Entry
 
 HEADINGS = ("", UNCLEAN_COMMENT, COLLABORATOR_COMMENT)
+# Above an authored test, which stays where its author put it.
+LEANING_COMMENT = "# This uses internals. No cleaner test does as much."
 # Those whose lines each set one thing, so that a line can be added or taken out.
 OWN_FIXTURES = ("isolated", "pristine_state", "set_clock", "set_seed")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -31,6 +34,7 @@ _SIGNS = {
     3: re.compile(r"Mock\(|SimpleNamespace\(|\bclass "),
     2: re.compile(r"\b(tmp_path|monkeypatch)\b"),
 }
+_PATCHES = re.compile(r"\bpatch\b|\.setattr\(")
 
 
 class Unit(NamedTuple):
@@ -39,6 +43,7 @@ class Unit(NamedTuple):
     name: str  # as pytest has it
     definition: Definition
     row: ast.Call | None = None
+    given: Mapping[str, ast.expr] = {}  # in place of `row`, by an author's own tables
 
     @property
     def key(self) -> tuple[str, str]:
@@ -53,7 +58,7 @@ class Unit(NamedTuple):
     def cells(self) -> dict[str, ast.expr]:
         """A row's value for each column."""
         if not self.row:
-            return {}
+            return dict(self.given)
         names = self.definition.decorator_list[0].args[0]  # type: ignore[attr-defined]
         return dict(zip(re.findall(r"\w+", ast.unparse(names)), self.row.args, strict=False))
 
@@ -88,6 +93,27 @@ class SuiteFile:
     @property
     def tests(self) -> list[Definition]:
         return list(filter(is_test, self.definitions.values()))
+
+    @cached_property
+    def functions(self) -> dict[str, Function]:
+        """Those that are tests, in classes too, by pytest's names for them."""
+        return dict(_functions(self.tree.body, ""))
+
+    @cached_property
+    def constants(self) -> dict[str, ast.expr]:
+        assigned = (each for each in self.tree.body if isinstance(each, ast.Assign))
+        return {t.id: each.value for each in assigned if isinstance(t := each.targets[0], ast.Name)}
+
+    @cached_property
+    def authored(self) -> list[str]:
+        """The test functions that a model wrote, or that were bred, and that nobody has edited."""
+        marked = {owner_of(n) for n, entry in self.ours.items() if entry.mark == record.AUTHORED}
+        return [name for name in self.functions if owner_of(name) in marked]
+
+    @property
+    def leaning(self) -> list[str]:
+        above = {name: self.lines[first_line(f) - 2].strip() for name, f in self.functions.items()}
+        return [name for name, line in above.items() if line == LEANING_COMMENT]
 
     @property
     def has_owners_tests(self) -> bool:
@@ -124,8 +150,25 @@ class SuiteFile:
         return max((n for n, line in enumerate(below, end + 1) if line.strip()), default=end)
 
     def unit_of(self, test: str) -> str:
-        """A class, or a table whose rows have no ids, is one unit of many tests."""
-        return owner_of(test) if owner_of(test) in self.units else test
+        """An owner's class, or table whose rows have no ids, is one unit of many tests."""
+        is_whole = owner_of(test) in self.units and function_of(test) not in self.authored
+        return owner_of(test) if is_whole else test
+
+    def part_of(self, test: str, rows: Mapping[str, int]) -> Unit | None:
+        """One method or row of an authored test, which has one code for them all."""
+        if function_of(test) not in self.authored:
+            return None
+        function, given = self.functions[function_of(test)], dict[str, ast.expr]()
+        for table in tables_of(function, self.constants):
+            given |= table.cells(rows[table.columns[0]]) if table.columns[0] in rows else {}
+        return Unit(test, function, None, given)
+
+    def start_of(self, statement: ast.stmt) -> int:
+        """Its first line, with the comments directly above it."""
+        line = first_line(statement)
+        while line - 1 in self.comments and self.lines[line - 2].lstrip().startswith("#"):
+            line -= 1
+        return line
 
     @cached_property
     def fence(self) -> int:
@@ -189,10 +232,15 @@ class SuiteFile:
             else self._rung(test)
             for test in self.tests
         }
+        rungs |= {
+            n: COLLABORATORS
+            for n in self.leaning
+            if _PATCHES.search(self.source(self.functions[n]))
+        }
         bodies = {self.units[name].definition for name in self.ours}
         parts = (part for body in bodies if is_test(body) for part in ast.walk(body))
         checks = [part.lineno for part in parts if isinstance(part, ast.Assert | ast.With)]
-        unclean = [name for name, heading in headings.items() if heading]
+        unclean = [name for name, heading in headings.items() if heading] + self.leaning
         return Job(self.text, rungs, checks, unclean=unclean, others=list(headings), is_kept=True)
 
     def _rung(self, test: Definition) -> int:
@@ -238,11 +286,25 @@ class SuiteFile:
 def is_test(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.ClassDef):
         return any(map(is_test, statement.body))
-    return isinstance(statement, Function) and statement.name.startswith("test")
+    is_named = isinstance(statement, Function) and statement.name.startswith("test")
+    return is_named and not is_fixture(statement)
+
+
+def is_fixture(statement: ast.stmt) -> bool:
+    callees = (getattr(each, "func", each) for each in getattr(statement, "decorator_list", ()))
+    return any(ast.unparse(each).rpartition(".")[2] == "fixture" for each in callees)
 
 
 def is_autouse(definition: Definition) -> bool:
     return any("autouse=True" in ast.unparse(each) for each in definition.decorator_list)
+
+
+def _functions(body: list[ast.stmt], owner: str) -> Iterator[tuple[str, Function]]:
+    for each in filter(is_test, body):
+        if isinstance(each, ast.ClassDef):
+            yield from _functions(each.body, f"{owner}{each.name}::")
+        elif isinstance(each, Function):
+            yield owner + each.name, each
 
 
 def _entry_of(setting: ast.stmt) -> Entry:

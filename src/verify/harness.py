@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
+import sys
 from argparse import Namespace
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
 import pytest
@@ -96,6 +100,7 @@ class Harness:
         self.channel = channel
         self.confinement = confinement
         self.scratch = scratch
+        self.plugins: list[object] = [self]
         self._paths: list[str] = []
 
     def run(self, paths: Sequence[str], options: Sequence[str] = (), preamble: str = "") -> int:
@@ -105,7 +110,7 @@ class Harness:
         arguments = [*_ARGUMENTS, f"--basetemp={self.scratch}/pytest", *options, *paths]
         with sheltered() as self.shelter:
             exec(preamble, {})
-            return int(pytest.main(arguments, plugins=[self]))
+            return int(pytest.main(arguments, plugins=self.plugins))
 
     def time_limit(self) -> float | None:
         """For each stage of a test. Without one, the fork's parent must keep the time."""
@@ -173,10 +178,10 @@ class StrictHarness(Harness):
 
     failures: list[Failure]
 
-    def begin(self, name: str) -> None:
+    def begin(self, item: pytest.Item) -> None:
         self.failures = []
         self.confinement.take_refusals()  # the imports' own
-        self.channel.send(Running(name))
+        self.channel.send(Running(name_of(item), rows_of(item)))
 
     def stage(self) -> Generator[None, object, None]:
         self.confinement.take_refusals()  # a plug-in's own, between the stages
@@ -212,29 +217,76 @@ class StrictHarness(Harness):
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, None]:
-        self.begin(name_of(item))
+        self.begin(item)
         yield
         self.channel.send(Tested(name_of(item), self.failures))
+
+
+class UnwrittenFiles:
+    """A plug-in by which pytest collects a file that is not there yet, and no other beside it."""
+
+    def __init__(self, file: str, others: Sequence[str], load: Callable[[], ModuleType]) -> None:
+        """`others` are real files that are collected too."""
+        self._file, self._load, self._others = Path(file), load, list(map(Path, others))
+        self.anchor = next(folder for folder in self._file.parents if folder.exists())
+        self.on_arrival: Callable[[], Path] = lambda: self._file
+        self._node: pytest.Module | None = None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool:
+        return not any(
+            path.is_relative_to(collection_path) for path in (self.anchor, *self._others)
+        )
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, Outcome[pytest.CollectReport], None]:
+        report = (yield).get_result()
+        if hasattr(pytest, "Directory"):
+            is_home = isinstance(collector, pytest.Directory) and collector.path == self.anchor
+        else:  # pytest 7 has no node for a folder
+            is_home = isinstance(collector, pytest.Session)
+        if is_home and report.passed:
+            if self._node is None:
+                self._node = _UnwrittenFile.from_parent(collector, path=self.on_arrival())
+                vars(self._node)["load"] = self._load
+            report.result[:] = [*(report.result if self._others else ()), self._node]
+
+
+class _UnwrittenFile(pytest.Module):
+    load: Callable[[], ModuleType]
+
+    def _getobj(self) -> ModuleType:
+        return self.load()
+
+
+def load_shared(paths: Mapping[str, str]) -> None:
+    """The modules that our files call on, which the output folder may not have yet."""
+    for name, path in paths.items():
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = path
+        SourceFileLoader(name, path).exec_module(module)
 
 
 def relay(
     fork: Fork, supervisor: Channel, done: set[str], test_seconds: float, other_seconds: float
 ) -> object:
     """Pass on a fork's results, and return its last word, or None if a test ended it."""
-    test = None
+    test, rows = None, dict[str, int]()
     while True:
         match fork.hear(Running | RESULTS, test_seconds if test else other_seconds):
-            case Running(name):
+            case Running(name, rows):
                 test = name
                 done.add(name)
-            case Tested() as tested:
+            case Tested(name, failures):
                 test = None
-                supervisor.post(tested)
+                supervisor.post(Tested(name, [each._replace(rows=rows) for each in failures]))
             case Gone(how, has_hung):
                 reason = "it hung" if has_hung else f"its process {how}"
                 if test is None:
                     return Broken(reason)
-                supervisor.post(Tested(test, [Failure("process", None, reason)]))
+                supervisor.post(Tested(test, [Failure("process", None, reason, rows=rows)]))
                 return None
             case last:
                 fork.end()
@@ -249,6 +301,22 @@ def name_of(item: pytest.Item) -> str:
     """With its classes, since two of them may have a method of one name."""
     classes = [each.name for each in item.listchain() if isinstance(each, pytest.Class)]
     return "::".join([*classes, item.name])
+
+
+def rows_of(item: pytest.Item) -> dict[str, int]:
+    """For each column of its tables, which row it has. pytest keeps only the values."""
+    given, found = getattr(getattr(item, "callspec", None), "params", {}), dict[str, int]()
+    for mark in item.iter_markers("parametrize") if given else ():
+        names, rows = (*mark.args, "", "")[:2]
+        names = re.findall(r"\w+", names) if isinstance(names, str) else list(names)
+        for index, row in enumerate(rows if isinstance(rows, list | tuple) else ()):
+            is_whole = names[1:] or isinstance(mark.args[0], list | tuple)
+            values = row.values if hasattr(row, "marks") else row if is_whole else [row]
+            is_row = isinstance(values, list | tuple)
+            if is_row and all(given.get(n) is v for n, v in zip(names, values, strict=False)):
+                found |= dict.fromkeys(names, index)
+                break
+    return found
 
 
 def without_project(folder: str) -> list[str]:

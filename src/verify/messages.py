@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..subject.locate import Target
+from ..testcase.draft import Restore
 from ..testcase.nodes import Node
 from .measure import Counting, Figures
 
@@ -23,10 +24,13 @@ class Failure(NamedTuple):
     is_deeper: bool = False  # whether the error came from the project's code
     shown: str = ""  # what a check found, what was returned, or the exception's message
     spelled: str = ""  # source that the file could have for that value, or the exception's class
+    lines: Sequence[int] = ()  # all of its lines in the traceback
+    rows: dict[str, int] = {}  # noqa: RUF012  # for each column of the test's tables
 
 
 class Running(NamedTuple):
     test: str
+    rows: dict[str, int]
 
 
 class Tested(NamedTuple):
@@ -40,9 +44,18 @@ class Broken(NamedTuple):
     reason: str
 
 
+class Conduct(NamedTuple):
+    """What a file's tests were seen to do, besides passing or failing."""
+
+    restores: Sequence[Restore] = ()  # what they left changed
+    rungs: dict[str, int] = {}  # noqa: RUF012  # of the tests that replace or fake something
+    leaking: Sequence[str] = ()  # its fixtures that outlast a test, and leave something changed
+
+
 class Finished(NamedTuple):
     figures: Figures | None = None
     unloaded: Sequence[Failure] = ()  # of the file's own statements; `shown` is an import's name
+    conduct: Conduct = Conduct()
 
 
 class Variant(NamedTuple):
@@ -61,7 +74,7 @@ class Start(NamedTuple):
     anchor: str  # the nearest folder to it that exists
     bare: bool
     lendable: dict[str, str]
-    guard: str  # the path of the file that has it
+    shared: dict[str, str]  # the path of each module that our files call on
     counting: Counting
     draws: bool = False  # whether the texts use Hypothesis
     common: str | None = None  # given to a host: the statements that it runs before it forks
@@ -87,6 +100,7 @@ class Job(NamedTuple):
     ] = ()  # the name and text of those that will stand beside the file
     only: Sequence[str] = ()  # if any, the tests to run, in this order
     seed: int = 0  # of Hypothesis
+    is_watched: bool = False  # for its conduct, which takes putting state back after each test
 
 
 class RunFiles(NamedTuple):
@@ -123,9 +137,14 @@ def package_folder(order: Start) -> str:
     return order.path.rsplit("/", max(depth, 1))[0]
 
 
+def function_of(test: str) -> str:
+    """With its classes, and without its row."""
+    return test.partition("[")[0]
+
+
 def owner_of(test: str) -> str:
     """The file's function or class that it belongs to."""
-    return test.partition("[")[0].partition("::")[0]
+    return function_of(test).partition("::")[0]
 
 
 def last_error(output: str) -> str:

@@ -22,7 +22,9 @@ def soften(tree: ast.Module, check_lines: Collection[int], is_kept: bool) -> ast
             if isinstance(statement, ast.With) and is_check:
                 if isinstance(last := statement.body[-1], ast.Expr):
                     last.value = _noted(last.value)
-            if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.With):
+            if isinstance(
+                statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.With
+            ):
                 soften_all(statement.body)
             elif is_check and isinstance(statement, ast.Assert | ast.Expr):
                 is_variable = isinstance(statement, ast.Assert) and _note_found(statement)

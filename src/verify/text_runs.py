@@ -14,7 +14,6 @@ import sys
 from collections.abc import Generator
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
-from importlib.machinery import SourceFileLoader
 from os import _exit
 from pathlib import Path
 from time import monotonic, process_time
@@ -30,22 +29,33 @@ from ..sandbox.hosting import host
 from ..subject.locate import make_importable
 from ..subject.replacing import replace
 from ..subject.shadow import Entries
-from ..testcase.write.guard import GUARD_MODULE
 from .borrowed_tools import borrow
 from .clock import move_clock
-from .harness import Call, StrictHarness, describe, name_of, relay, without_project
+from .harness import (
+    Call,
+    StrictHarness,
+    UnwrittenFiles,
+    describe,
+    load_shared,
+    name_of,
+    relay,
+    without_project,
+)
 from .measure import Meter
 from .messages import (
     MAX_REASON_CHARACTERS,
+    Conduct,
     Failure,
     Finished,
     Job,
     Ready,
     Start,
+    function_of,
     owner_of,
     package_folder,
 )
 from .softening import CHECK_FAILED, MAX_SPELLED_CHARACTERS, NOTE, UNLOADED, shown, soften, spelled
+from .watching import Watcher
 
 TEST_SECONDS = 2.5  # ten times what the search allows, for coverage.py and a busy machine
 DRAWS_SECONDS = 20.0  # a hundred of Hypothesis's draws take well under one, so this is a hang
@@ -69,18 +79,10 @@ def run_texts(supervisor: Channel, confinement: Confinement, scratch: str, order
     sys.argv[:] = ["pytest"] if order.variant.measure else ["__main__.py", "tests", "--verbose"]
     sys.modules["__main__"].__package__ = None if order.variant.measure else "pytest"
     sys.path += [] if order.variant.measure else ["/absent"]  # `python -m` and PYTHONPATH add some
-    _load_guard(order.guard)
+    load_shared(order.shared)
     if order.draws:
         _prepare_hypothesis(scratch, order.lendable)
     harness.run([order.anchor], arguments)
-
-
-def _load_guard(path: str) -> None:
-    """The output folder may not have it yet."""
-    loader = SourceFileLoader(GUARD_MODULE, path)
-    guard = sys.modules[GUARD_MODULE] = ModuleType(GUARD_MODULE)
-    guard.__file__ = path
-    loader.exec_module(guard)
 
 
 def _prepare_hypothesis(scratch: str, lendable: dict[str, str]) -> None:
@@ -95,13 +97,6 @@ def _prepare_hypothesis(scratch: str, lendable: dict[str, str]) -> None:
     hypothesis.given(hypothesis.strategies.from_regex("a.", fullmatch=True))(lambda text: None)()
 
 
-class _UnwrittenFile(pytest.Module):
-    harness: _Texts
-
-    def _getobj(self) -> ModuleType:
-        return self.harness.import_test_file()
-
-
 class _Texts(StrictHarness):
     def __init__(
         self, channel: Channel, confinement: Confinement, scratch: str, order: Start
@@ -112,14 +107,20 @@ class _Texts(StrictHarness):
         watched = order.path if order.common is None else f"{package_folder(order)}/"
         self._meter = Meter(watched, order.counting) if order.variant.measure else None
         self._order = order
-        self._anchor = Path(order.anchor)
+        self.plugins.append(
+            unwritten := UnwrittenFiles(f"{order.anchor}/_", (), self.import_test_file)
+        )
+        unwritten.on_arrival = self._arrive
         self._job: Job | None = None
         self._done: set[str] = set()  # the job's tests that earlier forks began
-        self._placed = False
         self._started: list[str] = []  # this test's fixtures, other than pytest's own
         self._noted: list[object] = []  # what the latest check looked at, if any has
         self._unloaded: list[Failure] = []
         self._namespace: dict[str, object] = {}
+        self._watcher: Watcher | None = None
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        self._config = config
 
     @property
     def _copy(self) -> str:
@@ -130,23 +131,10 @@ class _Texts(StrictHarness):
         if fixturedef.scope == "function" and not fixturedef.func.__module__.startswith("_pytest"):
             self._started.append(fixturedef.argname)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_ignore_collect(self, collection_path: Path) -> bool:
-        return not self._anchor.is_relative_to(collection_path)
-
-    def collected(self, collector: pytest.Collector, report: pytest.CollectReport) -> None:
-        super().collected(collector, report)
-        if hasattr(pytest, "Directory"):
-            is_home = isinstance(collector, pytest.Directory) and collector.path == self._anchor
-        else:  # pytest 7 has no node for a folder
-            is_home = isinstance(collector, pytest.Session)
-        if is_home and not self._placed:
-            self._placed = True
-            if self._order.common is not None:
-                self._host(self._order.common)
-            file = _UnwrittenFile.from_parent(collector, path=Path(self._order.file))
-            file.harness = self
-            report.result[:] = [file]
+    def _arrive(self) -> Path:
+        if self._order.common is not None:
+            self._host(self._order.common)
+        return Path(self._order.file)
 
     def _host(self, common: str) -> None:
         """pytest has started and read conftest.py. From here on, each module has its own fork."""
@@ -169,6 +157,9 @@ class _Texts(StrictHarness):
         job = self._job = self._serve()
         with open(self._copy, "w", encoding="utf-8") as copy:
             copy.write(job.text)
+        if job.is_watched:
+            self._watcher = Watcher(self._order, self._copy)
+            self._config.pluginmanager.register(self._watcher)
         for name, text in job.modules:
             beside = sys.modules[name] = ModuleType(name)
             beside.__file__ = os.path.join(os.path.dirname(self._order.file), f"{name}.py")
@@ -239,13 +230,14 @@ class _Texts(StrictHarness):
                 item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
         return True
 
-    def begin(self, name: str) -> None:
-        super().begin(name)
+    def begin(self, item: pytest.Item) -> None:
+        super().begin(item)
         self._started, self._noted = [], []
         if self._meter and self._job:
-            job, function = self._job, owner_of(name)
-            rung = job.rungs.get(name) or job.rungs.get(function, 1)
-            is_clean = name not in job.unclean and function not in job.unclean
+            job, name = self._job, name_of(item)
+            names = name, function_of(name), owner_of(name)
+            rung = next(filter(None, map(job.rungs.get, names)), 1)
+            is_clean = not any(each in job.unclean for each in names)
             self._meter.enter(rung, name if job.by_test or not is_clean else "", is_clean)
 
     def explain(self, stage: str, error: BaseException) -> None:
@@ -273,7 +265,8 @@ class _Texts(StrictHarness):
         if self._job is not None:
             try:
                 figures = self._meter.figures(self._job.by_test) if self._meter else None
-                self.channel.send(Finished(figures, self._unloaded))
+                conduct = self._watcher.conduct() if self._watcher else Conduct()
+                self.channel.send(Finished(figures, self._unloaded, conduct))
             except Exception:
                 self.channel.send(Error(format_exc()))
             _exit(0)
@@ -300,7 +293,7 @@ class _Texts(StrictHarness):
         frames = [(f.f_code.co_filename, line) for f, line in walk_tb(error.__traceback__)]
         own = [line for file, line in frames if file == self._copy]
         is_deeper = any(file == self._order.path for file, _ in frames)
-        return failure._replace(at=own[-1] if own else None, is_deeper=is_deeper)
+        return failure._replace(at=own[-1] if own else None, is_deeper=is_deeper, lines=own)
 
     def _with_value(self, failure: Failure, text: str, value: object) -> Failure:
         source = spelled(value, self._namespace)

@@ -163,7 +163,7 @@ class Verification:
                     return Verified("", 0, unreached(runs[0].figures), len(runs), offered, 0)
                 dropped = max(0, offered - len(drafts))
                 figures, checks = runs[0].figures, self._dropped_checks
-                killed = sum(draft.killed for draft in drafts)
+                killed = sum(len(draft.killed) for draft in drafts)
                 written = {test: drafts[index] for test, index in file.tests.items()}
                 tests = len(drafts) + (len(self._older.passing) if self._older else 0)
                 return Verified(
@@ -180,13 +180,18 @@ class Verification:
             return self.rerun(job, tick, is_thorough)
         return runs
 
-    def trial(self, job: Job, tick: Callable[[], None]) -> Run:
-        """One measured run of a text, whatever comes of it."""
+    def tried_twice(self, job: Job, tick: Callable[[], None]) -> list[Run]:
+        """As its owner will run a text, and in reverse on another day, whatever comes of it."""
         self._tick = tick
-        (run,) = self._verifiers.run(self._ready(0, 1)[:1], job, tick)
+        return self._verifiers.run(self._ready(0, 1)[:REQUIRED], job, tick)
+
+    def trial(self, job: Job, tick: Callable[[], None], is_measured: bool = True) -> Run:
+        """One run of a text, whatever comes of it."""
+        self._tick = tick
+        (run,) = self._verifiers.run([self._ready(0, 1)[0 if is_measured else -1]], job, tick)
         if (cause := self._fault_of_project(run)) and not job.is_kept:
             self._go_bare(cause)
-            return self.trial(job, tick)
+            return self.trial(job, tick, is_measured)
         failures = [*run.unloaded, *(found[0] for found in run.results.values() if found)]
         reasons = dict.fromkeys(filter(None, [run.broken, *(each.reason for each in failures)]))
         self.debug(f"tried {len(run.results)} tests, and {len(failures)} failed: {list(reasons)}")

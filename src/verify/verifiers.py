@@ -9,7 +9,7 @@ from pathlib import Path
 from time import monotonic
 from typing import TypeVar
 
-from ..common.output import guard_for, nearest_existing
+from ..common.output import nearest_existing, shared_modules
 from ..sandbox.channel import Error, wait
 from ..sandbox.hosts import Guest, Hosts
 from ..sandbox.process import POLL_SECONDS, Process
@@ -20,6 +20,7 @@ from .measure import Figures
 from .messages import (
     RESULTS,
     Broken,
+    Conduct,
     Failure,
     Finished,
     Job,
@@ -62,6 +63,7 @@ class Run:
     figures: Figures | None = None
     broken: str | None = None  # why the file as a whole could not be run
     unloaded: Sequence[Failure] = ()
+    conduct: Conduct = field(default_factory=Conduct)
     over: bool = False
 
 
@@ -97,7 +99,7 @@ class Verifiers:
             target.module, (*target.roots, *target.needed), preamble=target.preamble
         )
         anchor = str(nearest_existing(file.parent))
-        tools = lendable(), str(guard_for(file.parent)), counting_of(Path(project))
+        tools = lendable(), shared_modules(file.parent), counting_of(Path(project))
         self._order = Start(VARIANTS[0], importable, path, str(file), anchor, False, *tools)
 
     def print_for(self, folder: Path) -> None:
@@ -189,7 +191,7 @@ def _note(run: Run, message: object) -> None:
         return
     run.over = True
     if isinstance(message, Finished):
-        run.figures, run.unloaded = message
+        run.figures, run.unloaded, run.conduct = message
     else:
         run.broken = _reason(message)
 

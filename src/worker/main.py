@@ -218,7 +218,7 @@ class Worker:
             ForkLink(channel, board),
             brief.authored,
             brief.may_stub,
-            brief.named,
+            brief.claims,
         )
         if isinstance(self._executor, ComparingExecutor):
             for finding in differences(finish.drafter, brief.discoveries, began + brief.seconds):
@@ -229,17 +229,17 @@ class Worker:
         choices = finish.choose(brief.discoveries, frozenset(brief.skip), brief.separately, for_use)
         for number, draft in finish.draft(choices, began + brief.seconds, brief.separately):
             channel.send(m.Drafted(draft, number))
-        channel.send(m.Suite(finish.suite(), None, finish.unused))
+        channel.send(m.Suite(finish.suite()))
         deadline = began + brief.all_seconds
         if not brief.separately:
             for finding in finish.findings(list(brief.findings), deadline):
                 channel.send(finding)
                 if finding.check:
-                    channel.send(m.Suite(finish.suite(), None, finish.unused))
+                    channel.send(m.Suite(finish.suite()))
         if brief.mutate:
             lines = None if brief.lines is None else frozenset(brief.lines)
-            for score in finish.strengthen(lines, deadline, brief.most_turns):
-                channel.send(m.Suite(finish.suite(), score, finish.unused))
+            for score in finish.strengthen(lines, {*brief.killed}, deadline, brief.most_turns):
+                channel.send(m.Suite(finish.suite(), score))
         channel.send(m.Stop("finished"))
 
     def _confirm(self, request: m.Confirm, channel: Channel) -> None:

@@ -93,7 +93,8 @@ class Brief:
     separately: bool = False  # a test for each discovery, however alike they are
     skip: Sequence[int] = ()  # the discoveries that have killed a finisher
     authored: Sequence[Node] = ()  # cases and values from a person or a model
-    named: Sequence[Seed] = ()  # those of the cases that may go into the file as they are
+    claims: Sequence[Seed] = ()  # those that say what they expect
+    killed: Sequence[int] = ()  # mutants that other tests notice
     may_stub: bool = False
     most_turns: int | None = None  # of the hunt for inputs that kill mutants
 
@@ -136,7 +137,6 @@ class Drafted(NamedTuple):
 class Suite(NamedTuple):
     drafts: list[Draft]
     score: Score | None = None
-    unused: Sequence[str] = ()  # public functions that have no test of normal use
 
 
 class Confirm(NamedTuple):

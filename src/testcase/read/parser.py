@@ -17,7 +17,7 @@ from ..nodes import Node, is_literal
 from ..write.guard import is_protection
 from .conversion import Converter, Inexpressible
 from .drives import is_printed_helper
-from .flattening import flat_tests, last_name
+from .flattening import flat_tests
 from .reader import read_test
 from .recovery import code_blocks, ends_unclosed, parsed, statements
 from .scope import Scope
@@ -30,27 +30,19 @@ _QUOTED_OR_NUMBER = re.compile(r"""b?"[^"\n]{0,200}"|b?'[^'\n]{0,200}'|-?\b\d{1,
 _WARNINGS_LOCK = threading.RLock()
 
 
-class Title(NamedTuple):
-    """What its author said of a test. A test that makes several cases names only the last."""
-
-    name: str = ""
-    raises: bool = False
-
-
 class Parsed(NamedTuple):
     cases: list[Node]
     literals: list[Node]
     # A case's index, an expression to evaluate after its last step, and the text's value for it.
     expectations: list[tuple[int, Node, Node]]
     error: str  # why there are no cases
-    titles: list[Title]  # for each case
 
 
 def parse_tests(
     text: str, module: str, names: Collection[str], *, header: str = "", deadline: float = math.inf
 ) -> Parsed:
     """`names` are the module's globals; `header` is a `def` line that the text may continue."""
-    result = Parsed([], [], [], "", [])
+    result = Parsed([], [], [], "")
     text = text[:MAX_CHARACTERS]
     with _quietly():
         blocks = code_blocks(text)
@@ -94,15 +86,12 @@ def _read(
 ) -> None:
     seen: set[object] = set()
     for count, test in enumerate(flat_tests(body, names)):
-        parts = (part for statement in test.body for part in ast.walk(statement))
-        title = Title(test.name, any("raises" in last_name(part).lower() for part in parts))
         read = read_test(test.body, Scope(module, names, guessing=True))
         for case, expectations in read:
             if (key := _identity(case)) not in seen and len(seen) < MAX_CASES:
                 seen.add(key)
                 result.expectations.extend((len(result.cases), *item) for item in expectations)
                 result.cases.append(case)
-                result.titles.append(title if case is read[-1][0] else title._replace(name=""))
         if max(count, len(seen)) >= MAX_CASES or monotonic() > deadline:
             return
 

@@ -18,7 +18,7 @@ MONKEYPATCH = n.ref("pytest", "MonkeyPatch")
 WORKING_FOLDER = n.call(n.ref("pathlib", "Path.cwd"))
 
 # Names that models use without importing them.
-_COMMON = {
+COMMON_NAMES = {
     name: n.ref(module, name)
     for module, names in {
         MOCK: "Mock MagicMock AsyncMock PropertyMock patch mock_open create_autospec ANY sentinel",
@@ -81,8 +81,8 @@ class Scope:
             return None
         if name == self.module.partition(".")[0]:
             return n.ref(name)
-        if name in _COMMON:
-            return _COMMON[name]
+        if name in COMMON_NAMES:
+            return COMMON_NAMES[name]
         if name == self.module.rpartition(".")[2]:
             return n.ref(self.module)
         standard = name in sys.stdlib_module_names and name not in _NOT_GUESSED

@@ -20,6 +20,7 @@ import builtins
 import concurrent.futures
 import contextlib
 import errno
+import functools
 import gc
 import io
 import linecache
@@ -325,6 +326,7 @@ def _replace(patch: pytest.MonkeyPatch, home: object, names: str, instead: Funct
 
 def _watch_the_rest(patch: pytest.MonkeyPatch) -> None:
     _replace(patch, os, "open", _open_from_folder)
+    _pin_own_name(patch)
     _replace(patch, os, "mkfifo mknod", _make_node)
     for home in ("sqlite3", "sqlite3.dbapi2"):
         _replace(patch, sys.modules.get(home), "connect", _connect)
@@ -334,6 +336,29 @@ def _watch_the_rest(patch: pytest.MonkeyPatch) -> None:
     _replace(patch, multiprocessing.process.BaseProcess, "start", _reaching("os.fork"))
     if proactor := getattr(asyncio, "ProactorEventLoop", None):
         _replace(patch, proactor, "sock_connect", _reaching("socket.connect"))
+
+
+def _pin_own_name(patch: pytest.MonkeyPatch) -> None:
+    """Asking for this machine's own name or address is harmless, and needs no look-up."""
+
+    def own(answer: Function) -> Function:
+        def ask(real: Function, host: str = "") -> Any:
+            name = socket.gethostname()
+            return answer(name) if host in ("", "localhost", "127.0.0.1", name) else real(host)
+
+        return ask
+
+    def entry(name: str) -> tuple[str, list[str], list[str]]:
+        return name, [], ["127.0.0.1"]
+
+    answers: dict[str, Function] = {
+        "getfqdn": lambda name: name,
+        "gethostbyname": lambda name: "127.0.0.1",
+        "gethostbyaddr": entry,
+        "gethostbyname_ex": entry,
+    }
+    for function, answer in answers.items():
+        patch.setattr(socket, function, functools.partial(own(answer), getattr(socket, function)))
 
 
 def _reaching(event: str) -> Function:

@@ -58,6 +58,11 @@ class Formatter:
             text, "format", self._target, *([f"--line-length={width}"] if width else [])
         )
 
+    def conforming(self, text: str) -> str:
+        """Its author's layout stays, unless the project has a formatter that would change it."""
+        has_own = self._conventions.has_ruff or self._conventions.black_width
+        return self.format(text) if has_own else self._with_directives(text, [])
+
     def sort_imports(self, text: str) -> str:
         return self._ruff(text, *_SORT)
 
@@ -66,10 +71,14 @@ class Formatter:
         has_rules = self._conventions.has_ruff and "--isolated" not in self._settings
         text = self.layout(self._ruff(text, *_OWN_FIX) if has_rules else text)
         found_wrong = json.loads(self._ruff(text, *_CHECK)) if has_rules else []
-        rules = {each["code"] for each in found_wrong if each["code"]}
-        if "invalid-syntax" in rules and self._target == _TARGET:
+        is_too_new = any(each["code"] == "invalid-syntax" for each in found_wrong)
+        if is_too_new and self._target == _TARGET:
             self._target = _OLD_TARGET
             return self._format(printed)
+        return self._with_directives(text, found_wrong)
+
+    def _with_directives(self, text: str, found_wrong: list[dict[str, str]]) -> str:
+        rules = {each["code"] for each in found_wrong if each["code"]}
         directives = [*_UNTYPED] if self._conventions.has_mypy else []
         if rules := rules - {"invalid-syntax"}:
             directives.append(f"# ruff: noqa: {', '.join(sorted({*rules, 'RUF100'}))}")

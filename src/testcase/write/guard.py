@@ -19,7 +19,10 @@ from .imports import Imports
 from .unparsing import INDENT
 
 GUARD_MODULE = "covsearch_guard"
-GUARD_SOURCE = Path(__file__).with_name(f"{GUARD_MODULE}.py")
+BORROWING_MODULE = "covsearch_borrowing"  # for tests that use the set-up of the owner's
+SHARED_MODULES = {
+    name: Path(__file__).with_name(f"{name}.py") for name in (GUARD_MODULE, BORROWING_MODULE)
+}
 REFUSAL = "A generated test may not do this"  # how the guard's messages begin
 UNGUARDED = "unguarded"  # the guard's fixture that frees a test
 GUARD_IMPORTS = ("import sys", "from importlib import import_module", "from pathlib import Path")

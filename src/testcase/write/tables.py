@@ -81,9 +81,6 @@ def tabulate(drafts: Sequence[Draft], taken: frozenset[str] = frozenset()) -> Ta
     if len({draft.message for draft in drafts}) > 1:
         match = merger.merge([n.const(pattern(draft.message or "")) for draft in drafts], "message")
     name, ids = _names([draft.name for draft in drafts], steps[-1].children[0].children[0])
-    if first.family and all(draft.name.startswith(first.family) for draft in drafts):
-        name, ids = first.family, [_row_id(d.name.removeprefix(first.family)) for d in drafts]
-        ids = [unused(each, ids[:index]) for index, each in enumerate(ids)]
     checked = tuple(filter(None, checks))
     draft = first._replace(name=name, case=n.case([*pins[0], *steps]), checks=checked, comment="")
     return Table(draft, merger.columns, ids, match)
@@ -116,7 +113,7 @@ def _is_plain_call(draft: Draft) -> bool:
 
 def _outline(draft: Draft) -> tuple[object, ...]:
     names = tuple(step.value for step in draft.case.children)
-    return draft.family, names, len(draft.checks), draft.raises, bool(draft.message)
+    return names, len(draft.checks), draft.raises, bool(draft.message)
 
 
 class _Merger:

@@ -7,10 +7,10 @@ import builtins
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..draft import Draft
+from ..draft import Draft, Restore
 from ..isolation import Isolation
 from ..literals import as_name, quoted, unused
-from ..nodes import COLLABORATORS, Node, let
+from ..nodes import COLLABORATORS, Node, case, let
 from .exemptions import exemptions
 from .expressions import Helpers, Writer
 from .fixtures import fixture_blocks
@@ -46,6 +46,7 @@ class Beside(NamedTuple):
     defined: frozenset[str] = frozenset()  # its tests, among others
     into: Callable[[str], str] = str  # gives that file's text, once they have joined it
     has_untraced: bool = False  # whether that file is to get tests that covsearch did not make
+    restores: tuple[Restore, ...] = ()  # what those leave changed
 
 
 def render_file(
@@ -67,10 +68,11 @@ def render_file(
     drafts = [draft._replace(name=_test_name(draft.name)) for draft in drafts]
     drafts = [with_given_names(draft, given or {}) for draft in drafts]
     needed = (isolation or Isolation()).needed_by(drafts, bool(beside and beside.has_untraced))
-    imports = imports_for(module, drafts, needed.overrides, beside.reserved if beside else ())
+    changing = [*drafts, Draft("", case(()), restores=beside.restores if beside else ())]
+    imports = imports_for(module, changing, needed.overrides, beside.reserved if beside else ())
     helpers = Helpers(imports)
     protection = protecting_blocks(needed, imports) if isolation else []
-    fixtures = fixture_blocks(drafts, imports, helpers)
+    fixtures = fixture_blocks(changing, imports, helpers)
     # A first pass settles the imports, which the variables then keep clear of.
     for draft in drafts:
         write_function(draft, imports, helpers)

@@ -1,0 +1,117 @@
+"""What is said to and by a nursery: the confined pytest in which authored tests are bred."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..subject.locate import Target
+
+# What became of each mutant. It is one byte, which outlasts a fork that a mutant has killed.
+UNTRIED, KILLED, SURVIVED, SHOWN, OUT_OF_REACH = range(5)
+
+
+class Order(NamedTuple):
+    target: Target
+    paths: Sequence[str]  # the owner's test files
+    file: str  # ours, which need not exist yet
+    text: str  # of our file; empty if it has no tests
+    lendable: dict[str, str]
+    shared: dict[str, str]  # the path of each module that our files call on
+    ends_at: float  # by the monotonic clock
+    seed: int = 0
+    lines: Sequence[int] | None = None  # the only ones that count, if any
+    known_killed: Sequence[int] = ()  # mutants
+    known_goals: Sequence[int] = ()  # that need no variant
+    leaning: Sequence[str] = ()  # our tests that use internals, which get the last turn at a mutant
+    parents: Sequence[str] = ()  # those of our file's tests that have an author
+    explores: bool = True  # whether to keep variants that only show new behaviour
+    plants: bool = True  # mutants
+    most_runs: int | None = None
+    bare: bool = False  # without the project's conftest.py, settings and plug-ins
+
+
+class Beat(NamedTuple):
+    """A sign of life."""
+
+    runs: int
+
+
+class Began(NamedTuple):
+    item: int
+
+
+class Baseline(NamedTuple):
+    """One test as its author wrote it."""
+
+    item: int
+    name: str  # pytest's id
+    is_ours: bool
+    problem: str = ""  # why it does not count
+    seconds: float = 0.0
+    fuel: int = 0
+    goals: Sequence[int] = ()
+    mutants: Sequence[int] = ()  # that it reaches
+    turns: Sequence[int] = ()  # hashes of its pairs of successive branches
+
+    @property
+    def function(self) -> str:
+        """With its classes, and without its file or its row."""
+        return self.name.partition("::")[2].partition("[")[0]
+
+
+class Unsteady(NamedTuple):
+    """A test failed with no mutant on, so the fork's state is spoilt."""
+
+    item: int
+
+
+class Credit(NamedTuple):
+    """A test that leans on internals is the only one to kill a mutant."""
+
+    name: str
+
+
+class Support(NamedTuple):
+    """A fixture that a variant needs, and the project's file that has it."""
+
+    name: str
+    file: str
+    attribute: str
+
+
+class Variant(NamedTuple):
+    """A test that was bred from another, as the source of a function."""
+
+    source: str
+    action: str  # the function that it is about
+    parent: str  # the name of the function that it was bred from
+    owner: str  # that function's class, if the variant needs it
+    file: str  # that function's, or empty if it is ours
+    goals: Sequence[int]  # that no authored test reaches
+    kills: Sequence[int]
+    novelty: int  # pairs of branches, and kinds of result, that no test had
+    edits: int
+    row: str = ""  # the same as a row of its parent's table
+    fixtures: Sequence[Support] = ()
+    needs: Sequence[str] = ()  # import statements that its parent's file lacks
+    error: str = ""  # with `line`: a crash that it shows. Such a variant fails
+    line: int = 0
+
+
+class Fault(NamedTuple):
+    line: int
+    original: str
+    replacement: str
+    verdict: int
+    is_reached: bool
+
+
+class Done(NamedTuple):
+    faults: Sequence[Fault] = ()
+    runs: int = 0
+    scoring_seconds: float = 0.0
+
+
+FORK_SAYS = Beat | Began | Baseline | Unsteady | Credit | Variant | Done
+NURSERY_SAYS = Baseline | Credit | Variant | Done

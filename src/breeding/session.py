@@ -1,0 +1,226 @@
+"""Inside a nursery: has pytest collect the tests, then surveys, scores and breeds them."""
+
+from __future__ import annotations
+
+import gc
+import linecache
+import mmap
+import os
+import sys
+import warnings
+from collections import Counter
+from importlib import import_module
+from pathlib import Path
+from random import Random
+from time import monotonic
+from types import ModuleType
+
+import pytest
+
+from ..instrument.goals import ids_of
+from ..sandbox.channel import Channel, Error
+from ..sandbox.confinement import Confinement
+from ..sandbox.forks import Fork, Gone
+from ..subject.load import Probing
+from ..subject.locate import make_importable
+from ..testcase.write.guard import GUARD_MODULE
+from ..verify.harness import Harness, UnwrittenFiles, load_shared, without_project
+from . import messages as m
+from .breeder import Breeder
+from .scoring import Scorer, Spoilt, baseline_of
+from .stage import Stage
+
+SURVEY_SHARE, SCORING_SHARE = 0.4, 0.6  # of the time that is left when each begins
+TEST_SECONDS = 10.0  # a test that the sandbox leaves waiting must not use up the others' time
+SET_UP_SECONDS = 60.0  # the first test may have to make a database
+BEAT_SECONDS = 0.5
+HANG_SECONDS = 3.0  # beyond a test's own time; the stage ends a slow one, unless it is in C code
+MAX_DEATHS = 20
+_OPTIONS = (
+    *("--assert=plain", "--capture=sys", "--continue-on-collection-errors"),
+    *("-p", "no:threadexception", "-p", "no:unraisableexception"),
+)
+
+
+def run_session(
+    supervisor: Channel, confinement: Confinement, scratch: str, order: m.Order
+) -> None:
+    make_importable(order.target)
+    session = _Session(supervisor, confinement, scratch, order)
+    session.probing.install()
+    load_shared(order.shared)
+    guard = vars(sys.modules[GUARD_MODULE])
+    guard["protect"] = lambda names, subject: names.update(unguarded=guard["unguarded"])
+    guard["_pin_own_name"](pytest.MonkeyPatch())  # the sandbox does the rest of its work
+    paths = [*order.paths, *[session.anchor] * bool(order.text)]
+    options = [*_OPTIONS, *(without_project(session.anchor) if order.bare else ())]
+    session.run(paths, options, order.target.preamble if order.paths else "")
+
+
+class _Session(Harness):
+    def __init__(
+        self, channel: Channel, confinement: Confinement, scratch: str, order: m.Order
+    ) -> None:
+        super().__init__(channel, confinement, scratch)
+        self.probing = Probing(order.target)
+        self._order = order
+        self._unwritten = UnwrittenFiles(order.file, order.paths, self._import_ours)
+        self.anchor = str(self._unwritten.anchor)
+        self.plugins += [self._unwritten] * bool(order.text)
+        self._folder = os.path.join(scratch, "work")
+        self._ours: ModuleType | None = None
+        self._baselines: dict[int, m.Baseline] = {}
+        self._variants: list[m.Variant] = []
+        self._spoilt: Counter[int] = Counter()
+        self._runs, self._scoring_seconds, self._deaths = 0, 0.0, 0
+
+    @pytest.fixture
+    def tmp_path(self) -> Path:
+        """pytest's own would leave a folder for each of many thousands of runs."""
+        return Path(self._folder)
+
+    def _import_ours(self) -> ModuleType:
+        order = self._order
+        self._ours = module = ModuleType(Path(order.file).stem)
+        module.__file__, sys.modules[module.__name__] = order.file, module
+        linecache.cache[order.file] = (0, None, order.text.splitlines(True), order.file)
+        exec(compile(order.text, order.file, "exec", dont_inherit=True), vars(module))
+        return module
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._stage.has_failed_report |= report.failed
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self.shelter.is_open = True
+        module = import_module(self._order.target.module)
+        self.shelter.is_open = False
+        subject = self.probing.subject(module, self.shelter)
+        os.makedirs(self._folder)
+        warnings.simplefilter("ignore")
+        items = [item for item in session.items if isinstance(item, pytest.Function)]
+        stage = self._stage = Stage(subject, items, self.confinement, self._folder)
+        stage.ours = self._ours
+        self._verdicts = mmap.mmap(-1, len(stage.switch.mutants) or 1)
+        for mutant in self._order.known_killed:
+            self._verdicts[mutant] = m.KILLED
+        gc.freeze()
+        while self._deaths < MAX_DEATHS and monotonic() < self._order.ends_at and not self._watch():
+            self._deaths += 1
+        self.channel.send(m.Done(self._faults(), self._runs, self._scoring_seconds))
+        os._exit(0)
+
+    def _watch(self) -> bool:
+        """Whether a fork got to the end."""
+        fork = Fork(self.confinement, self.channel).run(self._work)
+        item: int | None = None
+        runs = self._runs
+        while True:
+            slowest = max((each.seconds for each in self._baselines.values()), default=0)
+            patience = SET_UP_SECONDS if item is not None else HANG_SECONDS + 20 * slowest
+            left = max(self._order.ends_at - monotonic(), 0) + 1
+            match message := fork.hear(m.FORK_SAYS, min(patience, left)):
+                case m.Beat(count):
+                    self._runs = runs + count
+                case m.Began(number):
+                    item = number
+                case m.Baseline():
+                    self._baselines[message.item], item = message, None
+                    self.channel.post(message)
+                case m.Unsteady(number):
+                    self._spoilt[number] += 1
+                case m.Variant():
+                    self._variants.append(message)
+                    self.channel.post(message)
+                case m.Credit():
+                    self.channel.post(message)
+                case m.Done(_, count, seconds):
+                    self._runs, self._scoring_seconds = runs + count, seconds
+                    fork.end()
+                    return True
+                case Error():
+                    self.channel.post(message)
+                    fork.end()
+                    return False
+                case Gone(how):
+                    if item is not None:
+                        name = self._stage.items[item].nodeid
+                        self._baselines[item] = m.Baseline(item, name, False, f"its process {how}")
+                    return False
+
+    def _work(self, parent: Channel) -> None:
+        order, stage = self._order, self._stage
+        heard = [monotonic()]
+
+        def beat() -> None:
+            if monotonic() > heard[0] + BEAT_SECONDS:
+                parent.send(m.Beat(stage.runs))
+                heard[0] = monotonic()
+
+        stage.on_run = beat
+        sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+        self._survey(parent)
+        stage.note_state()
+        tests = [t for t in self._baselines.values() if t.goals and self._spoilt[t.item] < 2]
+        rng, began = Random(order.seed + self._deaths), monotonic()
+        try:
+            self._score(parent, tests, rng)
+        except Spoilt as spoilt:
+            return parent.send(m.Unsteady(spoilt.item))
+        seconds, runs = monotonic() - began, stage.runs
+
+        def in_time() -> bool:
+            return monotonic() < order.ends_at and stage.runs - runs < (order.most_runs or 10**9)
+
+        for variant in Breeder(stage, order, tests, self._verdicts, self._variants, rng).breed(
+            in_time
+        ):
+            parent.send(variant)
+        return parent.send(m.Done((), stage.runs, seconds))
+
+    def _survey(self, parent: Channel) -> None:
+        """Each test that has not been seen. A later fork first sets the wide fixtures up again."""
+        stage, until = self._stage, self._share(SURVEY_SHARE)
+        passing = [test.item for test in self._baselines.values() if test.goals]
+        unseen = [number for number in range(len(stage.items)) if number not in self._baselines]
+        for count, number in enumerate([*passing[:1], *unseen]):
+            if count and monotonic() > until:
+                return
+            parent.send(m.Began(number))
+            seconds = TEST_SECONDS if count else SET_UP_SECONDS
+            self._baselines[number] = baseline_of(stage, number, seconds, self._order.plants)
+            parent.send(self._baselines[number])
+
+    def _score(self, parent: Channel, tests: list[m.Baseline], rng: Random) -> None:
+        """In random order, so that a score that is cut short is still a fair estimate."""
+        order, until = self._order, self._share(SCORING_SHARE)
+        scorer = Scorer(self._stage, tests, order.leaning)
+        untried = [n for n in self._counted() if self._verdicts[n] == m.UNTRIED and order.plants]
+        rng.shuffle(untried)
+        for mutant in untried:
+            killer = scorer.judge(mutant, self._verdicts, lambda: monotonic() < until)
+            if killer and killer.function in order.leaning:
+                parent.send(m.Credit(killer.function))
+            if self._verdicts[mutant] == m.UNTRIED:
+                return
+
+    def _counted(self) -> list[int]:
+        lines, mutants = self._order.lines, self._stage.switch.mutants
+        return [n for n, mutant in enumerate(mutants) if lines is None or mutant.line in lines]
+
+    def _faults(self) -> list[m.Fault]:
+        """A mutant cannot be switched on while the module is imported, so those there are left."""
+        subject, counted = self._stage.subject, set(self._counted())
+        imported = (subject.goals.items[goal] for goal in ids_of(subject.covered_at_import))
+        early = {n for goal in imported if goal.scope for n in range(goal.line, goal.end_line + 1)}
+        reached = {mutant for test in self._baselines.values() for mutant in test.mutants}
+        faults = []
+        for number, mutant in enumerate(self._stage.switch.mutants):
+            verdict = self._verdicts[number]
+            if number not in counted or (verdict == m.SURVIVED and mutant.line in early):
+                verdict = m.OUT_OF_REACH
+            faults.append(m.Fault(*mutant.describe(), verdict, number in reached))
+        return faults
+
+    def _share(self, share: float) -> float:
+        return monotonic() + share * (self._order.ends_at - monotonic())

@@ -1,0 +1,234 @@
+"""A script and what it was seen to give, as a test in the style of its parent."""
+
+from __future__ import annotations
+
+import ast
+import re
+import unittest
+from collections.abc import Collection, Iterator
+from textwrap import indent
+
+from ..execution.outcome import describe
+from ..suite.phrases import words
+from ..testcase.literals import quoted, unused
+from ..testcase.verbatim import names_bound, names_read
+from .facts import HOLE, Facts
+from .parents import Parent
+from .scripts import (
+    CELL,
+    LOOK,
+    OPEN,
+    Step,
+    Steps,
+    cell_name,
+    looked_at,
+    name_called,
+    replaced,
+    step,
+)
+from .stage import STATE, Outcome
+
+Key = tuple[int, str]  # of a fact: its step and its place
+MAX_NAME = 80
+MAX_INLINED = 50  # characters of a cell that is written where it is used
+MAX_MESSAGE = 60  # characters that are matched; the start of a message is enough to know it by
+FACTS_OF_A_RESULT = 2  # that are checked even if no mutant needs them
+_WRAPPERS = frozenset("list len str repr sorted dict set tuple bool int next all any sum".split())
+_NEGATIONS = {ast.In: ast.NotIn, ast.Is: ast.IsNot, ast.Eq: ast.NotEq}
+
+
+def action_of(steps: Steps) -> str:
+    """The name of what its last check is about."""
+    for each in reversed(steps):
+        calls = (name_called(part) for part in ast.walk(each.tree) if isinstance(part, ast.Call))
+        if name := next((name for name in calls if name and name not in _WRAPPERS), ""):
+            return name
+    return "value"
+
+
+class Writer:
+    """Writes one variant. `needed` are the facts that show the mutants which it kills."""
+
+    def __init__(
+        self, parent: Parent, steps: Steps, outcome: Outcome, needed: Collection[Key], facts: Facts
+    ) -> None:
+        self.needs: list[str] = []  # import statements
+        self._parent, self._steps, self._outcome, self._facts = parent, steps, outcome, facts
+        self._is_unittest = issubclass(parent.item.cls or object, unittest.TestCase)
+        self._taken = {
+            name for each in steps for name in names_bound(each.tree) | names_read(each.tree)
+        }
+        last = [key for key in outcome.facts if key[0] == len(steps) - 1]
+        firsts = {key[0]: key for key in reversed(outcome.facts) if key[0] != STATE}
+        wanted = {*needed, *firsts.values(), *last[: max(FACTS_OF_A_RESULT - len(needed), 1)]}
+        self._checked = [key for key in outcome.facts if key in wanted]
+
+    def function(self, is_crash: bool = False) -> tuple[str, bool]:
+        """Its source, and whether it needs its parent's class. A crash is not expected."""
+        function, lines, margin = self._parent.function, [], "    "
+        steps = self._steps
+        for number, each in _with_cells_inlined(steps):
+            if self._outcome.error and number == len(steps) - 1 and not is_crash:
+                text = f"with {self._raises()}:\n{indent(each.text, '    ')}"
+            else:
+                text = (
+                    "\n".join(self._checks(number, each.tree)) if each.kind == LOOK else each.text
+                )
+            lines.append(indent(text, margin))
+            margin += "    " * (each.kind == OPEN)
+        lines += [margin + self._check(key[1], key) for key in self._checked if key[0] == STATE]
+        body = "\n".join(lines)
+        used = names_read(ast.parse(f"async def _():\n{body}"))
+        decorators = [d for d in function.decorator_list if not _is_table(d)]
+        given = [each.arg for each in function.args.args if each.arg not in self._parent.cells]
+        owner = self._parent.item.cls
+        is_method = bool(owner) and (self._is_unittest or "self" in used or _has_set_up(owner))
+        parameters = ", ".join(given[bool(owner) and not is_method :])
+        keyword = "async def" if isinstance(function, ast.AsyncFunctionDef) else "def"
+        head = [f"@{ast.unparse(each)}" for each in decorators]
+        return "\n".join(
+            [*head, f"{keyword} {self._name(is_crash)}({parameters}):", body]
+        ), is_method
+
+    def row(self) -> str:
+        """As a row of its parent's table, if only cells differ and the table has its result."""
+        parent, steps = self._parent, self._steps
+        places = [s for s in parent.function.body if looked_at(s, set(parent.cells)) is not None]
+        if len(parent.tables) != 1 or parent.tables[0].ids or len(parent.scripts) != 1:
+            return ""
+        if [s.text for s in steps if s.kind != CELL] != [
+            s.text for s in parent.scripts[0] if s.kind != CELL
+        ]:
+            return ""
+        cells = {cell_name(s): s.text.partition(" = ")[2] for s in steps if s.kind == CELL}
+        left = [name for name in parent.tables[0].columns if name not in cells]
+        result = len(steps) - 1, HOLE
+        if places and len(left) == 1 and self._checked == [result]:
+            if re.search(rf"(==|is) {left[0]}$", ast.unparse(places[0])):
+                cells[left.pop()] = self._outcome.facts[result]
+        elif places or not self._outcome.error or not self._is_raised_by_parent():
+            return ""
+        values = ", ".join(cells.get(name, "") for name in parent.tables[0].columns)
+        return "" if left else f"({values})" if len(cells) > 1 else values
+
+    def _is_raised_by_parent(self) -> bool:
+        source, error = ast.unparse(self._parent.function), self._outcome.error
+        return bool(re.search(rf"raises\([\w.]*\b{type(error).__name__}\)", source))
+
+    def _checks(self, number: int, tree: ast.AST) -> Iterator[str]:
+        keys, text = [key for key in self._checked if key[0] == number], ast.unparse(tree)
+        if not keys:
+            yield text
+        elif keys == [(number, HOLE)] and isinstance(tree, ast.Compare):
+            yield self._truth(tree, self._outcome.facts[keys[0]])
+            return
+        if keys[1:] and not isinstance(tree, ast.Name):
+            name = unused("result", self._taken)
+            yield f"{name} = {text}"
+            text = name
+        for key in keys:
+            is_bare = key[1] == HOLE or f"({HOLE})" in key[1] or _is_primary(text)
+            yield self._check(key[1].replace(HOLE, text if is_bare else f"({text})"), key)
+
+    def _truth(self, test: ast.Compare, holds: str) -> str:
+        text = ast.unparse(test)
+        if holds not in ("True", "False"):
+            return self._equal(f"({text})", holds)
+        if self._is_unittest:
+            return f"self.assert{holds}({text})"
+        if holds == "False" and (opposite := _NEGATIONS.get(type(test.ops[0]))):
+            return f"assert {ast.unparse(ast.Compare(test.left, [opposite()], test.comparators))}"
+        return f"assert {text}" if holds == "True" else f"assert not ({text})"
+
+    def _check(self, place: str, key: Key) -> str:
+        return self._equal(place, self._outcome.facts[key])
+
+    def _equal(self, place: str, expected: str) -> str:
+        is_singleton = expected in ("None", "True", "False")
+        is_inexact = bool(re.fullmatch(r"-?\d+\.\d{7,}(e-?\d+)?", expected))
+        if self._is_unittest:
+            method = "Is" if is_singleton else "AlmostEqual" if is_inexact else "Equal"
+            return f"self.assert{method}({place}, {expected})"
+        expected = f"pytest.approx({expected})" if is_inexact else expected
+        is_loose = isinstance(
+            ast.parse(place, mode="eval").body, ast.BoolOp | ast.IfExp | ast.Compare
+        )
+        place = f"({place})" if is_loose else place
+        return f"assert {place} {'is' if is_singleton else '=='} {expected}"
+
+    def _raises(self) -> str:
+        error = self._outcome.error
+        assert error is not None
+        if not (name := self._facts.name_of(kind := type(error))):
+            name = kind.__name__
+            self.needs.append(f"from {kind.__module__} import {name}")
+        message = re.split(r"[\n:'\"(<\[/\d]", describe(error)[:MAX_MESSAGE])[0].strip()
+        is_telling = " " in message and message in str(error)
+        pattern = (
+            quoted(re.sub(r"([.*+?^$|{}\\])", r"\\\1", message), raw=True) if is_telling else ""
+        )
+        pattern = pattern.removeprefix("r") if "\\" not in pattern else pattern
+        if self._is_unittest:
+            return (
+                f"self.assertRaisesRegex({name}, {pattern})"
+                if pattern
+                else f"self.assertRaises({name})"
+            )
+        return f"pytest.raises({name}, match={pattern})" if pattern else f"pytest.raises({name})"
+
+    def _name(self, is_crash: bool) -> str:
+        error, steps = self._outcome.error, self._steps
+        said = [word for each in steps for word in each.said]
+        ending: list[str] = []
+        if error:
+            ending = [
+                *["does", "not"] * is_crash,
+                "raise" if is_crash else "raises",
+                *words(type(error).__name__),
+            ]
+        elif states := [key[1] for key in self._checked if key[0] == STATE]:
+            ending = [
+                "leaves",
+                *words(re.findall(r"[A-Za-z]\w*", states[0].partition(" for ")[0])[-1]),
+            ]
+        if not said and not any(each.is_added for each in steps):  # only its check is new
+            return f"{self._parent.function.name}_{'_'.join(ending) or 'exactly'}"
+        parts = ["test", *words(action_of(steps)), *ending, *said]
+        while len("_".join(parts)) > MAX_NAME and parts.count("with") + parts.count("after") > 1:
+            del parts[max(n for n, word in enumerate(parts) if word in ("with", "after")) :]
+        return re.sub(r"(_with_.*?)_with_", r"\1_and_", "_".join(parts))
+
+
+def _with_cells_inlined(steps: Steps) -> Iterator[tuple[int, Step]]:
+    """A short value that is used once stands where it is used."""
+    pending = list(steps)
+    for number, each in enumerate(pending):
+        each = pending[number]
+        if each.kind == CELL and len(each.text) <= MAX_INLINED + len(cell_name(each)):
+            uses = [
+                (later, part)
+                for later in range(number + 1, len(pending))
+                for part in ast.walk(pending[later].tree)
+                if isinstance(part, ast.Name) and part.id == cell_name(each)
+            ]
+            if len(uses) == 1 and isinstance(uses[0][1].ctx, ast.Load):
+                later, name = uses[0]
+                tree = replaced(pending[later].tree, name, vars(each.tree)["value"])
+                pending[later] = step(pending[later].kind, tree)
+                continue
+        yield number, each
+
+
+def _is_table(decorator: ast.expr) -> bool:
+    return name_called(decorator) in ("parametrize", "given", "example", "settings")
+
+
+def _has_set_up(cls: type) -> bool:
+    """Whether it has anything but tests."""
+    members = (name for base in cls.__mro__[:-1] for name in vars(base))
+    return any(not name.startswith(("test", "__")) for name in members)
+
+
+def _is_primary(text: str) -> bool:
+    tree = ast.parse(text, mode="eval").body
+    return isinstance(tree, ast.Name | ast.Call | ast.Attribute | ast.Subscript | ast.List)

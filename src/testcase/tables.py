@@ -1,0 +1,46 @@
+"""The table of a parametrized test, as its author wrote it."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Table(NamedTuple):
+    columns: list[str]
+    rows: list[ast.expr]
+    display: ast.List | ast.Tuple  # that has the rows
+    ids: ast.expr | None  # if they are in a list of their own, which must stay as long as `rows`
+
+    def cells(self, index: int) -> dict[str, ast.expr]:
+        """Empty if the row is not spelled out."""
+        match row := self.rows[index]:
+            case ast.Call(ast.Attribute(attr="param"), values):
+                pass
+            case ast.Tuple(values) | ast.List(values) if self.columns[1:]:
+                pass
+            case _:
+                values = [row]
+        is_plain = not any(isinstance(each, ast.Starred) for each in values)
+        is_whole = is_plain and len(values) == len(self.columns)
+        return dict(zip(self.columns, values, strict=True)) if is_whole else {}
+
+
+def tables_of(definition: ast.AST, constants: Mapping[str, ast.expr] | None = None) -> list[Table]:
+    """Those whose rows are a display, or one of `constants` that is."""
+    found = []
+    for decorator in getattr(definition, "decorator_list", ()):
+        match decorator:
+            case ast.Call(ast.Attribute(attr="parametrize"), [names, rows, *_], keywords):
+                rows = (constants or {}).get(getattr(rows, "id", ""), rows)
+                options = {each.arg: each.value for each in keywords}
+                is_direct = "indirect" not in options
+                if is_direct and isinstance(rows, ast.List | ast.Tuple):
+                    if not any(isinstance(row, ast.Starred) for row in rows.elts):
+                        columns = re.findall(r"\w+", ast.unparse(names))
+                        ids = options.get("ids")
+                        is_listed = isinstance(ids, ast.List | ast.Tuple | ast.Name)
+                        found.append(Table(columns, rows.elts, rows, ids if is_listed else None))
+    return found

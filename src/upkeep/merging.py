@@ -1,0 +1,160 @@
+"""Puts an author's tests into a file, in the author's order and with no helper twice."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from textwrap import indent
+
+from ..breeding.messages import Variant
+from ..testcase.literals import unused
+from ..testcase.tables import tables_of
+from ..testcase.verbatim import first_line, names_bound, names_read
+from ..testcase.write.formatting import Formatter
+from ..verify.messages import owner_of
+from .editing import Edit, applied, inserting, replacing
+from .joining import clashes, joined, with_fixtures_by_request
+from .record import outline
+from .suite_file import HEADINGS, Definition, SuiteFile, is_autouse, is_test
+
+_FUTURE = "from __future__ import annotations"
+
+
+def merged(old: SuiteFile, new: SuiteFile, formatter: Formatter, is_alone: bool) -> SuiteFile:
+    """Unless it `is_alone` in the file, its autouse fixtures are kept to its own tests."""
+    same = _shared_classes(old, new)
+    names = {test.name for test in new.tests} & old.definitions.keys() - same
+    while names := names | clashes(old, new):
+        new = SuiteFile(with_other_names(new.text, names, old.definitions))
+        names = same - _shared_classes(old, new)
+        same -= names
+    if not is_alone:
+        own = [n for n, d in new.definitions.items() if is_autouse(d)]
+        theirs = [n for n in own if not (n in old.definitions and is_autouse(old.definitions[n]))]
+        new = SuiteFile(with_fixtures_by_request(new, theirs))
+        same = {name for name in same if not theirs}
+        names = {test.name for test in new.tests} & old.definitions.keys() - same
+        new = SuiteFile(with_other_names(new.text, names, old.definitions))
+    imports = [each for each in new.tree.body if isinstance(each, ast.Import | ast.ImportFrom)]
+    head = "\n".join(line for line in map(ast.unparse, imports) if "__future__" not in line)
+    directives = [line for line in new.lines if line.startswith(("# ruff:", "# mypy:"))]
+    old = SuiteFile(joined(old, SuiteFile("\n".join([*directives, head])), formatter))
+    edits = [*_new_methods(old, new, same), _after_clean_tests(old, _new_blocks(old, new, same))]
+    if _FUTURE in new.lines and _FUTURE not in old.lines:
+        first = old.tree.body[ast.get_docstring(old.tree) is not None]
+        edits.append(inserting(first_line(first), f"{_FUTURE}\n\n"))
+    return SuiteFile(applied(old.text, edits))
+
+
+def with_variants(file: SuiteFile, variants: Sequence[Variant], formatter: Formatter) -> SuiteFile:
+    """Each is a row of its parent's table if it can be, and otherwise stands after its parent."""
+    imports = ["import pytest"] * any("pytest." in each.source for each in variants)
+    imports += [line for each in variants for line in each.needs]
+    file = SuiteFile(joined(file, SuiteFile("\n".join(dict.fromkeys(imports))), formatter))
+    edits, taken = [], {name.rpartition("::")[2] for name in file.functions}
+    for variant in (each for each in variants if each.parent in file.functions):
+        parent = file.functions[variant.parent]
+        if variant.row and (tables := tables_of(parent)):
+            edits.append(_further_row(file, tables[0].rows[-1], variant.row, formatter))
+            continue
+        name = re.findall(r"(?m)^(?:async )?def (\w+)", variant.source)[0]
+        taken.add(own := unused(name, taken))
+        source = formatter.layout(variant.source.replace(f"def {name}(", f"def {own}(", 1))
+        if variant.owner:
+            text = "\n" + indent(source, " " * parent.col_offset)
+            edits.append(inserting(file.end_of(parent) + 1, text))
+        else:
+            end = file.end_of(file.definitions[owner_of(variant.parent)])
+            edits.append(inserting(end + 1, f"\n\n{source}"))
+    return SuiteFile(applied(file.text, edits))
+
+
+def _further_row(file: SuiteFile, last: ast.expr, row: str, formatter: Formatter) -> Edit:
+    row = formatter.layout(f"[{row}]").strip()[1:-1].strip().removesuffix(",")
+    row = " ".join(each.strip() for each in row.split("\n"))
+    line, column = end = replacing(last, "").end
+    before = file.lines[last.lineno - 1].encode()[: last.col_offset].decode()
+    if not before.strip() and file.lines[line - 1].encode()[column:].startswith(b","):
+        return inserting(line + 1, f"{before}{row},\n")
+    return Edit(end, end, f", {row}")
+
+
+def _shared_classes(old: SuiteFile, new: SuiteFile) -> set[str]:
+    """Those that both have, where the new one brings only tests, under names of their own."""
+    found = set()
+    for cls in (each for each in new.tests if isinstance(each, ast.ClassDef)):
+        twin = old.definitions.get(cls.name)
+        if isinstance(twin, ast.ClassDef) and _set_up_of(cls) == _set_up_of(twin):
+            methods = [f"{cls.name}::{vars(each)['name']}" for each in filter(is_test, cls.body)]
+            found |= {cls.name} if old.functions.keys().isdisjoint(methods) else set()
+    return found
+
+
+def _set_up_of(cls: ast.ClassDef) -> list[list[str]]:
+    members = cls.body[ast.get_docstring(cls) is not None :]
+    parts = (*cls.bases, *cls.decorator_list, *(each for each in members if not is_test(each)))
+    return list(map(outline, parts))
+
+
+def _new_methods(old: SuiteFile, new: SuiteFile, classes: Collection[str]) -> Iterator[Edit]:
+    for name in sorted(classes):
+        for method in filter(is_test, new.definitions[name].body):
+            text = "\n".join(new.lines[new.start_of(method) - 1 : method.end_lineno])
+            yield inserting(old.end_of(old.definitions[name]) + 1, f"\n{text}\n")
+
+
+def _new_blocks(old: SuiteFile, new: SuiteFile, shared: Collection[str]) -> str:
+    """Its statements that the file lacks, each with the comments and blank lines before it."""
+    present, lines, start = list(map(outline, old.tree.body)), [], 0
+    for statement in new.tree.body:
+        is_known = outline(statement) in present or getattr(statement, "name", "") in shared
+        is_known = is_known or getattr(statement, "name", "") in old.definitions
+        if not (is_known or isinstance(statement, ast.Import | ast.ImportFrom)):
+            lines += new.lines[start : new.end_of(statement)]
+        start = max(start, new.end_of(statement))
+    return "\n".join(line for line in lines if not line.startswith(("# ruff:", "# mypy:"))).strip(
+        "\n"
+    )
+
+
+def _after_clean_tests(file: SuiteFile, text: str) -> Edit:
+    headings = (n for n, line in enumerate(file.lines, 1) if line and line in HEADINGS)
+    limit = min(file.fence, next(headings, file.fence))
+    end = max(file.end_of(each) for each in file.tree.body if each.lineno < limit)
+    return inserting(end + 1, f"\n\n{text}\n" * bool(text))
+
+
+def with_other_names(text: str, names: Collection[str], taken: Collection[str]) -> str:
+    """The text with new names for those, which mean something else in the file that it joins."""
+    file = SuiteFile(text)
+    used = {*taken, *names_read(file.tree), *names_bound(file.tree, nested=True)}
+    new = {name: unused(_other(name), used) for name in names}
+    return applied(text, _renamings(file, new))
+
+
+def _other(name: str) -> str:
+    if name.startswith("test"):
+        return f"{name}_on_other_input"
+    if name.isupper():
+        return f"OTHER_{name}"
+    return f"{name}Variant" if name[0].isupper() else f"other_{name}"
+
+
+def _renamings(file: SuiteFile, new: Mapping[str, str]) -> Iterator[Edit]:
+    def at(line: int, column: int, name: str) -> Edit:
+        return Edit((line, column), (line, column + len(name.encode())), new[name])
+
+    for part in ast.walk(file.tree):
+        match part:
+            case ast.Name(name) | ast.arg(name) if name in new:
+                yield at(part.lineno, part.col_offset, name)
+            case ast.alias(name, alias) if (alias or name) in new:
+                yield replacing(part, f"{name} as {new[alias or name]}")
+            case ast.Call(ast.Name(callee), _, keywords) if callee in file.definitions:
+                yield from (
+                    at(k.lineno, k.col_offset, str(k.arg)) for k in keywords if k.arg in new
+                )
+        if isinstance(part, Definition) and part.name in new and not part.col_offset:
+            opening = re.findall(r"^(?:async\s+)?\w+\s+", file.lines[part.lineno - 1])[0]
+            yield at(part.lineno, len(opening), part.name)
