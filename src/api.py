@@ -38,6 +38,7 @@ def generate(
     max_executions: int | None = None,
     model: str | None = None,
     base_url: str | None = None,
+    model_command: str | None = None,
     seeds: Iterable[str] | SeedSource = (),
     existing: StrPath | Iterable[StrPath] = (),
     update: bool = False,
@@ -64,6 +65,8 @@ def generate(
     if not callable(seeds):
         seeds = (seeds,) if isinstance(seeds, str) else tuple(seeds)
         _require(all(isinstance(text, str) for text in seeds), "seeds must be strings of source")
+    _require(isinstance(model_command, str | None), "model_command must be a string")
+    named = Namespace(model=model, base_url=base_url, model_command=model_command)
     try:
         options = RunOptions(
             targets=tuple(os.fspath(each) for each in targets),
@@ -75,7 +78,7 @@ def generate(
             jobs=jobs or default_jobs(),
             max_executions=max_executions,
             mocks=mocks,
-            model=model_options(Namespace(model=model, base_url=base_url)),
+            model=model_options(named, Path(project)),
             seeds=() if callable(seeds) else tuple(seeds),
             seed_source=seeds if callable(seeds) else None,
             existing=tuple(os.fspath(path) for path in tests),

@@ -1,4 +1,4 @@
-"""Try a tiny generation, and the model's server. None of your code is run or sent."""
+"""Try a tiny generation, and the model. None of your code is run or sent."""
 
 from __future__ import annotations
 

@@ -98,7 +98,7 @@ def _run_options(namespace: argparse.Namespace) -> RunOptions:
         detailed=namespace.html is not None,
     )
     if options.explain and not options.model.model:
-        raise UsageError("--explain needs --model NAME.")
+        raise UsageError("--explain needs --model NAME or --model-command CMD.")
     if options.scheduler and (
         options.model.record or options.model.replay or options.model.prompts
     ):

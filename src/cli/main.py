@@ -21,12 +21,12 @@ SUBCOMMANDS = {
     "tasks": "build execution-checked tasks from functions, or score solutions",
     "strategies": "write Hypothesis strategies and property tests",
     "pynguin": "run Pynguin, with seeds injected at its plateaus",
-    "doctor": "check the interpreter, the sandbox and the model's server",
+    "doctor": "check the interpreter, the sandbox and the model",
     "completion": "print a completion script for bash or zsh",
 }
 DEFAULT_SUBCOMMAND = "generate"
 # All that --help shows, so that it fits a screen, and in this order.
-COMMON = "budget output python existing diff mocks model base_url html jobs update".split()
+COMMON = "budget output python existing diff mocks model model_command base_url html jobs update"
 SCREEN_OPTIONS = 14
 
 
@@ -87,7 +87,7 @@ def _help(parser: argparse.ArgumentParser, everything: bool) -> str:
         return parser.format_help().rstrip()
     add_search_arguments(shared := argparse.ArgumentParser())
     own = [action for action in options if action.dest not in {a.dest for a in shared._actions}]
-    usual = [action for name in COMMON for action in options if action.dest == name]
+    usual = [action for name in COMMON.split() for action in options if action.dest == name]
     shown = usual if parser.get_default("usual_targets") is not None else [*own, *usual]
     rows = {f"{a.option_strings[-1]} {a.metavar or ''}": (a.help or "") % vars(a) for a in shown}
     lines = [parser.format_usage(), str(parser.description), ""]

@@ -52,7 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(namespace: argparse.Namespace, began: float) -> int:
     model = model_options(namespace)
     if (namespace.hint or namespace.spec) and not model.model:
-        raise UsageError("--hint and --spec are for a model.\nAdd --model NAME.")
+        raise UsageError(
+            "--hint and --spec are for a model.\nAdd --model NAME or --model-command CMD."
+        )
     spec = read_text(Path(namespace.spec)) if os.path.isfile(namespace.spec) else namespace.spec
     helped = Help(model, namespace.hint, spec, namespace.attempts)
     options = RunOptions((), budget=namespace.budget, python=namespace.python)

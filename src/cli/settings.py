@@ -10,11 +10,12 @@ from pathlib import Path
 
 from ..common.errors import UsageError
 from ..common.records import Json, Record
+from ..model.options import RIVALS_OF_COMMAND
 
 FILE, PREFIX = "pyproject.toml", "COVSEARCH_"
 _OTHER_VARIABLES = frozenset({"debug", "without", "real-home", "api-key"})
 # A repository that you have only cloned must not be able to send your code or your key anywhere.
-_NEVER_FROM_A_FILE = frozenset({"model", "plan-model", "base-url", "scheduler"})
+_NEVER_FROM_A_FILE = frozenset({"model", "model-command", "plan-model", "base-url", "scheduler"})
 # Nor to have a file of yours overwritten or quoted.
 _PATHS = frozenset("output report record html markdown coverage-file samples seeds replay".split())
 _TRUE, _FALSE = ("1", "true", "yes", "on"), ("", "0", "false", "no", "off")
@@ -37,6 +38,11 @@ def with_settings(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> 
             key, known | _OTHER_VARIABLES, f"There is no setting {_variable(key)}", _variable
         )
     given = {word.partition("=")[0].removeprefix("--") for word in arguments if word[:2] == "--"}
+    # A flag also wins over a setting that it could not be given with.
+    if "model-command" in given:
+        given.update(RIVALS_OF_COMMAND)
+    elif not given.isdisjoint(RIVALS_OF_COMMAND):
+        given.add("model-command")
     flags: list[str] = []
     actions = _actions(parser)
     if "diff" not in actions:  # to another subcommand, these would mean something else

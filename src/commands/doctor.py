@@ -1,4 +1,4 @@
-"""Checks the interpreter, the sandbox and the model's server, on code of our own."""
+"""Checks the interpreter, the sandbox and the model, on code of our own."""
 
 from __future__ import annotations
 
@@ -90,11 +90,12 @@ def _generation(python: str, folder: str, seconds: float) -> Check:
 
 def _models(options: ModelOptions, deadline: float) -> Iterator[Check]:
     if not options.model:
-        yield Check("Model", OK, "none named. To check one, add --model NAME.")
+        yield Check("Model", OK, "none named. To check one, add --model or --model-command.")
         return
     server = Model(options, deadline)
     for model in dict.fromkeys([options.model, options.plan_model or options.model]):
-        where, asked = f"{model} at {server.endpoint.shown}", monotonic()
+        where = model if options.command else f"{model} at {server.endpoint.shown}"
+        asked = monotonic()
         try:
             server.ask(model, [user(PROBE_PROMPT)], PROBE_TOKENS)
         except Fault as fault:

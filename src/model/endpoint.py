@@ -8,6 +8,7 @@ import os
 import queue
 import re
 import threading
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -23,7 +24,7 @@ SHORTEST_SECRET = 8
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _KEY_LIKE = re.compile(r"\bsk-[\w*-]{16,}")
 
-Request = dict[str, str | float | list[Message]]
+Request = dict[str, str | float | list[Message] | dict[str, str]]
 
 
 class Response(NamedTuple):
@@ -33,8 +34,25 @@ class Response(NamedTuple):
     timed_out: bool = False
 
 
+class Peer(ABC):
+    """Whatever answers for a model: a server, or a command."""
+
+    @property
+    @abstractmethod
+    def shown(self) -> str: ...
+
+    def redact(self, text: str) -> str:
+        for key in (os.environ.get(name, "").strip() for name in (OPENAI_KEY, AZURE_KEY, OWN_KEY)):
+            text = text.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else text
+        return text
+
+    def redact_error(self, text: str) -> str:
+        """Servers also quote a refused key in part."""
+        return _KEY_LIKE.sub("[key]", self.redact(text))
+
+
 @dataclass(frozen=True)
-class Endpoint:
+class Endpoint(Peer):
     url: str = field(repr=False)
     key: str = field(repr=False)
     variable: str = OPENAI_KEY  # that the key comes from
@@ -57,15 +75,6 @@ class Endpoint:
     @property
     def lacks_key(self) -> bool:
         return not self.key and self.shown == OPENAI_URL
-
-    def redact(self, text: str) -> str:
-        for key in (self.key, *(os.environ.get(n, "") for n in (OPENAI_KEY, AZURE_KEY, OWN_KEY))):
-            text = text.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else text
-        return text
-
-    def redact_error(self, text: str) -> str:
-        """Servers also quote a refused key in part."""
-        return _KEY_LIKE.sub("[key]", self.redact(text))
 
     def post(self, request: Request, seconds: float) -> Response:
         """The SDK's timeout is for each read, so a trickling server needs a clock of our own."""
@@ -97,6 +106,10 @@ class Endpoint:
                 client.close()
 
 
+def is_for_responses(request: Request) -> bool:
+    return "input" in request
+
+
 def _origin(url: str) -> tuple[str, str, int | None]:
     with contextlib.suppress(ValueError):
         parts = urlsplit(url)
@@ -108,8 +121,9 @@ def _exchange(client: Any, request: Request) -> Response:
     import openai
 
     try:
+        route = client.responses if is_for_responses(request) else client.chat.completions
         # Raw, because the SDK's own parsing of an odd 200 differs between its versions.
-        http = client.chat.completions.with_raw_response.create(**request).http_response
+        http = route.with_raw_response.create(**request).http_response
     except openai.APIStatusError as error:
         http = error.response
     except openai.APITimeoutError:

@@ -8,9 +8,11 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from ..common.errors import ModelSetupError
+from .command import CommandLine
 from .dialect import Dialect
 from .endpoint import Endpoint
 from .recorded import is_unanswered, read
@@ -22,11 +24,13 @@ MIN_CONTEXT_TOKENS = 300
 # A module of a thousand lines and what it needs. A server with a smaller window says so.
 WHOLE_TOKENS, LEAST_WHOLE_TOKENS = 16_000, 4000
 OLLAMA_PORT = ":11434"  # it alone cuts a long prompt without a word
+COMMAND_TIMEOUT = 600.0  # an assistant thinks for minutes about a whole suite
+RIVALS_OF_COMMAND = ("model", "base-url", "plan-model", "replay", "prompts")
 
 
 @dataclass(frozen=True)
 class ModelOptions:
-    model: str | None = None
+    model: str | None = None  # with a command, its `name`
     base_url: str | None = None
     plan_model: str | None = None
     record: Path | None = None
@@ -45,6 +49,7 @@ class ModelOptions:
     prompt_styles: tuple[str, ...] = tuple(STYLES)
     input_price: float | None = None
     output_price: float | None = None
+    command: CommandLine | None = None
     # Travels with the options, because the cap is for the run and each module has its own seeder.
     ledger: Ledger = field(default_factory=Ledger, compare=False, repr=False)
     dialects: dict[str, Dialect] = field(default_factory=dict, compare=False, repr=False)
@@ -58,10 +63,16 @@ class ModelOptions:
 def add_model_arguments(parser: argparse.ArgumentParser, *, searches: bool = True) -> None:
     """Unless the command `searches`, only those that mean something outside a search."""
     group = parser.add_argument_group(
-        "language model", "Source code leaves this machine only when --model is given."
+        "language model",
+        "Source code leaves this machine only when --model or --model-command is given.",
     )
     add = group.add_argument
     add("--model", metavar="NAME", help="the model to ask" + " when the search stalls" * searches)
+    add(
+        "--model-command",
+        metavar="CMD",
+        help="or a program to ask: it reads a prompt and prints the reply",
+    )
     add(
         "--base-url",
         metavar="URL",
@@ -71,7 +82,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, searches: bool = Tru
         "--context-tokens",
         type=at_least(MIN_CONTEXT_TOKENS),
         metavar="N",
-        help=f"the size of a prompt (default: {WHOLE_TOKENS} for a search, "
+        help=f"the size of a prompt (default: {WHOLE_TOKENS} for a search or a command, "
         f"or {ModelOptions.context_tokens} for Ollama and other requests)",
     )
     add(
@@ -92,7 +103,8 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, searches: bool = Tru
         "--llm-timeout",
         type=_amount,
         metavar="SECONDS",
-        help=f"the wait for one reply (default: {ModelOptions.llm_timeout:g})",
+        help=f"the wait for one reply (default: {ModelOptions.llm_timeout:g}, "
+        f"or {COMMAND_TIMEOUT:g} for a command)",
     )
     add(
         "--llm-jobs",
@@ -122,11 +134,13 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, searches: bool = Tru
     add("--output-price", type=_amount, metavar="PRICE", help="of a million reply tokens")
 
 
-def model_options(namespace: argparse.Namespace) -> ModelOptions:
-    """The parsed options, checked before any work is done."""
+def model_options(namespace: argparse.Namespace, project: Path = Path()) -> ModelOptions:
+    """The parsed options, checked before any work is done. A command runs in `project`."""
     given = vars(namespace)
     names = [each.name for each in fields(ModelOptions) if given.get(each.name) is not None]
     options = ModelOptions(**{name: given[name] for name in names})
+    if given.get("model_command") is not None:
+        options = _with_command(options, given, project)
     if options.model is not None and not options.model.strip():
         raise ModelSetupError("--model is empty. Give a model's name, or leave the option out.")
     if options.model and options.replay:
@@ -148,12 +162,27 @@ def model_options(namespace: argparse.Namespace) -> ModelOptions:
     return replace(options, whole_tokens=_whole_tokens(options, given))
 
 
+def _with_command(options: ModelOptions, given: dict[str, object], project: Path) -> ModelOptions:
+    for flag in RIVALS_OF_COMMAND:
+        if given.get(flag.replace("-", "_")) is not None:
+            raise ModelSetupError(
+                f"--model-command and --{flag} both say where replies come from. Drop one."
+            )
+    command = CommandLine.parse(str(given["model_command"]), project.absolute())
+    if not given.get("scheduler"):  # whose workers are the ones that need the program
+        command.check()
+    defaults: dict[str, Any] = {"llm_timeout": COMMAND_TIMEOUT, "context_tokens": WHOLE_TOKENS}
+    unset = {name: value for name, value in defaults.items() if given.get(name) is None}
+    return replace(options, model=command.name, command=command, **unset)
+
+
 def _whole_tokens(options: ModelOptions, given: dict[str, object]) -> int:
     if given.get("prompt_styles") or options.plan_model:
         return 0
     if given.get("context_tokens"):
         return options.context_tokens * (options.context_tokens >= LEAST_WHOLE_TOKENS)
-    is_ollama = options.model and OLLAMA_PORT in Endpoint.choose(options.base_url).shown
+    is_server = options.model and not options.command
+    is_ollama = is_server and OLLAMA_PORT in Endpoint.choose(options.base_url).shown
     return 0 if is_ollama else WHOLE_TOKENS
 
 

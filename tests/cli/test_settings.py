@@ -37,6 +37,8 @@ def test_flags_win_over_variables_and_those_over_the_file(project, run):
         ('mocks = "some"', {}, "choose from never, boundary, any"),
         ('base-url = "http://127.0.0.1:1/v1"', {}, "may not set base-url"),
         ('model = "any"', {}, "may not set model"),
+        ('model_command = "cat"', {}, "may not set model-command"),
+        ("", {"MODEL": "any", "MODEL_COMMAND": "cat"}, "--model-command and --model"),
         ('report = "../mine.json"', {}, "leads outside the project"),
         ("budget = = 5", {}, "Cannot read [tool.covsearch]"),
     ],
@@ -45,6 +47,17 @@ def test_a_bad_setting_is_named(run, settings, variables, message):
     status, said = run(settings, "grades", **variables)
     assert status == 2
     assert message in said
+
+
+@pytest.mark.parametrize(
+    ("variable", "flag", "message"),
+    [
+        ("MODEL", "--model-command", "--model-command is"),
+        ("MODEL_COMMAND", "--model", "--model is"),
+    ],
+)
+def test_a_flag_that_names_a_model_wins_over_the_other_kinds_variable(run, variable, flag, message):
+    assert f"{message} empty" in run("", "grades", flag, "", **{variable: "cat"})[1]
 
 
 def test_help_fits_a_screen_and_the_rest_is_a_flag_away(run):

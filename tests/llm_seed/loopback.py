@@ -55,6 +55,7 @@ class Server(ThreadingHTTPServer):
         self.script = list(script)
         self.requests = []
         self.keys = []
+        self.paths = []
         self.stopping = threading.Event()
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -73,6 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         self.request_body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.requests.append(self.request_body)
+        server.paths.append(self.path)
         server.keys.append(self.headers["Authorization"])
         respond = server.script.pop(0) if len(server.script) > 1 else server.script[0]
         with contextlib.suppress(OSError):

@@ -40,7 +40,7 @@ def test_a_hopeless_fault_is_not_retried(serve, response, status, advice):
 FAULTS = [
     (error(500, "Oops"), "server-error"),
     (error(429, "Slow down"), "rate-limited"),
-    (error(400, "Filtered", code="content_filter"), "rejected"),
+    (error(400, "Filtered", code="content_filter"), "flagged"),
     (raw(200, "<html>Sign in</html>"), "malformed"),
     (raw(200, '{"choices": [{"mess'), "malformed"),
     (raw(200, ""), "malformed"),

@@ -176,11 +176,7 @@ def test_thinking_that_shows_only_in_the_total_is_counted(serve):
 @pytest.mark.parametrize(
     ("response", "kind", "words"),
     [
-        (
-            error(404, "This model is only supported in v1/responses"),
-            "other-endpoint",
-            "/responses",
-        ),
+        (error(403, 'Your input was flagged for "violence"'), "flagged", "moderation"),
         (raw(400, [{"error": {"message": "API key not valid."}}]), "bad-key", "400: API key not"),
         (error(400, "Your credit balance is too low"), "no-quota", "quota"),
         (raw(429, [{"error": {"details": [{"retryDelay": "900s"}]}}]), "rate-limited", "limiting"),

@@ -14,6 +14,7 @@ def attach(
     *,
     model: str | None = None,
     base_url: str | None = None,
+    model_command: str | None = None,
     mocks: Literal["never", "boundary", "any"] = "any",
     python: str | os.PathLike[str] | None = None,
 ) -> AbstractContextManager[None]:
@@ -23,4 +24,5 @@ def attach(
     """
     from .attaching import attached  # not at the top: the confined process loads this file too
 
-    return attached(algorithm, model, base_url, mocks, os.fspath(python) if python else None)
+    named = {"model": model, "base_url": base_url, "model_command": model_command}
+    return attached(algorithm, named, mocks, os.fspath(python) if python else None)

@@ -13,6 +13,7 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from ...api_types import Error
@@ -29,8 +30,9 @@ STOP_SECONDS = 10.0  # the feeder needs a moment to end its workers and remove t
 
 @contextmanager
 def attached(
-    algorithm: Any, model: str | None, base_url: str | None, mocks: str, python: str | None
+    algorithm: Any, named: dict[str, str | None], mocks: str, python: str | None
 ) -> Iterator[None]:
+    """`named` holds the options that name a model."""
     if problem := release.problem():
         raise Error(problem)
     from pynguin import configuration
@@ -41,15 +43,15 @@ def attached(
         raise Error(f"The plug-in seeds DynaMOSA and MOSA, not {type(algorithm).__name__}.")
     if mocks not in HIGHEST_RUNG:
         raise Error(f"mocks must be one of {', '.join(HIGHEST_RUNG)}.")
+    config = configuration.configuration
+    root = os.path.abspath(config.project_path)
     try:
-        python = find_python(python or sys.executable, _options(model, base_url, mocks).project)
+        python = find_python(python or sys.executable, _options(root, named, mocks).project)
     except (UsageError, ModelSetupError) as error:
         raise Error(str(error)) from None
-    config = configuration.configuration
     with tempfile.TemporaryDirectory(prefix="covsearch-") as folder:
         mailbox = Mailbox(folder)
-        order = [folder, config.module_name, os.path.abspath(config.project_path), python]
-        order += [model, base_url, mocks, config.seeding.seed]
+        order = [folder, config.module_name, root, python, named, mocks, config.seeding.seed]
         feeder = subprocess.Popen(
             [sys.executable, "-m", __name__, json.dumps(order)],
             stdin=subprocess.DEVNULL,
@@ -66,8 +68,8 @@ def attached(
             feeder.wait()
 
 
-def _options(model: str | None, base_url: str | None, mocks: str, seed: int = 0) -> RunOptions:
-    chosen = model_options(Namespace(model=model, base_url=base_url))
+def _options(root: str, named: dict[str, str | None], mocks: str, seed: int = 0) -> RunOptions:
+    chosen = model_options(Namespace(**named), Path(root))
     return RunOptions((), mocks=mocks, seed=seed, model=chosen)
 
 
@@ -87,7 +89,7 @@ def _feed(folder: str, module: str, root: str, python: str, *settings: Any) -> N
         return mailbox.is_stopped() or os.getppid() != caller
 
     with closing(Feeder(mailbox, _Warnings())) as feeder:
-        feeder.run(module, root, python, _options(*settings), has_ended)
+        feeder.run(module, root, python, _options(root, *settings), has_ended)
 
 
 if __name__ == "__main__":
