@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,8 @@ from .facts import HOLE
 from .messages import SHOWN, SURVIVED, Baseline, Order, Variant
 from .parents import Parent, Parents
 from .scoring import limits_of, turns_of
-from .scripts import CELL, HELPED, LOOK, Steps, without_idle_cells
+from .scripts import CELL, DO, HELPED, LOOK, Step, Steps, step, without_idle_cells
+from .sense import has_idle_step, is_edited_last, is_sensible
 from .stage import STATE, Outcome, Stage
 from .writing import Key, Writer, action_of
 
@@ -106,6 +108,7 @@ class Breeder:
             if goal.kind == LINE
             for line in range(goal.line, goal.end_line + 1)
         }
+        self._own_names = {name for goal in self._goals.items for name in goal.scope.split(".")}
         self._constants: dict[int, list[object]] = {}
         for part in ast.walk(stage.subject.tree):
             if isinstance(part, ast.Constant) and len(repr(part.value)) < 30:
@@ -159,7 +162,7 @@ class Breeder:
         script = min(self._rng.choices(scripts, k=2), key=lambda each: self._cost(each, aim))
         clues = self._clues(script, aim)
         for _ in range(BURST):
-            steps = self._editor.vary(script.steps, script.parent.stock, clues)
+            steps = self._editor.vary(script.steps, script.parent.stock, clues, aim == Aim())
             if steps and aim != Aim() and self._rng.random() < 0.3:
                 steps = self._editor.vary(steps, script.parent.stock, clues) or steps
             if steps and self._in_time() and self._is_untried(script.parent, steps):
@@ -222,6 +225,7 @@ class Breeder:
             self._join_pool(script)
             reached = script.mutants
         is_novel = bool(turns or kind not in self._kinds) and script.edits == 1
+        is_novel = is_novel and aim == Aim() and (not outcome.error or kind not in self._kinds)
         self._kinds.update([kind] * is_new)
         gain = Gain(fresh & self._wanted, self._kills(script, reached, aim, is_new or bool(fresh)))
         if not (gain.goals or gain.kills):
@@ -314,6 +318,8 @@ class Breeder:
         """Shrunk, and with the fewest checks that show its mutants."""
         if _shows(script.outcome, self._run(script.parent, script.steps)):
             return None  # it differs from itself
+        if not is_sensible(script.steps, script.outcome, bool(gain.goals)):
+            return None
         witnesses = gain._replace(kills=gain.kills[:2])
         script = self._shrunk(script, lambda each: self._keeps(each, witnesses))
         needed: list[Key] = []
@@ -327,7 +333,15 @@ class Breeder:
             ):
                 needed += [] if {*keys} & {*needed} else keys[:1]
                 kills.append(mutant)
+        if not needed and (effects := self._effects(script)) is not None:
+            is_direct = is_edited_last(script.steps) and bool(kills or gain.goals)
+            if not (effects or is_direct):
+                return None
+            needed = effects[:1]
         if not (kills or gain.goals or gain.turns or gain.kind) or not _checks(script, needed):
+            return None
+        states = (key[1] for key in needed if key[0] == STATE)
+        if has_idle_step(script.steps, re.findall(r"\w+", " ".join(states))):
             return None
         for mutant in kills:
             self._verdicts[mutant] = SHOWN
@@ -337,10 +351,22 @@ class Breeder:
         self._join_pool(script)
         return self._variant(script, needed)._replace(goals=goals, kills=kills)
 
+    def _effects(self, script: Script) -> list[Key] | None:
+        """The facts that its edits have changed, or None if it needs none to show them."""
+        if not script.edits or script.outcome.error:
+            return None
+        steps, last = script.steps, len(script.steps) - 1
+        if steps[last].kind == HELPED or (steps[last].is_added and steps[last].kind == LOOK):
+            return None
+        plain = self._run(script.parent, tuple(map(_unedited, steps)))
+        keys = _differences(script.outcome, plain)
+        return None if plain.error else [key for key in keys if key[0] in (last, STATE)]
+
     def _keeps(self, script: Script, gain: Gain) -> bool:
         outcome = script.outcome
         return (
             self._is_sound(script.steps, outcome)
+            and is_sensible(script.steps, outcome, bool(gain.goals))
             and gain.goals <= outcome.goals
             and (not gain.turns or gain.turns <= turns_of(outcome.trail))
             and gain.kind in ("", _kind_of(script.steps, outcome))
@@ -394,7 +420,7 @@ class Breeder:
     def _variant(self, script: Script, needed: list[Key], is_crash: bool = False) -> Variant:
         parent = script.parent
         facts = self._stage.facts_for(parent.item)
-        writer = Writer(parent, script.steps, script.outcome, needed, facts)
+        writer = Writer(parent, script.steps, script.outcome, needed, facts, self._own_names)
         source, is_method = writer.function(is_crash)
         is_ours = parent.test.is_ours
         return Variant(
@@ -420,6 +446,13 @@ class Breeder:
 
     def _line_goal(self, mutant: int) -> int | None:
         return self._line_goals.get(self._stage.switch.mutants[mutant].line)
+
+
+def _unedited(edited: Step) -> Step:
+    """One that was added does nothing, so that the later steps keep their numbers."""
+    while edited.before:
+        edited = edited.before
+    return step(DO, ast.Pass()) if edited.is_added else edited
 
 
 def _simpler(steps: Steps, number: int) -> Iterator[Steps]:

@@ -66,10 +66,15 @@ class Editor:
             self._repeated: 1,
         }
 
-    def vary(self, steps: Steps, stock: Stock, clues: Clues) -> Steps | None:
+    def vary(
+        self, steps: Steps, stock: Stock, clues: Clues, is_aimless: bool = False
+    ) -> Steps | None:
+        """If it `is_aimless`, a value from the code itself would have no reason to be in a test."""
         self._steps, self._stock, self._clues = steps, stock, clues
         self._sites = [Site(n, *each) for n, s in enumerate(steps) for each in _inputs(s.tree)]
-        for edit in self._rng.choices(list(self._edits), list(self._edits.values()), k=4):
+        aimed = (self._compared, self._nearby, self._other_callee) if is_aimless else ()
+        weights = [weight * (edit not in aimed) for edit, weight in self._edits.items()]
+        for edit in self._rng.choices(list(self._edits), weights, k=4):
             if (made := edit()) is not None:
                 return made
         return None
@@ -91,6 +96,8 @@ class Editor:
         """What the author gave in the same place elsewhere, or anything of that type."""
         if not (site := self._pick(self._sites)):
             return None
+        if site.slot[0] == VARIABLE and isinstance(site.tree, ast.Call):
+            return None  # another object altogether would make it another test
         stock, own = self._stock, self._stock.evaluated(site.tree)
         kind = type(own[0]) if own else self._clues.types.get(ast.unparse(site.tree))
         others = list(stock.by_slot.get(site.slot, ())) if site.slot[0] != "operand" else []
@@ -267,7 +274,8 @@ class Editor:
                     call.args.append(value)
         steps = self._steps
         if self._rng.random() < 0.5:
-            return (*steps, step(LOOK, call)._replace(is_added=True))
+            is_replaced = steps[-1].kind == LOOK and self._rng.random() < 0.6
+            return (*steps[: len(steps) - is_replaced], step(LOOK, call)._replace(is_added=True))
         added = step(DO, ast.Expr(call))._replace(is_added=True, said=("after", *words(method)))
         return (*steps[:-1], added, steps[-1])
 
@@ -378,7 +386,7 @@ def _with_value(noun: list[str], tree: ast.AST) -> list[str]:
         return noun if value else ["no", *noun]
     if type(value) in (int, float):
         return [*noun, *number_words(value)]
-    text = value if type(value) is str else getattr(tree, "attr", None) or name_called(tree)
+    text = value if type(value) is str else getattr(tree, "attr", "")
     if value in ("", b"") or ast.unparse(tree) in ("[]", "{}", "()"):
         return ["empty", *noun]
     said = words(text) if text.isascii() else []

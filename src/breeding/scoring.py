@@ -15,6 +15,7 @@ from .stage import UNLIMITED, Stage
 
 # A run that takes this much longer than its test did, or loops this much more, has hung.
 SLOWDOWN, LEAST_SECONDS, LEAST_FUEL = 10, 0.5, 3000
+MOST_UNCONFIRMED = 8  # kills in a row by one test, before it is run with no mutant on
 CONFINED = "it cannot run confined"
 
 
@@ -61,6 +62,7 @@ class Scorer:
             for mutant in test.mutants:
                 self._reaching[mutant].append(test)
         self._kills: Counter[tuple[int, int]] = Counter()  # by test and line
+        self._unconfirmed: dict[int, tuple[Baseline, list[int]]] = {}  # each test's latest kills
 
     def judge(self, mutant: int, verdicts: mmap, in_time: Callable[[], bool]) -> Baseline | None:
         """Returns the test that kills it. A mutant that ends the process stays killed."""
@@ -80,8 +82,25 @@ class Scorer:
                 outcome = stage.original(item, *limits_of(test))
             if outcome.error:
                 self._kills[test.item, line] += 1
-                if stage.original(item, *limits_of(test)).error:
-                    raise Spoilt(test.item)
+                self._unconfirmed.setdefault(test.item, (test, []))[1].append(mutant)
+                if len(self._unconfirmed[test.item][1]) >= MOST_UNCONFIRMED or outcome.is_spoilt:
+                    self._confirm(test.item, verdicts)
                 return test
+            self._unconfirmed.pop(test.item, None)  # it can still pass
         verdicts[mutant] = SURVIVED
         return None
+
+    def confirm_all(self, verdicts: mmap) -> None:
+        for item in list(self._unconfirmed):
+            self._confirm(item, verdicts)
+
+    def _confirm(self, item: int, verdicts: mmap) -> None:
+        """Its kills count only if it still passes with no mutant on. Raises Spoilt."""
+        test = self._unconfirmed[item][0]
+        if self._stage.original(self._stage.items[item], *limits_of(test)).error:
+            for mutant in (
+                each for _, mutants in self._unconfirmed.values() for each in mutants[1:]
+            ):
+                verdicts[mutant] = UNTRIED
+            raise Spoilt(item)
+        del self._unconfirmed[item]

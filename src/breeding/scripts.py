@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from typing import NamedTuple, TypeVar
 
-from ..testcase.verbatim import names_read
+from ..testcase.verbatim import names_bound, names_read
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 _Tree = TypeVar("_Tree", bound=ast.AST)
@@ -72,6 +72,12 @@ def scripts_of(function: Function, cells: Mapping[str, ast.expr]) -> list[Steps]
 def without_idle_cells(steps: Steps) -> Steps:
     read = {name for each in steps if each.kind != CELL for name in names_read(each.tree)}
     return tuple(each for each in steps if each.kind != CELL or cell_name(each) in read)
+
+
+def passing_names(steps: Steps) -> set[str]:
+    """Those that a loop binds. What they hold after it is an accident."""
+    loops = (part for each in steps for part in ast.walk(each.tree) if isinstance(part, ast.For))
+    return {name for loop in loops for name in names_bound(loop)}
 
 
 def cell_name(cell: Step) -> str:

@@ -202,7 +202,8 @@ class _Session(Harness):
             if killer and killer.function in order.leaning:
                 parent.send(m.Credit(killer.function))
             if self._verdicts[mutant] == m.UNTRIED:
-                return
+                break
+        scorer.confirm_all(self._verdicts)
 
     def _counted(self) -> list[int]:
         lines, mutants = self._order.lines, self._stage.switch.mutants

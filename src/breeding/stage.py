@@ -27,7 +27,7 @@ from ..subject.loaded import Subject
 from ..subject.project import Project
 from ..subject.references import fields_of
 from .facts import Fact, Facts
-from .scripts import LOOK, OPEN, Steps
+from .scripts import LOOK, OPEN, Steps, passing_names
 
 UNLIMITED = sys.maxsize  # fuel
 MAX_VARIABLES = 3  # of a script, whose state at its end is looked at
@@ -103,7 +103,9 @@ class Stage:
             function.__code__ = _compiled(real, steps)
         except (SyntaxError, ValueError):  # the second, if it has a closure
             return Outcome(is_spoilt=True)
-        function.__globals__[_HOOKS] = _Hooks(outcome, self.facts_for(item), self.subject)
+        function.__globals__[_HOOKS] = _Hooks(
+            outcome, self.facts_for(item), self.subject, passing_names(steps)
+        )
         try:
             self._run(item, outcome, seconds, fuel, tracing)
         finally:
@@ -172,8 +174,9 @@ class Stage:
 
 
 class _Hooks:
-    def __init__(self, outcome: Outcome, facts: Facts, subject: Subject) -> None:
+    def __init__(self, outcome: Outcome, facts: Facts, subject: Subject, hidden: set[str]) -> None:
         self._outcome, self._facts, self._subject = outcome, facts, subject
+        self._hidden = hidden  # variables
 
     def at(self, step: int) -> None:
         self._outcome.step = step
@@ -190,6 +193,7 @@ class _Hooks:
     def end(self, variables: dict[str, object], error: BaseException | None = None) -> None:
         outcome = self._outcome
         _take_probes(outcome, self._subject)
+        variables = {name: value for name, value in variables.items() if name not in self._hidden}
         own = fields_of(variables.pop("self", None))
         variables |= {f"self.{name}": value for name, value in own.items() if name[0] != "_"}
         outcome.error, outcome.types = error, {name: type(v) for name, v in variables.items()}

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 
+import pytest
+
 from ..testcase.tables import tables_of
 from ..testcase.verbatim import names_bound, names_read
 from .scripts import Function, looked_at, name_called
@@ -38,6 +40,8 @@ def slots_in(tree: ast.AST, slot: Slot | None = None) -> Iterator[tuple[ast.expr
             ]
         case ast.Assign([target], value):
             parts = [(target, None), (value, (VARIABLE, ast.unparse(target).rpartition(".")[2]))]
+        case ast.Compare(left, [ast.Is() | ast.IsNot()], [right]):
+            parts = [(left, None), (right, None)]
         case ast.BinOp(left, _, right) | ast.Compare(left, _, [right]):
             parts = [(left, ("operand", 0)), (right, ("operand", 1))]
         case ast.Subscript(owner, index):
@@ -136,7 +140,7 @@ class Stock:
         """Its value, unless it needs a test's own variables."""
         if isinstance(tree, ast.Constant):
             return (tree.value,)
-        with suppress(Exception):
+        with suppress(Exception, SystemExit, pytest.fail.Exception, pytest.skip.Exception):
             return (eval(ast.unparse(tree), dict(self.names)),)
         return None
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+import builtins
+import inspect
 import re
 import unittest
 from collections.abc import Collection, Iterator
-from textwrap import indent
+from textwrap import indent, shorten
 
 from ..execution.outcome import describe
 from ..suite.phrases import words
@@ -31,29 +33,39 @@ from .stage import STATE, Outcome
 Key = tuple[int, str]  # of a fact: its step and its place
 MAX_NAME = 80
 MAX_INLINED = 50  # characters of a cell that is written where it is used
-MAX_MESSAGE = 60  # characters that are matched; the start of a message is enough to know it by
+MAX_MESSAGE = 40  # characters that are matched; the start of a message is enough to know it by
 FACTS_OF_A_RESULT = 2  # that are checked even if no mutant needs them
-_WRAPPERS = frozenset("list len str repr sorted dict set tuple bool int next all any sum".split())
 _NEGATIONS = {ast.In: ast.NotIn, ast.Is: ast.IsNot, ast.Eq: ast.NotEq}
 
 
-def action_of(steps: Steps) -> str:
-    """The name of what its last check is about."""
-    for each in reversed(steps):
-        calls = (name_called(part) for part in ast.walk(each.tree) if isinstance(part, ast.Call))
-        if name := next((name for name in calls if name and name not in _WRAPPERS), ""):
-            return name
-    return "value"
+def action_of(steps: Steps, own_names: Collection[str] = ()) -> str:
+    """The name of what its last check is about. One of the module's `own_names` comes first."""
+    trees = [part for each in reversed(steps) for part in ast.walk(each.tree)]
+    last = list(ast.walk(steps[-1].tree)) if steps else []
+    called = [name for name in map(name_called, trees) if name and not hasattr(builtins, name)]
+    own = [name for name in called if name in own_names]
+    read = [part.attr for part in last if isinstance(part, ast.Attribute)]
+    direct = [name for name in map(name_called, last) if name in own]
+    return next(
+        iter([*direct, *(n for n in read if n in own_names), *own, *read, *called]), "value"
+    )
 
 
 class Writer:
     """Writes one variant. `needed` are the facts that show the mutants which it kills."""
 
     def __init__(
-        self, parent: Parent, steps: Steps, outcome: Outcome, needed: Collection[Key], facts: Facts
+        self,
+        parent: Parent,
+        steps: Steps,
+        outcome: Outcome,
+        needed: Collection[Key],
+        facts: Facts,
+        own_names: Collection[str],
     ) -> None:
         self.needs: list[str] = []  # import statements
         self._parent, self._steps, self._outcome, self._facts = parent, steps, outcome, facts
+        self._own_names = own_names  # of the module's functions and classes
         self._is_unittest = issubclass(parent.item.cls or object, unittest.TestCase)
         self._taken = {
             name for each in steps for name in names_bound(each.tree) | names_read(each.tree)
@@ -79,10 +91,15 @@ class Writer:
         lines += [margin + self._check(key[1], key) for key in self._checked if key[0] == STATE]
         body = "\n".join(lines)
         used = names_read(ast.parse(f"async def _():\n{body}"))
-        decorators = [d for d in function.decorator_list if not _is_table(d)]
+        decorators = [d for d in function.decorator_list if not self._is_table(d)]
         given = [each.arg for each in function.args.args if each.arg not in self._parent.cells]
+        given = [name for name in given if name in used or not self._is_only_a_value(name)]
         owner = self._parent.item.cls
         is_method = bool(owner) and (self._is_unittest or "self" in used or _has_set_up(owner))
+        marks = (
+            m for m in getattr(owner, "pytestmark", ()) if m.name == "parametrize" and is_method
+        )
+        given += [name for mark in marks for name in re.findall(r"\w+", str(mark.args[0]))]
         parameters = ", ".join(given[bool(owner) and not is_method :])
         keyword = "async def" if isinstance(function, ast.AsyncFunctionDef) else "def"
         head = [f"@{ast.unparse(each)}" for each in decorators]
@@ -90,11 +107,29 @@ class Writer:
             [*head, f"{keyword} {self._name(is_crash)}({parameters}):", body]
         ), is_method
 
+    def _is_table(self, decorator: ast.expr) -> bool:
+        meant = self._parent.stock.constants.get(getattr(decorator, "id", ""), decorator)
+        return name_called(meant) in ("parametrize", "given", "example", "settings")
+
+    def _is_only_a_value(self, fixture: str) -> bool:
+        """Whether asking for it does nothing else."""
+        *_, last = self._parent.item._fixtureinfo.name2fixturedefs.get(fixture, [None])
+        if last is None or not last.baseid:
+            return last is not None and last.func.__module__.startswith("_pytest")
+        is_read = fixture in names_read(self._parent.function)
+        return is_read and not (last.argnames or inspect.isgeneratorfunction(last.func))
+
     def row(self) -> str:
         """As a row of its parent's table, if only cells differ and the table has its result."""
         parent, steps = self._parent, self._steps
         places = [s for s in parent.function.body if looked_at(s, set(parent.cells)) is not None]
-        if len(parent.tables) != 1 or parent.tables[0].ids or len(parent.scripts) != 1:
+        is_own = any(name_called(each) == "parametrize" for each in parent.function.decorator_list)
+        if (
+            not is_own
+            or len(parent.tables) != 1
+            or parent.tables[0].ids
+            or len(parent.scripts) != 1
+        ):
             return ""
         if [s.text for s in steps if s.kind != CELL] != [
             s.text for s in parent.scripts[0] if s.kind != CELL
@@ -162,7 +197,8 @@ class Writer:
         if not (name := self._facts.name_of(kind := type(error))):
             name = kind.__name__
             self.needs.append(f"from {kind.__module__} import {name}")
-        message = re.split(r"[\n:'\"(<\[/\d]", describe(error)[:MAX_MESSAGE])[0].strip()
+        message = re.split(r"[\n:'\"(<\[/\d]", describe(error))[0].strip()
+        message = shorten(message, MAX_MESSAGE, placeholder="")
         is_telling = " " in message and message in str(error)
         pattern = (
             quoted(re.sub(r"([.*+?^$|{}\\])", r"\\\1", message), raw=True) if is_telling else ""
@@ -179,6 +215,8 @@ class Writer:
     def _name(self, is_crash: bool) -> str:
         error, steps = self._outcome.error, self._steps
         said = [word for each in steps for word in each.said]
+        if steps[-1].is_added and steps[-1].said[:1] == ("after",):  # nothing comes after it
+            said = [word for each in steps[:-1] for word in each.said]
         ending: list[str] = []
         if error:
             ending = [
@@ -193,7 +231,10 @@ class Writer:
             ]
         if not said and not any(each.is_added for each in steps):  # only its check is new
             return f"{self._parent.function.name}_{'_'.join(ending) or 'exactly'}"
-        parts = ["test", *words(action_of(steps)), *ending, *said]
+        action, earlier = (action_of(each, self._own_names) for each in (steps, steps[:-1]))
+        if not (said or ending) and earlier not in ("value", action):
+            said = ["on" if earlier[0].isupper() else "after", *words(earlier)]
+        parts = ["test", *words(action), *ending, *said]
         while len("_".join(parts)) > MAX_NAME and parts.count("with") + parts.count("after") > 1:
             del parts[max(n for n, word in enumerate(parts) if word in ("with", "after")) :]
         return re.sub(r"(_with_.*?)_with_", r"\1_and_", "_".join(parts))
@@ -211,16 +252,15 @@ def _with_cells_inlined(steps: Steps) -> Iterator[tuple[int, Step]]:
                 for part in ast.walk(pending[later].tree)
                 if isinstance(part, ast.Name) and part.id == cell_name(each)
             ]
-            if len(uses) == 1 and isinstance(uses[0][1].ctx, ast.Load):
+            is_in_text = any(
+                isinstance(p, ast.JoinedStr) for n, _ in uses for p in ast.walk(pending[n].tree)
+            )
+            if len(uses) == 1 and isinstance(uses[0][1].ctx, ast.Load) and not is_in_text:
                 later, name = uses[0]
                 tree = replaced(pending[later].tree, name, vars(each.tree)["value"])
                 pending[later] = step(pending[later].kind, tree)
                 continue
         yield number, each
-
-
-def _is_table(decorator: ast.expr) -> bool:
-    return name_called(decorator) in ("parametrize", "given", "example", "settings")
 
 
 def _has_set_up(cls: type) -> bool:

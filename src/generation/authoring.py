@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from time import monotonic, sleep
 
 from ..breeding import messages as bred
@@ -19,8 +21,10 @@ from ..model.summary import ModelSummary
 from ..sandbox.process import POLL_SECONDS
 from ..suite.score import Score
 from ..testcase.draft import Draft
+from ..testcase.write.formatting import FormattingError
 from ..testcase.write.guard import is_protection
 from ..upkeep.admission import FAILS, FLAKES, HARMS
+from ..upkeep.merging import laid_out_variants
 from ..upkeep.suite_file import OWN_FIXTURES, is_test
 from ..verify.borrowed_tools import lendable
 from . import gaps
@@ -30,10 +34,11 @@ from .variants import Room
 BATCH = 40  # replies that are run as one file
 ADMITTING_SHARE = 0.35  # of the budget, after which further replies are only seeds
 # Of the time that is left, if the authored tests reach everything. Less, as they leave more.
-BREEDING_SHARE, MOST_BREEDING_SECONDS, LEAST_BREEDING_SECONDS = 0.55, 45.0, 1.5
+BREEDING_SHARE, MOST_BREEDING_SECONDS, LEAST_BREEDING_SECONDS = 0.6, 45.0, 1.5
 HELD_SHARE, MOST_HELD_SECONDS = 0.5, 90.0  # of the budget, for a live model's replies
 # With this much reached by authored tests, the search ends once it has stalled for so long.
 MOSTLY_REACHED, PATIENCE_SHARE, MOST_PATIENCE = 80, 0.08, 10.0
+UNBOUNDED = 10**6  # lines
 OPEN_ENDED_PATIENCE = 30.0  # whatever they reach, if the budget is only a ceiling
 
 
@@ -51,7 +56,7 @@ class Authoring:
         self._credited: set[str] = set()
         self._lines_given = self._told = self._gained = 0
         self._has_news = False  # tests that have not been bred from
-        self._admitted_at = 0.0
+        self._left_to_search, self._gained_at = -1, 0.0  # open goals, and when that last changed
         self._room = Room(0, 0)
 
     @property
@@ -95,8 +100,10 @@ class Authoring:
         if self._reached < MOSTLY_REACHED:
             return self._options.is_open_ended and idle > OPEN_ENDED_PATIENCE
         patience = min(PATIENCE_SHARE * self._budget.share, MOST_PATIENCE)
-        is_done = self._open <= self._campaign.archive.finished and self._has_news
-        return is_done or min(idle, monotonic() - self._admitted_at) > patience
+        left = len(self._open - self._campaign.archive.finished)
+        if left != self._left_to_search:
+            self._left_to_search, self._gained_at = left, monotonic()
+        return (not left and self._has_news) or monotonic() - self._gained_at > patience
 
     def converse(self) -> None:
         """After the search: further rounds while each gains something, and then the variants."""
@@ -120,14 +127,30 @@ class Authoring:
                 break
         self._tell_of_late_replies()
         if self.has_tests:
-            self._room = Room(self._lines_given, len(self._filing.keeper.file.lines))
+            # Where the replies are a small part of the suite, their length is no measure of it.
+            is_bounded = self._reached >= MOSTLY_REACHED
+            file = self._filing.keeper.file
+            known = file.text + campaign.loaded.source
+            self._room = (
+                Room(self._lines_given, len(file.lines), known)
+                if is_bounded
+                else Room(UNBOUNDED, 0)
+            )
             chosen = self._room.variants(self._variants, self._unclean, self._alive)
             self._filing.finish_authored(chosen, self._credited)
             self._variants = self._filing.admission.bred
 
     def killers(self, drafts: Sequence[Draft]) -> list[Draft]:
         """The search's own tests that are worth writing for the mutants that they kill."""
-        return self._room.drafts(drafts) if self.has_tests else []
+        killing = [draft for draft in drafts if draft.killed and self.has_tests]
+        with suppress(FormattingError):
+            lines = (
+                self._filing.verification.render(killing, parametrize=False).lines
+                if killing
+                else {}
+            )
+            return self._room.drafts(killing, Counter(index for index, _ in lines.values()))
+        return []
 
     def score(self, drafts: Iterable[Draft]) -> Score | None:
         """Of all that is written, given the search's own tests in it."""
@@ -262,7 +285,6 @@ class Authoring:
                 {*filing.admission.kept} - {*filing.keeper.file.leaning}
             ) and any(counts)
             self._heard += batch
-            self._admitted_at = monotonic()
 
     def _tell_of_late_replies(self) -> None:
         options, count = self._options.model, len(self._waiting)
@@ -311,7 +333,7 @@ class Authoring:
         self._faults = brood.done.faults or self._faults
         verdicts = enumerate(brood.done.faults)
         self._killed |= {n for n, fault in verdicts if fault.verdict == bred.KILLED} - known
-        self._variants += brood.variants
+        self._variants += laid_out_variants(brood.variants, filing.verification.formatter)
         self._credited |= brood.credited
         campaign.observer.debug(
             f"breeding took {monotonic() - order.ends_at + seconds:.2f} of {seconds:.2f} s "

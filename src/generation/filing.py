@@ -46,6 +46,7 @@ class Filing:
         """Returns how many test functions of each are in the file."""
         self._replies += replies
         counts = self.admission.admit(replies)
+        self.verification.tests_in_file = len(self.keeper.passing)
         self.plan = narrowed(self.plan, self._campaign.loaded.goals, self.keeper)
         return counts
 

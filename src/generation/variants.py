@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 
 from ..breeding.messages import Variant
 from ..testcase.draft import Draft
+from ..testcase.nodes import CONST, PREPARED, ref, walk
 
 # What we add for mutants and new behaviour may make the file this much longer than its replies.
-GROWTH = 0.42
-LEAST_LINES = 24  # of room, however short the replies are
-LINES_OF_A_DRAFT = 4  # beyond its steps and checks
+GROWTH = 0.4
+LEAST_LINES = 16  # of room, however short the replies are
 RESERVED_SHARE = 0.2  # of the room, which new behaviour leaves to the search's tests of mutants
 
 
 class Room:
     """What reaches a further line or branch is always written, and counts against the rest."""
 
-    def __init__(self, lines_given: int, lines_in_file: int) -> None:
+    def __init__(self, lines_given: int, lines_in_file: int, known: str = "") -> None:
+        """`known` is the authors' text and the module's: a word that is in neither was made up."""
+        self._known = known
         self._left = self._whole = max(LEAST_LINES, (1 + GROWTH) * lines_given - lines_in_file)
 
     def variants(
@@ -40,12 +43,18 @@ class Room:
                 self._left -= _lines(variant)
         return sorted(chosen, key=found.index)
 
-    def drafts(self, found: Sequence[Draft]) -> list[Draft]:
-        """Those that kill most, while there is room."""
+    def drafts(self, found: Sequence[Draft], sizes: Mapping[int, int]) -> list[Draft]:
+        """Those that kill most, and fake or make up nothing, while there is room. `sizes` are their lines."""
         chosen = []
-        for draft in sorted(found, key=lambda each: -len(each.killed)):
-            lines = LINES_OF_A_DRAFT + len(draft.case.children) + len(draft.checks)
-            if draft.killed and lines <= self._left:
+        for index, draft in sorted(enumerate(found), key=lambda each: -len(each[1].killed)):
+            lines = sizes[index] + 2
+            is_plain = draft.rung <= PREPARED and draft.raises != ref("builtins", "AssertionError")
+            words = (part.value for part in walk(draft.case) if part.kind == CONST)
+            texts = (each.decode("latin-1") if type(each) is bytes else each for each in words)
+            is_known = all(
+                re.search(rf"\W{re.escape(t)}['\"]", self._known) for t in texts if type(t) is str
+            )
+            if lines <= self._left and (not self._known or (is_plain and is_known)):
                 chosen.append(draft)
                 self._left -= lines
         return chosen

@@ -70,7 +70,6 @@ class Seeder:
         self._gained: set[int] = set()
         self._heard: dict[Reply, None] = {}
         self._unsettled: list[Reply] = []  # suites, whose outcome is known only once they have run
-        self._disagreements = Disagreements(module)
         self._notices: list[str] = []
         self._closed = False
         self._unread: list[Reply] = []  # that nobody has tried as they were written
@@ -183,8 +182,6 @@ class Seeder:
                 return
             self._counts["seeds_accepted"] += outcome.accepted
             reply.outcomes.append(outcome)
-            for disagreement in outcome.disagreements:
-                self._disagreements.add(reply.target, disagreement)
             if reply.tried:
                 del self._out[outcome.ticket]
                 if reply.accepted and reply.goal not in (None, *reply.gained):
@@ -235,8 +232,16 @@ class Seeder:
                 "seeds_accepted": self._counts["seeds_accepted"],
                 "goals_gained": len(self._gained),
                 "outcomes": dict(Counter(reply.verdict for reply in self._heard)),
-                "disagreements": self._disagreements.listed(),
+                "disagreements": self._disagreements(),
             }
+
+    def _disagreements(self) -> list[dict[str, str]]:
+        """Of a reply that ran as it was written, the tests that were left out say it better."""
+        found = Disagreements(self._module)
+        for reply in (each for each in self._heard if not each.kept):
+            for disagreement in (d for each in reply.outcomes for d in each.disagreements):
+                found.add(reply.target, disagreement)
+        return found.listed()
 
     def notices(self) -> list[str]:
         with self._lock:

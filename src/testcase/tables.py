@@ -14,6 +14,13 @@ class Table(NamedTuple):
     display: ast.List | ast.Tuple  # that has the rows
     ids: ast.expr | None  # if they are in a list of their own, which must stay as long as `rows`
 
+    @property
+    def ragged(self) -> list[ast.expr]:
+        """The rows with too many or too few cells, for which pytest refuses the whole file."""
+        displays = (row for row in self.rows if isinstance(row, ast.Tuple | ast.List))
+        spelled = (row for row in displays if not any(isinstance(e, ast.Starred) for e in row.elts))
+        return [row for row in spelled if self.columns[1:] and len(row.elts) != len(self.columns)]
+
     def cells(self, index: int) -> dict[str, ast.expr]:
         """Empty if the row is not spelled out."""
         match row := self.rows[index]:
@@ -32,7 +39,7 @@ def tables_of(definition: ast.AST, constants: Mapping[str, ast.expr] | None = No
     """Those whose rows are a display, or one of `constants` that is."""
     found = []
     for decorator in getattr(definition, "decorator_list", ()):
-        match decorator:
+        match (constants or {}).get(getattr(decorator, "id", ""), decorator):
             case ast.Call(ast.Attribute(attr="parametrize"), [names, rows, *_], keywords):
                 rows = (constants or {}).get(getattr(rows, "id", ""), rows)
                 options = {each.arg: each.value for each in keywords}

@@ -14,6 +14,7 @@ from ..breeding.scripts import checks_in
 from ..subject.references import is_private
 from ..testcase.draft import CACHED
 from ..testcase.nodes import COLLABORATORS, STAND_INS
+from ..testcase.tables import tables_of
 from ..testcase.verbatim import first_line, names_bound
 from ..testcase.write.formatting import FormattingError
 from ..testcase.write.guard import REFUSAL
@@ -189,12 +190,12 @@ class Admission:
 
     def _tamed(self, file: SuiteFile, new: set[str], left_out: list[LeftOut]) -> SuiteFile:
         """With fixtures that undo what the new tests change, and a note on each unclean one."""
-        conduct = self._conduct(file, new)
+        file, conduct = self._collectable(file, new, left_out)
         if conduct.leaking:
             file = SuiteFile(applied(file.text, _narrowed(file, conduct.leaking, self._owners)))
-            conduct = self._conduct(file, new)
+            conduct = self._watched(file, new).conduct
         edits, faking = [], []
-        for name in sorted(new):
+        for name in sorted(new & file.functions.keys()):
             function, needs = file.functions[name], _needs(file, file.functions[name])
             rung = max(conduct.rungs.get(name, 1), STAND_INS * any(map(_has_stand_in, needs)))
             if rung > self._terms.highest_rung:
@@ -213,9 +214,26 @@ class Admission:
             applied(file.text, _after_pristine(file, self._owners) if is_serious else ())
         )
 
-    def _conduct(self, file: SuiteFile, new: set[str]) -> Conduct:
+    def _collectable(
+        self, file: SuiteFile, new: set[str], left_out: list[LeftOut]
+    ) -> tuple[SuiteFile, Conduct]:
+        """pytest refuses a whole file for one ill-formed table, and names only the first."""
+        tables = ((n, t) for n in sorted(new) for t in tables_of(file.functions[n], file.constants))
+        cuts = [Cut(name, row) for name, table in tables for row in table.ragged]
+        why = "its cells do not match the table's columns"
+        for _ in range(MAX_RUNS):
+            left_out += [LeftOut(cut.test, FAILS, cut.shown, why) for cut in cuts]
+            file = SuiteFile(pruned(file, cuts, self._owners)) if cuts else file
+            run = self._watched(file, new)
+            named, why = set(re.findall(r"\w+", run.broken or "")), run.broken or ""
+            cuts = [Cut(n) for n, each in file.functions.items() if n in new and each.name in named]
+            if not cuts:
+                break
+        return file, run.conduct
+
+    def _watched(self, file: SuiteFile, new: set[str]) -> Run:
         job = self._job(file, new)._replace(is_watched=True)
-        return self._verification.trial(job, self._tick, is_measured=False).conduct
+        return self._verification.trial(job, self._tick, is_measured=False)
 
     def _job(self, file: SuiteFile, new: set[str]) -> Job:
         job, owners = file.job(), set(map(owner_of, new))
@@ -348,7 +366,7 @@ def _changed(before: SuiteFile, now: SuiteFile) -> set[str]:
 
 def _is_in(file: SuiteFile, variant: Variant) -> bool:
     if variant.row and (parent := file.functions.get(variant.parent)):
-        if any(variant.row in ast.unparse(each) for each in parent.decorator_list):
+        if variant.row in file.source(parent):
             return True
     last = ast.unparse(vars(ast.parse(variant.source).body[0])["body"][-1])
     return any(ast.unparse(each.body[-1]) == last for each in file.functions.values())

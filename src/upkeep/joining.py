@@ -9,7 +9,7 @@ from textwrap import dedent, indent
 
 from ..testcase.verbatim import first_line, names_bound, names_read
 from ..testcase.write.formatting import Formatter
-from ..testcase.write.guard import UNGUARDED, is_protection
+from ..testcase.write.guard import UNGUARDED, is_guard_call, is_protection
 from .editing import Edit, applied, inserting, replacing, subject_of
 from .record import is_record, outline
 from .suite_file import HEADINGS, OWN_FIXTURES, Definition, SuiteFile, Unit, is_autouse, is_test
@@ -103,15 +103,18 @@ class _Join:
         if missing:
             blocks = ["\n".join(map(new.source, early)), *map(new.source, missing)]
             yield inserting(top, "\n\n".join(filter(None, blocks)) + "\n\n")
+        gap = "\n" * bool(own_opening and not own_imports)
         for statement in (*opening, *imports):
             if isinstance(statement, Import) and statement not in early:
                 if aliases := [a for a in statement.names if names_bound(a) - self._known.keys()]:
                     part = type(statement)(**{**vars(statement), "names": aliases})
-                    yield inserting(self._after_imports(), f"{ast.unparse(part)}\n")
+                    yield inserting(self._after_imports(), f"{gap}{ast.unparse(part)}\n")
+                    gap = ""
 
     def _after_imports(self) -> int:
         body = self._old.tree.body
-        head = _parts(self._old)[1] or body[: _preface(body)]
+        opening, imports, _ = _parts(self._old)
+        head = imports or opening or body[: _preface(body)]
         return (head[-1].end_lineno or 0) + 1 if head else 2  # after the header
 
     def _top_of(self, statement: ast.stmt) -> int:
@@ -208,6 +211,8 @@ def _parts(file: SuiteFile) -> tuple[list[ast.stmt], list[ast.stmt], list[ast.st
     body = file.tree.body[_preface(file.tree.body) :]
     first_test = next((n for n, each in enumerate(body) if is_test(each)), len(body))
     end = max((n + 1 for n in range(first_test) if isinstance(body[n], Import)), default=0)
+    if any(map(is_guard_call, body[end:first_test])):  # so there is none after the opening yet
+        end = max(n + 1 for n in range(first_test) if not isinstance(body[n], Definition))
     start = max((n + 1 for n in range(end) if not isinstance(body[n], Import)), default=0)
     return body[:start], body[start:end], body[end:]
 

@@ -56,11 +56,11 @@ def with_variants(file: SuiteFile, variants: Sequence[Variant], formatter: Forma
     for variant in (each for each in variants if each.parent in file.functions):
         parent = file.functions[variant.parent]
         if variant.row and (tables := tables_of(parent)):
-            edits.append(_further_row(file, tables[0].rows[-1], variant.row, formatter))
+            edits.append(_further_row(file, tables[0].rows[-1], variant.row))
             continue
         name = re.findall(r"(?m)^(?:async )?def (\w+)", variant.source)[0]
-        taken.add(own := unused(name, taken))
-        source = formatter.layout(variant.source.replace(f"def {name}(", f"def {own}(", 1))
+        taken.add(own := unused(_other(name) if name in taken else name, taken))
+        source = variant.source.replace(f"def {name}(", f"def {own}(", 1) + "\n"
         if variant.owner:
             text = "\n" + indent(source, " " * parent.col_offset)
             edits.append(inserting(file.end_of(parent) + 1, text))
@@ -70,9 +70,18 @@ def with_variants(file: SuiteFile, variants: Sequence[Variant], formatter: Forma
     return SuiteFile(applied(file.text, edits))
 
 
-def _further_row(file: SuiteFile, last: ast.expr, row: str, formatter: Formatter) -> Edit:
-    row = formatter.layout(f"[{row}]").strip()[1:-1].strip().removesuffix(",")
-    row = " ".join(each.strip() for each in row.split("\n"))
+def laid_out_variants(variants: Sequence[Variant], formatter: Formatter) -> list[Variant]:
+    rows = [f"_ = [{each.row}]" for each in variants]
+    file = SuiteFile(formatter.layout("\n".join([*(each.source for each in variants), *rows])))
+    sources = list(map(file.source, file.tree.body))
+    rows = [" ".join(map(str.strip, each.split("\n"))) for each in sources[len(variants) :]]
+    return [
+        variant._replace(source=source, row=row[len("_ = [") : -1].strip(" ,"))
+        for variant, source, row in zip(variants, sources, rows, strict=False)
+    ]
+
+
+def _further_row(file: SuiteFile, last: ast.expr, row: str) -> Edit:
     line, column = end = replacing(last, "").end
     before = file.lines[last.lineno - 1].encode()[: last.col_offset].decode()
     if not before.strip() and file.lines[line - 1].encode()[column:].startswith(b","):
@@ -112,6 +121,8 @@ def _new_blocks(old: SuiteFile, new: SuiteFile, shared: Collection[str]) -> str:
         is_known = is_known or getattr(statement, "name", "") in old.definitions
         if not (is_known or isinstance(statement, ast.Import | ast.ImportFrom)):
             lines += new.lines[start : new.end_of(statement)]
+        elif not start and new.start_of(statement) > 1:  # what is said of them all
+            lines += [each for each in new.lines[: new.start_of(statement) - 1] if each]
         start = max(start, new.end_of(statement))
     return "\n".join(line for line in lines if not line.startswith(("# ruff:", "# mypy:"))).strip(
         "\n"

@@ -15,7 +15,7 @@ from ..testcase.read.recovery import code_blocks
 from ..testcase.read.scope import COMMON_NAMES
 from ..testcase.verbatim import first_line, names_bound, names_read
 from ..testcase.write.guard import is_guard_call
-from .editing import Edit, applied, deleting
+from .editing import Edit, applied, deleting, inserting
 from .suite_file import Definition, SuiteFile
 
 MAX_MENDINGS = 20  # each takes out one definition that is not Python
@@ -41,7 +41,8 @@ class ReplyFile:
         imports = (
             self._import_of(name, exported) for name in sorted(names_read(file.tree) - bound)
         )
-        return SuiteFile("".join(filter(None, imports)) + file.text)
+        top = file.start_of(file.tree.body[0]) if file.tree.body else 1
+        return SuiteFile(applied(file.text, [inserting(top, "".join(imports))]))
 
     def _mended(self, text: str) -> SuiteFile:
         for _ in range(MAX_MENDINGS):
@@ -67,7 +68,10 @@ class ReplyFile:
             whole = (first_line(statement), 0), ((statement.end_lineno or 0) + 1, 0)
             is_prose = isinstance(statement, ast.Expr) and not isinstance(statement.value, ast.Call)
             is_hidden = last.get(getattr(statement, "name", ""), statement) is not statement
-            if is_prose or is_hidden or _IDLE.match(source) or is_guard_call(statement):
+            if statement is body[0] and (about := ast.get_docstring(file.tree)):
+                more = indent(about.partition("\n\n")[2], "# ", lambda line: True)  # past its title
+                yield Edit(*whole, re.sub(r" +\n", "\n", f"{more}\n") * bool(more))
+            elif is_prose or is_hidden or _IDLE.match(source) or is_guard_call(statement):
                 yield deleting(file, first_line(statement), statement.end_lineno or 0)
             elif isinstance(statement, ast.ImportFrom):
                 if text := self._with_private_apart(statement):

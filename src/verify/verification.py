@@ -76,6 +76,7 @@ class Verification:
         self._older: Older | None = None
         self._tick: Callable[[], None] = lambda: None
         self._dropped_checks = 0
+        self.tests_in_file = 0  # authored ones, which run again beside the new
         self.bare_because = ""  # why the project's own pytest could not be used, if it could not
 
     def render(
@@ -109,7 +110,8 @@ class Verification:
         members = self._verifiers.members
         starting = REQUIRED - sum(not member.is_starting for member in members[:REQUIRED])
         runs = max(len(members), REQUIRED) + (EXPECTED_WAVES - 1) * REQUIRED
-        return starting * self._start_seconds + runs * _run_seconds(tests)
+        older = EXPECTED_WAVES * RUN_SECONDS_PER_TEST * self.tests_in_file
+        return starting * self._start_seconds + runs * _run_seconds(tests) + older
 
     def use_spare_time(self, seconds: float, tests: int) -> None:
         """Start the optional verifiers too, if the search has left enough time for them."""
