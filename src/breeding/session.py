@@ -36,6 +36,7 @@ SET_UP_SECONDS = 60.0  # the first test may have to make a database
 BEAT_SECONDS = 0.5
 HANG_SECONDS = 3.0  # beyond a test's own time; the stage ends a slow one, unless it is in C code
 MAX_DEATHS = 20
+FIRST_BATCH = 20  # mutants
 _OPTIONS = (
     *("--assert=plain", "--capture=sys", "--continue-on-collection-errors"),
     *("-p", "no:threadexception", "-p", "no:unraisableexception"),
@@ -194,16 +195,18 @@ class _Session(Harness):
     def _score(self, parent: Channel, tests: list[m.Baseline], rng: Random) -> None:
         """In random order, so that a score that is cut short is still a fair estimate."""
         order, until = self._order, self._share(SCORING_SHARE)
-        scorer = Scorer(self._stage, tests, order.leaning)
+        scorer = Scorer(self._stage, tests, order.leaning, self._verdicts)
         untried = [n for n in self._counted() if self._verdicts[n] == m.UNTRIED and order.plants]
         rng.shuffle(untried)
-        for mutant in untried:
-            killer = scorer.judge(mutant, self._verdicts, lambda: monotonic() < until)
-            if killer and killer.function in order.leaning:
-                parent.send(m.Credit(killer.function))
-            if self._verdicts[mutant] == m.UNTRIED:
-                break
-        scorer.confirm_all(self._verdicts)
+        size = FIRST_BATCH
+        while untried and (began := monotonic()) < until:
+            batch, untried = untried[:size], untried[size:]
+            scorer.judge(batch, lambda: monotonic() < until, may_group=not self._deaths)
+            for name in scorer.credited:
+                parent.send(m.Credit(name))
+            # A batch that is cut short counts for nothing, so each gets half of what is left.
+            rate = len(batch) / (monotonic() - began)
+            size = max(FIRST_BATCH // 2, int(rate * (until - monotonic()) / 2))
 
     def _counted(self) -> list[int]:
         lines, mutants = self._order.lines, self._stage.switch.mutants

@@ -44,7 +44,7 @@ class Room:
         return sorted(chosen, key=found.index)
 
     def drafts(self, found: Sequence[Draft], sizes: Mapping[int, int]) -> list[Draft]:
-        """Those that kill most, and fake or make up nothing, while there is room. `sizes` are their lines."""
+        """Those that kill most, and fake or make up nothing. `sizes` are their lines."""
         chosen = []
         for index, draft in sorted(enumerate(found), key=lambda each: -len(each[1].killed)):
             lines = sizes[index] + 2
