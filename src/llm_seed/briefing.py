@@ -99,7 +99,7 @@ class Briefing:
         notes = {
             **self._set_up(),
             "A test from the project, for its style:": map(
-                fenced, style_sample(self._project, self.module)
+                fenced, style_sample(self._project, self._home, self.module)
             ),
             "From the rest of the package:": self._definitions(functions),
         }
@@ -154,13 +154,15 @@ class Briefing:
         return "\n\n".join([*parts, request])
 
     def _set_up(self) -> dict[str, Iterable[str]]:
+        names = [each.name for each in self._outline.definitions if each.kind != VALUE]
         usable, others = fixtures_for(self._project, self._home)
         return {
             "Your tests can ask for these fixtures of the project's:": map(fenced, usable),
-            "Its other tests set up like this. You would have to do so yourself:": map(
+            "Its other tests are set up like this. Do the same in your own file:": map(
                 fenced, others
             ),
             "How the project builds its application:": map(fenced, self._library.factories()),
+            "The URLs that lead here:": map(fenced, self._library.routes(names)),
         }
 
     def _asked_for(self, reply: str) -> Iterator[str]:

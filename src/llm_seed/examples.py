@@ -24,33 +24,43 @@ def similar_test(project: Path, module: str, name: str) -> str:
     parts = name.split(".")
     wanted = parts[0] if parts[-1].startswith("__") else parts[-1]
     calls = re.compile(rf"\b{re.escape(wanted)}\(")
-    texts = (text for text in _test_files(project) if module.rpartition(".")[2] in text)
+    texts = (text for text in _test_files(project, project) if module.rpartition(".")[2] in text)
     found = (test for text in texts if calls.search(text) for test in _tests(text))
     return min(filter(calls.search, found), key=lambda test: (len(test), test), default="")
 
 
-def style_sample(project: Path, module: str) -> list[str]:
+def style_sample(project: Path, home: Path, module: str) -> list[str]:
     """A test of middling length, from a file that mentions the module if any does."""
-    texts = sorted(_test_files(project), key=lambda text: module.rpartition(".")[2] not in text)
+    texts = sorted(
+        _test_files(project, home), key=lambda text: module.rpartition(".")[2] not in text
+    )
     tests = next(filter(None, map(_tests, texts)), [])
     return sorted(tests, key=len)[len(tests) // 2 :][:1]
 
 
 def fixtures_for(project: Path, home: Path) -> tuple[list[str], list[str]]:
-    """The source of those that a test in `home` can ask for, and of the project's others."""
+    """The source of those that a test in `home` can ask for, and of the project's other set-up."""
     above = [each / "conftest.py" for each in (home, *home.parents) if each.is_relative_to(project)]
-    others = (
-        path for folder in FOLDERS for path in sorted((project / folder).rglob("conftest.py"))
-    )
-    usable = [fixture for path in above for fixture in _fixtures(_text(path))]
-    return usable, [f for path in others if path not in above for f in _fixtures(_text(path))]
+    files = {path: _text(path) for path in _files(project, home, "*.py") if path not in above}
+    others = [
+        f"# in {path.relative_to(project)}\n{text}"
+        for path, text in files.items()
+        if re.search(r"def setUp\(", text) and not _tests(text)
+    ]
+    others += (f for path in files if path.name == "conftest.py" for f in _fixtures(files[path]))
+    return [fixture for path in above for fixture in _fixtures(_text(path))], others
 
 
-def _test_files(project: Path) -> Iterator[str]:
+def _test_files(project: Path, home: Path) -> Iterator[str]:
     """Those that the owner wrote."""
-    files = (path for folder in FOLDERS for path in sorted((project / folder).rglob("test*.py")))
-    texts = map(_text, islice(files, MOST_FILES))
+    texts = map(_text, _files(project, home, "test*.py"))
     return (text for text in texts if not text.startswith("# Written by covsearch"))
+
+
+def _files(project: Path, home: Path, pattern: str) -> Iterator[Path]:
+    inner = [each for each in home.parents if each.name in FOLDERS and project in each.parents]
+    folders = dict.fromkeys([*inner, *(project / name for name in FOLDERS)])
+    return islice((path for each in folders for path in sorted(each.rglob(pattern))), MOST_FILES)
 
 
 def _text(path: Path) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -16,8 +16,10 @@ from .outline import CLASS, VALUE, Definition, Outline
 MOST_FILES = 2500
 LARGEST_FILE = 400_000
 LONGEST_BODY = 40  # lines; of a longer function, only the start is shown
+LONGEST_FIELD = 8  # lines
 MOST_BASES = 3
 _FACTORY = re.compile(r"(?m)^def ((?:create|make|build|get)_app(?:lication)?)\(")
+_ROUTE = re.compile(r"\b(?:re_)?path\((?:[^()]|\([^()]*\))*\)")
 _outline = lru_cache(32)(Outline)
 
 
@@ -66,6 +68,14 @@ class Library:
                 return "\n".join(filter(None, [text, *more]))
         return ""
 
+    def routes(self, names: Collection[str]) -> Iterator[str]:
+        """The entries of the package's tables of URLs that lead to those functions or classes."""
+        for module, text in self._sources.items():
+            entries = _ROUTE.findall(text) if "urlpatterns" in text else []
+            own = [each for each in entries if not {*names}.isdisjoint(re.findall(r"\w+", each))]
+            if own:
+                yield "\n".join([f"# in {module}", *re.findall(r"(?m)^app_name.*", text), *own])
+
     def factories(self) -> Iterator[str]:
         """The package's functions that make a web application, if this module is part of one."""
         for module, text in self._sources.items():
@@ -84,9 +94,8 @@ def _shown(outline: Outline, definition: Definition) -> Iterator[str]:
     for member in outline.definitions:
         if member.owner != definition.name:
             continue
-        if member.short_name == "__init__" or (
-            member.kind == VALUE and member.first == member.last
-        ):
+        is_field = member.kind == VALUE and member.last - member.first < LONGEST_FIELD
+        if member.short_name == "__init__" or is_field:
             yield from _shown(outline, member)
         elif member.kind != VALUE and not member.short_name.startswith("_"):
             lines = [outline.text(line) for line in range(member.first, member.body)]

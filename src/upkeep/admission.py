@@ -242,6 +242,7 @@ class Admission:
             check_lines=[check.lineno for each in functions for check in checks_in(each)],
             others=[name for name in job.others if name not in owners],
             skipped=self._keeper.deadly,
+            has_authored=True,
         )
 
 

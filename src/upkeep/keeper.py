@@ -175,7 +175,12 @@ class Keeper:
         unclean = [*(name for name in old.unclean if owner_of(name) in others), *new.unclean]
         rungs = old.rungs | new.rungs
         return new._replace(
-            rungs=rungs, unclean=unclean, others=others, skipped=self.deadly, is_kept=True
+            has_authored=bool(self.file.authored),
+            rungs=rungs,
+            unclean=unclean,
+            others=others,
+            skipped=self.deadly,
+            is_kept=True,
         )
 
     def _rerun(self, everywhere: Collection[str] = ()) -> None:

@@ -241,7 +241,8 @@ class SuiteFile:
         parts = (part for body in bodies if is_test(body) for part in ast.walk(body))
         checks = [part.lineno for part in parts if isinstance(part, ast.Assert | ast.With)]
         unclean = [name for name, heading in headings.items() if heading] + self.leaning
-        return Job(self.text, rungs, checks, unclean=unclean, others=list(headings), is_kept=True)
+        job = Job(self.text, rungs, checks, unclean=unclean, others=list(headings), is_kept=True)
+        return job._replace(has_authored=bool(self.authored))
 
     def _rung(self, test: Definition) -> int:
         names = (part.arg for part in ast.walk(test) if isinstance(part, ast.arg))

@@ -100,6 +100,7 @@ class Job(NamedTuple):
     ] = ()  # the name and text of those that will stand beside the file
     only: Sequence[str] = ()  # if any, the tests to run, in this order
     seed: int = 0  # of Hypothesis
+    has_authored: bool = False  # tests, which may be far slower than any that the search keeps
     is_watched: bool = False  # for its conduct, which takes putting state back after each test
 
 
