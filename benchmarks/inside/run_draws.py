@@ -30,7 +30,8 @@ def confine(source: str) -> None:
     """The corpus runs in covsearch's sandbox as well as in the jail."""
     package = sys.modules["_covsearch"] = ModuleType("_covsearch")
     package.__path__ = [source]
-    importlib.import_module("_covsearch.sandbox.guard").confine(os.getcwd(), project=os.getcwd())
+    confinement = importlib.import_module("_covsearch.sandbox.confinement")
+    confinement.confine(os.getcwd(), project=os.getcwd())
 
 
 def load_tests(path: Path) -> tuple[dict[str, Any], list[Any]]:
