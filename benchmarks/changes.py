@@ -25,14 +25,17 @@ class Pair(NamedTuple):
     new: str
     module: str
     requires: list[str]
+    suite: dict[str, list[str]] | None = None  # the owner's, from before the fix
 
     @property
     def name(self) -> str:
         return f"{self.module}-{self.new}"
 
-    @property
-    def file(self) -> str:
-        return f"{self.module.replace('.', '/')}.py"
+    def file(self, bench: Bench) -> Path:
+        """The module's, from the folder that it is imported from."""
+        name = self.environment(bench, self.new)
+        path = environments.module_file(bench, name, self.module)
+        return path.relative_to(environments.site_packages(bench, name))
 
     def environment(self, bench: Bench, version: str) -> str:
         name = f"{self.package}-{version}"
@@ -48,7 +51,7 @@ class Outcome(NamedTuple):
 
 def pairs(file: Path) -> list[Pair]:
     rows = map(json.loads, file.read_text().splitlines())
-    return [Pair(*(row[name] for name in Pair._fields)) for row in rows]
+    return [Pair(*(row.get(name) for name in Pair._fields)) for row in rows]
 
 
 def _with_old_file(bench: Bench, pair: Pair, folder: Path) -> Path:
@@ -61,15 +64,16 @@ def _with_old_file(bench: Bench, pair: Pair, folder: Path) -> Path:
     if (new / top).is_dir():
         shutil.copytree(new / top, folder / top, ignore=shutil.ignore_patterns("__pycache__"))
     folder.mkdir(exist_ok=True)
-    shutil.copy(old / pair.file, folder / pair.file)
+    shutil.copy(old / pair.file(bench), folder / pair.file(bench))
     return folder
 
 
 def by_tests(bench: Bench, run: Path, judge: Path, budget: int, seed: int, pair: Pair) -> Outcome:
     name = pair.environment(bench, pair.new if pair.kind == FIX else pair.old)
-    source = environments.site_packages(bench, name) / pair.file
+    source = environments.site_packages(bench, name) / pair.file(bench)
     package, folder = pair.module.partition(".")[0], run / pair.name
-    trial = clean.Trial(pair.name, pair.module, package, environments.python(bench, name), source)
+    target = environments.target(pair.module, source)
+    trial = clean.Trial(pair.name, target, package, environments.python(bench, name), source)
     figures = clean.measure(bench, run, judge, budget, seed, trial)
     smells = read_json(folder / "smells.json")
     env = (
@@ -94,7 +98,7 @@ def by_compare(bench: Bench, run: Path, budget: int, seed: int, pair: Pair) -> O
     """A run that fails in any other way counts against it."""
     folder, names = empty_folder(run / pair.name), (pair.old, pair.new)
     old, new = (pair.environment(bench, version) for version in names)
-    files = (environments.site_packages(bench, name) / pair.file for name in (old, new))
+    files = (environments.site_packages(bench, name) / pair.file(bench) for name in (old, new))
     command = [bench.covsearch, "compare", *files, "--python", environments.python(bench, new)]
     command += ["--budget", str(budget), "--jobs", "1", "--seed", str(seed)]
     log = folder / "compare.log"

@@ -61,9 +61,9 @@ def releases(bench: Bench) -> list[Trial]:
     trials = []
     for module, (name, pins) in release_pins().items():
         environments.ensure_release(bench, name, pins)
-        source = environments.site_packages(bench, name) / f"{module.replace('.', '/')}.py"
-        python = environments.python(bench, name)
-        trials.append(Trial(module, module, module.partition(".")[0], python, source))
+        source = environments.module_file(bench, name, module)
+        python, target = environments.python(bench, name), environments.target(module, source)
+        trials.append(Trial(module, target, module.partition(".")[0], python, source))
     return trials
 
 

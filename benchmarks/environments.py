@@ -36,8 +36,17 @@ def site_packages(bench: Bench, name: str) -> Path:
 
 
 def source(bench: Bench, subject: Subject) -> Path:
-    stem = site_packages(bench, subject.project).joinpath(*subject.module.split("."))
+    return module_file(bench, subject.project, subject.module)
+
+
+def module_file(bench: Bench, name: str, module: str) -> Path:
+    stem = site_packages(bench, name).joinpath(*module.split("."))
     return stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+
+
+def target(module: str, file: Path) -> str:
+    """What to tell covsearch, for which a package's name means every module inside."""
+    return str(file) if file.name == "__init__.py" else module
 
 
 def ensure(bench: Bench, names: Iterable[str]) -> None:

@@ -22,9 +22,10 @@ from .subjects import ROOT
 T = TypeVar("T")
 
 
-def add_options(options: argparse.ArgumentParser, budget: int) -> None:
+def add_options(options: argparse.ArgumentParser, budget: int | None) -> None:
     add = options.add_argument
-    add("--budget", type=int, default=budget, help=f"seconds a module ({budget})")
+    if budget:
+        add("--budget", type=int, default=budget, help=f"seconds a module ({budget})")
     add("--parallel", type=int, default=2, help="runs at a time (2)")
     add("--seed", type=int, default=1)
     add("--name", type=_name, help="the run's folder; an older run of that name is replaced")

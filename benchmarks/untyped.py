@@ -69,7 +69,8 @@ def measure(
     bench: Bench, run: Path, budget: int, seed: int, module: str, typed: Path, untyped: Path
 ) -> Figures:
     folder = empty_folder(run / module)
-    run_covsearch(bench, folder, module, untyped, budget, seed)
+    source = environments.module_file(bench, untyped.parents[1].name, module)
+    run_covsearch(bench, folder, environments.target(module, source), untyped, budget, seed)
     tests = ill_typed = 0
     for path in folder.glob("out/test_*.py"):
         command = [sys.executable, "-m", "mypy", "--check-untyped-defs", "--config-file="]
