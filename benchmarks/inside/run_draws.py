@@ -35,7 +35,7 @@ def confine(source: str) -> None:
 
 
 def load_tests(path: Path) -> tuple[dict[str, Any], list[Any]]:
-    names: dict[str, Any] = {"__name__": path.stem}
+    names: dict[str, Any] = {"__name__": path.stem, "__file__": str(path.absolute())}
     exec(compile(path.read_text(encoding="utf-8"), path, "exec"), names)
     return names, [value for value in names.values() if hasattr(value, "is_hypothesis_test")]
 
