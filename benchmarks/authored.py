@@ -53,7 +53,8 @@ def generate(bench: Bench, setting: Setting, suite: Suite, folder: Path) -> tupl
             command = stack.enter_context(relayed(setting.command, folder))
             options = ["--model-command", command, "--record", "replies.jsonl"]
         else:
-            options = [word for file in suite.files for word in ("--existing", file)]
+            usable = [file for file in suite.files if (folder / file).exists()]
+            options = [word for file in usable for word in ("--existing", file)]
         options += ["--python", environments.python(bench, suite.environment(bench))]
         options += ["--budget", str(budget)] if budget else []
         options += ["--jobs", "1", "--fresh", "--seed", str(setting.seed)]

@@ -71,7 +71,7 @@ class Suite:
             _old_release(bench, self.pair)
 
     def lay_out(self, bench: Bench, folder: Path, failing: Sequence[str] = ()) -> None:
-        """Make `folder` a project with these tests, less the functions that only fail."""
+        """Make `folder` a project with these tests, less the files and functions that only fail."""
         if not self.is_owners:
             (folder / "tests").mkdir()
             (folder / self.files[0]).write_text(self.text, "utf-8")
@@ -83,7 +83,9 @@ class Suite:
                 shutil.rmtree(folder / name, ignore_errors=True)
                 (shutil.copytree if old.is_dir() else shutil.copy)(old, folder / name)
         for file in self.files:
-            if names := {function_of(test) for test in failing if test.startswith(f"{file}::")}:
+            if file in failing:
+                (folder / file).unlink()
+            elif names := {function_of(test) for test in failing if test.startswith(f"{file}::")}:
                 (folder / file).write_text(without(read(folder / file), names), "utf-8")
 
 
