@@ -8,7 +8,7 @@ DEV := $(VENV)/.dev-installed
 
 PYTHONS ?= python3.10 python3.11 python3.12 python3.13 python3.14
 
-.PHONY: demo demo-llm test quick oldest pythons lint format bench bench-testeval install clean compiled
+.PHONY: demo demo-llm test quick oldest pythons lint format bench bench-sample bench-testeval install clean compiled
 
 demo: $(RUNTIME)
 	cd examples && $(BIN)/covsearch parcels.quotes --python $(BIN)/python \
@@ -52,6 +52,11 @@ format: $(DEV)
 bench: $(DEV)
 	$(BIN)/python -m benchmarks.environments
 	$(BIN)/python -m benchmarks.corpus_run $(ARGS)
+
+# Under ten minutes on two cores. JUDGE is the folder of the pytest plug-in `smells`.
+JUDGE ?= ../shared/judges
+bench-sample: $(DEV)
+	$(BIN)/python -m benchmarks.tour --judge $(JUDGE) $(ARGS)
 
 # TESTEVAL is the data set's leetcode-py-all.jsonl, or its folder.
 TESTEVAL ?= ../shared/testeval

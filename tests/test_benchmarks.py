@@ -1,6 +1,7 @@
 """The benchmarks' own arithmetic: a harness that flatters the tool is worse than none."""
 
 import json
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,20 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT))  # the benchmarks are not installed
 
-from benchmarks import ablation, cases, results, scoring, subjects, summary, untyped  # noqa: E402
+from benchmarks import (  # noqa: E402
+    ablation,
+    authored,
+    cases,
+    relay,
+    results,
+    sample,
+    scoring,
+    subjects,
+    suites,
+    summary,
+    tour,
+    untyped,
+)
 from benchmarks.results import Generation, Result, Score  # noqa: E402
 
 
@@ -143,3 +157,87 @@ def test_only_a_test_that_expects_no_exception_can_be_ill_typed() -> None:
     assert untyped.count(tests, verdict) == (2, 1)
     stripped = untyped.without_annotations("def f(a: int = 1, *b: str) -> int:\n    c: int = a")
     assert stripped == "def f(a=1, *b):\n    c: int = a\n"
+
+
+GIVEN = """\
+import pytest
+from sign import sign
+
+@pytest.mark.parametrize("number", [2, 3])
+def test_positive(number):
+    assert sign(number) == 1
+
+class TestOthers:
+    def test_wrong(self):
+        assert sign(0) == 5
+
+    def test_negative(self):
+        assert sign(-2) == -1
+"""
+SIGN = "def sign(number: int | None):\n    return 1 if number > 0 else -1\n"
+
+
+def test_only_a_test_that_passed_can_kill_or_notice(tmp_path: Path) -> None:
+    (tmp_path / "test_sign.py").write_text(GIVEN)
+    (tmp_path / "sign.py").write_text(SIGN)
+    endless = "def sign(number):\n    while True: pass\n"
+    plan = {
+        "source": str(tmp_path.resolve() / "sign.py"),
+        "arguments": ["test_sign.py", *scoring.ISOLATED, *scoring.PYTEST_OPTIONS],
+        "first": [],
+        "old": SIGN.replace("-1", "0"),
+        "mutants": [SIGN.replace(">", ">="), SIGN.replace(">", "<"), "raise OSError", endless],
+    }
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+    command = [sys.executable, ROOT / "benchmarks/inside/try_suite.py", "plan.json", "seen.json"]
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    subprocess.run(command, cwd=tmp_path, env=env, check=True, capture_output=True)
+    seen = json.loads((tmp_path / "seen.json").read_text())
+    assert seen["failed"] == ["test_sign.py::TestOthers::test_wrong"]
+    assert seen["old"] == ["test_sign.py::TestOthers::test_negative"]
+    assert seen["killed"] == [False, True, True, True]
+
+
+def test_a_mutant_is_stored_as_an_edit() -> None:
+    for was, now in (">", ">="), ("1 if", "11 if"), ("-1", "1"), ("|", "+"):
+        edit = suites.as_edit(SIGN, SIGN.replace(was, now))
+        assert suites.applied(SIGN, edit) == SIGN.replace(was, now)
+        assert edit["in_annotation"] == (was == "|")
+
+
+def test_a_name_without_its_checks_is_not_intact() -> None:
+    written = suites.without(GIVEN, {"TestOthers::test_wrong"}).replace(
+        "assert sign(-2)", "sign(-2)"
+    )
+    given, written = authored.checks([GIVEN]), authored.checks([written])
+    found = authored.kept(given, written, set(written))
+    assert found == {"given": 3, "kept": 2, "intact": 1, "lost": ["TestOthers::test_wrong"]}
+
+
+def test_methods_are_drawn_and_told_from_a_reply(tmp_path: Path) -> None:
+    (tmp_path / "test_sign.py").write_text(GIVEN)
+    names = [name for _, _, name, _ in sample.tests_in(tmp_path)]
+    assert names == ["test_positive", "TestOthers::test_wrong", "TestOthers::test_negative"]
+    reply = f"Here:\n```python\n{GIVEN}```\nDone."
+    (tmp_path / "replies.jsonl").write_text(json.dumps({"reply": reply}) + "\n")
+    assert sample.code_in(reply) == GIVEN
+    assert len(sample.names_in(tmp_path / "replies.jsonl")) == 3
+
+
+def test_a_relayed_command_gives_its_output_and_status(tmp_path: Path) -> None:
+    with relay.relayed("tr a b; exit 3", tmp_path) as command:
+        done = subprocess.run(shlex.split(command), input="ha", capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (3, "hb")
+
+
+def test_every_suite_has_its_saved_baseline() -> None:
+    pairs = list(tour.PAIRS.values())
+    chosen = [*authored.chosen("alone", None, pairs), *authored.chosen("owners", None, pairs)]
+    assert {suite.key for suite in chosen} == {row["key"] for row in suites.load(suites.SAVED)}
+
+
+def test_the_sample_marks_a_loss_in_either_direction() -> None:
+    before = {"a": {"Noticed": [3, 4], "Alarms ↓": [1, 2], "Reached": [6, 3]}}
+    now = {"a": {"Noticed": (2, 4), "Alarms ↓": (0, 2), "Reached": (2, 1)}}
+    changes = [line.split("|")[-2].strip() for line in tour.render(now, before).splitlines()[2:]]
+    assert changes == ["-1 worse", "-1", ""]
