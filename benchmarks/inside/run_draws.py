@@ -30,11 +30,12 @@ def confine(source: str) -> None:
     """The corpus runs in covsearch's sandbox as well as in the jail."""
     package = sys.modules["_covsearch"] = ModuleType("_covsearch")
     package.__path__ = [source]
-    importlib.import_module("_covsearch.sandbox.guard").confine(os.getcwd(), project=os.getcwd())
+    confinement = importlib.import_module("_covsearch.sandbox.confinement")
+    confinement.confine(os.getcwd(), project=os.getcwd())
 
 
 def load_tests(path: Path) -> tuple[dict[str, Any], list[Any]]:
-    names: dict[str, Any] = {"__name__": path.stem}
+    names: dict[str, Any] = {"__name__": path.stem, "__file__": str(path.absolute())}
     exec(compile(path.read_text(encoding="utf-8"), path, "exec"), names)
     return names, [value for value in names.values() if hasattr(value, "is_hypothesis_test")]
 
