@@ -196,11 +196,12 @@ class Authoring:
             failed,
             "\n".join(support) if file.authored else "",
             [name.rpartition("::")[2] for name in file.authored],
+            [reply.text for reply in self._heard],
         )
 
     def rest_or_none(self) -> Account | None:
         """None if it is a whole suite that is wanted."""
-        return None if self._wants_suite else self.account()
+        return None if self._wants_suite and not self._heard else self.account()
 
     def summary(self) -> ModelSummary:
         admission, module = self._filing.admission, self._campaign.target.module

@@ -269,9 +269,12 @@ class _Run:
         from ..llm_seed.suites import Suites
 
         for target in (turn.target for turn in turns[1:] if not turn.is_second):
-            if target.file and target.label not in asked and not self._has_suite(target):
+            paths = (
+                Path(root, *target.module.split(".")).with_suffix(".py") for root in target.roots
+            )
+            file = Path(target.file) if target.file else next(filter(Path.is_file, paths), None)
+            if file and target.label not in asked and not self._has_suite(target):
                 with suppress(OSError, SyntaxError, ValueError, IndexError):  # its turn will say
-                    file = Path(target.file)
                     root = file.parents[target.module.count(".") + (file.stem == "__init__")]
                     places = root, options.project, options.tests_home
                     briefing = Briefing(target.module, public_source(file), *places)

@@ -19,7 +19,8 @@ class Account(NamedTuple):
     survivors: Sequence[tuple[int, str, str]] = ()  # line, original, replacement
     failed: Sequence[Failed] = ()
     support: str = ""  # the file's imports, fixtures and helpers, which new tests can use
-    tests: Sequence[str] = ()  # the names that the file has
+    tests: Sequence[str] = ()  # the names of its authored tests
+    replies: Sequence[str] = ()  # so far, which may have asked to see a definition
 
     @property
     def is_empty(self) -> bool:

@@ -105,8 +105,7 @@ class Briefing:
         }
         return self._prompt(code, notes, request, tokens, int(NOTE_SHARE * tokens))
 
-    def follow_up(self, account: Account, tokens: int, earlier: Iterable[str] = ()) -> str:
-        """`earlier` are the replies so far, which may have asked for definitions."""
+    def follow_up(self, account: Account, tokens: int) -> str:
         outline, small = self._outline, int(FOLLOW_UP_SHARE * tokens)
         by_line = {each[0]: each for each in account.survivors if "XX" not in each[2]}
         survivors = list(by_line.values())[:MOST_SURVIVORS]
@@ -122,7 +121,9 @@ class Briefing:
         code = excerpt(outline, marks, list(dict.fromkeys(functions)), room, bool(account.missed))
         notes: dict[str, Iterable[str]] = {
             "These tests went wrong, and are left out:": _failures(account),
-            "The definitions that you asked for:": (d for t in earlier for d in self._asked_for(t)),
+            "The definitions that you asked for:": (
+                d for t in account.replies for d in self._asked_for(t)
+            ),
             "The test file has these, which your tests can use:": map(
                 fenced, filter(None, [account.support])
             ),

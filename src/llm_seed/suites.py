@@ -43,7 +43,6 @@ class Suites:
         self.cache = ReplyCache(folder, *identity, WHOLE)
         self._stored = self.cache.everything()
         self._ready = list(self._stored.values())
-        self._texts: list[str] = []
         self._in_flight: dict[Future[Reply], _Request] = {}
         self._round = max((turn for _, turn in self._stored), default=0)
         self._gained = 0
@@ -72,8 +71,7 @@ class Suites:
         self._round += self._has_begun
         self._has_begun = True
         if self._round <= self.model.options.max_rounds and not account.is_empty:
-            prompt = partial(self.briefing.follow_up, account, earlier=self._texts[:])
-            self._start(_REST, self._round, "", prompt)
+            self._start(_REST, self._round, "", partial(self.briefing.follow_up, account))
 
     def plateau(self, aims: list[Aim], covered: Collection[int]) -> None:
         self.ask_for_suite()
@@ -88,18 +86,16 @@ class Suites:
             self._standing.suffer(fault)
             if not self._standing.ended:
                 self._in_flight[self.model.start(request)] = request
-        for reply in arrived:
+        for _ in arrived:
             self._standing.note_reply()
-            self._texts.append(reply.text)
         return arrived
 
     def settled(self, reply: Reply) -> None:
         self._gained += bool(reply.kept or reply.gained)
 
     def summary(self) -> ModelSummary:
-        styles = (
-            {WHOLE: {"replies": len(self._texts), "gained": self._gained}} if self._texts else {}
-        )
+        counts = {"replies": self._standing.answered, "gained": self._gained}
+        styles = {WHOLE: counts} if self._standing.answered else {}
         return {**self._standing.summary(bool(self._in_flight)), "styles": styles}
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 class Table(NamedTuple):
     columns: list[str]
     rows: list[ast.expr]
-    display: ast.List | ast.Tuple  # that has the rows
+    given: ast.expr  # the display that has the rows, or the name of a constant that is one
     ids: ast.expr | None  # if they are in a list of their own, which must stay as long as `rows`
 
     @property
@@ -40,8 +40,8 @@ def tables_of(definition: ast.AST, constants: Mapping[str, ast.expr] | None = No
     found = []
     for decorator in getattr(definition, "decorator_list", ()):
         match (constants or {}).get(getattr(decorator, "id", ""), decorator):
-            case ast.Call(ast.Attribute(attr="parametrize"), [names, rows, *_], keywords):
-                rows = (constants or {}).get(getattr(rows, "id", ""), rows)
+            case ast.Call(ast.Attribute(attr="parametrize"), [names, given, *_], keywords):
+                rows = (constants or {}).get(getattr(given, "id", ""), given)
                 options = {each.arg: each.value for each in keywords}
                 is_direct = "indirect" not in options
                 if is_direct and isinstance(rows, ast.List | ast.Tuple):
@@ -49,5 +49,5 @@ def tables_of(definition: ast.AST, constants: Mapping[str, ast.expr] | None = No
                         columns = re.findall(r"\w+", ast.unparse(names))
                         ids = options.get("ids")
                         is_listed = isinstance(ids, ast.List | ast.Tuple | ast.Name)
-                        found.append(Table(columns, rows.elts, rows, ids if is_listed else None))
+                        found.append(Table(columns, rows.elts, given, ids if is_listed else None))
     return found

@@ -253,7 +253,8 @@ def _by_function(
     found: dict[str, dict[str, list[Failure]]] = defaultdict(dict)
     for test in runs[0].results:
         failures = (run.results.get(test, []) for run in runs)
-        found[function_of(test)][test] = next(filter(None, failures), [])
+        first: list[Failure] = next(filter(None, failures), [])
+        found[function_of(test)][test] = sorted(first, key=lambda each: each.stage != "refusal")
     ran = {name.rpartition("::")[2] for name in found}  # a mixin's tests run in its subclasses
     for name in (each for each in new if each in file.functions and each not in found):
         function = file.functions[name]

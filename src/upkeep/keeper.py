@@ -237,7 +237,11 @@ class Keeper:
             test: file.part_of(test, parts[test]) if test in parts else file.units[test]
             for test in doomed
         }
-        kept = {test for test, unit in units.items() if unit and file.is_commented(unit)}
+        kept = {
+            test
+            for test, unit in units.items()
+            if unit and not unit.given and file.is_commented(unit)
+        }
         self.changes = [c._replace(is_owners=c.is_owners or c.test in kept) for c in self.changes]
         ours = [c._replace(edits=()) if c.test in doomed else c for c in ours if c.test not in kept]
         if not ours:

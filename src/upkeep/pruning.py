@@ -65,15 +65,17 @@ def _check_at(checks: Sequence[ast.stmt], failure: Failure) -> ast.stmt | None:
 def pruned(file: SuiteFile, cuts: Iterable[Cut], kept: Collection[str] = ()) -> str:
     """What only those parts used goes too, except for the names that are `kept`."""
     doomed: set[ast.AST] = set()
+    rows: dict[Function, set[ast.expr]] = {}
     for test, part in cuts:
-        doomed.add(part or file.functions.get(test) or file.definitions[owner_of(test)])
-    for function in file.functions.values():
-        if any(doomed.issuperset(table.rows) for table in tables_of(function, file.constants)):
-            doomed.add(function)
+        if isinstance(part, ast.expr):
+            rows.setdefault(file.functions[test], set()).add(part)
+        else:
+            doomed.add(part or file.functions.get(test) or file.definitions[owner_of(test)])
+    tables = {function: tables_of(function, file.constants) for function in rows}
+    doomed |= {f for f in rows if any(rows[f].issuperset(table.rows) for table in tables[f])}
     edits = list(_from_block(file, file.tree.body, doomed, None))
-    for function in file.functions.values():
-        for table in tables_of(function, file.constants) if function not in doomed else ():
-            edits += _from_table(file, table, doomed)
+    for function in rows.keys() - doomed:
+        edits += (e for table in tables[function] for e in _from_table(file, table, rows[function]))
     rest = SuiteFile(applied(file.text, set(edits)))
     while orphans := _orphans(rest, _names_used(file) - _names_used(rest) - {*kept}):
         rest = SuiteFile(applied(rest.text, _from_block(rest, rest.tree.body, orphans, None)))
@@ -82,6 +84,14 @@ def pruned(file: SuiteFile, cuts: Iterable[Cut], kept: Collection[str] = ()) -> 
 
 def _from_table(file: SuiteFile, table: Table, doomed: Collection[ast.AST]) -> Iterator[Edit]:
     ids = file.constants.get(getattr(table.ids, "id", ""), table.ids)
+    name = getattr(table.given, "id", None)
+    uses = sum(isinstance(part, ast.Name) and part.id == name for part in ast.walk(file.tree))
+    if (
+        uses > 2 and not table.ids and any(row in doomed for row in table.rows)
+    ):  # others keep theirs
+        left = (ast.get_source_segment(file.text, row) for row in table.rows if row not in doomed)
+        yield replacing(table.given, f"[{', '.join(filter(None, left))}]")
+        return
     for index, row in enumerate(table.rows):
         if row in doomed:
             members = [row, *getattr(ids, "elts", [])[index : index + 1]]

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Collection, Iterator
 from textwrap import indent
 
+from ..breeding.scripts import checks_in
 from ..subject.references import is_private
 from ..testcase import nodes
 from ..testcase.read.recovery import code_blocks
@@ -16,6 +17,7 @@ from ..testcase.read.scope import COMMON_NAMES
 from ..testcase.verbatim import first_line, names_bound, names_read
 from ..testcase.write.guard import is_guard_call
 from .editing import Edit, applied, deleting, inserting
+from .pruning import Cut, pruned
 from .suite_file import Definition, SuiteFile
 
 MAX_MENDINGS = 20  # each takes out one definition that is not Python
@@ -32,7 +34,13 @@ class ReplyFile:
     def __init__(self, reply: str, module: str) -> None:
         self._module = module
         self.broken: list[str] = []  # the names of tests that are not Python, or were cut off
-        self._file = self._mended("\n\n\n".join(b.strip("\n") for b in code_blocks(reply)) + "\n")
+        is_cut_off = reply.count("```") % 2 == 1 and not reply.rstrip().endswith("```")
+        blocks = code_blocks(reply.rpartition("\n")[0] if is_cut_off else reply)
+        self._file = self._mended("\n\n\n".join(block.strip("\n") for block in blocks) + "\n")
+        for name, last in list(self._file.functions.items())[-1:] if is_cut_off else ():
+            if not any(checks_in(last)):
+                self.broken.append(name)
+                self._file = SuiteFile(pruned(self._file, [Cut(name)]))
 
     def completed(self, exported: Collection[str], known: Collection[str]) -> SuiteFile:
         """`exported` are the module's names, and `known` those of the file that it is to join."""
@@ -106,14 +114,13 @@ class ReplyFile:
 
 
 def _around(lines: list[str], index: int) -> tuple[range, str]:
-    """The innermost test or top-level definition that holds a line, or else that line alone."""
+    """The innermost definition that holds a line, or else that line alone."""
     if not lines[index].strip() and any(each.strip() for each in lines[:index]):
         index = max(n for n in range(index) if lines[n].strip())
     openings = {n: found for n, line in enumerate(lines) if (found := _OPENING.match(line))}
-    outer = [n for n, each in openings.items() if not each[1] or lines[n].strip()[:1] == "@"]
-    outer += [n for n, each in openings.items() if (each[2] or "").startswith("test")]
-    start = max((n for n in outer if n <= index), default=None)
-    if start is None:
+    start = max((n for n in openings if n <= index), default=None)
+    is_apart = lines[index][0:1].isalpha() and index not in openings
+    if start is None or is_apart:
         return range(index, index + 1), ""
     margin = len(openings[start][1])
     peers = [n for n, each in openings.items() if len(each[1]) <= margin]

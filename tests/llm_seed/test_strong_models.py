@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 import time
 
 import pytest
@@ -90,28 +91,44 @@ def ask(asker, tokens=700):
 
 def test_a_reply_keeps_its_name_values_and_set_up(shop, serve):
     server = serve(thinks(REPLY))
-    patient = ("--max-executions", "300000", "--model", "big", "--base-url", server.url)
-    outcome = shop.generate(*RUN, *patient)
+    outcome = shop.generate(*RUN, "--model", "big", "--base-url", server.url)
     assert outcome.module["clean_coverage"] == 100
-    for part in ("def test_a_valid_voucher_is_paid_out(", "2500", "Maria Lopez"):
-        assert part in outcome.suite
-    assert len(server.requests) == 2
-    assert "class Account:" in server.last_words()[0]
+    assert REPLY[REPLY.index("@pytest") : REPLY.index("\ndef test_a_child")] in outcome.suite
+    opening, follow_up = server.last_words()
+    assert "class Account:" in opening
+    assert "test_a_child_of_twelve_is_free: AssertionError; the value is 10" in follow_up
     assert "test_a_child_of_twelve_is_free" not in outcome.suite
-    assert [each["exception"] for each in outcome.module["findings"]] == ["Docstring"]
+    again = shop.generate(*RUN, "--model", "big", "--base-url", server.url).module
+    assert (again["changed"], again["llm"]["requests"]) == (False, 0)
+
+
+def test_a_packages_next_module_is_asked_about_before_its_turn(shop, serve):
+    asked = threading.Barrier(2, timeout=30)
+
+    def together(handler):
+        asked.wait()
+        return says("Nothing to add.")(handler)
+
+    server = serve(together)
+    model = ("--model", "big", "--base-url", server.url, "--max-rounds", "0")
+    report = shop.generate("shop.vouchers", "shop.accounts", *model).report
+    assert [each["llm"]["status"] for each in report["modules"]] == ["ok", "ok"]
+
+
+def test_with_no_budget_a_run_states_its_ceilings_and_ends_when_it_is_done(shop, serve):
+    model = ("--model", "big", "--base-url", serve(says(REPLY)).url)
+    outcome = shop.command("generate", *RUN, *model, bounds=("--jobs", "1"))
+    assert "60 minutes or 1,000,000 tokens" in outcome.stdout
+    assert "Kept 1 test as the model wrote" in outcome.stdout
 
 
 def test_prompts_are_answered_elsewhere_and_replayed(shop):
     first = shop.generate(*RUN, "--prompts", "asked.jsonl")
     assert first.module["clean_coverage"] < 100
     (entry,) = map(json.loads, (shop.root / "asked.jsonl").read_text().splitlines())
-    assert (entry["module"], entry["target"], "reply" in entry) == (
-        "shop.vouchers",
-        "redeem",
-        False,
-    )
+    assert (entry["module"], "reply" in entry) == ("shop.vouchers", False)
     prompt = entry["messages"][0]["content"]
-    assert "account.pay(amount)  # <-- never runs" in prompt
+    assert "return account.pay(amount)" in prompt
     assert "far away" not in prompt
 
     shop.write("asked.jsonl", json.dumps({**entry, "reply": "SHOW unrelated_helper"}))
@@ -122,6 +139,7 @@ def test_prompts_are_answered_elsewhere_and_replayed(shop):
     second = shop.generate(*RUN, "--replay", "asked.jsonl")
     assert second.module["clean_coverage"] == 100
     assert "def test_a_valid_voucher_is_paid_out(" in second.suite
+    assert [each["exception"] for each in second.module["findings"]] == ["Docstring"]
 
     refused = shop.run(*RUN, "--prompts", "asked.jsonl")
     assert "stays as it is" in refused.stderr

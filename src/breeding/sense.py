@@ -1,0 +1,60 @@
+"""Whether a variant is a test that its parent's author could have written."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Collection
+
+from ..execution.outcome import describe
+from ..testcase.verbatim import names_bound, names_read
+from .facts import HOLE
+from .scripts import CELL, DO, LOOK, Steps, cell_name, name_called
+from .stage import Outcome
+
+# These mostly say that an edit has broken the set-up, so that the test looks for what is not there.
+_OF_A_LOOK_UP = (AttributeError, LookupError, NameError, ImportError)
+_OF_THIS_MACHINE = re.compile(r"\binstall")  # a message that says what is missing here
+
+
+def is_sensible(steps: Steps, outcome: Outcome, is_new_ground: bool) -> bool:
+    """`is_new_ground` if it reaches a line or a branch that no other test does."""
+    last = steps[-1]
+    if any(isinstance(part, ast.IfExp) for each in steps for part in ast.walk(each.tree)):
+        return False  # its author's table steers the test, and not only the code
+    if outcome.error is None:
+        is_denied = outcome.facts.get((len(steps) - 1, HOLE)) == "False" and any(
+            s.edits for s in steps
+        )
+        relations = getattr(last.tree, "ops", ()) if last.kind == LOOK else ()
+        return not (is_denied and any(isinstance(each, ast.Is | ast.Eq) for each in relations))
+    is_wrapped = isinstance(last.tree, ast.Compare | ast.BoolOp | ast.Tuple | ast.ListComp)
+    if is_wrapped or name_called(last.tree) in ("type", "getattr", "isinstance"):
+        return False
+    is_direct = is_edited_last(steps) and not isinstance(outcome.error, _OF_A_LOOK_UP)
+    is_authors = not any(each.edits for each in steps)
+    is_portable = not _OF_THIS_MACHINE.search(describe(outcome.error))
+    return is_portable and (is_new_ground or is_direct or is_authors)
+
+
+def is_edited_last(steps: Steps) -> bool:
+    """Whether its last step has an edit, or uses a cell that has."""
+    cells = {cell_name(each) for each in steps if each.kind == CELL and each.edits}
+    return bool(steps[-1].edits or cells & names_read(steps[-1].tree))
+
+
+def has_idle_step(steps: Steps, looked_at_later: Collection[str]) -> bool:
+    """Whether it makes a value that nothing then uses."""
+    read = {*looked_at_later}
+    for each in reversed(steps):
+        is_making = each.kind == DO and isinstance(each.tree, ast.Assign | ast.For)
+        if is_making and names_bound(each.tree) - read - {"_"} and not _acts(each.tree):
+            return True
+        read |= names_read(each.tree)
+    return False
+
+
+def _acts(statement: ast.AST) -> bool:
+    """Whether it is a loop that does more than assign to names."""
+    body = getattr(statement, "body", ())
+    return any(not (isinstance(each, ast.Assign) and names_bound(each)) for each in body)
