@@ -63,7 +63,7 @@ def _introduce(
 ) -> None:
     observer.notice(f"Sandbox: {', '.join(loaded.layers)}.")
     if not options.model.enabled:
-        observer.notice("No model is in use. To ask one when the search stalls, add --model NAME.")
+        observer.notice("No model is in use. To ask one for tests, add --model NAME.")
     if loaded.changes:
         path = os.path.relpath(loaded.changes[-1], options.project)
         observer.notice(f"Importing the project makes {path} if it is missing, also in its tests.")

@@ -67,7 +67,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, searches: bool = Tru
         "Source code leaves this machine only when --model or --model-command is given.",
     )
     add = group.add_argument
-    add("--model", metavar="NAME", help="the model to ask" + " when the search stalls" * searches)
+    add("--model", metavar="NAME", help="the model to ask" + " for tests" * searches)
     add(
         "--model-command",
         metavar="CMD",
