@@ -24,7 +24,7 @@ MIN_CONTEXT_TOKENS = 300
 # A module of a thousand lines and what it needs. A server with a smaller window says so.
 WHOLE_TOKENS, LEAST_WHOLE_TOKENS = 16_000, 4000
 OLLAMA_PORT = ":11434"  # it alone cuts a long prompt without a word
-COMMAND_TIMEOUT = 600.0  # an assistant thinks for minutes about a whole suite
+SUITE_TIMEOUT = 600.0  # a strong model thinks for minutes about a whole suite
 RIVALS_OF_COMMAND = ("model", "base-url", "plan-model", "replay", "prompts")
 
 
@@ -103,8 +103,8 @@ def add_model_arguments(parser: argparse.ArgumentParser, *, searches: bool = Tru
         "--llm-timeout",
         type=_amount,
         metavar="SECONDS",
-        help=f"the wait for one reply (default: {ModelOptions.llm_timeout:g}, "
-        f"or {COMMAND_TIMEOUT:g} for a command)",
+        help=f"the wait for one reply (default: {SUITE_TIMEOUT:g}, "
+        f"or {ModelOptions.llm_timeout:g} with small prompts)",
     )
     add(
         "--llm-jobs",
@@ -159,7 +159,10 @@ def model_options(namespace: argparse.Namespace, project: Path = Path()) -> Mode
         _check_record(options.record, options.replay)
     if options.prompts:
         _check_prompts(options.prompts, options)
-    return replace(options, whole_tokens=_whole_tokens(options, given))
+    whole = _whole_tokens(options, given)
+    is_slow = whole and given.get("llm_timeout") is None
+    timeout = SUITE_TIMEOUT if is_slow else options.llm_timeout
+    return replace(options, whole_tokens=whole, llm_timeout=timeout)
 
 
 def _with_command(options: ModelOptions, given: dict[str, object], project: Path) -> ModelOptions:
@@ -171,7 +174,7 @@ def _with_command(options: ModelOptions, given: dict[str, object], project: Path
     command = CommandLine.parse(str(given["model_command"]), project.absolute())
     if not given.get("scheduler"):  # whose workers are the ones that need the program
         command.check()
-    defaults: dict[str, Any] = {"llm_timeout": COMMAND_TIMEOUT, "context_tokens": WHOLE_TOKENS}
+    defaults: dict[str, Any] = {"llm_timeout": SUITE_TIMEOUT, "context_tokens": WHOLE_TOKENS}
     unset = {name: value for name, value in defaults.items() if given.get(name) is None}
     return replace(options, model=command.name, command=command, **unset)
 

@@ -27,7 +27,7 @@ from .keeper import Keeper
 from .merging import merged, with_variants
 from .pruning import Cut, cuts_for, pruned
 from .reply_file import ReplyFile
-from .suite_file import LEANING_COMMENT, Function, SuiteFile, is_autouse
+from .suite_file import LEANING_COMMENT, OWN_FIXTURES, Function, SuiteFile, is_autouse
 
 # Why a test is left out. docs/models.md explains each.
 FAILS, FLAKES, HARMS, PRIVATE, MOCKS = "fails", "flakes", "does-harm", "private-value", "mocks"
@@ -297,6 +297,7 @@ def _needs(file: SuiteFile, function: Function) -> list[ast.stmt]:
     holders = (c for c in ast.walk(file.tree) if isinstance(c, ast.ClassDef) and function in c.body)
     members = [each for cls in holders for each in cls.body]
     support = [each for each in (*file.tree.body, *members) if each not in file.functions.values()]
+    support = [each for each in support if getattr(each, "name", "") not in OWN_FIXTURES]
     found: list[ast.stmt] = [function]
     for statement in found:
         parts = list(ast.walk(statement))
