@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from ..execution import outcome as verdicts
 from ..instrument.goals import LINE
+from ..suite.phrases import words
 from .edits import Clues, Editor
 from .facts import HOLE
 from .messages import SHOWN, SURVIVED, Baseline, Order, Variant
@@ -88,6 +89,8 @@ class Breeder:
         self._closest: dict[int, float] = {}
         self._unsteady: set[str] = set()  # places whose value differs from run to run
         self._novel = Counter(each.action for each in earlier if not (each.goals or each.kills))
+        # Beside an owner's tests, those of our file that have a parent were bred by an earlier run.
+        self._written = [name.rpartition("::")[2] for name in order.parents if order.paths]
         self._crashes = {each.line for each in earlier if each.error}
         self._covered = {
             *order.known_goals,
@@ -242,7 +245,10 @@ class Breeder:
     def _may_explore(self, script: Script) -> bool:
         lines, items = self._order.lines, self._goals.items
         is_wanted = lines is None or any(items[goal].line in lines for goal in script.outcome.goals)
-        has_room = self._novel[action_of(script.steps)] < MAX_NOVEL
+        action = action_of(script.steps, self._own_names)
+        start = "_".join(["test", *words(action), ""])
+        written = sum(name.startswith(start) for name in self._written)
+        has_room = self._novel[action] + written < MAX_NOVEL
         return self._order.explores and is_wanted and has_room and bool(script.outcome.goals)
 
     def _run(self, parent: Parent, steps: Steps, tracing: bool = False) -> Outcome:
@@ -347,7 +353,7 @@ class Breeder:
             self._verdicts[mutant] = SHOWN
         goals = sorted(script.outcome.goals & self._wanted - self._covered)
         self._covered |= script.outcome.goals
-        self._novel[action_of(script.steps)] += not (kills or goals)
+        self._novel[action_of(script.steps, self._own_names)] += not (kills or goals)
         self._join_pool(script)
         return self._variant(script, needed)._replace(goals=goals, kills=kills)
 
@@ -425,7 +431,7 @@ class Breeder:
         is_ours = parent.test.is_ours
         return Variant(
             source,
-            action_of(script.steps),
+            action_of(script.steps, self._own_names),
             parent.test.function,
             parent.item.cls.__qualname__ if is_method else "",
             "" if is_ours else parent.file,

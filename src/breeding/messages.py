@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..instrument.mutants import Fault
 from ..subject.locate import Target
 
 # What became of each mutant. It is one byte, which outlasts a fork that a mutant has killed.
@@ -14,6 +15,7 @@ UNTRIED, KILLED, SURVIVED, SHOWN, OUT_OF_REACH = range(5)
 class Order(NamedTuple):
     target: Target
     paths: Sequence[str]  # the owner's test files
+    only: Sequence[str]  # of their tests, by pytest's ids: those that run any of the module
     file: str  # ours, which need not exist yet
     text: str  # of our file; empty if it has no tests
     lendable: dict[str, str]
@@ -27,6 +29,7 @@ class Order(NamedTuple):
     parents: Sequence[str] = ()  # those of our file's tests that have an author
     explores: bool = True  # whether to keep variants that only show new behaviour
     plants: bool = True  # mutants
+    breeds: bool = True
     most_runs: int | None = None
     bare: bool = False  # without the project's conftest.py, settings and plug-ins
 
@@ -66,6 +69,10 @@ class Unsteady(NamedTuple):
     item: int
 
 
+class Scored(NamedTuple):
+    seconds: float
+
+
 class Credit(NamedTuple):
     """A test that leans on internals is the only one to kill a mutant."""
 
@@ -99,19 +106,17 @@ class Variant(NamedTuple):
     line: int = 0
 
 
-class Fault(NamedTuple):
-    line: int
-    original: str
-    replacement: str
+class Judged(NamedTuple):
+    fault: Fault
     verdict: int
     is_reached: bool
 
 
 class Done(NamedTuple):
-    faults: Sequence[Fault] = ()
+    mutants: Sequence[Judged] = ()
     runs: int = 0
     scoring_seconds: float = 0.0
 
 
-FORK_SAYS = Beat | Began | Baseline | Unsteady | Credit | Variant | Done
+FORK_SAYS = Beat | Began | Baseline | Unsteady | Scored | Credit | Variant | Done
 NURSERY_SAYS = Baseline | Credit | Variant | Done

@@ -24,7 +24,7 @@ from ..sandbox.forks import Fork, Gone
 from ..subject.load import Probing
 from ..subject.locate import make_importable
 from ..testcase.write.guard import GUARD_MODULE
-from ..verify.harness import Harness, UnwrittenFiles, load_shared, without_project
+from ..verify.harness import Harness, UnwrittenFiles, for_files, load_shared, without_project
 from . import messages as m
 from .breeder import Breeder
 from .scoring import Scorer, Spoilt, baseline_of
@@ -55,6 +55,7 @@ def run_session(
     guard["_pin_own_name"](pytest.MonkeyPatch())  # the sandbox does the rest of its work
     paths = [*order.paths, *[session.anchor] * bool(order.text)]
     options = [*_OPTIONS, *(without_project(session.anchor) if order.bare else ())]
+    options += for_files(order.paths)
     session.run(paths, options, order.target.preamble if order.paths else "")
 
 
@@ -99,7 +100,9 @@ class _Session(Harness):
         subject = self.probing.subject(module, self.shelter)
         os.makedirs(self._folder)
         warnings.simplefilter("ignore")
+        only = {*self._order.only}
         items = [item for item in session.items if isinstance(item, pytest.Function)]
+        items = [item for item in items if item.nodeid in only or item.module is self._ours]
         stage = self._stage = Stage(subject, items, self.confinement, self._folder)
         stage.ours = self._ours
         self._verdicts = mmap.mmap(-1, len(stage.switch.mutants) or 1)
@@ -135,8 +138,10 @@ class _Session(Harness):
                     self.channel.post(message)
                 case m.Credit():
                     self.channel.post(message)
-                case m.Done(_, count, seconds):
-                    self._runs, self._scoring_seconds = runs + count, seconds
+                case m.Scored(seconds):
+                    self._scoring_seconds += seconds
+                case m.Done(_, count):
+                    self._runs = runs + count
                     fork.end()
                     return True
                 case Error():
@@ -160,24 +165,26 @@ class _Session(Harness):
 
         stage.on_run = beat
         sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+        began = monotonic()
         self._survey(parent)
         stage.note_state()
         tests = [t for t in self._baselines.values() if t.goals and self._spoilt[t.item] < 2]
-        rng, began = Random(order.seed + self._deaths), monotonic()
+        rng = Random(order.seed + self._deaths)
         try:
             self._score(parent, tests, rng)
         except Spoilt as spoilt:
             return parent.send(m.Unsteady(spoilt.item))
-        seconds, runs = monotonic() - began, stage.runs
+        runs = stage.runs
+        parent.send(m.Scored(monotonic() - began))
 
         def in_time() -> bool:
             return monotonic() < order.ends_at and stage.runs - runs < (order.most_runs or 10**9)
 
-        for variant in Breeder(stage, order, tests, self._verdicts, self._variants, rng).breed(
-            in_time
-        ):
-            parent.send(variant)
-        return parent.send(m.Done((), stage.runs, seconds))
+        if order.breeds:
+            breeder = Breeder(stage, order, tests, self._verdicts, self._variants, rng)
+            for variant in breeder.breed(in_time):
+                parent.send(variant)
+        return parent.send(m.Done((), stage.runs))
 
     def _survey(self, parent: Channel) -> None:
         """Each test that has not been seen. A later fork first sets the wide fixtures up again."""
@@ -194,7 +201,8 @@ class _Session(Harness):
 
     def _score(self, parent: Channel, tests: list[m.Baseline], rng: Random) -> None:
         """In random order, so that a score that is cut short is still a fair estimate."""
-        order, until = self._order, self._share(SCORING_SHARE)
+        order = self._order
+        until = self._share(SCORING_SHARE if order.breeds else 1)
         scorer = Scorer(self._stage, tests, order.leaning, self._verdicts)
         untried = [n for n in self._counted() if self._verdicts[n] == m.UNTRIED and order.plants]
         rng.shuffle(untried)
@@ -212,18 +220,18 @@ class _Session(Harness):
         lines, mutants = self._order.lines, self._stage.switch.mutants
         return [n for n, mutant in enumerate(mutants) if lines is None or mutant.line in lines]
 
-    def _faults(self) -> list[m.Fault]:
+    def _faults(self) -> list[m.Judged]:
         """A mutant cannot be switched on while the module is imported, so those there are left."""
         subject, counted = self._stage.subject, set(self._counted())
         imported = (subject.goals.items[goal] for goal in ids_of(subject.covered_at_import))
         early = {n for goal in imported if goal.scope for n in range(goal.line, goal.end_line + 1)}
         reached = {mutant for test in self._baselines.values() for mutant in test.mutants}
-        faults = []
+        faults, source = [], subject.source.split("\n")
         for number, mutant in enumerate(self._stage.switch.mutants):
             verdict = self._verdicts[number]
             if number not in counted or (verdict == m.SURVIVED and mutant.line in early):
                 verdict = m.OUT_OF_REACH
-            faults.append(m.Fault(*mutant.describe(), verdict, number in reached))
+            faults.append(m.Judged(mutant.describe(source), verdict, number in reached))
         return faults
 
     def _share(self, share: float) -> float:

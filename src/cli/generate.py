@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import argparse
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
 from ..campaign.options import RunOptions, with_budget
-from ..common.errors import INTERRUPTED, MISSED, UNLOADABLE, UsageError
-from ..common.output import write_atomically
-from ..generation.report import RunResult
+from ..common.errors import BAD_USAGE, INTERRUPTED, MISSED, UNLOADABLE, ModelSetupError, UsageError
+from ..common.output import as_json, write_atomically
+from ..generation.report import RunResult, report_data
 from ..generation.run import generate
+from ..subject.locate import LoadError
 from .arguments import add_search_arguments, existing_path, search_options, source_text
-from .outputs import add_output_arguments, check_outputs, write_outputs
+from .outputs import STANDARD_OUTPUT, add_output_arguments, check_outputs, write_outputs
 from .terminal import terminal
+from .text import say
 
 
 def add_target_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,11 +48,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         kind = existing_path if is_path else str
         add(flag, type=kind, action="append", default=[], metavar=metavar, help=summary)
 
-    add_many("--existing", "PATH", "your own tests: write only what they miss", is_path=True)
+    add_many("--existing", "PATH", "your own tests: find and write what they miss", is_path=True)
     add("--diff", metavar="REVISION", help="aim only at lines changed since this git revision")
     add("--update", action="store_true", help="accept what generated tests now fail on")
     add_output_arguments(parser)
     add("--fail-under", type=_percent, metavar="N", help="exit 1 if coverage is below N percent")
+    summary = "exit 1 if the tests that were there kill under N percent of the mutants"
+    add("--fail-under-mutation", type=_percent, metavar="N", help=summary)
     add_many("--exclude", "PATTERN", "leave out modules, files or folders that match")
     add_many("--samples", "PATH", "real data (logs, CSV, JSON) to use in tests", is_path=True)
     add("--no-mutation", action="store_true", help="skip mutation analysis")
@@ -65,6 +72,19 @@ def target_options(namespace: argparse.Namespace) -> RunOptions:
 
 
 def run(namespace: argparse.Namespace, began: float) -> int:
+    if namespace.report != STANDARD_OUTPUT:
+        return _run(namespace, began)[0]
+    with redirect_stdout(sys.stderr):  # standard output holds the report alone
+        try:
+            status, result, error = *_run(namespace, began), None
+        except (UsageError, LoadError, ModelSetupError) as refusal:
+            say(f"covsearch: {refusal}")
+            status, result, error = BAD_USAGE, RunResult(namespace.seed), str(refusal)
+    sys.stdout.buffer.write(as_json({**report_data(result), "status": status, "error": error}))
+    return status
+
+
+def _run(namespace: argparse.Namespace, began: float) -> tuple[int, RunResult]:
     options = _run_options(namespace)
     check_outputs(namespace)
     if options.model.prompts:
@@ -74,14 +94,28 @@ def run(namespace: argparse.Namespace, began: float) -> int:
         display.total(result)
         write_outputs(namespace, result)
         status = _status(result)
-        covered, basis = result.diff_coverage, "the changed statements"
-        if covered is None:
-            covered, basis = result.total_coverage, result.basis
-        if not status and result.modules and covered < (namespace.fail_under or 0):
-            limit = f"{namespace.fail_under:g}%"
-            display.failed("", f"Coverage is {covered:.2f}%, below {limit}. That is of {basis}.")
-            return MISSED
-    return status
+        shortfalls = [] if status or not result.modules else list(_shortfalls(namespace, result))
+        for reason in shortfalls:
+            display.failed("", reason)
+    return MISSED if shortfalls else status, result
+
+
+def _shortfalls(namespace: argparse.Namespace, result: RunResult) -> Iterator[str]:
+    covered, basis = result.diff_coverage, "the changed statements"
+    if covered is None:
+        covered, basis = result.total_coverage, result.basis
+    if covered < (namespace.fail_under or 0):
+        yield f"Coverage is {covered:.2f}%, below {namespace.fail_under:g}%. That is of {basis}."
+    least, score = namespace.fail_under_mutation, result.score_before
+    if least and score is None:
+        unscored = [m.module for m in result.counted if not m.score_before]
+        unscored += [each.module for each in result.untested]
+        yield (
+            f"There is no mutation score for {unscored[0]}.\n"
+            "Name its tests with --existing, or if time ran out, raise --budget."
+        )
+    elif least and score and score.percent < least:
+        yield f"The tests that were there kill {score.percent:.2f}% of mutants, below {least:g}%."
 
 
 def _run_options(namespace: argparse.Namespace) -> RunOptions:
@@ -98,6 +132,8 @@ def _run_options(namespace: argparse.Namespace) -> RunOptions:
         scheduler=namespace.scheduler,
         detailed=namespace.html is not None,
     )
+    if namespace.fail_under_mutation and not options.mutation:
+        raise UsageError("--fail-under-mutation needs what --no-mutation skips.\nDrop one.")
     if options.explain and not options.model.model:
         raise UsageError("--explain needs --model NAME or --model-command CMD.")
     if options.scheduler and (

@@ -10,17 +10,20 @@ from ..common.output import as_json, why_unwritable, write_file
 from ..generation.report import RunResult, report_data
 
 PAGE = "index.html"
+STANDARD_OUTPUT = Path("-")
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--html", type=Path, metavar="DIR", help=f"also write a report to DIR/{PAGE}")
-    add("--report", type=Path, metavar="FILE", help="also write the results as JSON")
+    add("--report", type=Path, metavar="FILE", help="also write the results as JSON; - prints them")
     add("--markdown", type=Path, metavar="FILE", help="also write a summary for a pull request")
     add("--coverage-file", type=Path, metavar="FILE", help="also write coverage.py's data file")
 
 
 def check_outputs(namespace: argparse.Namespace) -> None:
+    if STANDARD_OUTPUT in (namespace.markdown, namespace.coverage_file, namespace.html):
+        raise UsageError("Only --report can be printed.\nGive the other option a path.")
     for option, path in _paths(namespace).items():
         if path.exists() and not path.is_file():
             reason = "Is a directory" if path.is_dir() else None
@@ -47,7 +50,7 @@ def write_outputs(namespace: argparse.Namespace, result: RunResult) -> None:
 def _paths(namespace: argparse.Namespace) -> dict[str, Path]:
     paths = {name: vars(namespace)[name] for name in ("report", "markdown", "coverage_file")}
     paths["html"] = namespace.html and namespace.html / PAGE
-    return {option: path for option, path in paths.items() if path}
+    return {option: path for option, path in paths.items() if path and path != STANDARD_OUTPUT}
 
 
 def _content(option: str, result: RunResult) -> bytes:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import shlex
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 from ..campaign.supervisor import FAILED
 from ..common.output import shown
-from ..generation.gaps import uncovered
-from ..generation.report import ModuleResult, RunResult
+from ..generation.report import CAUGHT, NOT_SHOWN, SHOWN, ModuleResult, RunResult
 from ..model.summary import ModelSummary
 from ..search import link
 from ..suite.score import Score
@@ -55,11 +56,10 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
     )
     yield from _early_stop(result)
     yield from _model(result)
-    if places := uncovered(figures, result.changed_lines):
+    if places := result.not_covered:
         which = "" if result.changed_lines is None else ", of the changed lines"
         yield f"  Not covered{which}: {_some(places)}", "yellow"
-    if result.score and result.score.checked:
-        yield from _mutants(result.score)
+    yield from _mutants(result)
     yield from _findings(result)
     if result.file:
         yield f"  Run: {_command(result.file)}", "dim"
@@ -68,7 +68,7 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
 def module_line(result: ModuleResult) -> str:
     """For one module of many."""
     parts = [_coverages(result), counted(result.suite.tests, "test")]
-    parts += [f"mutation score {result.score.percent:.0f}%"] if result.score else []
+    parts += [f"mutation score {result.scores}"] if result.scores else []
     parts += [counted(len(result.likely_findings), "finding")] if result.likely_findings else []
     where = _why_no_file(result) if result.file is None else shown(result.file)
     if result.file and len(result.upkeep.added) != result.suite.tests:
@@ -216,14 +216,31 @@ def _authored(llm: ModelSummary) -> Iterator[tuple[str, str]]:
         yield f"    and {more} more, which --report lists", "dim"
 
 
-def _mutants(score: Score) -> Iterator[tuple[str, str]]:
+def _mutants(result: ModuleResult) -> Iterator[tuple[str, str]]:
+    before, score = result.score_before, result.score
+    if before and before.checked and (result.changed or result.coverage_before is not None):
+        yield f"  Mutation score of the tests that were there, {_tally(before)}", ""
+        if score and result.changed:
+            yield f"  Mutation score with the new ones, {_tally(score)}", ""
+    elif score and score.checked:
+        yield f"  Mutation score {_tally(score)}", ""
+    faults = [(name, *each) for name, found in result.missed_faults.items() for each in found]
+    most = MAX_LISTED if result.coverage_before is not None else MAX_SURVIVORS
+    # One that is known to matter, and is still missed, is what its reader can act on.
+    chosen = sorted(faults, key=lambda each: (SHOWN, CAUGHT, NOT_SHOWN).index(each[2]))[:most]
+    for function, group in groupby((each for each in faults if each in chosen), itemgetter(0)):
+        yield f"    {function}", "dim"
+        for _, fault, fate in group:
+            change = f"{fault.was[:MAX_MESSAGE_CHARACTERS]} -> {fault.now[:MAX_MESSAGE_CHARACTERS]}"
+            yield f"      survives at line {fault.line}: {change} ({fate})", "dim"
+    if (more := len(faults) - most) > 0:
+        yield f"    and {more} more in covered code; --report lists them", "dim"
+
+
+def _tally(score: Score) -> str:
     sample = f", a sample of {score.mutants}" if score.checked < score.mutants else ""
     checked = counted(score.checked, "planted fault")
-    yield f"  Mutation score {_percent(score.percent)}: {score.killed} of {checked}{sample}", ""
-    for line, original, replacement in score.survivors[:MAX_SURVIVORS]:
-        yield f"    survives at line {line}: {original} -> {replacement}", "dim"
-    if (more := len(score.survivors) - MAX_SURVIVORS) > 0:
-        yield f"    and {more} more in covered code; --report lists them", "dim"
+    return f"{_percent(score.percent)}: {score.killed} of {checked}{sample}"
 
 
 def _coverages(result: ModuleResult) -> str:

@@ -55,7 +55,7 @@ class Filing:
         self.admission.finish(variants, credited)
         self.plan = narrowed(self.plan, self._campaign.loaded.goals, self.keeper)
 
-    def add(self, drafts: list[Draft], killers: Sequence[Draft]) -> Verified:
+    def add(self, drafts: list[Draft], killers: Sequence[Draft] | None) -> Verified:
         """Returns the file's last run. Its owner may have edited it during the search."""
         for _ in range(MAX_REREADS):
             if self.keeper.is_stale or self.keeper.path != self._destination().path:
@@ -106,10 +106,12 @@ class Filing:
         where = campaign.target, campaign.loaded, self._shared
         self.plan = prepare(*where, self.keeper, self._options, seconds)
         is_private = privacy_of(self._options.project).sources_of
-        terms = Terms(campaign.loaded.names, HIGHEST_RUNG[self._options.mocks], is_private)
+        terms = Terms(
+            campaign.loaded.names, self.home, HIGHEST_RUNG[self._options.mocks], is_private
+        )
         self.admission = Admission(self.keeper, self.verification, terms, self._tick)
 
-    def _add(self, drafts: list[Draft], killers: Sequence[Draft]) -> Verified:
+    def _add(self, drafts: list[Draft], killers: Sequence[Draft] | None) -> Verified:
         campaign, plan = self._campaign, self.plan
         deadline = monotonic() + (0 if campaign.is_interrupted() else campaign.budget.left)
         wanted = self.keeper.worth_adding(drafts, plan.missed, plan.unclean, plan.declined, killers)

@@ -5,10 +5,19 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 from itertools import groupby
+from typing import NamedTuple
 
-from ..instrument.goals import BRANCH, LINE, OPERAND, Goal, Goals
+from ..instrument.goals import BRANCH, LINE, OPERAND, Goals
 from ..verify.measure import Figures as Figures
 from ..verify.measure import missing as missing
+from ..worker.messages import Loaded
+
+
+class Gap(NamedTuple):
+    line: int
+    function: str
+    text: str
+    missed: str
 
 
 def goals_missed(goals: Goals, figures: Figures) -> set[int]:
@@ -51,12 +60,6 @@ def goals_on(goals: Goals, lines: Collection[int]) -> set[int]:
     }
 
 
-def places_of(goals: Goals, numbers: Collection[int]) -> dict[tuple[int, ...], Goal]:
-    """Each goal by its place, as coverage.py has it: a line, or the two ends of a branch."""
-    chosen = (goals.items[number] for number in numbers)
-    return {(g.line, g.destination) if g.kind == BRANCH else (g.line,): g for g in chosen}
-
-
 def lines_of(goals: Goals, numbers: Collection[int]) -> list[int]:
     chosen = (goals.items[number] for number in numbers if goals.items[number].kind != OPERAND)
     return sorted({line for goal in chosen for line in range(goal.line, goal.end_line + 1)})
@@ -92,3 +95,22 @@ def uncovered(figures: Figures, among: Collection[int] | None = None) -> list[st
         if start not in missed and end not in missed and (among is None or start in among):
             places.append((start, f"{start}->{end if end > 0 else 'exit'}"))
     return [text for _, text in sorted(places)]
+
+
+def in_words(loaded: Loaded, numbers: Collection[int]) -> dict[int, str]:
+    """For the line of each goal that is in a function, what it has not been made to do."""
+    source, said = loaded.source.split("\n"), dict[int, str]()
+    for goal in sorted((loaded.goals.items[n] for n in numbers), key=lambda g: g.kind != LINE):
+        is_loop = source[goal.line - 1].strip().startswith(("for ", "async for "))
+        ending = "has an item" if goal.outcome else "runs to its end"
+        way = ending if is_loop else str(goal.outcome).lower()
+        if goal.scope and goal.kind in (LINE, BRANCH):
+            said.setdefault(goal.line, f"never {way}" if goal.kind == BRANCH else "never runs")
+    return dict(sorted(said.items()))
+
+
+def listed(loaded: Loaded, numbers: Collection[int]) -> list[Gap]:
+    source = loaded.source.split("\n")
+    functions = {loaded.goals.items[n].line: loaded.goals.items[n].scope for n in numbers}
+    found = in_words(loaded, numbers).items()
+    return [Gap(line, functions[line], source[line - 1].strip(), said) for line, said in found]

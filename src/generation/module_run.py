@@ -16,6 +16,7 @@ from ..testcase.draft import Draft
 from ..verify.counting import counting_of, is_omitted
 from ..verify.verification import Verification, Verified
 from . import gaps
+from .audit import Audit
 from .authoring import Authoring
 from .details import details_of
 from .filing import Filing
@@ -40,21 +41,25 @@ class ModuleRun:
         if suites := shared.asked_ahead.pop(self._label, None):
             campaign.callback(suites.close)
             campaign.suites = suites if suites.briefing.source == campaign.loaded.source else None
-        self._authoring = Authoring(campaign, self._filing)
+        owners = shared.existing.tests_of(campaign.loaded) if shared.existing else {}
+        self._audit = Audit(campaign, self._filing, owners)
+        self._authoring = Authoring(campaign, self._filing, self._audit)
         self._budget.expect(mutation=self._options.mutation, explaining=self._options.explain)
 
     def run(self, began: float) -> ModuleResult:
         campaign, options, observer = self._campaign, self._options, self._observer
         loaded, filing = campaign.loaded, self._filing
-        verification, authoring = filing.verification, self._authoring
+        verification, authoring, audit = filing.verification, self._authoring, self._audit
         had_tests = filing.keeper.suite is not None
         started = monotonic()
+        audit.begin()
         authoring.begin()
-        reason = self._search(filing.plan._replace(aims=authoring.aims))
+        reason = self._search(filing.plan._replace(aims=audit.aims))
         supervisor, searched = campaign.supervisor, monotonic()
         authoring.converse()
+        audit.write_variants(authoring.lines_given)
 
-        plan, bred = filing.plan._replace(aims=authoring.aims), monotonic()
+        plan, bred = filing.plan._replace(aims=audit.aims), monotonic()
         finished = self._finish(verification, plan, had_tests)
         hunted = monotonic()
         drafted = finished.drafted_at or hunted
@@ -62,12 +67,14 @@ class ModuleRun:
         drafts = finished.drafts if is_needed else []
         if options.explain and not campaign.is_interrupted():
             drafts = self._explained(drafts, self._budget.left - verification.reserve(len(drafts)))
-        suite, keeper = filing.add(drafts, authoring.killers(drafts)), filing.keeper
-        if authoring.has_tests:
-            finished.score = authoring.score(suite.written.values())
-        elif finished.score:  # less what the tests and checks that are not in the file had caught
+        suite, keeper = filing.add(drafts, audit.killers(drafts)), filing.keeper
+        audit.note_in_file()
+        if finished.score:  # less what the tests and checks that are not in the file had caught
             lost = sum(len(draft.killed) for draft in finished.drafts) - suite.killed
             finished.score = finished.score._replace(killed=max(0, finished.score.killed - lost))
+        is_first = not (had_tests or audit.has_authored)
+        score = finished.score if is_first else audit.score(suite.written.values())
+        unkilled = score._replace(killed=0, survivors=[]) if score and options.existing else None
         if options.model.prompts:
             self._export_prompts(options.model.prompts)
         changed = filing.save()
@@ -99,7 +106,8 @@ class ModuleRun:
             changed=changed,
             suite=suite if written else suite._replace(tests=0),
             coverage_before=before if options.existing else None,
-            score=None if had_tests and not authoring.has_tests else finished.score,
+            score=score,
+            score_before=unkilled if is_first else audit.score_before(),
             stop_reason=reason,
             progress=supervisor.progress,
             timeline=supervisor.timeline,
@@ -113,10 +121,13 @@ class ModuleRun:
             findings_file=findings_file,
             changed_lines=plan.changed_lines,
             upkeep=keeper.outcome,
-            gain=finished.score
-            if had_tests and not (keeper.replaced or authoring.has_tests)
-            else None,
-            blocked=gaps.blocked(loaded.goals, suite.figures, plan.declined),
+            blocked=gaps.blocked(loaded.goals, suite.figures, plan.declined | plan.unjudged),
+            missed=gaps.listed(
+                loaded, plan.missed & gaps.goals_missed(loaded.goals, suite.figures)
+            ),
+            unjudged=gaps.lines_of(loaded.goals, plan.unjudged),
+            unconfined=self._shared.existing.refusals_for(loaded) if self._shared.existing else {},
+            bred=len(filing.admission.bred),
             details=details_of(loaded, *seen) if options.detailed else None,
             clean_timeline=supervisor.clean_timeline,
             stages=stages,
@@ -143,14 +154,14 @@ class ModuleRun:
         """Whether there is anything to add to the file, and so any need to draft and strengthen."""
         archive, plan = self._archive, self._filing.plan
         is_better = archive.covered & plan.missed or archive.finished & plan.unclean
-        return bool(self._filing.keeper.suite is None or is_better or self._authoring.has_tests)
+        return bool(self._filing.keeper.suite is None or is_better or self._audit.has_authored)
 
     def _finish(self, verification: Verification, plan: Preparation, had_tests: bool) -> Finished:
         budget, began, archive = self._budget, monotonic(), self._archive
         goals = self._campaign.loaded.goals
         drafting = self._has_news
         discoveries = archive.discoveries(plan.aims) if drafting else []
-        mutated = plan.missed if had_tests and not self._authoring.has_tests else plan.aims
+        mutated = plan.missed if had_tests and not self._audit.has_authored else plan.aims
         tests, interrupted = len(discoveries), self._campaign.is_interrupted()
         if drafting and not interrupted:
             verification.use_spare_time(budget.spare(tests), tests)
@@ -163,7 +174,7 @@ class ModuleRun:
             self._options.mutation and "search" not in self._options.without,
             None if mutated is None else gaps.lines_of(goals, mutated),
             most_turns=self._options.max_executions and self._options.max_executions // RUNS_A_TURN,
-            killed=self._authoring.killed,
+            killed=self._audit.killed,
             authored=[*self._shared.samples, *plan.starts],
             normal_use=not interrupted and {"search", "harvest"}.isdisjoint(self._options.without),
         )

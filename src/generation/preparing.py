@@ -27,6 +27,7 @@ class Preparation(NamedTuple):
     unclean: frozenset[int]  # or be clean, and reach one of these
     declined: frozenset[int]  # and reach none of these
     lines: list[int] | None = None  # the only ones whose mutants count
+    unjudged: frozenset[int] = frozenset()  # what tests that cannot run confined may well reach
 
 
 def prepare(
@@ -44,7 +45,11 @@ def prepare(
     scope = {n for n, goal in enumerate(goals.items) if f"{goal.scope}.".startswith(prefix)}
     if changed is not None:
         scope &= gaps.goals_on(goals, changed)
-    counted = gaps.lines_of(goals, scope) if prefix or changed is not None else None
+    entered = shared.existing.unconfined(loaded).values() if shared.existing else ()
+    functions = {goals.items[n].scope for lines in entered for n in gaps.goals_on(goals, lines)}
+    unjudged = frozenset(n for n in scope if goals.items[n].scope in functions - {""})
+    scope -= unjudged
+    counted = gaps.lines_of(goals, scope) if prefix or changed is not None or unjudged else None
     if before:
         scope &= gaps.goals_missed(goals, before)
     aims = scope if before or changed is not None else None
@@ -64,7 +69,7 @@ def prepare(
         starts += shared.existing.cases_for(target.module, loaded, seconds)
     wanted = frozenset(missed), frozenset(unclean), frozenset(declined)
     chosen = None if aims is None else frozenset(aims)
-    return Preparation(chosen, starts, before, changed, *wanted, counted)
+    return Preparation(chosen, starts, before, changed, *wanted, counted, unjudged)
 
 
 def narrowed(plan: Preparation, goals: Goals, keeper: Keeper) -> Preparation:

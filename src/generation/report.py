@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..campaign.supervisor import Moment, last_gain
 from ..common.events import Observer
+from ..instrument.mutants import Fault
 from ..model.summary import ModelSummary
 from ..search.link import BUDGET_SPENT, FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Progress
 from ..suite.score import Score
@@ -16,12 +17,15 @@ from ..upkeep.changes import Change
 from ..upkeep.keeper import Upkeep
 from ..verify.verification import Verified
 from .details import Details
+from .gaps import Gap, uncovered
 from .untested import Untested
 
 REPORT_VERSION = 1  # rises when a field is removed or changes its meaning
 DIGITS = 3
 BRIEF_SEARCH_SECONDS = 2.0  # too short to have tried every means, however little it found
 STALLED_PROMISE = 0.2  # of what is left: a restart may still find some of it
+CAUGHT, SHOWN = "a new test catches it", "an input shows it"
+NOT_SHOWN = "no input showed it"  # so it may change nothing
 
 
 class Crash(NamedTuple):
@@ -58,7 +62,11 @@ class ModuleResult:
     changed_lines: frozenset[int] | None  # with --diff
     details: Details | None
     upkeep: Upkeep = field(default_factory=Upkeep)
-    gain: Score | None = None  # on the lines that an older file did not reach
+    score_before: Score | None = None  # of the tests that were there before the run
+    bred: int = 0  # rows and functions that were added as variants of authored tests
+    missed: list[Gap] = field(default_factory=list)
+    unconfined: dict[str, str] = field(default_factory=dict)  # the owner's tests, each with why
+    unjudged: list[int] = field(default_factory=list)  # the lines of the functions that those enter
     blocked: dict[str, int] = field(default_factory=dict)  # uncovered goals, by function
     clean_timeline: list[tuple[float, float]] = field(default_factory=list)  # seconds, percentage
     stages: dict[str, float] = field(default_factory=dict)  # seconds
@@ -69,9 +77,8 @@ class ModuleResult:
         """Take in the same module's first turn."""
         if not self.changed:
             self.changed, self.suite, self.score = earlier.changed, earlier.suite, earlier.score
-        elif earlier.score and self.gain and earlier.score.checked == earlier.score.mutants:
-            killed = min(earlier.score.killed + self.gain.killed, earlier.score.checked)
-            self.score = earlier.score._replace(killed=killed)
+        self.score, self.score_before = self.score or earlier.score, earlier.score_before
+        self.bred += earlier.bred
         first, second = earlier.upkeep, self.upkeep
         added = [test for test in (*first.added, *second.added) if test not in second.replaced]
         replaced = [test for test in (*first.replaced, *second.replaced) if test not in first.added]
@@ -111,6 +118,30 @@ class ModuleResult:
         """What more time might gain, in lines and branches. A clean test counts again."""
         left = self.goals * (200 - self.coverage - self.clean_coverage) / 100
         return left if self.is_yielding else STALLED_PROMISE * left
+
+    @property
+    def missed_faults(self) -> dict[str, list[tuple[Fault, str]]]:
+        """By function, what the earlier tests miss, or else the new ones, each with its fate."""
+        score = self.score_before or self.score
+        alive = {each[:3] for each in self.score.survivors} if self.score else None
+        found: dict[str, list[tuple[Fault, str]]] = {}
+        for fault in score.survivors if score else ():
+            is_caught = alive is not None and fault[:3] not in alive
+            fate = CAUGHT if is_caught else SHOWN if fault.shown_by else NOT_SHOWN
+            found.setdefault(fault.function or self.module, []).append((fault, fate))
+        return found
+
+    @property
+    def scores(self) -> str:
+        """Before and after, if they differ."""
+        found = (f"{each.percent:.0f}%" for each in (self.score_before, self.score) if each)
+        return " -> ".join(dict.fromkeys(found))
+
+    @property
+    def not_covered(self) -> list[str]:
+        figures = self.suite.figures
+        lines = figures["statements"] if self.changed_lines is None else self.changed_lines
+        return uncovered(figures, {*lines} - {*self.unjudged})
 
     @property
     def likely_findings(self) -> list[Crash]:
@@ -204,6 +235,16 @@ class RunResult:
         return clean / total if total else self.coverage
 
     @property
+    def score_before(self) -> Score | None:
+        """Over all the modules. None if any has no score."""
+        scores = [module.score_before for module in self.counted]
+        if self.untested or None in scores:
+            return None
+        known = [each for each in scores if each and each.checked]
+        mutants = sum(each.mutants for each in known)  # a sample stands for its whole module
+        return Score(mutants, mutants, round(sum(s.mutants * s.percent / 100 for s in known)), [])
+
+    @property
     def basis(self) -> str:
         """What `total_coverage` is a percentage of."""
         count, missing = len(self.counted) + len(self.untested), len(self.untested)
@@ -248,6 +289,11 @@ def _module_data(result: ModuleResult) -> dict[str, object]:
             *(_change_data(change, "failing") for change in result.upkeep.changes),
         ],
         "coverage_before": result.coverage_before and round(result.coverage_before, DIGITS),
+        "mutation_before": result.score_before and _score_data(result.score_before),
+        "bred": result.bred,
+        "missed": [gap._asdict() for gap in result.missed],
+        "unconfined_tests": result.unconfined,
+        "unjudged_lines": result.unjudged,
         "mutation": result.score and _score_data(result.score),
         "coverage": round(result.coverage, DIGITS),
         "clean_coverage": round(result.clean_coverage, DIGITS),
@@ -299,9 +345,9 @@ def _change_data(change: Change, state: str) -> dict[str, object]:
 
 
 def _score_data(score: Score) -> dict[str, object]:
-    fields = ("line", "original", "replacement")
-    survivors = [dict(zip(fields, each, strict=True)) for each in score.survivors]
-    return {**score._asdict(), "score": round(score.percent, DIGITS), "survivors": survivors}
+    survivors = [each._asdict() for each in score.survivors]
+    figures = {"score": round(score.percent, DIGITS), "seconds": round(score.seconds, DIGITS)}
+    return {**score._asdict(), **figures, "survivors": survivors}
 
 
 def _merged(first: Any, second: Any) -> Any:

@@ -30,6 +30,7 @@ from ..verify.fitting import why_uncollected
 from ..verify.verification import unverified_message
 from .choosing import changed_lines, chosen
 from .orphans import orphans
+from .owners_files import USUAL_HOMES, test_files
 from .report import Failed, ModuleResult, RunObserver, RunResult
 from .runners import LocalRunners, Pending, Runners
 from .settled import survey
@@ -221,6 +222,11 @@ class _Run:
             targets = [turn.target for turn in self._queue]
             where = options, self._python, targets, self._relay
             self._shared.existing = run_existing(*where, self._tick)
+        elif homes := [n for n in USUAL_HOMES if any(test_files(options, [n]))]:
+            self._relay.notice(
+                f"The project has tests. With --existing {homes[0]}, covsearch would list the "
+                "faults that they miss, and write only what catches those, using their fixtures."
+            )
 
     def _runners(self) -> Runners:
         if self._options.scheduler is None:

@@ -111,7 +111,7 @@ def survey(
     def holds(target: Target, note: _Note) -> bool:
         now = ran.figures.get(os.path.realpath(target.file or ""))
         is_covered = now is not None and missing(now) <= missing(note.figures)
-        has_passed = note.file not in ran.failed and not ran.outcomes.get("not run")
+        has_passed = note.file not in ran.failed and note.file not in ran.unfinished
         return note.file is None or (is_covered and has_passed)
 
     settled = {target.label: _result(target, note) for target, note in notes if holds(target, note)}
@@ -144,6 +144,7 @@ def _result(target: Target, note: _Note) -> ModuleResult:
         suite=Verified(text, note.tests, note.figures, 1, 0, 0),
         coverage_before=None,
         score=note.score,
+        score_before=note.score,
         stop_reason=note.stop_reason,
         progress=Progress(0, 0, 0, 0.0),
         timeline=[],

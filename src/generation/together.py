@@ -55,7 +55,7 @@ def check_together(
             failed = {path: tests for path, tests in ran.failed.items() if path in written}
             cut = {path for path in failed if _remove(written[path][1], failed[path], observer)}
             altered |= cut
-            if ran.outcomes.get("not run"):
+            if ran.unfinished:
                 observer.warning("The budget ended before all the files had been run together.")
             if not cut or monotonic() > deadline:
                 break

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 from ..breeding.messages import Variant
 from ..testcase.draft import Draft
@@ -13,15 +15,32 @@ from ..testcase.nodes import CONST, PREPARED, ref, walk
 GROWTH = 0.4
 LEAST_LINES = 16  # of room, however short the replies are
 RESERVED_SHARE = 0.2  # of the room, which new behaviour leaves to the search's tests of mutants
+AUDIT_LINES = 600  # that one run adds beside an owner's tests, which is an hour's review
 
 
+@dataclass
 class Room:
     """What reaches a further line or branch is always written, and counts against the rest."""
 
-    def __init__(self, lines_given: int, lines_in_file: int, known: str = "") -> None:
-        """`known` is the authors' text and the module's: a word that is in neither was made up."""
-        self._known = known
-        self._left = self._whole = max(LEAST_LINES, (1 + GROWTH) * lines_given - lines_in_file)
+    lines: float  # that are left
+    may_fake: bool = False  # of the search's own tests
+    known: str = ""  # if any, the text in which each of their strings must be found
+
+    @classmethod
+    def beside_replies(cls, lines_given: int, lines_in_file: int, known: str) -> Room:
+        return cls(max(LEAST_LINES, (1 + GROWTH) * lines_given - lines_in_file), known=known)
+
+    @classmethod
+    def for_an_audit(cls) -> Room:
+        return cls(AUDIT_LINES)
+
+    @classmethod
+    def for_a_search(cls) -> Room:
+        return cls(math.inf, may_fake=True)
+
+    @classmethod
+    def for_nothing(cls) -> Room:
+        return cls(0)
 
     def variants(
         self, found: Sequence[Variant], missed: Collection[int], alive: Collection[int]
@@ -33,31 +52,30 @@ class Room:
             reaches = any(goal in missed for goal in each.goals)
             return reaches, kills / _lines(each), each.novelty**0.5 / _lines(each)
 
-        chosen = []
+        chosen, reserved = [], RESERVED_SHARE * min(self.lines, AUDIT_LINES)
         for variant in sorted((each for each in found if not each.error), key=worth, reverse=True):
             reaches, kills, _ = worth(variant)
-            floor = 0 if kills else RESERVED_SHARE * self._whole
             is_spent = bool(variant.kills or variant.goals) and not kills
-            if reaches or (not is_spent and self._left - _lines(variant) >= floor):
+            if reaches or (not is_spent and self.lines - _lines(variant) >= reserved * (not kills)):
                 chosen.append(variant)
-                self._left -= _lines(variant)
+                self.lines -= _lines(variant)
         return sorted(chosen, key=found.index)
 
     def drafts(self, found: Sequence[Draft], sizes: Mapping[int, int]) -> list[Draft]:
-        """Those that kill most, and fake or make up nothing. `sizes` are their lines."""
+        """Those that kill most. `sizes` are their lines."""
         chosen = []
         for index, draft in sorted(enumerate(found), key=lambda each: -len(each[1].killed)):
-            lines = sizes[index] + 2
-            is_plain = draft.rung <= PREPARED and draft.raises != ref("builtins", "AssertionError")
-            words = (part.value for part in walk(draft.case) if part.kind == CONST)
-            texts = (each.decode("latin-1") if type(each) is bytes else each for each in words)
-            is_known = all(
-                re.search(rf"\W{re.escape(t)}['\"]", self._known) for t in texts if type(t) is str
-            )
-            if lines <= self._left and (not self._known or (is_plain and is_known)):
+            if sizes[index] + 2 <= self.lines and self._is_welcome(draft):
                 chosen.append(draft)
-                self._left -= lines
+                self.lines -= sizes[index] + 2
         return chosen
+
+    def _is_welcome(self, draft: Draft) -> bool:
+        is_plain = draft.rung <= PREPARED and draft.raises != ref("builtins", "AssertionError")
+        values = (part.value for part in walk(draft.case) if part.kind == CONST and self.known)
+        texts = (each.decode("latin-1") if type(each) is bytes else each for each in values)
+        patterns = (rf"\W{re.escape(text)}['\"]" for text in texts if type(text) is str)
+        return (is_plain or self.may_fake) and all(re.search(p, self.known) for p in patterns)
 
 
 def _lines(variant: Variant) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from types import CodeType
 from typing import Any, NamedTuple, TypeVar
@@ -27,15 +27,44 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _Node = TypeVar("_Node", bound=ast.AST)
 
 
+class Fault(NamedTuple):
+    """A mutant as its reader sees it."""
+
+    line: int
+    original: str
+    replacement: str
+    was: str  # the whole line
+    now: str
+    function: str  # qualified; empty for a constant
+    shown_by: str = ""  # a test that fails on it, if one is known; if not, it may change nothing
+
+
 class Mutant(NamedTuple):
     line: int
     original: ast.AST
     replacement: ast.AST | str
     datum: object = None  # the value that `variant` takes the place of
     variant: Variant | None = None
+    function: str = ""
 
-    def describe(self) -> tuple[int, str, str]:
-        return self.line, _shown(self.original), _shown(self.replacement)
+    def describe(self, source: Sequence[str]) -> Fault:
+        """`source` has the module's lines."""
+        original, replacement, line = (
+            _shown(self.original),
+            _shown(self.replacement),
+            source[self.line - 1],
+        )
+        start, end = (getattr(self.original, each, 0) for each in ("col_offset", "end_col_offset"))
+        if (
+            isinstance(self.replacement, str)
+            or getattr(self.original, "end_lineno", 0) != self.line
+        ):
+            now = f"{line}  # {original} -> {replacement}"
+        else:
+            with compiling():
+                changed = ast.unparse(ast.fix_missing_locations(copy(self.replacement)))
+            now = (line.encode()[:start] + changed.encode() + line.encode()[end:]).decode()
+        return Fault(self.line, original, replacement, line.strip(), now.strip(), self.function)
 
 
 def plant(
@@ -79,10 +108,13 @@ class _Planter:
         self._plants = plants
         self.mutants: list[Mutant] = []
         self.names: set[str] = set()  # of data
+        self._scope: list[str] = []
 
     def children(self, node: _Node, active: bool) -> _Node:
         made = copy(node)
-        is_function = isinstance(node, _FUNCTIONS)
+        is_function, outer = isinstance(node, _FUNCTIONS), self._scope
+        if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+            self._scope = [*outer, node.name]
         for field, value in ast.iter_fields(node):
             if field in _UNTOUCHED or isinstance(value, ast.arguments):
                 continue
@@ -100,6 +132,7 @@ class _Planter:
         if self._plants and isinstance(made, _FUNCTIONS):
             at = int(ast.get_docstring(made) is not None)
             made.body[at:at] = self._ignoring_options(made)
+        self._scope = outer
         return made
 
     def _ignoring_options(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.stmt]:
@@ -117,7 +150,7 @@ class _Planter:
         return found
 
     def _switch(self, line: int, original: ast.AST, replacement: ast.AST | str) -> ast.expr:
-        self.mutants.append(Mutant(line, original, replacement))
+        self.mutants.append(Mutant(line, original, replacement, function=".".join(self._scope)))
         return emit.call(SWITCH, len(self.mutants) - 1)
 
     def _visit(self, node: Any, parent: ast.AST, active: bool) -> Any:

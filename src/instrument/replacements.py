@@ -62,17 +62,22 @@ _Member = TypeVar("_Member")
 def replacements(node: ast.AST, parent: ast.AST) -> Iterator[ast.AST]:
     if isinstance(parent, ast.If | ast.IfExp) and node is parent.test:
         yield ast.Constant(False)
+        yield from [ast.Constant(True)] * isinstance(parent, ast.IfExp)
         yield from _other_tests(node)
+    if isinstance(parent, ast.ExceptHandler) and isinstance(node, ast.Name | ast.Attribute):
+        yield ast.Tuple([], ast.Load())  # so that it catches nothing
     if _is_pattern(node, parent):
         yield from (_with(node, value=each) for each in pattern_variants(vars(node)["value"], 0))
     else:
         yield from _slips(node, parent)
         yield from _omissions(node, parent)
+        yield from _mix_ups(node)
 
 
 def _slips(node: ast.AST, parent: ast.AST) -> Iterator[ast.AST]:
     if isinstance(node, ast.Compare):
-        numeric = any(_is_number(side) for side in (node.left, *node.comparators))
+        literals = [s for s in (node.left, *node.comparators) if isinstance(s, ast.Constant)]
+        numeric = all(map(_is_number, literals))  # or may be
         for index, kind in enumerate(map(type, node.ops)):
             for other in _RELATIONS[kind] + (_NUMERIC_RELATIONS.get(kind, ()) if numeric else ()):
                 yield _with(node, ops=[*node.ops[:index], other(), *node.ops[index + 1 :]])
@@ -95,6 +100,17 @@ def _slips(node: ast.AST, parent: ast.AST) -> Iterator[ast.AST]:
         yield ast.Break() if isinstance(node, ast.Continue) else ast.Continue()
     elif isinstance(node, ast.expr) and node is getattr(parent, "test", None):
         yield ast.UnaryOp(ast.Not(), node)
+
+
+def _mix_ups(node: ast.AST) -> Iterator[ast.AST]:
+    match node:
+        case ast.AugAssign(target, _, value):
+            yield ast.copy_location(ast.Assign([target], value), node)
+        case ast.BinOp(left, ast.Sub() | ast.Div() | ast.FloorDiv(), right):
+            yield _with(node, left=right, right=left)
+        case ast.Call(args=[ast.Name() as first, ast.Name() as second, *rest]):
+            is_free = _name_of(node) in _NO_FILTERS or first.id in ("self", "cls", second.id)
+            yield from [_with(node, args=[second, first, *rest])] * (not is_free)
 
 
 def _other_values(value: object) -> tuple[object, ...]:
@@ -149,7 +165,10 @@ def _omissions(node: ast.AST, parent: ast.AST) -> Iterator[ast.AST]:
         case ast.Tuple() | ast.List() | ast.Set() if _is_members(node, parent):
             yield from (_with(node, elts=rest) for rest in _less_one(node.elts))
         case ast.Constant(str(text)) if _is_members(node, parent) and not text.isalpha():
-            yield from (_with(node, value="".join(rest)) for rest in _less_one(text))
+            is_affix = isinstance(parent, ast.Call) and _name_of(parent).endswith("with")
+            yield from (
+                _with(node, value="".join(each)) for each in _less_one(text * (not is_affix))
+            )
         case ast.Call():
             yield from _of_call(node, parent)
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ..instrument.mutants import Fault
+
 
 class Failed(NamedTuple):
     test: str
@@ -16,7 +18,7 @@ class Account(NamedTuple):
     """A live model, a command and a `--prompts` file all get the same."""
 
     missed: Mapping[int, str] = {}  # for each line, what no clean test makes it do
-    survivors: Sequence[tuple[int, str, str]] = ()  # line, original, replacement
+    survivors: Sequence[Fault] = ()
     failed: Sequence[Failed] = ()
     support: str = ""  # the file's imports, fixtures and helpers, which new tests can use
     tests: Sequence[str] = ()  # the names of its authored tests

@@ -107,9 +107,9 @@ class Briefing:
 
     def follow_up(self, account: Account, tokens: int) -> str:
         outline, small = self._outline, int(FOLLOW_UP_SHARE * tokens)
-        by_line = {each[0]: each for each in account.survivors if "XX" not in each[2]}
+        by_line = {each.line: each for each in account.survivors if "XX" not in each.replacement}
         survivors = list(by_line.values())[:MOST_SURVIVORS]
-        marks = {line: f"no test notices `{old}` -> `{new}`" for line, old, new in survivors}
+        marks = {f.line: f"no test notices `{f.original}` -> `{f.replacement}`" for f in survivors}
         marks |= account.missed
         called = {name for each in account.failed for name in re.findall(r"\w+", each.source)}
         functions = [

@@ -117,7 +117,10 @@ class Analysis:
 
     def score(self, tests: list[Test]) -> Score:
         reached = set().union(*(self.reached_by(test) for test in tests if test in self._baselines))
-        shown = sorted(self._board.mutants[m].describe() for m in self.survivors if m in reached)
+        source = self._drafter.catalogue.subject.source.split("\n")
+        shown = sorted(
+            self._board.mutants[m].describe(source) for m in self.survivors if m in reached
+        )
         killed = self._checked - len(self.survivors)
         return Score(len(self._mutants), self._checked, killed, shown)
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..instrument.mutants import Fault
+
 
 class Score(NamedTuple):
     mutants: int
     checked: int  # fewer, if time ran out
     killed: int
-    survivors: list[tuple[int, str, str]]  # line, original, replacement: those that a test reaches
+    survivors: list[Fault]  # those that a test reaches
+    seconds: float = 0.0  # that it took to find, if that was all that was being done
 
     @property
     def percent(self) -> float:

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from ..breeding.messages import Variant
@@ -24,10 +25,11 @@ from ..verify.verifiers import Run
 from . import record
 from .editing import Edit, applied, inserting, replacing
 from .keeper import Keeper
-from .merging import merged, with_variants
+from .merging import laid_out_variants, merged, with_variants
 from .pruning import Cut, cuts_for, pruned
 from .reply_file import ReplyFile
 from .suite_file import LEANING_COMMENT, OWN_FIXTURES, Function, SuiteFile, is_autouse
+from .tabling import tabled
 
 # Why a test is left out. docs/models.md explains each.
 FAILS, FLAKES, HARMS, PRIVATE, MOCKS = "fails", "flakes", "does-harm", "private-value", "mocks"
@@ -49,6 +51,7 @@ class Terms(NamedTuple):
     """What a test may be, and what it may count on."""
 
     exported: Collection[str]  # the module's names
+    home: Path  # where the file will run
     highest_rung: int
     holds_private_value: Callable[[str], object]
 
@@ -69,14 +72,12 @@ class Admission:
             tick,
         )
         self._first = keeper.file
-        self._owners = names_bound(keeper.file.tree) - keeper.file.ours.keys()
+        self._owners = keeper.file.owners_names
         self._has_begun = bool(keeper.suite)
 
     def admit(self, replies: Sequence[str]) -> list[int]:
         """Returns how many tests of each reply were kept. Replies that spoil the file stay out."""
-        if not self._has_begun:  # a fault of the project's own pytest must not be blamed on them
-            self._verification.verify([], 0, self._tick)
-            self._has_begun = True
+        self._begin()
         before, count = self._keeper.file, len(self.left_out)
         file, origins = self._keeper.protected(before, has_untraced=True), dict[str, int]()
         for number, reply in enumerate(replies):
@@ -94,17 +95,39 @@ class Admission:
 
     def finish(self, variants: Sequence[Variant], credited: Collection[str]) -> None:
         """Adds the variants. A test that uses internals stays if `credited`, or if needed."""
-        keeper = self._keeper
+        keeper, formatter = self._keeper, self._verification.formatter
         idle = [LeftOut(name, LEANS) for name in self._idle(credited)]
-        lean = SuiteFile(pruned(keeper.file, (Cut(each.test) for each in idle), self._owners))
+        if not (variants or idle):
+            return
+        self._begin()
+        lean = keeper.file if keeper.file.text else keeper.protected(keeper.file, True)
+        lean = (
+            SuiteFile(pruned(lean, (Cut(each.test) for each in idle), self._owners))
+            if idle
+            else lean
+        )
+        variants = laid_out_variants(tabled(variants), formatter)
         for chosen in [variants] * bool(variants) + [[]] * bool(idle):
-            with suppress(FormattingError, SyntaxError):
-                file = with_variants(lean, chosen, self._verification.formatter)
-                if not self._settle(file, _changed(lean, file), []):
+            with suppress(FormattingError, SyntaxError, OSError):
+                file, lost = (
+                    with_variants(lean, chosen, formatter, self._terms.home),
+                    list[LeftOut](),
+                )
+                fault = self._settle(file, _changed(lean, file), lost)
+                self._verification.debug(
+                    "; ".join([fault, *(f"{e.test}: {e.detail}" for e in lost)])
+                )
+                if not fault:
                     self.left_out += idle
                     self.kept = [name for name in self.kept if name in keeper.file.functions]
                     self.bred = [each for each in chosen if _is_in(keeper.file, each)]
                     return
+
+    def _begin(self) -> None:
+        """A fault of the project's own pytest must not be blamed on the new tests."""
+        if not self._has_begun:
+            self._verification.verify([], 0, self._tick)
+            self._has_begun = True
 
     def _idle(self, credited: Collection[str]) -> Iterator[str]:
         suite, reaches = self._keeper.suite, defaultdict[str, set[tuple[int, ...]]](set)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from ..common import output
 from ..instrument.goals import Goals, mask_of
 from ..testcase.draft import Draft, Restore
-from ..testcase.verbatim import names_bound
 from ..testcase.write.testfile import Beside, RenderedFile, heading
 from ..verify.measure import Figures, unreached
 from ..verify.messages import SKIPPED, Failure, Job, function_of, owner_of
@@ -89,9 +88,12 @@ class Keeper:
         missed: Set[int],
         unclean: Set[int],
         declined: Set[int],
-        killers: Sequence[Draft],
+        killers: Sequence[Draft] | None,
     ) -> list[Draft]:
-        """Those that reach a missed goal, and clean ones that reach an unclean one or kill."""
+        """Those that reach a missed goal, and clean ones that reach an unclean one or kill.
+
+        `killers` is None if there are no authored tests, and then a new file gets every draft.
+        """
         present = {record.name_key(name) for name in self.file.units}
         deleted = {entry.name for entry in self.file.taken_over} - present
         new, cleaner, refused = map(mask_of, (missed, unclean, declined))
@@ -99,9 +101,9 @@ class Keeper:
             draft
             for draft in drafts
             if record.name_key(draft.name) not in deleted and not draft.reached & refused
-            if not self.suite
+            if (killers is None and not self.suite)
             or draft.reached & new
-            or (not heading(draft) and (draft.reached & cleaner or draft in killers))
+            or (not heading(draft) and (draft.reached & cleaner or draft in (killers or ())))
         ]
 
     def add(self, drafts: list[Draft], goals: Goals, deadline: float) -> Verified:
@@ -232,7 +234,7 @@ class Keeper:
         doomed = {c.test for c in ours if not c.edits or c.test in mended}
         while more := set(conflicting(file, [c for c in ours if c.test not in doomed])):
             doomed |= more
-        parts = {c.test: c.rows for c in ours if c.test not in file.ours}
+        parts = {c.test: c.rows for c in ours if function_of(c.test) in file.authored}
         units = {
             test: file.part_of(test, parts[test]) if test in parts else file.units[test]
             for test in doomed
@@ -255,7 +257,7 @@ class Keeper:
         text = laid_out(file, text, self._verification.formatter)
         file = file.recorded(text, renamed=renamed)
         if cuts := [cut_of(file, test, parts[test]) for test in doomed - kept if test in parts]:
-            file = file.recorded(pruned(file, cuts, names_bound(file.tree) - file.ours.keys()))
+            file = file.recorded(pruned(file, cuts, file.owners_names))
         gone = doomed - kept - parts.keys()
         self.file = file.recorded(without(file, gone)) if gone else file
         mended.update(renamed.get(c.test, c.test) for c in ours if c.edits)

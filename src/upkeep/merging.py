@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 from textwrap import indent
 
 from ..breeding.messages import Variant
@@ -13,6 +14,7 @@ from ..testcase.tables import tables_of
 from ..testcase.verbatim import first_line, names_bound, names_read
 from ..testcase.write.formatting import Formatter
 from ..verify.messages import owner_of
+from .borrowing import Borrower
 from .editing import Edit, applied, inserting, replacing
 from .joining import clashes, joined, with_fixtures_by_request
 from .record import outline
@@ -47,20 +49,28 @@ def merged(old: SuiteFile, new: SuiteFile, formatter: Formatter, is_alone: bool)
     return SuiteFile(applied(old.text, edits))
 
 
-def with_variants(file: SuiteFile, variants: Sequence[Variant], formatter: Formatter) -> SuiteFile:
-    """Each is a row of its parent's table if it can be, and otherwise stands after its parent."""
+def with_variants(
+    file: SuiteFile, variants: Sequence[Variant], formatter: Formatter, home: Path
+) -> SuiteFile:
+    """Each is a row of its parent's table if it can be, and otherwise stands after its parent.
+
+    Those of an owner's tests come after all the others. `home` is the file's path.
+    """
+    variants = _with_own_names(variants, file)
+    for source in dict.fromkeys(each.file for each in variants if each.file):
+        new = Borrower(Path(source), home).file_of([v for v in variants if v.file == source])
+        file = merged(file, SuiteFile(formatter.format(new.text)), formatter, is_alone=True)
+    variants = [each for each in variants if not each.file]
     imports = ["import pytest"] * any("pytest." in each.source for each in variants)
     imports += [line for each in variants for line in each.needs]
     file = SuiteFile(joined(file, SuiteFile("\n".join(dict.fromkeys(imports))), formatter))
-    edits, taken = [], {name.rpartition("::")[2] for name in file.functions}
+    edits = []
     for variant in (each for each in variants if each.parent in file.functions):
         parent = file.functions[variant.parent]
         if variant.row and (tables := tables_of(parent)):
             edits.append(_further_row(file, tables[0].rows[-1], variant.row))
             continue
-        name = re.findall(r"(?m)^(?:async )?def (\w+)", variant.source)[0]
-        taken.add(own := unused(_other(name) if name in taken else name, taken))
-        source = variant.source.replace(f"def {name}(", f"def {own}(", 1) + "\n"
+        source = f"{variant.source}\n"
         if variant.owner:
             text = "\n" + indent(source, " " * parent.col_offset)
             edits.append(inserting(file.end_of(parent) + 1, text))
@@ -68,6 +78,18 @@ def with_variants(file: SuiteFile, variants: Sequence[Variant], formatter: Forma
             end = file.end_of(file.definitions[owner_of(variant.parent)])
             edits.append(inserting(end + 1, f"\n\n{source}"))
     return SuiteFile(applied(file.text, edits))
+
+
+def _with_own_names(variants: Sequence[Variant], file: SuiteFile) -> list[Variant]:
+    taken, found = {name.rpartition("::")[2] for name in file.functions}, []
+    for variant in variants:
+        name = re.findall(r"(?m)^(?:async )?def (\w+)", variant.source)[0]
+        own = unused(_other(name) if name in taken else name, taken)
+        taken |= set() if variant.row else {own}
+        found.append(
+            variant._replace(source=variant.source.replace(f"def {name}(", f"def {own}(", 1))
+        )
+    return found
 
 
 def laid_out_variants(variants: Sequence[Variant], formatter: Formatter) -> list[Variant]:

@@ -16,6 +16,8 @@ DIGITS = 4  # of each part of an entry: a file has hundreds of tests, and nobody
 NO_MARK = "0" * DIGITS
 AUTHORED = "a" * DIGITS  # in place of a mark: a model wrote the test, or it was bred from one
 SETTING = "f" * DIGITS  # in place of a name: the code of a line in one of our fixtures
+AUDIT = "e" * DIGITS  # likewise: the code of the module as it was last audited, and the budget
+NOT_UNITS = (SETTING, AUDIT)
 ENTRIES_A_LINE = 5  # so that a line fits in 79 columns
 MAX_STALE = 20  # codes of tests as they were before an update, or as many as there are tests
 TITLE = "# These codes tell covsearch its own tests from those that you edit or delete."
@@ -60,6 +62,11 @@ def mark_of(goal: Goal, source: Sequence[str]) -> str:
     line = source[goal.line - 1].strip() if goal.line <= len(source) else ""
     words = re.findall(r"\w+", line.partition("(")[0] if line.startswith("raise ") else line)
     return _digest([goal.scope, goal.kind, str(goal.outcome), *words])
+
+
+def audit_of(source: str, seconds: float) -> Entry:
+    lines = (line for line in map(str.strip, source.split("\n")) if line and line[0] != "#")
+    return Entry(AUDIT, _digest(lines), f"{min(int(seconds), 16**DIGITS - 1):0{DIGITS}x}")
 
 
 def marks_for(written: Mapping[str, Draft], goals: Goals, source: list[str]) -> dict[str, str]:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..common import output
 from ..testcase.nodes import COLLABORATORS
 from ..testcase.tables import tables_of
-from ..testcase.verbatim import first_line
+from ..testcase.verbatim import first_line, names_bound
 from ..testcase.write.guard import has_guard, is_protection
 from ..testcase.write.testfile import COLLABORATOR_COMMENT, UNCLEAN_COMMENT
 from ..verify.messages import Job, function_of, owner_of
@@ -34,6 +34,7 @@ _SIGNS = {
     3: re.compile(r"Mock\(|SimpleNamespace\(|\bclass "),
     2: re.compile(r"\b(tmp_path|monkeypatch)\b"),
 }
+_BORROWED = re.compile(r"module_at\(__file__, |_\w+\.\w+$")  # from the owner's test files
 _PATCHES = re.compile(r"\bpatch\b|\.setattr\(")
 
 
@@ -75,7 +76,9 @@ class SuiteFile:
     def entries(self) -> list[Entry]:
         if output.is_stamped(self.text):  # by a release that kept no record, and not edited since
             return [Entry(*unit.key) for unit in self.units.values()]
-        return [entry for entry in record.entries_in(self.text) if entry.name != record.SETTING]
+        return [
+            entry for entry in record.entries_in(self.text) if entry.name not in record.NOT_UNITS
+        ]
 
     @cached_property
     def ours(self) -> dict[str, Entry]:
@@ -114,6 +117,12 @@ class SuiteFile:
     def leaning(self) -> list[str]:
         above = {name: self.lines[first_line(f) - 2].strip() for name, f in self.functions.items()}
         return [name for name, line in above.items() if line == LEANING_COMMENT]
+
+    @property
+    def owners_names(self) -> set[str]:
+        """Those that covsearch must not take out, even if nothing uses them."""
+        borrowed = {n for n, value in self.constants.items() if _BORROWED.match(ast.unparse(value))}
+        return names_bound(self.tree) - self.ours.keys() - borrowed
 
     @property
     def has_owners_tests(self) -> bool:
@@ -250,6 +259,15 @@ class SuiteFile:
         source = "".join(map(self.source, used))
         return next((rung for rung, sign in _SIGNS.items() if sign.search(source)), 1)
 
+    def is_audited(self, source: str, seconds: float) -> bool:
+        """Whether it has had all that an audit of this source, in that time, would add."""
+        now = record.audit_of(source, seconds)
+        return any(e[:2] == now[:2] and e.mark >= now.mark for e in record.entries_in(self.text))
+
+    def audited(self, source: str, seconds: float) -> SuiteFile:
+        old = [entry for entry in record.entries_in(self.text) if entry.name == record.AUDIT]
+        return SuiteFile(record.rewritten(self.text, old, [record.audit_of(source, seconds)]))
+
     def recorded(
         self,
         text: str,
@@ -270,6 +288,7 @@ class SuiteFile:
         live = {entry.name for entry in now.values() if entry}
         settings = dict.fromkeys(map(_entry_of, new.settings))
         owners = {_entry_of(each) for each in self.settings if not self.is_our_setting(each)}
+        written -= {entry for entry in written if entry.name == record.AUDIT}
         stale = written - self.taken_over - set(now.values()) - settings.keys()
         is_tidying = len(stale) > max(len(now), record.MAX_STALE)
         dropped = {entry for entry in stale if is_tidying or entry.name not in live}

@@ -6,9 +6,9 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from fnmatch import fnmatch
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from time import monotonic
@@ -20,12 +20,12 @@ from ..sandbox.confinement import Confinement
 from ..subject.locate import Target, find_module, make_importable
 from .borrowed_tools import borrow
 from .capture import Capture
-from .harness import Call, Harness, name_of
-from .measure import figures_of
+from .harness import TOO_SLOW, Call, Harness, for_files, name_of
+from .measure import CORE_OPTION_SINCE, figures_of
 from .messages import Measured, RanFiles, RunFiles
 
 TEST_SECONDS = 10.0  # a test that the sandbox leaves waiting must not use up the others' time
-_TEST_FILES = "test_*.py"
+COLLECTING_SHARE = 0.5  # of the time; files that pytest has not come to by then are passed over
 
 
 def run_files(supervisor: Channel, confinement: Confinement, scratch: str, order: RunFiles) -> None:
@@ -42,29 +42,45 @@ def run_files(supervisor: Channel, confinement: Confinement, scratch: str, order
     include = [re.sub(r"[\[\]*]", "?", place) + "*" for place in places]
     meter = coverage.Coverage(data_file=None, branch=True, config_file=False, include=include)
     order.counting.apply_to(meter)
+    if coverage.version_info >= CORE_OPTION_SINCE:  # its newest core cannot tell tests apart
+        meter.set_option("run:core", "ctrace")
     meter.set_option("run:disable_warnings", ["no-data-collected"])
     harness = _Files(supervisor, confinement, scratch, order.ends_at - monotonic())
-    options = ["--continue-on-collection-errors", *(f"--ignore={path}" for path in order.ignored)]
+    options = ["--continue-on-collection-errors"]
     if places:
         harness.capture = capture if order.are_owners else None
+        harness.on_test = meter.switch_context if order.are_owners else harness.on_test
         meter.start()
     paths = list(map(os.path.normpath, order.paths))
-    folders = set(map(os.path.dirname, paths))
-    are_tests = all(fnmatch(os.path.basename(p), _TEST_FILES) and os.path.isfile(p) for p in paths)
-    if len(paths) > 1 and len(folders) == 1 and are_tests:
-        # For each file that is named, pytest would go through its whole folder again.
-        harness.chosen, paths = set(map(Path, paths)), list(folders)
-        options += ["-o", f"python_files={_TEST_FILES}"]
+    # For each file that is named, pytest would go through its whole folder again.
+    harness.chosen = set(map(Path, paths))
+    paths, options = (
+        [os.path.commonpath(map(os.path.dirname, paths))],
+        [*options, *for_files(paths)],
+    )
     status = harness.run(paths, options, targets[0].preamble if order.are_owners else "")
     if places:
         meter.stop()
     for path in meter.get_data().measured_files() if places else ():
         figures = figures_of(meter._analyze(path), meter.get_data())
-        supervisor.send(Measured(path, figures, list(capture.cases.get(path, {}).values())))
+        cases, tests = list(capture.cases.get(path, {}).values()), dict[str, list[int]]()
+        for line, contexts in meter.get_data().contexts_by_lineno(path).items():
+            for test in filter(None, contexts):
+                tests.setdefault(test, []).extend([line] * (test in harness.refused))
+        supervisor.send(Measured(path, figures, cases, tests))
     sys.stdout.flush()
     sys.stderr.flush()
     outcomes = Counter(harness.outcomes.values())
-    supervisor.send(RanFiles(status, outcomes, list(harness.files), harness.failed))
+    supervisor.send(
+        RanFiles(
+            status,
+            outcomes,
+            harness.files,
+            harness.failed,
+            sorted(harness.unfinished),
+            harness.refused,
+        )
+    )
 
 
 def _places(target: Target) -> list[str]:
@@ -82,11 +98,15 @@ class _Files(Harness):
     ) -> None:
         super().__init__(channel, confinement, scratch)
         self.capture: Capture | None = None
-        self.chosen: set[Path] = set()  # if any, the only files to collect from their folder
+        self.chosen: set[Path] = set()  # the only files to collect
         self.outcomes: dict[str, str] = {}  # by test
-        self.files: dict[str, None] = {}
+        self.files: dict[str, list[str]] = {}
+        self.unfinished: set[str] = set()
+        self.refused: dict[str, str] = {}
+        self.on_test: Callable[[str], None] = lambda test: None
         self.failed: dict[str, list[str]] = {}
         self._deadline = monotonic() + seconds
+        self._collecting_ends = monotonic() + COLLECTING_SHARE * seconds
 
     def time_limit(self) -> float:
         return min(TEST_SECONDS, max(self._deadline - monotonic(), 1))
@@ -99,24 +119,38 @@ class _Files(Harness):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        is_beside = self.chosen and collection_path.parent == next(iter(self.chosen)).parent
-        return collection_path not in self.chosen if is_beside else None
+        if collection_path not in self.chosen:
+            return None if collection_path in self._folders else True
+        if self.files and monotonic() > self._collecting_ends:
+            self.unfinished.add(str(collection_path))
+            return True
+        return None
+
+    @cached_property
+    def _folders(self) -> set[Path]:
+        return {folder for path in self.chosen for folder in path.parents}
 
     def collected(self, collector: pytest.Collector, report: pytest.CollectReport) -> None:
+        if isinstance(collector, pytest.Module):
+            self.files[str(collector.path)] = []
         if report.failed:
             self._fail(collector, "")
 
     def reported(self, item: pytest.Item, call: Call, report: pytest.TestReport) -> None:
+        refusals = self.confinement.take_refusals()
         if report.failed:
             self._fail(item, name_of(item))
+            if refusals or TOO_SLOW in report.longreprtext:
+                self.refused.setdefault(item.nodeid, refusals[0].detail if refusals else TOO_SLOW)
         elif report.when == "call" and self.outcomes.get(item.nodeid) != "failed":
             self.outcomes[item.nodeid] = report.outcome
 
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
         if monotonic() < self._deadline:
-            self.files[str(item.path)] = None
+            self.files.setdefault(str(item.path), []).append(item.nodeid)
+            self.on_test(item.nodeid)
             return None
-        self.outcomes[item.nodeid] = "not run"
+        self.unfinished.add(str(item.path))
         return True
 
     def _fail(self, node: pytest.Item | pytest.Collector, test: str) -> None:

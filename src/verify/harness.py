@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
+import shlex
 import signal
 import sys
 from argparse import Namespace
@@ -21,6 +23,7 @@ from ..sandbox.channel import Channel
 from ..sandbox.confinement import Confinement
 from ..sandbox.forks import Fork, Gone
 from ..subject.shelter import sheltered
+from ..testcase.write.covsearch_borrowing import is_djangos, set_up_django
 from .messages import (
     MAX_REASON_CHARACTERS,
     RESULTS,
@@ -148,7 +151,10 @@ class Harness:
     ) -> Generator[None, Outcome[pytest.CollectReport], None]:
         self.collected(collector, (yield).get_result())
 
-    def pytest_collection_finish(self) -> None:
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        classes = (getattr(item, "cls", None) for item in session.items if item.path.exists())
+        if any(map(is_djangos, filter(None, classes))):
+            set_up_django(session.config)
         self.shelter.is_open = False
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -317,6 +323,12 @@ def rows_of(item: pytest.Item) -> dict[str, int]:
                 found |= dict.fromkeys(names, index)
                 break
     return found
+
+
+def for_files(paths: Sequence[str]) -> list[str]:
+    """The arguments that make pytest take these for test files, as Django does `tests.py`."""
+    names = dict.fromkeys(map(os.path.basename, paths))
+    return ["-o", f"python_files={shlex.join(map(glob.escape, names))}"] if names else []
 
 
 def without_project(folder: str) -> list[str]:

@@ -108,7 +108,6 @@ class RunFiles(NamedTuple):
     targets: Sequence[Target]
     measured: Sequence[Target]
     paths: Sequence[str]
-    ignored: Sequence[str]
     ends_at: float  # by the monotonic clock, which processes share
     lendable: dict[str, str]
     counting: Counting
@@ -119,13 +118,16 @@ class Measured(NamedTuple):
     path: str
     figures: Figures
     cases: list[Node]
+    tests: dict[str, list[int]]  # that run any of it, by pytest's id; with the lines, if refused
 
 
 class RanFiles(NamedTuple):
     status: int
     outcomes: dict[str, int]
-    files: list[str]
+    files: dict[str, list[str]]  # pytest's ids for the tests of each that were run
     failed: dict[str, list[str]]
+    unfinished: list[str]  # files that time did not allow for, in whole or in part
+    refused: dict[str, str]  # what each test that failed for the sandbox was refused
 
 
 RESULTS = Tested | Broken | Finished

@@ -78,7 +78,8 @@ def _noted(value: ast.expr) -> ast.expr:
 
 def _loading(statement: ast.stmt) -> Iterator[ast.stmt]:
     if not isinstance(statement, ast.Import | ast.ImportFrom):
-        yield _trying(statement, UNLOADED, "")
+        target = statement.targets[0] if isinstance(statement, ast.Assign) else None
+        yield _trying(statement, UNLOADED, getattr(target, "id", ""))
     elif getattr(statement, "module", None) == "__future__":
         yield statement
     else:

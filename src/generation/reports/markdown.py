@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..gaps import uncovered
 from ..report import RunResult
 
 # GitHub refuses a comment of more than 65,536 characters.
 MAX_ROWS, MAX_PLACES, MAX_CHARACTERS = 100, 8, 200
+MAX_FAULTS = 3  # of one function
 
 
 def markdown(result: RunResult) -> str:
@@ -28,8 +28,8 @@ def _lines(result: RunResult) -> Iterator[str]:
         yield "|---|--:|--:|--:|---|"
     for module in sorted(result.modules, key=lambda each: each.coverage)[:MAX_ROWS]:
         before = "" if module.coverage_before is None else f"{module.coverage_before:.1f}% → "
-        score = f"{module.score.percent:.0f}%" if module.score else ""
-        places = uncovered(module.suite.figures, module.changed_lines)
+        score = module.scores.replace("->", "→")
+        places = module.not_covered
         shown = ", ".join(places[:MAX_PLACES]) + " …" * (len(places) > MAX_PLACES)
         cells = _code(module.module), f"{before}{module.coverage:.1f}%", module.suite.tests
         yield f"| {' | '.join(map(str, cells))} | {score} | {shown and _code(shown)} |"
@@ -51,7 +51,18 @@ def _lines(result: RunResult) -> Iterator[str]:
     failures = [
         f"{_code(f.module)} {_code(f.reason)}" for f in result.failures if f.module not in tested
     ]
+    faults = [
+        f"{_code(function)} in {_code(module.module)}"
+        + "".join(
+            f"\n  - line {fault.line}: {_code(fault.was)} → {_code(fault.now)}: {fate}"
+            for fault, fate in found[:MAX_FAULTS]
+        )
+        + f"\n  - and {len(found) - MAX_FAULTS} more" * (len(found) > MAX_FAULTS)
+        for module in result.modules
+        for function, found in (module.missed_faults.items() if module.score_before else ())
+    ]
     sections = {"Behaviour changes": changes, "Findings": findings, "No suite": failures}
+    sections["Functions in which the tests miss a planted fault"] = faults[: MAX_ROWS // 5]
     for title, items in sections.items():
         if items:
             yield f"\n**{title}** ({len(items)})\n"

@@ -11,6 +11,8 @@ from jinja2 import Environment
 from ...search.link import FROM_SEARCH
 from ...testcase.nodes import STAND_INS
 from ...testcase.verbatim import first_line
+from ...upkeep.suite_file import Definition
+from ...verify.messages import owner_of
 from ..report import ModuleResult, RunResult
 
 MARKER = '<meta name="generator" content="covsearch">'
@@ -50,8 +52,8 @@ def _lines(result: ModuleResult) -> list[_Line]:
     for line, condition, values in details.blocked:
         closest = f" The closest values: {values}" if values else ""
         notes.setdefault(line, []).append(f"Blocked: {condition}.{closest}")
-    for line, original, replacement in result.score.survivors if result.score else ():
-        notes.setdefault(line, []).append(f"Surviving mutant: {original} → {replacement}")
+    for fault, fate in (each for found in result.missed_faults.values() for each in found):
+        notes.setdefault(fault.line, []).append(f"Surviving mutant: {fault.now} ({fate})")
     for finding in result.likely_findings:
         notes.setdefault(finding.line, []).append(
             f"Finding: {finding.exception}: {finding.message}"
@@ -59,7 +61,7 @@ def _lines(result: ModuleResult) -> list[_Line]:
     found = []
     for number, text in enumerate(details.source.removesuffix("\n").split("\n"), 1):
         rung, test = figures.get("tests_by_line", {}).get(str(number), (1, ""))
-        if number not in statements:
+        if number not in statements or (number in missing and number in result.unjudged):
             kind = test = ""
         elif number in missing:
             kind = "missed"
@@ -69,7 +71,7 @@ def _lines(result: ModuleResult) -> list[_Line]:
             kind = "seed"
         else:
             kind = "mocked" if rung >= STAND_INS else "search"
-        found.append(_Line(number, text, kind, test.partition("[")[0], notes.get(number, [])))
+        found.append(_Line(number, text, kind, owner_of(test), notes.get(number, [])))
     return found
 
 
@@ -78,7 +80,7 @@ def _tests(result: ModuleResult) -> list[tuple[str, str]]:
     lines = result.suite.text.split("\n") if result.file else []
     pieces, start = [], 0
     for statement in ast.parse("\n".join(lines)).body:
-        if isinstance(statement, ast.FunctionDef):
+        if isinstance(statement, Definition):
             first = first_line(statement) - 1
             pieces.append(("", "\n".join(lines[start:first]).strip("\n")))
             start = statement.end_lineno or first

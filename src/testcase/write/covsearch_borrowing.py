@@ -25,10 +25,10 @@ def module_at(beside: str, relative: str) -> ModuleType:
     name = ".".join(path.relative_to(root).with_suffix("").parts)
     if str(root) not in sys.path:
         sys.path.append(str(root))
-    if "." in name:
-        return importlib.import_module(name)
-    # Many folders have a conftest.py, and pytest gives that name to each in turn.
-    name = f"_borrowed_{len(sys.modules)}_{name}" if name in (*sys.modules, "conftest") else name
+    found = None if name in (*sys.modules, "conftest") else importlib.util.find_spec(name)
+    if found and found.origin and Path(found.origin).resolve() == path:
+        return importlib.import_module(name)  # so that pytest rewrites its assertions
+    name = f"_borrowed_{len(sys.modules)}_{path.stem}"  # many folders have a conftest.py
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
@@ -39,9 +39,13 @@ def module_at(beside: str, relative: str) -> ModuleType:
 def set_up_of(tests: type) -> Any:
     """A base class with the fixtures and helpers of that one, and none of its tests."""
     members: dict[str, object] = {name: None for name in dir(tests) if name.startswith("test")}
-    if any(base.__module__.startswith("django.test") for base in tests.__mro__):
+    if is_djangos(tests):
         members["_django"] = _django
     return type(tests)(f"SetUpOf{tests.__name__}", (tests,), members)
+
+
+def is_djangos(tests: type) -> bool:
+    return any(base.__module__.startswith("django.test") for base in tests.__mro__)
 
 
 @pytest.fixture(autouse=True, scope="session")
