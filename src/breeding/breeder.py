@@ -20,7 +20,7 @@ from .messages import SHOWN, SURVIVED, Baseline, Order, Variant
 from .parents import Parent, Parents
 from .scoring import limits_of, turns_of
 from .scripts import CELL, DO, HELPED, LOOK, Step, Steps, step, without_idle_cells
-from .sense import has_idle_step, is_edited_last, is_sensible
+from .sense import has_idle_step, is_edited_last, is_sensible, says_little
 from .stage import STATE, Outcome, Stage
 from .writing import Key, Writer, action_of
 
@@ -79,7 +79,9 @@ class Breeder:
         """`earlier` are the variants of a fork that has died."""
         self._stage, self._order, self._rng = stage, order, rng
         self._verdicts, self._goals = verdicts_of_mutants, stage.subject.goals
-        self._parents, self._editor = Parents(stage), Editor(rng, stage.project.has_module)
+        self._own_names = {name for goal in self._goals.items for name in goal.scope.split(".")}
+        self._parents = Parents(stage)
+        self._editor = Editor(rng, stage.project.has_module, self._own_names)
         self._judge = verdicts.Judge(stage.subject.path, stage.project.has_file, "")
         parents = {*order.parents} - {*order.leaning}
         self._unread = [test for test in tests if not test.is_ours or test.function in parents]
@@ -111,7 +113,6 @@ class Breeder:
             if goal.kind == LINE
             for line in range(goal.line, goal.end_line + 1)
         }
-        self._own_names = {name for goal in self._goals.items for name in goal.scope.split(".")}
         self._constants: dict[int, list[object]] = {}
         for part in ast.walk(stage.subject.tree):
             if isinstance(part, ast.Constant) and len(repr(part.value)) < 30:
@@ -346,6 +347,8 @@ class Breeder:
             needed = effects[:1]
         if not (kills or gain.goals or gain.turns or gain.kind) or not _checks(script, needed):
             return None
+        if not needed and says_little(script.steps, script.outcome):
+            return None
         states = (key[1] for key in needed if key[0] == STATE)
         if has_idle_step(script.steps, re.findall(r"\w+", " ".join(states))):
             return None
@@ -366,7 +369,8 @@ class Breeder:
             return None
         plain = self._run(script.parent, tuple(map(_unedited, steps)))
         keys = _differences(script.outcome, plain)
-        return None if plain.error else [key for key in keys if key[0] in (last, STATE)]
+        keys = [key for key in keys if key[0] in (last, STATE) and not key[1].startswith("len(")]
+        return None if plain.error else keys
 
     def _keeps(self, script: Script, gain: Gain) -> bool:
         outcome = script.outcome

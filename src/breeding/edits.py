@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from enum import Enum
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 from random import Random
 from typing import Any, NamedTuple
 
@@ -52,8 +53,11 @@ Change = tuple[ast.AST, list[str]]  # what takes a site's place, and words for t
 class Editor:
     """Makes one change at a time. A value is only ever replaced by one of its own type."""
 
-    def __init__(self, rng: Random, in_project: Callable[[str], bool]) -> None:
-        self._rng, self._in_project = rng, in_project
+    def __init__(
+        self, rng: Random, in_project: Callable[[str], bool], own_names: Collection[str]
+    ) -> None:
+        """`own_names` are those of the module's functions and classes."""
+        self._rng, self._in_project, self._own_names = rng, in_project, own_names
         self._edits = {
             self._awkward: 5,
             self._borrowed: 5,
@@ -71,13 +75,24 @@ class Editor:
     ) -> Steps | None:
         """If it `is_aimless`, a value from the code itself would have no reason to be in a test."""
         self._steps, self._stock, self._clues = steps, stock, clues
-        self._sites = [Site(n, *each) for n, s in enumerate(steps) for each in _inputs(s.tree)]
+        self._sites = [
+            Site(n, *each)
+            for n, s in enumerate(steps)
+            for each in _inputs(s.tree)
+            if s.kind != LOOK or self._is_given(each[1])
+        ]
         aimed = (self._compared, self._nearby, self._other_callee) if is_aimless else ()
         weights = [weight * (edit not in aimed) for edit, weight in self._edits.items()]
         for edit in self._rng.choices(list(self._edits), weights, k=4):
             if (made := edit()) is not None:
                 return made
         return None
+
+    def _is_given(self, slot: Slot) -> bool:
+        """Whether a value in a check goes to the code, and not to what reads its result."""
+        holder = next((n for n in re.findall(r"[A-Za-z_]\w*", str(slot))), "None")
+        is_reading = holder == "None" or hasattr(builtins, holder) or hasattr(str, holder)
+        return slot[0] == ENTRY or holder in self._own_names or not is_reading
 
     def _awkward(self) -> Steps | None:
         if not (site := self._pick([s for s in self._sites if type(_value(s.tree)) in _PLAIN])):
@@ -313,6 +328,7 @@ class Editor:
             for number, each in enumerate(self._steps)
             for part in ast.walk(each.tree)
             if isinstance(part, ast.Call) and name_called(part) not in _TOOLS
+            if each.kind != LOOK or self._is_given((name_called(part), 0))
         ]
 
     def _parameters(self, call: ast.Call) -> Mapping[str, inspect.Parameter]:
@@ -339,7 +355,9 @@ class Editor:
         if (text := text_of(old.kind, tree)) == old.text:
             return None
         phrase = "with", *(said or _with_value(self._noun(site), new))
-        made = Step(old.kind, tree, text, (*old.said, *phrase), old, old.is_added)
+        # An earlier edit of this step may have been undone, so only the latest is named.
+        said = (*takewhile(lambda word: word != "with", old.said), *phrase)
+        made = Step(old.kind, tree, text, said, old, old.is_added)
         return (*self._steps[: site.step], made, *self._steps[site.step + 1 :])
 
     def _noun(self, site: Site) -> list[str]:
@@ -348,7 +366,8 @@ class Editor:
         if type(place) is int and holder not in ("operand", "default"):
             calls = (each.tree for each in self._calls() if each.step == site.step)
             call = next((c for c in calls if site.tree in getattr(c, "args", ())), None)
-            names = list(self._parameters(call)) if isinstance(call, ast.Call) else []
+            known = self._parameters(call).values() if isinstance(call, ast.Call) else ()
+            names = [each.name for each in known if each.kind <= each.POSITIONAL_OR_KEYWORD]
             place = names[place] if place < len(names) else ""
         is_named = holder not in (ELEMENT, "index") and type(place) is str
         found = (

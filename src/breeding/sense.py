@@ -9,11 +9,12 @@ from collections.abc import Collection
 from ..execution.outcome import describe
 from ..testcase.verbatim import names_bound, names_read
 from .facts import HOLE
-from .scripts import CELL, DO, LOOK, Steps, cell_name, name_called
+from .scripts import CELL, DO, HELPED, LOOK, Steps, cell_name, name_called
 from .stage import Outcome
 
 # These mostly say that an edit has broken the set-up, so that the test looks for what is not there.
 _OF_A_LOOK_UP = (AttributeError, LookupError, NameError, ImportError)
+_BLANK = ("None", "False", "[]", "{}", "()", "set()")
 _OF_THIS_MACHINE = re.compile(r"\binstall")  # a message that says what is missing here
 
 
@@ -35,6 +36,14 @@ def is_sensible(steps: Steps, outcome: Outcome, is_new_ground: bool) -> bool:
     is_authors = not any(each.edits for each in steps)
     is_portable = not _OF_THIS_MACHINE.search(describe(outcome.error))
     return is_portable and (is_new_ground or is_direct or is_authors)
+
+
+def says_little(steps: Steps, outcome: Outcome) -> bool:
+    """Whether its result is one that much wrong code would give too."""
+    last = len(steps) - 1
+    facts = [(place, value) for (number, place), value in outcome.facts.items() if number == last]
+    is_blank = not facts or facts[0][0].startswith("len(") or facts[0][1] in _BLANK
+    return is_blank and not outcome.error and steps[last].kind != HELPED
 
 
 def is_edited_last(steps: Steps) -> bool:

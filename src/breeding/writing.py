@@ -8,9 +8,11 @@ import inspect
 import re
 import unittest
 from collections.abc import Collection, Iterator
+from copy import deepcopy
 from textwrap import indent, shorten
 
 from ..execution.outcome import describe
+from ..subject.references import is_name
 from ..suite.phrases import words
 from ..testcase.literals import quoted, unused
 from ..testcase.verbatim import names_bound, names_read
@@ -229,12 +231,17 @@ class Writer:
                 "leaves",
                 *words(re.findall(r"[A-Za-z]\w*", states[0].partition(" for ")[0])[-1]),
             ]
-        if not said and not any(each.is_added for each in steps):  # only its check is new
-            return f"{self._parent.function.name}_{'_'.join(ending) or 'exactly'}"
         action, earlier = (action_of(each, self._own_names) for each in (steps, steps[:-1]))
         if not (said or ending) and earlier not in ("value", action):
             said = ["on" if earlier[0].isupper() else "after", *words(earlier)]
-        parts = ["test", *words(action), *ending, *said]
+        if said[: len(words(action)) + 1] == ["after", *words(action)]:
+            said = ["again"] * (
+                "".join(each.text for each in steps).count(f"{action}(") > 1
+            ) + said[len(words(action)) + 1 :]
+        result = self._outcome.facts.get((len(steps) - 1, HOLE), "")
+        if not (said or ending) and re.fullmatch(r"[\w' ]{1,20}", result) and words(result):
+            ending = ["gives", *words(result)]
+        parts = ["test", *words(action), *ending, *(said or ["result"] * (not ending))]
         while len("_".join(parts)) > MAX_NAME and parts.count("with") + parts.count("after") > 1:
             del parts[max(n for n, word in enumerate(parts) if word in ("with", "after")) :]
         return re.sub(r"(_with_.*?)_with_", r"\1_and_", "_".join(parts))
@@ -258,9 +265,30 @@ def _with_cells_inlined(steps: Steps) -> Iterator[tuple[int, Step]]:
             if len(uses) == 1 and isinstance(uses[0][1].ctx, ast.Load) and not is_in_text:
                 later, name = uses[0]
                 tree = replaced(pending[later].tree, name, vars(each.tree)["value"])
+                tree = _Plainer().visit(deepcopy(tree))
                 pending[later] = step(pending[later].kind, tree)
                 continue
         yield number, each
+
+
+class _Plainer(ast.NodeTransformer):
+    """Writes a call as it would be with no table, once its cells stand in it."""
+
+    def visit_Call(self, call: ast.Call) -> ast.expr:
+        self.generic_visit(call)
+        spread = (
+            getattr(a.value, "elts", [a]) if isinstance(a, ast.Starred) else [a] for a in call.args
+        )
+        call.args = [each for members in spread for each in members]
+        for option in [each for each in call.keywords if not each.arg]:
+            keys = [getattr(key, "value", None) for key in getattr(option.value, "keys", [None])]
+            if isinstance(option.value, ast.Dict) and all(map(is_name, keys)):
+                call.keywords.remove(option)
+                call.keywords += map(ast.keyword, keys, option.value.values)
+        match call:
+            case ast.Call(ast.Name("getattr"), [owner, ast.Constant(str(name))]) if is_name(name):
+                return ast.Attribute(owner, name, ast.Load())
+        return call
 
 
 def _has_set_up(cls: type) -> bool:

@@ -13,6 +13,7 @@ from ..campaign.campaign import Campaign
 from ..common import events
 from ..common.errors import EngineError
 from ..common.output import shared_modules
+from ..instrument.goals import mask_of
 from ..instrument.mutants import Fault
 from ..suite.score import Score
 from ..testcase.draft import Draft
@@ -117,12 +118,17 @@ class Audit:
         elif self._owners:
             self._room = Room.for_an_audit()
         elif self.reached >= MOSTLY_REACHED:
-            known = file.text + self._campaign.loaded.source
-            self._room = Room.beside_replies(lines_given, len(file.lines), known)
+            self._room = Room.beside_replies(lines_given, len(file.lines), file.text)
         if self.has_authored:
             chosen = self._room.variants(self._variants, self._wanted, self._alive)
             self._filing.finish_authored(chosen, self._credited)
             self._variants = self._filing.admission.bred
+
+    def welcome(self, drafts: Sequence[Draft]) -> list[Draft]:
+        """An odd test of the search's is no better than an author's that uses internals."""
+        missed = mask_of(self._filing.plan.missed)
+        is_strict = bool(self._room.known)
+        return [d for d in drafts if not is_strict or d.reached & missed or self._room.welcomes(d)]
 
     def killers(self, drafts: Sequence[Draft]) -> list[Draft] | None:
         """The search's own tests that are worth writing for their mutants, beside authored ones."""

@@ -64,7 +64,7 @@ class ModuleRun:
         hunted = monotonic()
         drafted = finished.drafted_at or hunted
         is_needed = filing.keeper.suite or plan.aims is None or self._archive.discoveries(plan.aims)
-        drafts = finished.drafts if is_needed else []
+        drafts = audit.welcome(finished.drafts) if is_needed else []
         if options.explain and not campaign.is_interrupted():
             drafts = self._explained(drafts, self._budget.left - verification.reserve(len(drafts)))
         suite, keeper = filing.add(drafts, audit.killers(drafts)), filing.keeper

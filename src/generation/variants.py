@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from ..breeding.messages import Variant
 from ..testcase.draft import Draft
+from ..testcase.isolation import names_in
 from ..testcase.nodes import CONST, PREPARED, ref, walk
 
 # What we add for mutants and new behaviour may make the file this much longer than its replies.
@@ -24,7 +25,7 @@ class Room:
 
     lines: float  # that are left
     may_fake: bool = False  # of the search's own tests
-    known: str = ""  # if any, the text in which each of their strings must be found
+    known: str = ""  # if any, the authors' text, which must have each of their names and strings
 
     @classmethod
     def beside_replies(cls, lines_given: int, lines_in_file: int, known: str) -> Room:
@@ -65,17 +66,19 @@ class Room:
         """Those that kill most. `sizes` are their lines."""
         chosen = []
         for index, draft in sorted(enumerate(found), key=lambda each: -len(each[1].killed)):
-            if sizes[index] + 2 <= self.lines and self._is_welcome(draft):
+            if sizes[index] + 2 <= self.lines and self.welcomes(draft):
                 chosen.append(draft)
                 self.lines -= sizes[index] + 2
         return chosen
 
-    def _is_welcome(self, draft: Draft) -> bool:
+    def welcomes(self, draft: Draft) -> bool:
         is_plain = draft.rung <= PREPARED and draft.raises != ref("builtins", "AssertionError")
         values = (part.value for part in walk(draft.case) if part.kind == CONST and self.known)
         texts = (each.decode("latin-1") if type(each) is bytes else each for each in values)
         patterns = (rf"\W{re.escape(text)}['\"]" for text in texts if type(text) is str)
-        return (is_plain or self.may_fake) and all(re.search(p, self.known) for p in patterns)
+        names = names_in(draft.case) if self.known else ()
+        wanted = (*patterns, *(rf"\b{re.escape(name)}\b" for name in names))
+        return (is_plain or self.may_fake) and all(re.search(each, self.known) for each in wanted)
 
 
 def _lines(variant: Variant) -> int:

@@ -46,7 +46,10 @@ def merged(old: SuiteFile, new: SuiteFile, formatter: Formatter, is_alone: bool)
     if _FUTURE in new.lines and _FUTURE not in old.lines:
         first = old.tree.body[ast.get_docstring(old.tree) is not None]
         edits.append(inserting(first_line(first), f"{_FUTURE}\n\n"))
-    return SuiteFile(applied(old.text, edits))
+    text = applied(old.text, edits)
+    return SuiteFile(
+        formatter.sort_imports(text) if formatter.sort_imports(old.text) == old.text else text
+    )
 
 
 def with_variants(

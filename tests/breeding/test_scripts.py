@@ -55,7 +55,7 @@ def test_an_edit_keeps_the_type_of_each_value_and_every_name(seed):
     source = (
         "def test():\n    assert price('tea', 2, [1.5]) == 3\n    assert price('jam', 7, []) == 0"
     )
-    tree, editor = ast.parse(source), Editor(Random(seed), lambda module: False)
+    tree, editor = ast.parse(source), Editor(Random(seed), lambda module: False, ())
     stock, steps = Stock(tree, {"price": print}), scripts_of(tree.body[0], {})[0]
     for _ in range(10):
         steps = editor.vary(steps, stock, Clues({}, (), ["soap", 12])) or steps
