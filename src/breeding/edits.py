@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from ..instrument.tracing import Entry
 from ..search.inputs.awkward import neighbours
 from ..search.regexes import sample
+from ..subject.references import is_name
 from ..suite.phrases import number_words, words
 from ..testcase.nodes import const
 from .scripts import DO, HELPED, LOOK, Step, Steps, changed, name_called, replaced, step, text_of
@@ -187,6 +188,13 @@ class Editor:
                 )
             elif type(wanted) is int and members and len(members) == seen and wanted <= MAX_MEMBERS:
                 changes.append((site, changed(site.tree, elts=(members * MAX_MEMBERS)[:wanted])))
+        if type(wanted) is str and is_name(wanted) and wanted[0] != "_":  # `__getattr__` saw it
+            for number, each in enumerate(self._steps):
+                reads = (p for p in ast.walk(each.tree) if getattr(p, "attr", None) == seen)
+                sites = (
+                    Site(number, p, ("", "name")) for p in reads if isinstance(p, ast.Attribute)
+                )
+                changes += [(site, changed(site.tree, attr=wanted)) for site in sites]
         if not changes:  # what the code saw was computed, so any input of that type may be it
             alike = (site for site in self._sites if type(_value(site.tree)) is type(wanted))
             changes = [(site, _constant(wanted)) for site in alike]

@@ -61,8 +61,7 @@ _Member = TypeVar("_Member")
 
 def replacements(node: ast.AST, parent: ast.AST) -> Iterator[ast.AST]:
     if isinstance(parent, ast.If | ast.IfExp) and node is parent.test:
-        yield ast.Constant(False)
-        yield from [ast.Constant(True)] * isinstance(parent, ast.IfExp)
+        yield from map(ast.Constant, (False, True))
         yield from _other_tests(node)
     if isinstance(parent, ast.ExceptHandler) and isinstance(node, ast.Name | ast.Attribute):
         yield ast.Tuple([], ast.Load())  # so that it catches nothing

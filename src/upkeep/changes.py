@@ -92,6 +92,9 @@ def _telling(failures: Sequence[Failure]) -> list[Failure]:
 
 def _is_in_fixture(file: SuiteFile, failure: Failure) -> bool:
     """In another file's, or at a line that the owner has added, so that no test is to blame."""
+    lost = re.match(r"FixtureLookupError: \('(\w+)'", failure.reason)
+    if lost and lost[1] in file.constants.keys() - file.owners_names:  # it was borrowed
+        return False
     if failure.stage in ("setup", "teardown") and not (failure.at or REFUSAL in failure.reason):
         return True
     theirs = (each for each in file.settings if not file.is_our_setting(each))
