@@ -250,7 +250,7 @@ class Breeder:
         start = "_".join(["test", *words(action), ""])
         written = sum(name.startswith(start) for name in self._written)
         has_room = self._novel[action] + written < MAX_NOVEL
-        return self._order.explores and is_wanted and has_room and bool(script.outcome.goals)
+        return self._order.explores and is_wanted and has_room and script.outcome.acts
 
     def _run(self, parent: Parent, steps: Steps, tracing: bool = False) -> Outcome:
         outcome = self._stage.variant(parent.item, steps, *limits_of(parent.test), tracing)
@@ -380,7 +380,7 @@ class Breeder:
             and gain.goals <= outcome.goals
             and (not gain.turns or gain.turns <= turns_of(outcome.trail))
             and gain.kind in ("", _kind_of(script.steps, outcome))
-            and (bool(gain.kills) or _checks(script, []))
+            and (bool(gain.kills) or (outcome.acts and _checks(script, [])))
             and all(self._showing(script, [mutant]) for mutant in gain.kills)
         )
 

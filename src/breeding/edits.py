@@ -171,6 +171,10 @@ class Editor:
                 yield mine, other + self._rng.choice((-1, 0, 0, 1)) if is_number else other
 
     def _swap(self, seen: Any, wanted: Any) -> Steps | None:
+        if isinstance(wanted, Enum):
+            members = type(wanted).__members__
+            site = self._pick([s for s in self._sites if getattr(s.tree, "attr", "") in members])
+            return site and self._put(site, changed(site.tree, attr=wanted.name))
         if type(seen) not in _PLAIN or type(wanted) not in _PLAIN or len(repr(wanted)) > 80:
             return None
         changes: list[tuple[Site, ast.expr]] = []

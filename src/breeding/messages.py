@@ -110,6 +110,7 @@ class Judged(NamedTuple):
     fault: Fault
     verdict: int
     is_reached: bool
+    is_sampled: bool  # it is among those that give a fair score
 
 
 class Done(NamedTuple):

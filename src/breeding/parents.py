@@ -61,7 +61,13 @@ class Parents:
             cells = self._cells(item, tables)
             if real.__globals__ is vars(item.module) and not real.__closure__:
                 return Parent(
-                    test, item, function, tables, cells, stock, scripts_of(function, cells)
+                    test,
+                    item,
+                    function,
+                    tables,
+                    cells,
+                    stock,
+                    scripts_of(function, cells, "def __eq__(" in self._stage.subject.source),
                 )
         return None
 

@@ -59,11 +59,21 @@ def text_of(kind: str, tree: ast.AST) -> str:
     return text.rpartition("\n")[0] if kind == OPEN else text.strip("\n")
 
 
-def scripts_of(function: Function, cells: Mapping[str, ast.expr]) -> list[Steps]:
-    """One for each check, with every earlier check that calls something still in it."""
+def scripts_of(
+    function: Function, cells: Mapping[str, ast.expr], compares: bool = False
+) -> list[Steps]:
+    """One for each check, with every earlier check that calls something still in it.
+
+    If the module `compares` its own objects, an `==` between two may be what the check is about.
+    """
     body = function.body[ast.get_docstring(function) is not None :]
     start = [step(CELL, _assignment(ast.Name(n, ast.Store()), cell)) for n, cell in cells.items()]
     found = list(_scripts(body, start, set(cells)))
+    for part in ast.walk(function) if compares else ():
+        match part:
+            case ast.Assert(ast.Compare(left, [ast.Eq()], [ast.Call()]) as test):
+                alike = [each for each in found if each[-1].text == ast.unparse(left)]
+                found += [(*each[:-1], step(LOOK, test)) for each in alike[:1]]
     if not found and body and isinstance(body[-1], ast.Expr):
         found = [(*start, *(step(DO, each) for each in body[:-1]), step(LOOK, body[-1].value))]
     return list({tuple(s.text for s in each): without_idle_cells(each) for each in found}.values())

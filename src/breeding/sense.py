@@ -14,6 +14,7 @@ from .stage import Outcome
 
 # These mostly say that an edit has broken the set-up, so that the test looks for what is not there.
 _OF_A_LOOK_UP = (AttributeError, LookupError, NameError, ImportError)
+MAX_CHARACTERS = 500  # of its steps: some fifteen lines
 _BLANK = ("None", "False", "[]", "{}", "()", "set()")
 _OF_THIS_MACHINE = re.compile(r"\binstall")  # a message that says what is missing here
 
@@ -23,12 +24,16 @@ def is_sensible(steps: Steps, outcome: Outcome, is_new_ground: bool) -> bool:
     last = steps[-1]
     if any(isinstance(part, ast.IfExp) for each in steps for part in ast.walk(each.tree)):
         return False  # its author's table steers the test, and not only the code
+    if sum(len(each.text) for each in steps) > MAX_CHARACTERS * (1 + is_new_ground):
+        return False
+    if outcome.error is None and len(steps) == 1 and last.kind == DO:
+        return is_new_ground  # it would only read back what it has just made
     if outcome.error is None:
         is_denied = outcome.facts.get((len(steps) - 1, HOLE)) == "False" and any(
             s.edits for s in steps
         )
         relations = getattr(last.tree, "ops", ()) if last.kind == LOOK else ()
-        return not (is_denied and any(isinstance(each, ast.Is | ast.Eq) for each in relations))
+        return not (is_denied and any(isinstance(each, ast.Is) for each in relations))
     is_wrapped = isinstance(last.tree, ast.Compare | ast.BoolOp | ast.Tuple | ast.ListComp)
     if is_wrapped or name_called(last.tree) in ("type", "getattr", "isinstance"):
         return False

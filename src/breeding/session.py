@@ -36,6 +36,7 @@ SET_UP_SECONDS = 60.0  # the first test may have to make a database
 BEAT_SECONDS = 0.5
 HANG_SECONDS = 3.0  # beyond a test's own time; the stage ends a slow one, unless it is in C code
 MAX_DEATHS = 20
+RAREST_SHARE = 0.4  # of the time for scoring, if that does not allow for every mutant
 FIRST_BATCH = 20  # mutants
 _OPTIONS = (
     *("--assert=plain", "--capture=sys", "--continue-on-collection-errors"),
@@ -106,6 +107,7 @@ class _Session(Harness):
         stage = self._stage = Stage(subject, items, self.confinement, self._folder)
         stage.ours = self._ours
         self._verdicts = mmap.mmap(-1, len(stage.switch.mutants) or 1)
+        self._unsampled = mmap.mmap(-1, len(self._verdicts))
         for mutant in self._order.known_killed:
             self._verdicts[mutant] = m.KILLED
         gc.freeze()
@@ -200,18 +202,27 @@ class _Session(Harness):
             parent.send(self._baselines[number])
 
     def _score(self, parent: Channel, tests: list[m.Baseline], rng: Random) -> None:
-        """In random order, so that a score that is cut short is still a fair estimate."""
+        """First in random order, so that a score that is cut short is still a fair estimate."""
         order = self._order
         until = self._share(SCORING_SHARE if order.breeds else 1)
         scorer = Scorer(self._stage, tests, order.leaning, self._verdicts)
         untried = [n for n in self._counted() if self._verdicts[n] == m.UNTRIED and order.plants]
         rng.shuffle(untried)
+        self._judge(scorer, untried, until - RAREST_SHARE * (until - monotonic()))
+        if left := [n for n in untried if self._verdicts[n] == m.UNTRIED]:
+            # Those that few tests reach are quick to judge, and the likeliest to survive.
+            reach = Counter(mutant for test in tests for mutant in test.mutants)
+            for mutant in left:
+                self._unsampled[mutant] = True
+            self._judge(scorer, sorted(left, key=reach.__getitem__), until)
+        for name in scorer.credited:
+            parent.send(m.Credit(name))
+
+    def _judge(self, scorer: Scorer, mutants: list[int], until: float) -> None:
         size = FIRST_BATCH
-        while untried and (began := monotonic()) < until:
-            batch, untried = untried[:size], untried[size:]
+        while mutants and (began := monotonic()) < until:
+            batch, mutants = mutants[:size], mutants[size:]
             scorer.judge(batch, lambda: monotonic() < until, may_group=not self._deaths)
-            for name in scorer.credited:
-                parent.send(m.Credit(name))
             # A batch that is cut short counts for nothing, so each gets half of what is left.
             rate = len(batch) / (monotonic() - began)
             size = max(FIRST_BATCH // 2, int(rate * (until - monotonic()) / 2))
@@ -226,12 +237,14 @@ class _Session(Harness):
         imported = (subject.goals.items[goal] for goal in ids_of(subject.covered_at_import))
         early = {n for goal in imported if goal.scope for n in range(goal.line, goal.end_line + 1)}
         reached = {mutant for test in self._baselines.values() for mutant in test.mutants}
+        is_whole = all(self._verdicts[number] != m.UNTRIED for number in counted)
         faults, source = [], subject.source.split("\n")
         for number, mutant in enumerate(self._stage.switch.mutants):
             verdict = self._verdicts[number]
             if number not in counted or (verdict == m.SURVIVED and mutant.line in early):
                 verdict = m.OUT_OF_REACH
-            faults.append(m.Judged(mutant.describe(source), verdict, number in reached))
+            is_sampled = verdict != m.UNTRIED and (is_whole or not self._unsampled[number])
+            faults.append(m.Judged(mutant.describe(source), verdict, number in reached, is_sampled))
         return faults
 
     def _share(self, share: float) -> float:

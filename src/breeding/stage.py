@@ -49,6 +49,7 @@ class Outcome:
     facts: dict[tuple[int, str], str] = field(default_factory=dict)  # by step and place
     types: dict[str, type] = field(default_factory=dict)  # of its variables
     is_spoilt: bool = False  # it was refused something, or ran out of time or fuel
+    acts: bool = False  # its own steps ran some of the module, and not only its fixtures
     goals: frozenset[int] = frozenset()
     trail: list[int] = field(default_factory=list)
     distances: dict[int, float] = field(default_factory=dict)
@@ -177,9 +178,13 @@ class _Hooks:
     def __init__(self, outcome: Outcome, facts: Facts, subject: Subject, hidden: set[str]) -> None:
         self._outcome, self._facts, self._subject = outcome, facts, subject
         self._hidden = hidden  # variables
+        self._set_up = b""  # what the fixtures reached
 
     def at(self, step: int) -> None:
         self._outcome.step = step
+        if not step:
+            hits = self._subject.recorder.hits
+            self._set_up, hits[:] = bytes(hits), bytes(len(hits))
 
     def look(self, value: object) -> None:
         step, recorder = self._outcome.step, self._subject.recorder
@@ -193,6 +198,8 @@ class _Hooks:
     def end(self, variables: dict[str, object], error: BaseException | None = None) -> None:
         outcome = self._outcome
         _take_probes(outcome, self._subject)
+        outcome.acts = bool(outcome.goals)
+        outcome.goals |= frozenset(ids_of(int.from_bytes(self._set_up, "little")))
         variables = {name: value for name, value in variables.items() if name not in self._hidden}
         own = fields_of(variables.pop("self", None))
         variables |= {f"self.{name}": value for name, value in own.items() if name[0] != "_"}

@@ -160,14 +160,16 @@ class Audit:
 
     def _score(self, mutants: Sequence[bred.Judged], killed: Collection[int]) -> Score | None:
         counted = {n: each for n, each in enumerate(mutants) if each.verdict != bred.OUT_OF_REACH}
-        checked = [n for n, each in counted.items() if each.verdict != bred.UNTRIED]
-        alive = [n for n in checked if n not in killed]
+        checked = [n for n, each in counted.items() if each.is_sampled]
+        alive = [
+            n for n, each in counted.items() if each.verdict != bred.UNTRIED and n not in killed
+        ]
         shown = self._shown | {n: each.source for each in self._found for n in each.kills}
         reached = (n for n in alive if counted[n].is_reached)
         survivors = sorted(counted[n].fault._replace(shown_by=shown.get(n, "")) for n in reached)
         is_known = bool(checked or (mutants and not counted))
         return (
-            Score(len(counted), len(checked), len(checked) - len(alive), survivors)
+            Score(len(counted), len(checked), sum(n in killed for n in checked), survivors)
             if is_known
             else None
         )
@@ -216,7 +218,11 @@ class Audit:
         except EngineError as error:
             brood = Brood(errors=[str(error)])
         campaign.report_errors(brood.errors)
-        self._mutants = brood.done.mutants or self._mutants
+        # After the first time, those that were killed are known, so they are no fair sample.
+        pairs = zip(brood.done.mutants, self._mutants or brood.done.mutants, strict=False)
+        is_whole = all(each.verdict != bred.UNTRIED for each in brood.done.mutants)
+        now = [new._replace(is_sampled=is_whole or old.is_sampled) for new, old in pairs]
+        self._mutants = now or self._mutants
         judged = enumerate(brood.done.mutants)
         self._killed |= {n for n, each in judged if each.verdict == bred.KILLED} - {*known}
         self._found += laid_out_variants(brood.variants, filing.verification.formatter)
