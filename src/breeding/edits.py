@@ -172,8 +172,8 @@ class Editor:
 
     def _swap(self, seen: Any, wanted: Any) -> Steps | None:
         if isinstance(wanted, Enum):
-            members = type(wanted).__members__
-            site = self._pick([s for s in self._sites if getattr(s.tree, "attr", "") in members])
+            names = type(wanted).__members__
+            site = self._pick([s for s in self._sites if getattr(s.tree, "attr", "") in names])
             return site and self._put(site, changed(site.tree, attr=wanted.name))
         if type(seen) not in _PLAIN or type(wanted) not in _PLAIN or len(repr(wanted)) > 80:
             return None

@@ -53,7 +53,7 @@ class Existing:
 
     def tests_of(self, loaded: Loaded) -> dict[str, list[str]]:
         """By file, those that run any of the module."""
-        touching = self.touching.get(os.path.realpath(loaded.path), {})
+        touching = self.touching.get(os.path.realpath(loaded.path), {}).keys() - self.refused.keys()
         found = {f: [t for t in tests if t in touching] for f, tests in self.test_files.items()}
         return {file: tests for file, tests in found.items() if tests}
 
@@ -151,7 +151,7 @@ def _tell(ran: PytestRun, observer: Observer) -> None:
     ]
     late = [shown(Path(file)) for file in ran.unfinished]
     said = {
-        "These tests cannot run confined, so the functions that they enter are not judged": refused,
+        "These tests cannot be used, so the functions that they enter are not judged": refused,
         "These tests fail here, and count for nothing": failed,
         "There was no time for these test files. The next run begins with those not yet seen": late,
     }

@@ -74,6 +74,10 @@ class ModuleRun:
             finished.score = finished.score._replace(killed=max(0, finished.score.killed - lost))
         is_first = not (had_tests or audit.has_authored)
         score = finished.score if is_first else audit.score(suite.written.values())
+        if audit.has_authored and options.mutation and not (score or campaign.is_interrupted()):
+            observer.warning(
+                f"There was no time to score the tests of {self._module}. Raise --budget."
+            )
         unkilled = score._replace(killed=0, survivors=[]) if score and options.existing else None
         if options.model.prompts:
             self._export_prompts(options.model.prompts)

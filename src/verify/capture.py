@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from types import CodeType, FrameType
@@ -27,6 +28,7 @@ class Capture:
 
     def __init__(self, is_target: Callable[[str], bool], in_project: Callable[[str], bool]) -> None:
         self.cases: dict[str, dict[str, Node]] = {}  # by file, then by their text
+        self.calls_left = 0  # of this stage of a test, after which it is not watched
         self._is_target, self._in_project = is_target, in_project
         self._looks: dict[CodeType, int] = {}
         self._kept: dict[CodeType, int] = {}
@@ -36,6 +38,9 @@ class Capture:
     def profile(self, frame: FrameType, event: str, _: object) -> None:
         if event != "call":
             return
+        self.calls_left -= 1
+        if self.calls_left < 0:
+            sys.setprofile(None)
         code = frame.f_code
         looks = self._looks.get(code)
         if looks is None:

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
+from statistics import median
 from time import monotonic
 
 import pytest
@@ -25,6 +26,9 @@ from .measure import CORE_OPTION_SINCE, figures_of
 from .messages import Measured, RanFiles, RunFiles
 
 TEST_SECONDS = 10.0  # a test that the sandbox leaves waiting must not use up the others' time
+MOST_WATCHED_CALLS = 20_000  # watching makes a long loop several times slower
+# A test that takes this share of the time, and so many times as long as most, would stall the audit.
+SLOW_SHARE, SLOW_TIMES = 0.07, 20
 COLLECTING_SHARE = 0.5  # of the time; files that pytest has not come to by then are passed over
 
 
@@ -61,6 +65,7 @@ def run_files(supervisor: Channel, confinement: Confinement, scratch: str, order
     status = harness.run(paths, options, targets[0].preamble if order.are_owners else "")
     if places:
         meter.stop()
+    harness.note_slow_tests()
     for path in meter.get_data().measured_files() if places else ():
         figures = figures_of(meter._analyze(path), meter.get_data())
         cases, tests = list(capture.cases.get(path, {}).values()), dict[str, list[int]]()
@@ -105,15 +110,24 @@ class _Files(Harness):
         self.refused: dict[str, str] = {}
         self.on_test: Callable[[str], None] = lambda test: None
         self.failed: dict[str, list[str]] = {}
-        self._deadline = monotonic() + seconds
+        self._durations: dict[str, float] = {}
+        self._seconds, self._deadline = seconds, monotonic() + seconds
         self._collecting_ends = monotonic() + COLLECTING_SHARE * seconds
+
+    def note_slow_tests(self) -> None:
+        usual = median(self._durations.values() or [0])
+        for test, seconds in self._durations.items():
+            if seconds > max(SLOW_SHARE * self._seconds, SLOW_TIMES * usual):
+                self.refused[test] = f"it takes {seconds:.1f} s, too long to run for each fault"
 
     def time_limit(self) -> float:
         return min(TEST_SECONDS, max(self._deadline - monotonic(), 1))
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        sys.setprofile(self.capture.profile if self.capture else None)
+        if self.capture:
+            self.capture.calls_left = MOST_WATCHED_CALLS
+            sys.setprofile(self.capture.profile)
         yield
         sys.setprofile(None)
 
@@ -138,6 +152,8 @@ class _Files(Harness):
 
     def reported(self, item: pytest.Item, call: Call, report: pytest.TestReport) -> None:
         refusals = self.confinement.take_refusals()
+        if report.when == "call" and report.passed:
+            self._durations[item.nodeid] = report.duration
         if report.failed:
             self._fail(item, name_of(item))
             if refusals or TOO_SLOW in report.longreprtext:
