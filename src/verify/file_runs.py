@@ -27,7 +27,7 @@ from .messages import Measured, RanFiles, RunFiles
 
 TEST_SECONDS = 10.0  # a test that the sandbox leaves waiting must not use up the others' time
 MOST_WATCHED_CALLS = 20_000  # watching makes a long loop several times slower
-# A test that takes this share of the time, and so many times as long as most, would stall the audit.
+# A test would stall the audit if it takes this share of the time, and so many times the usual.
 SLOW_SHARE, SLOW_TIMES = 0.07, 20
 COLLECTING_SHARE = 0.5  # of the time; files that pytest has not come to by then are passed over
 
