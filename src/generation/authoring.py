@@ -115,10 +115,17 @@ class Authoring:
         """None if it is a whole suite that is wanted."""
         return None if self._wants_suite and not self._heard else self.account()
 
-    def summary(self) -> ModelSummary:
+    def summary(self, seeds: ModelSummary) -> ModelSummary:
+        """`seeds` is of the replies as the search read them, which may have lost their set-up."""
         admission, module = self._filing.admission, self._campaign.target.module
         fields = ("test", "reason", "part", "detail")
+        seen = "\n".join(each.detail for each in admission.left_out)
+        claims = seeds.get("disagreements", [])
         return {
+            **seeds,
+            "disagreements": [
+                c for c in claims if not admission.kept or f"is {c['actual']}" in seen
+            ],
             "gained_as_written": self._gained,
             "tests_kept": len(admission.kept),
             "tests_bred": len(admission.bred),

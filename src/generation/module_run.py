@@ -151,7 +151,7 @@ class ModuleRun:
             return {"requests": 0, "accepted": 0}
         seeder.close()
         self._campaign.show(events.VERIFYING)
-        return {**seeder.summary(), **self._authoring.summary()}
+        return self._authoring.summary(seeder.summary())
 
     @property
     def _has_news(self) -> bool:

@@ -71,7 +71,7 @@ class Seeder:
         self._heard: dict[Reply, None] = {}
         self._unsettled: list[Reply] = []  # suites, whose outcome is known only once they have run
         self._notices: list[str] = []
-        self._closed = False
+        self._closed = self._has_stalled = False
         self._unread: list[Reply] = []  # that nobody has tried as they were written
         self._unsown: list[Reply] = []  # that the search has not been given
         self._source: ReplySource
@@ -99,13 +99,16 @@ class Seeder:
     @property
     def has_turns(self) -> bool:
         with self._lock:
-            return not self._closed and bool(self._out or self._mending or self._source.has_turns)
+            return not self._closed and bool(
+                self._out or self._mending or self._unsown or self._source.has_turns
+            )
 
     def plateau(self, aims: list[Aim], covered: Collection[int]) -> None:
         with self._lock:
             if self._closed:
                 return
             self._covered.update(covered)
+            self._has_stalled = True
             self._aims = self._goals.ranked(aims, self._covered)
             self._settle_mended(before=float("inf"))
             self._source.plateau(self._aims, self._covered)
@@ -126,7 +129,7 @@ class Seeder:
             if now - self._last_heard > LOST_SECONDS:
                 self._write_off()
             self._listen()
-            while self._unsown:
+            while self._unsown and self._has_stalled:  # a bare value needs a closest test
                 found, values = self._salvage(self._unsown.pop(0))
                 seeds += found
                 literals += values
@@ -153,8 +156,9 @@ class Seeder:
 
     def _salvage(self, reply: Reply) -> tuple[list[Seed], list[Node]]:
         if reply.goal is None:
-            function = self._outline.named(reply.target)
-            aim = next((aim for aim in self._aims if aim.callable == reply.target), None)
+            target = reply.target or next((aim.callable for aim in self._aims), "")
+            function = self._outline.named(target)
+            aim = next((aim for aim in self._aims if aim.callable == target), None)
         else:
             function = self._goals.function_of(reply.goal)
             aim = next((aim for aim in self._aims if aim.goal == reply.goal), None)
@@ -236,9 +240,8 @@ class Seeder:
             }
 
     def _disagreements(self) -> list[dict[str, str]]:
-        """Of a reply that ran as it was written, the tests that were left out say it better."""
         found = Disagreements(self._module)
-        for reply in (each for each in self._heard if not each.kept):
+        for reply in self._heard:
             for disagreement in (d for each in reply.outcomes for d in each.disagreements):
                 found.add(reply.target, disagreement)
         return found.listed()

@@ -77,12 +77,13 @@ def test_existing_tests_run_confined(project):
     project.write("tests/test_program.py", "import os\ndef test_it():\n    os.system('true')")
     outcome = project.generate("grades", "--existing", "tests")
     assert precious.read_text() == "keep"
-    assert "1 of the existing tests failed in the sandbox" in outcome.stderr
+    assert "tests/test_program.py::test_it (os.system true)" in outcome.stderr
 
 
 def test_a_suite_that_cannot_start_is_named(project):
     project.write("grades.py", GRADES)
     project.write("tests/conftest.py", "import absent_plugin")
+    project.write("tests/test_it.py", "def test_it():\n    assert True")
     outcome = project.run("grades", "--existing", "tests")
     assert outcome.status == 2
     assert "absent_plugin" in outcome.stderr

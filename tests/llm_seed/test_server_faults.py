@@ -91,7 +91,7 @@ def test_closing_does_not_wait_for_the_server(serve):
     assert seeder.collect() == ([], [])
     seeder.close()
     assert not seeder.has_turns
-    assert "before the model's server had answered" in seeder.notices()[0]
+    assert "before the model had answered" in seeder.notices()[0]
 
 
 def test_retry_after_is_obeyed(serve):

@@ -20,7 +20,7 @@ RECORDS = {
     "Plateau": "module source functions lines",
 }
 GENERATE = {
-    "budget": 60,
+    "budget": None,  # which is 60, unless a model is named
     "project": ".",
     "output": Path("tests/generated"),
     "python": None,

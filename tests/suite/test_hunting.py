@@ -110,7 +110,7 @@ def test_an_awkward_input_does_not_inherit_a_patch_that_it_can_do_without():
 
 def test_each_killed_mutant_is_credited_to_a_check_that_is_written():
     written = expect(FIXES["a special case that must matter"][0], within=300, mutate=True)
-    assert sum(draft.killed for draft in written.drafts) == written.score.killed > 0
+    assert sum(len(draft.killed) for draft in written.drafts) == written.score.killed > 0
     assert not any(draft._replace(checks=(), message="other").killed for draft in written.drafts)
 
 

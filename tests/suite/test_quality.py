@@ -95,8 +95,8 @@ def test_a_fault_at_a_boundary_fails_a_test(project):
 def test_a_mutant_that_nothing_can_kill_is_listed(project):
     project.write("sizes.py", "def size(items: list):\n    return 'some' if len(items) > 0 else ''")
     survivors = project.generate("sizes").module["mutation"]["survivors"]
-    assert survivors == [
-        {"line": 2, "original": "len(items) > 0", "replacement": "len(items) != 0"}
+    assert [(each["line"], each["original"], each["replacement"]) for each in survivors] == [
+        (2, "len(items) > 0", "len(items) != 0")
     ]
     assert project.generate("sizes", "--update", "--no-mutation").module["mutation"] is None
 

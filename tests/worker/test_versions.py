@@ -219,7 +219,8 @@ def test_existing_tests_keep_their_import_mode_and_count_once(project, name, set
     project.write("tests/whole/test_grades.py", GRADE_TEST)
     target = Target("grades", (str(project.root),))
     options = RunOptions((), project=project.root)
-    ran = run_pytest(options, sys.executable, [target], ["tests"], PATIENCE, 1)
+    files = list(map(str, project.root.glob("tests/*/test_grades.py")))
+    ran = run_pytest(options, sys.executable, [target], files, PATIENCE, 1)
     assert ran.outcomes == {"passed": 2}
 
 
