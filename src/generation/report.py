@@ -357,7 +357,7 @@ def _merged(first: Any, second: Any) -> Any:
     if all(type(each) in (int, float) for each in (first, second)):
         return first + second
     if isinstance(first, list) and isinstance(second, list):
-        return first + second
+        return first + [each for each in second if each not in first]
     return first if second is None else second
 
 

@@ -10,10 +10,13 @@ from ..common import output
 from ..common.errors import UsageError
 from ..common.events import Observer
 from ..subject.locate import Target
+from ..upkeep.admission import FLAKES
 from ..upkeep.editing import without
+from ..upkeep.pruning import Cut, pruned
 from ..upkeep.saved import encoded
 from ..upkeep.suite_file import SuiteFile
 from ..verify.measure import unreached
+from ..verify.messages import function_of
 from . import gaps
 from .existing import PytestRun, run_pytest
 from .report import ModuleResult
@@ -76,7 +79,15 @@ def _remove(result: ModuleResult, tests: list[str], observer: Observer) -> bool:
     file = SuiteFile(result.suite.text)
     if not new or encoded(file.text, content) != content:  # someone has edited it
         return False
-    text = without(file, new)
+    authored = {function_of(test) for test in new}.intersection(file.authored)
+    text = without(file, [test for test in new if function_of(test) not in authored])
+    if authored:  # a row or a method has no entry of its own, and its class or table stays ours
+        rest = SuiteFile(text)
+        text = rest.recorded(pruned(rest, map(Cut, authored), rest.owners_names)).text
+        new |= {test for test in result.upkeep.added if function_of(test) in authored}
+        said = "it fails beside the other modules' tests"
+        names = {"module": result.module, "reason": FLAKES, "part": "", "detail": said}
+        result.llm.get("left_out", []).extend({**names, "test": test} for test in sorted(authored))
     is_void = not SuiteFile(text).tests and len(result.upkeep.added) == result.suite.tests
     if is_void:
         result.file.unlink()

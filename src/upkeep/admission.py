@@ -96,6 +96,7 @@ class Admission:
     def finish(self, variants: Sequence[Variant], credited: Collection[str]) -> None:
         """Adds the variants. A test that uses internals stays if `credited`, or if needed."""
         keeper, formatter = self._keeper, self._verification.formatter
+        variants = [each for each in variants if not self._terms.holds_private_value(each.source)]
         idle = [LeftOut(name, LEANS) for name in self._idle(credited)]
         if not (variants or idle):
             return

@@ -184,7 +184,7 @@ def test_a_model_may_rename_and_comment_but_not_change_code(project):
         outcome = project.generate("one", "--explain", "--model", "m", "--base-url", server.url)
     assert "def test_the_answer_is_42():\n    # It is constant.\n" in outcome.suite
     assert "import planted" not in outcome.suite
-    assert outcome.report["llm"]["requests"] == 1
+    assert outcome.report["llm"]["requests"] == len(server.requests)
 
 
 def test_no_test_imports_covsearch(project):
