@@ -17,7 +17,7 @@ from types import ModuleType
 
 import pytest
 
-from ..instrument.goals import ids_of
+from ..instrument.goals import LINE, ids_of
 from ..sandbox.channel import Channel, Error
 from ..sandbox.confinement import Confinement
 from ..sandbox.forks import Fork, Gone
@@ -237,6 +237,14 @@ class _Session(Harness):
         imported = (subject.goals.items[goal] for goal in ids_of(subject.covered_at_import))
         early = {n for goal in imported if goal.scope for n in range(goal.line, goal.end_line + 1)}
         reached = {mutant for test in self._baselines.values() for mutant in test.mutants}
+        # These lines ran, and yet met no mutant: so only in a fixture that outlasts its test.
+        ran = (subject.goals.items[g] for test in self._baselines.values() for g in test.goals)
+        met = {self._stage.switch.mutants[mutant].line for mutant in reached}
+        early |= {
+            goal.line
+            for goal in ran
+            if goal.kind == LINE and met.isdisjoint(range(goal.line, goal.end_line + 1))
+        }
         is_whole = all(self._verdicts[number] != m.UNTRIED for number in counted)
         faults, source = [], subject.source.split("\n")
         for number, mutant in enumerate(self._stage.switch.mutants):

@@ -43,7 +43,7 @@ class Authoring:
         """Ask, and make what can be made of the replies that are at hand."""
         campaign = self._campaign
         campaign.meet_model(self._budget.deadline - self._audit.reserve, wants_suites=True)
-        if campaign.suites and self._wants_suite:
+        if campaign.suites and (self._wants_suite or campaign.suites.has_stored_suite):
             campaign.suites.ask_for_suite(campaign.target.only)
         elif campaign.suites:
             campaign.suites.ask_for_rest(self.account())
@@ -79,6 +79,7 @@ class Authoring:
             self._breed()
             has_gained = len(self._audit.open_goals) < before
             is_fresh = any(not reply.cached for reply in self._heard)
+            is_fresh |= bool(suites and suites.has_stored_suite and not suites.has_followed_up)
             if not (suites and is_fresh and (is_first or has_gained)) or campaign.is_interrupted():
                 break
             account, is_first = self.account(), False

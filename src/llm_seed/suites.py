@@ -56,6 +56,14 @@ class Suites:
     def is_waiting(self) -> bool:
         return bool(self._in_flight)
 
+    @property
+    def has_stored_suite(self) -> bool:
+        return any(key != _REST for key, _ in self._stored)
+
+    @property
+    def has_followed_up(self) -> bool:
+        return self._round > 0 or (_REST, 0) in self._stored
+
     def hand_over(self, replies: Iterable[Reply]) -> None:
         """Those that were stored about single branches of this text."""
         self._ready += replies

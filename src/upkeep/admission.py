@@ -23,9 +23,10 @@ from ..verify.messages import SKIPPED, Conduct, Failure, Job, function_of, owner
 from ..verify.verification import Verification
 from ..verify.verifiers import Run
 from . import record
+from .borrowing import further_name
 from .editing import Edit, applied, inserting, replacing
 from .keeper import Keeper
-from .merging import laid_out_variants, merged, with_variants
+from .merging import laid_out_variants, merged, other_name, with_variants
 from .pruning import Cut, cuts_for, pruned
 from .reply_file import ReplyFile
 from .suite_file import LEANING_COMMENT, OWN_FIXTURES, Function, SuiteFile, is_autouse
@@ -107,7 +108,10 @@ class Admission:
             if idle
             else lean
         )
-        variants = laid_out_variants(tabled(variants), formatter)
+        gone = {entry.name for entry in self._first.taken_over}
+        variants = [each for each in variants if gone.isdisjoint(_keys_of(each))]
+        variants = [each for each in tabled(variants) if gone.isdisjoint(_keys_of(each))]
+        variants = laid_out_variants(variants, formatter)
         for chosen in [variants] * bool(variants) + [[]] * bool(idle):
             with suppress(FormattingError, SyntaxError, OSError):
                 file, lost = (
@@ -165,11 +169,13 @@ class Admission:
         first, seen = self._first, {_essence(file, name) for name in file.functions}
         owners = {entry.name for entry in first.taken_over}
         for name, function in new.functions.items():
-            keys = {record.name_key(each) for each in (owner_of(name), *_rows_of(new, name))}
-            if name in first.functions:
+            top, colons, rest = name.partition("::")
+            tops = top, other_name(top)  # an earlier run may have had to rename it
+            keys = {record.name_key(each) for each in (*tops, *_rows_of(new, name))}
+            if any(each + colons + rest in first.authored for each in tops):
                 yield name, ""
             elif keys & owners:
-                yield name, DELETED
+                yield name, "" if name in first.functions else DELETED
             elif _essence(new, name) in seen:
                 yield name, REPEATS
             elif self._terms.holds_private_value("".join(map(new.source, _needs(new, function)))):
@@ -380,6 +386,13 @@ def _essence(file: SuiteFile, name: str) -> tuple[str, ...]:
     support = sorted(map(ast.unparse, _needs(file, function)[1:]))
     parts = (*function.decorator_list, function.args, *body)
     return name.rpartition("::")[0], *map(ast.unparse, parts), *support
+
+
+def _keys_of(variant: Variant) -> set[str]:
+    """Of the names under which the record could have it."""
+    name = re.findall(r"(?m)^(?:async )?def (\w+)", variant.source)[0]
+    name = further_name(variant.owner) if variant.file and variant.owner else name
+    return {record.name_key(name), record.name_key(other_name(name))}
 
 
 def _rows_of(file: SuiteFile, name: str) -> list[str]:

@@ -23,6 +23,11 @@ _UNNAMED = (
 )
 
 
+def further_name(owner: str) -> str:
+    """For the class that holds the variants of that one's tests."""
+    return f"{owner.rpartition('.')[2]}Further"
+
+
 class Borrower:
     """Imports are repeated. Fixtures, helpers and base classes are only named, and never copied."""
 
@@ -69,7 +74,7 @@ class Borrower:
             if owner:
                 base = f"set_up_of({self._name_of(self._source)}.{owner})"
                 methods = indent("\n\n".join(sources), "    ")
-                yield f"{marks}class {owner.rpartition('.')[2]}Further({base}):\n{methods}"
+                yield f"{marks}class {further_name(owner)}({base}):\n{methods}"
             else:
                 yield from (marks + source for source in sources)
 

@@ -93,9 +93,18 @@ def _removals(file: SuiteFile, units: list[Unit]) -> Iterator[Edit]:
             yield deleting_member(file, row)
 
 
+def span_of(file: SuiteFile, member: ast.expr) -> tuple[Place, Place]:
+    """With the parentheses round a member of a display, which its node leaves out."""
+    (first, start), (last, end), _ = replacing(member, "")
+    head, tail = file.lines[first - 1].encode(), file.lines[last - 1].encode()
+    while head[start - 1 : start] == b"(" and tail[end : end + 1] == b")":
+        start, end = start - 1, end + 1
+    return (first, start), (last, end)
+
+
 def deleting_member(file: SuiteFile, member: ast.expr) -> Edit:
     """Of a display, with its comma, and with its lines if it has them to itself."""
-    start, (line, column), _ = replacing(member, "")
+    start, (line, column) = span_of(file, member)
     before = file.lines[start[0] - 1].encode()[: start[1]]
     after = file.lines[line - 1].encode()[column:]
     if not (before.strip() or after.strip(b", ").partition(b"#")[0]):

@@ -15,6 +15,7 @@ from .record import is_record, outline
 from .suite_file import HEADINGS, OWN_FIXTURES, Definition, SuiteFile, Unit, is_autouse, is_test
 
 Import = ast.Import | ast.ImportFrom
+MAX_RENAMINGS = 4  # a helper that gets a new name may make its users clash in turn
 _DIRECTIVE = re.compile(r"^# (?:ruff|mypy): .*", re.MULTILINE)
 
 
@@ -106,10 +107,17 @@ class _Join:
         gap = "\n" * bool(own_opening and not own_imports)
         for statement in (*opening, *imports):
             if isinstance(statement, Import) and statement not in early:
-                if aliases := [a for a in statement.names if names_bound(a) - self._known.keys()]:
+                if aliases := [a for a in statement.names if self._lacks(statement, a)]:
                     part = type(statement)(**{**vars(statement), "names": aliases})
                     yield inserting(self._after_imports(), f"{gap}{ast.unparse(part)}\n")
                     gap = ""
+
+    def _lacks(self, statement: Import, alias: ast.alias) -> bool:
+        """`import os.path` and `import *` do more than bind the name that they show."""
+        if alias.name == "*" or ("." in alias.name and not alias.asname):
+            line = ast.unparse(type(statement)(**{**vars(statement), "names": [alias]}))
+            return line not in map(ast.unparse, self._old.tree.body)
+        return bool(names_bound(alias) - self._known.keys())
 
     def _after_imports(self) -> int:
         body = self._old.tree.body
@@ -222,7 +230,7 @@ def _meanings(file: SuiteFile) -> dict[str, object]:
     for statement in file.tree.body:
         if isinstance(statement, Import):
             origin = getattr(statement, "module", None)
-            for alias in statement.names:
+            for alias in (each for each in statement.names if each.name != "*"):
                 is_package = origin is None and not alias.asname  # `import os.path` binds `os`
                 meant = alias.name.partition(".")[0] if is_package else alias.name
                 meanings |= dict.fromkeys(names_bound(alias), (origin, meant))

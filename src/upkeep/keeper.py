@@ -18,14 +18,13 @@ from . import record
 from .changes import SET_UP, Change, changes_in, conflicting, unloaded
 from .editing import applied, laid_out, without
 from .first_release import with_origin
-from .joining import clashes, joined
+from .joining import MAX_RENAMINGS, clashes, joined
 from .moving import freed, had_guard, moved
 from .pruning import cut_of, pruned
 from .saved import Unusable, content_of, encoded, parsed
 from .suite_file import SuiteFile
 
 MAX_ROUNDS = 8  # of --update. A fixture shows one missing name a round, and a test takes two
-MAX_RENAMINGS = 4  # a helper that gets a new name may make its users clash in turn
 
 
 class Upkeep(NamedTuple):

@@ -15,11 +15,12 @@ from ..testcase.verbatim import first_line, names_bound, names_read
 from ..testcase.write.formatting import Formatter
 from ..verify.messages import owner_of
 from .borrowing import Borrower
-from .editing import Edit, applied, inserting, replacing
-from .joining import clashes, joined, with_fixtures_by_request
+from .editing import Edit, applied, inserting, replacing, span_of
+from .joining import MAX_RENAMINGS, clashes, joined, with_fixtures_by_request
 from .record import outline
 from .suite_file import HEADINGS, Definition, SuiteFile, is_autouse, is_test
 
+_NAMING = ("usefixtures", "getfixturevalue", "parametrize")  # whose strings are names
 _FUTURE = "from __future__ import annotations"
 
 
@@ -27,10 +28,11 @@ def merged(old: SuiteFile, new: SuiteFile, formatter: Formatter, is_alone: bool)
     """Unless it `is_alone` in the file, its autouse fixtures are kept to its own tests."""
     same = _shared_classes(old, new)
     names = {test.name for test in new.tests} & old.definitions.keys() - same
-    while names := names | clashes(old, new):
-        new = SuiteFile(with_other_names(new.text, names, old.definitions))
-        names = same - _shared_classes(old, new)
-        same -= names
+    for _ in range(MAX_RENAMINGS):
+        if names := names | clashes(old, new):
+            new = SuiteFile(with_other_names(new.text, names, old.definitions))
+            names = same - _shared_classes(old, new)
+            same -= names
     if not is_alone:
         own = [n for n, d in new.definitions.items() if is_autouse(d)]
         theirs = [n for n in own if not (n in old.definitions and is_autouse(old.definitions[n]))]
@@ -87,7 +89,7 @@ def _with_own_names(variants: Sequence[Variant], file: SuiteFile) -> list[Varian
     taken, found = {name.rpartition("::")[2] for name in file.functions}, []
     for variant in variants:
         name = re.findall(r"(?m)^(?:async )?def (\w+)", variant.source)[0]
-        own = unused(_other(name) if name in taken else name, taken)
+        own = unused(other_name(name) if name in taken else name, taken)
         taken |= set() if variant.row else {own}
         found.append(
             variant._replace(source=variant.source.replace(f"def {name}(", f"def {own}(", 1))
@@ -107,8 +109,8 @@ def laid_out_variants(variants: Sequence[Variant], formatter: Formatter) -> list
 
 
 def _further_row(file: SuiteFile, last: ast.expr, row: str) -> Edit:
-    line, column = end = replacing(last, "").end
-    before = file.lines[last.lineno - 1].encode()[: last.col_offset].decode()
+    start, end = span_of(file, last)
+    (line, column), before = end, file.lines[start[0] - 1].encode()[: start[1]].decode()
     if not before.strip() and file.lines[line - 1].encode()[column:].startswith(b","):
         return inserting(line + 1, f"{before}{row},\n")
     return Edit(end, end, f", {row}")
@@ -165,11 +167,15 @@ def with_other_names(text: str, names: Collection[str], taken: Collection[str]) 
     """The text with new names for those, which mean something else in the file that it joins."""
     file = SuiteFile(text)
     used = {*taken, *names_read(file.tree), *names_bound(file.tree, nested=True)}
-    new = {name: unused(_other(name), used) for name in names}
-    return applied(text, _renamings(file, new))
+    new = {name: unused(other_name(name), used) for name in names}
+    return renamed(file, new)
 
 
-def _other(name: str) -> str:
+def renamed(file: SuiteFile, new: Mapping[str, str]) -> str:
+    return applied(file.text, _renamings(file, new))
+
+
+def other_name(name: str) -> str:
     if name.startswith("test"):
         return f"{name}_on_other_input"
     if name.isupper():
@@ -185,6 +191,13 @@ def _renamings(file: SuiteFile, new: Mapping[str, str]) -> Iterator[Edit]:
         match part:
             case ast.Name(name) | ast.arg(name) if name in new:
                 yield at(part.lineno, part.col_offset, name)
+            case ast.alias(name, None) if "." in name and (top := name.partition(".")[0]) in new:
+                yield replacing(part, f"{name} as _{name.replace('.', '_')}, {top} as {new[top]}")
+            case ast.Call(ast.Attribute(attr=callee), [_, *_] as given) if callee in _NAMING:
+                for each in given[: 1 if callee == "parametrize" else None]:
+                    text = ast.get_source_segment(file.text, each) or ""
+                    if isinstance(each, ast.Constant | ast.Tuple | ast.List):
+                        yield replacing(each, re.sub(r"\w+", lambda w: new.get(w[0], w[0]), text))
             case ast.alias(name, alias) if (alias or name) in new:
                 yield replacing(part, f"{name} as {new[alias or name]}")
             case ast.Call(ast.Name(callee), _, keywords) if callee in file.definitions:

@@ -10,7 +10,7 @@ from ..breeding.scripts import checks_in, looked_at
 from ..testcase.tables import Table, tables_of
 from ..testcase.verbatim import names_bound, names_read
 from ..verify.messages import Failure, function_of, owner_of
-from .editing import Edit, applied, deleting, deleting_member, replacing, tidied
+from .editing import Edit, applied, deleting, deleting_member, inserting, replacing, tidied
 from .suite_file import Definition, Function, SuiteFile, is_autouse, is_test
 
 MAX_SHOWN = 200  # characters of a check or a row, in the report
@@ -66,14 +66,20 @@ def pruned(file: SuiteFile, cuts: Iterable[Cut], kept: Collection[str] = ()) -> 
     """What only those parts used goes too, except for the names that are `kept`."""
     doomed: set[ast.AST] = set()
     rows: dict[Function, set[ast.expr]] = {}
+    hidden: list[Edit] = []  # of tests that a class inherits
     for test, part in cuts:
         if isinstance(part, ast.expr):
             rows.setdefault(file.functions[test], set()).add(part)
-        else:
-            doomed.add(part or file.functions.get(test) or file.definitions[owner_of(test)])
+        elif part or test in file.functions:
+            doomed.add(part or file.functions[test])
+        elif heir := file.definitions.get(owner_of(test)):
+            margin, name = " " * heir.body[0].col_offset, test.rpartition("::")[2]
+            hidden.append(
+                inserting(file.end_of(heir) + 1, f"\n{margin}{name} = None  # not here\n")
+            )
     tables = {function: tables_of(function, file.constants) for function in rows}
     doomed |= {f for f in rows if any(rows[f].issuperset(table.rows) for table in tables[f])}
-    edits = list(_from_block(file, file.tree.body, doomed, None))
+    edits = [*hidden, *_from_block(file, file.tree.body, doomed, None)]
     for function in rows.keys() - doomed:
         edits += (e for table in tables[function] for e in _from_table(file, table, rows[function]))
     rest = SuiteFile(applied(file.text, set(edits)))
@@ -84,11 +90,11 @@ def pruned(file: SuiteFile, cuts: Iterable[Cut], kept: Collection[str] = ()) -> 
 
 def _from_table(file: SuiteFile, table: Table, doomed: Collection[ast.AST]) -> Iterator[Edit]:
     ids = file.constants.get(getattr(table.ids, "id", ""), table.ids)
+    """A table that other tests share, or a tuple that would lose its comma, is written anew."""
     name = getattr(table.given, "id", None)
     uses = sum(isinstance(part, ast.Name) and part.id == name for part in ast.walk(file.tree))
-    if (
-        uses > 2 and not table.ids and any(row in doomed for row in table.rows)
-    ):  # others keep theirs
+    is_lone = isinstance(table.given, ast.Tuple) and len({*table.rows} - {*doomed}) == 1
+    if (uses > 2 or is_lone) and not table.ids and any(row in doomed for row in table.rows):
         left = (ast.get_source_segment(file.text, row) for row in table.rows if row not in doomed)
         yield replacing(table.given, f"[{', '.join(filter(None, left))}]")
         return

@@ -7,18 +7,22 @@ import builtins
 import re
 import sys
 from collections.abc import Collection, Iterator
+from itertools import takewhile
 from textwrap import indent
 
 from ..breeding.scripts import checks_in
 from ..subject.references import is_private
 from ..testcase import nodes
+from ..testcase.literals import unused
 from ..testcase.read.recovery import code_blocks
 from ..testcase.read.scope import COMMON_NAMES
 from ..testcase.verbatim import first_line, names_bound, names_read
 from ..testcase.write.guard import is_guard_call
 from .editing import Edit, applied, deleting, inserting
+from .merging import other_name, renamed
 from .pruning import Cut, pruned
-from .suite_file import Definition, SuiteFile
+from .record import outline
+from .suite_file import Definition, SuiteFile, is_test
 
 MAX_MENDINGS = 20  # each takes out one definition that is not Python
 _OPENING = re.compile(r"( *)(?:@|(?:async def|def|class) (\w+))")
@@ -45,6 +49,11 @@ class ReplyFile:
     def completed(self, exported: Collection[str], known: Collection[str]) -> SuiteFile:
         """`exported` are the module's names, and `known` those of the file that it is to join."""
         file = SuiteFile(applied(self._file.text, self._edits()))
+        imported = (n for s in file.tree.body if _is_import(s) for n in names_bound(s))
+        if taken := {name: f"the_{name}" for name in imported if name.startswith("test_")}:
+            is_fixture = {part.arg for part in ast.walk(file.tree) if isinstance(part, ast.arg)}
+            new = {name: other for name, other in taken.items() if name not in is_fixture}
+            file = SuiteFile(renamed(file, new))  # or pytest would run the project's function
         bound = {*names_bound(file.tree, nested=True), *known, *vars(builtins)}
         imports = (
             self._import_of(name, exported) for name in sorted(names_read(file.tree) - bound)
@@ -79,12 +88,20 @@ class ReplyFile:
             if statement is body[0] and (about := ast.get_docstring(file.tree)):
                 more = indent(about.partition("\n\n")[2], "# ", lambda line: True)  # past its title
                 yield Edit(*whole, re.sub(r" +\n", "\n", f"{more}\n") * bool(more))
+            elif is_hidden and is_test(statement) and isinstance(statement, Definition):
+                if outline(statement) == outline(last[statement.name]):
+                    yield deleting(file, first_line(statement), statement.end_lineno or 0)
+                else:
+                    own.add(name := unused(other_name(statement.name), own))
+                    yield Edit(*whole, source.replace(f" {statement.name}", f" {name}", 1) + "\n")
             elif is_prose or is_hidden or _IDLE.match(source) or is_guard_call(statement):
                 yield deleting(file, first_line(statement), statement.end_lineno or 0)
             elif isinstance(statement, ast.ImportFrom):
                 if text := self._with_private_apart(statement):
                     yield Edit(*whole, text)
-            elif not names_bound(statement) and re.split(r"\W", source)[0] not in own:
+            elif names_bound(statement) or source.startswith("pytest.importorskip("):
+                continue
+            elif re.split(r"\W", source)[0] not in own:
                 moved.append(statement)
                 yield deleting(file, first_line(statement), statement.end_lineno or 0)
         if moved:  # what they change can then be put back after each test
@@ -114,14 +131,15 @@ class ReplyFile:
 
 
 def _around(lines: list[str], index: int) -> tuple[range, str]:
-    """The innermost definition that holds a line, or else that line alone."""
+    """The innermost definition that holds a line, or else its statement."""
     if not lines[index].strip() and any(each.strip() for each in lines[:index]):
         index = max(n for n in range(index) if lines[n].strip())
     openings = {n: found for n, line in enumerate(lines) if (found := _OPENING.match(line))}
     start = max((n for n in openings if n <= index), default=None)
-    is_apart = lines[index][0:1].isalpha() and index not in openings
-    if start is None or is_apart:
-        return range(index, index + 1), ""
+    top = max((n for n in range(index + 1) if re.match(r"[^\s)\]}#]", lines[n])), default=index)
+    if start is None or start < top:
+        rest = takewhile(lambda line: re.match(r"[\s)\]}]|$", line), lines[top + 1 :])
+        return range(top, top + 1 + len(list(rest))), ""
     margin = len(openings[start][1])
     peers = [n for n, each in openings.items() if len(each[1]) <= margin]
     head = next((n for n in peers if n >= start and openings[n][2]), len(lines))

@@ -66,6 +66,11 @@ def run_files(supervisor: Channel, confinement: Confinement, scratch: str, order
     if places:
         meter.stop()
     harness.note_slow_tests()
+    failed = [
+        t for t, how in harness.outcomes.items() if how == "failed" and t not in harness.refused
+    ]
+    if places and failed and order.are_owners:
+        meter.get_data().set_query_contexts([f"^(?!({'|'.join(map(re.escape, failed))})$)"])
     for path in meter.get_data().measured_files() if places else ():
         figures = figures_of(meter._analyze(path), meter.get_data())
         cases, tests = list(capture.cases.get(path, {}).values()), dict[str, list[int]]()

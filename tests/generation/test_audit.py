@@ -193,3 +193,10 @@ def test_variants_that_differ_only_in_literals_become_a_table():
         "    assert till.ring('tea', count=count) == expected",
     ]
     assert (table.kills, other.kills) == ([1, 3], [2])
+
+
+def test_a_failing_test_covers_nothing(shop):
+    shop.write("tests/unit/test_weak.py", WEAK.replace('ring("oolong") > 0', 'ring("oolong") < 0'))
+    outcome = shop.generate(*AUDIT, "--no-mutation")
+    assert outcome.module["coverage_before"] < 80
+    assert "test_weak.py::test_ringing" in outcome.stderr

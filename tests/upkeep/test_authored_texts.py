@@ -151,3 +151,46 @@ def test_any_cuts_leave_python_with_everything_else_in_it(seed):
         is_gone = part in cuts or Cut(part.test) in cuts
         sign = part.shown.partition("\n")[0] or part.test.rpartition("::")[2]
         assert (sign in rest) != is_gone
+
+
+@pytest.mark.parametrize("ending", ["CASES = [\n    (1, 2),\n    (3,", "- These cover it."])
+def test_what_is_broken_after_a_test_does_not_take_it_along(ending):
+    assert list(completed(f"def test_a():\n    assert 1\n\n{ending}").functions) == ["test_a"]
+
+
+def test_two_tests_of_one_name_both_stay():
+    file = completed("def test_a():\n    assert 1\ndef test_a():\n    assert 2\n")
+    assert list(file.functions) == ["test_a_on_other_input", "test_a"]
+
+
+def test_a_projects_function_that_is_named_like_a_test_is_not_collected():
+    file = completed("from shop.db import test_link\ndef test_a():\n    assert test_link(1)\n")
+    assert "test_link as the_test_link" in file.text and "assert the_test_link(1)" in file.text
+
+
+def test_a_renamed_fixture_is_renamed_in_strings_and_dotted_imports_are_kept(join):
+    old = "import urllib.parse\ndef app(): pass\ndef cart(): pass\ndef test_a(): pass\n"
+    new = (
+        "import app.models\nimport urllib.error\ndef cart(): return 1\n"
+        "@pytest.mark.usefixtures('cart')\ndef test_b(): assert app.models\n"
+    )
+    text = join(old, new).text
+    for part in ("usefixtures('other_cart')", "assert other_app.models", "import urllib.error"):
+        assert part in text
+
+
+@pytest.mark.parametrize("rows, left", [("(1, 2)", [2]), ("[('x'), ('y')]", ["y"])])
+def test_a_table_stays_a_table_whatever_its_brackets(rows, left):
+    file = SuiteFile(f"@pytest.mark.parametrize('a', {rows})\ndef test_a(a): assert a\n")
+    (table,) = tables_of(file.functions["test_a"])
+    (after,) = tables_of(
+        SuiteFile(pruned(file, [Cut("test_a", table.rows[0])])).functions["test_a"]
+    )
+    assert list(map(ast.literal_eval, after.rows)) == left
+
+
+def test_an_inherited_test_that_fails_costs_the_subclass_nothing_else():
+    text = "class TestA:\n def test_a(self): pass\nclass TestB(TestA):\n def test_b(self): pass\n"
+    names = {}
+    exec(pruned(SuiteFile(text), [Cut("TestB::test_a")]), names)
+    assert names["TestB"].test_a is None and names["TestB"].test_b and names["TestA"].test_a
