@@ -15,7 +15,7 @@ UNTRIED, KILLED, SURVIVED, SHOWN, OUT_OF_REACH = range(5)
 class Order(NamedTuple):
     target: Target
     paths: Sequence[str]  # the owner's test files
-    only: Sequence[str]  # of their tests, by pytest's ids: those that run any of the module
+    only: Sequence[str]  # their functions that run any of the module, each after its file and `::`
     file: str  # ours, which need not exist yet
     text: str  # of our file; empty if it has no tests
     lendable: dict[str, str]
@@ -56,6 +56,11 @@ class Baseline(NamedTuple):
     goals: Sequence[int] = ()
     mutants: Sequence[int] = ()  # that it reaches
     turns: Sequence[int] = ()  # hashes of its pairs of successive branches
+
+    @property
+    def is_usable(self) -> bool:
+        """One that passes only the first time has its goals, and a problem."""
+        return bool(self.goals and not self.problem)
 
     @property
     def function(self) -> str:
@@ -117,6 +122,7 @@ class Done(NamedTuple):
     mutants: Sequence[Judged] = ()
     runs: int = 0
     scoring_seconds: float = 0.0
+    unseen: int = 0  # tests that there was no time to run at all
 
 
 FORK_SAYS = Beat | Began | Baseline | Unsteady | Scored | Credit | Variant | Done

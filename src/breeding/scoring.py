@@ -35,14 +35,14 @@ def baseline_of(stage: Stage, number: int, seconds: float, plants: bool) -> Base
     outcome = stage.original(item, seconds, UNLIMITED)
     goals, turns, fuel = sorted(outcome.goals), turns_of(outcome.trail), stage.fuel_burnt
     began, reached = monotonic(), set[int]()
-    if goals and not outcome.error:
+    has_passed = not outcome.error
+    if goals and has_passed:
         with stage.with_mutants() as reached:
             outcome = stage.original(item, seconds, UNLIMITED)
     if outcome.error:
         said = f"{type(outcome.error).__name__}: {describe(outcome.error)}"
-        return known._replace(
-            problem=CONFINED if outcome.is_spoilt else said[:MAX_REASON_CHARACTERS]
-        )
+        problem = CONFINED if outcome.is_spoilt else said[:MAX_REASON_CHARACTERS]
+        return known._replace(problem=problem, goals=goals * has_passed)
     mutants = sorted(reached) if plants else []
     return Baseline(*known[:4], monotonic() - began, fuel, goals, mutants, sorted(turns))
 

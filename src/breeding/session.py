@@ -24,7 +24,15 @@ from ..sandbox.forks import Fork, Gone
 from ..subject.load import Probing
 from ..subject.locate import make_importable
 from ..testcase.write.guard import GUARD_MODULE
-from ..verify.harness import Harness, UnwrittenFiles, for_files, load_shared, without_project
+from ..verify.harness import (
+    Harness,
+    UnwrittenFiles,
+    for_files,
+    load_shared,
+    name_of,
+    without_project,
+)
+from ..verify.messages import function_of
 from . import messages as m
 from .breeder import Breeder
 from .scoring import Scorer, Spoilt, baseline_of
@@ -36,6 +44,7 @@ SET_UP_SECONDS = 60.0  # the first test may have to make a database
 BEAT_SECONDS = 0.5
 HANG_SECONDS = 3.0  # beyond a test's own time; the stage ends a slow one, unless it is in C code
 MAX_DEATHS = 20
+MAX_SPOILT = 2  # times that a test fails after a mutant's run, before it is given up
 RAREST_SHARE = 0.4  # of the time for scoring, if that does not allow for every mutant
 FIRST_BATCH = 20  # mutants
 _OPTIONS = (
@@ -103,7 +112,11 @@ class _Session(Harness):
         warnings.simplefilter("ignore")
         only = {*self._order.only}
         items = [item for item in session.items if isinstance(item, pytest.Function)]
-        items = [item for item in items if item.nodeid in only or item.module is self._ours]
+        items = [
+            item
+            for item in items
+            if item.module is self._ours or f"{item.path}::{function_of(name_of(item))}" in only
+        ]
         stage = self._stage = Stage(subject, items, self.confinement, self._folder)
         stage.ours = self._ours
         self._verdicts = mmap.mmap(-1, len(stage.switch.mutants) or 1)
@@ -113,7 +126,8 @@ class _Session(Harness):
         gc.freeze()
         while self._deaths < MAX_DEATHS and monotonic() < self._order.ends_at and not self._watch():
             self._deaths += 1
-        self.channel.send(m.Done(self._faults(), self._runs, self._scoring_seconds))
+        unseen = len(items) - len(self._baselines)
+        self.channel.send(m.Done(self._faults(), self._runs, self._scoring_seconds, unseen))
         os._exit(0)
 
     def _watch(self) -> bool:
@@ -170,7 +184,9 @@ class _Session(Harness):
         began = monotonic()
         self._survey(parent)
         stage.note_state()
-        tests = [t for t in self._baselines.values() if t.goals and self._spoilt[t.item] < 2]
+        tests = [
+            t for t in self._baselines.values() if t.is_usable and self._spoilt[t.item] < MAX_SPOILT
+        ]
         rng = Random(order.seed + self._deaths)
         try:
             self._score(parent, tests, rng)
@@ -191,7 +207,7 @@ class _Session(Harness):
     def _survey(self, parent: Channel) -> None:
         """Each test that has not been seen. A later fork first sets the wide fixtures up again."""
         stage, until = self._stage, self._share(SURVEY_SHARE)
-        passing = [test.item for test in self._baselines.values() if test.goals]
+        passing = [test.item for test in self._baselines.values() if test.is_usable]
         unseen = [number for number in range(len(stage.items)) if number not in self._baselines]
         for count, number in enumerate([*passing[:1], *unseen]):
             if count and monotonic() > until:
@@ -244,6 +260,14 @@ class _Session(Harness):
             goal.line
             for goal in ran
             if goal.kind == LINE and met.isdisjoint(range(goal.line, goal.end_line + 1))
+        }
+        # A test that cannot be repeated may well notice what the others miss.
+        lost = (
+            t for t in self._baselines.values() if t.problem or self._spoilt[t.item] >= MAX_SPOILT
+        )
+        goals = (subject.goals.items[goal] for test in lost for goal in test.goals)
+        early |= {
+            n for goal in goals if goal.kind == LINE for n in range(goal.line, goal.end_line + 1)
         }
         is_whole = all(self._verdicts[number] != m.UNTRIED for number in counted)
         faults, source = [], subject.source.split("\n")

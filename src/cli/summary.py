@@ -240,6 +240,8 @@ def _mutants(result: ModuleResult) -> Iterator[tuple[str, str]]:
 def _tally(score: Score) -> str:
     sample = f", a sample of {score.mutants}" if score.checked < score.mutants else ""
     checked = counted(score.checked, "planted fault")
+    late = f", without {counted(score.tests_unseen, 'test')} that a larger --budget would run"
+    sample += late * bool(score.tests_unseen)
     return f"{_percent(score.percent)}: {score.killed} of {checked}{sample}"
 
 

@@ -21,7 +21,9 @@ from ..testcase.write.formatting import FormattingError
 from ..testcase.write.printer import case_source
 from ..upkeep.merging import laid_out_variants
 from ..verify.borrowed_tools import lendable
+from ..verify.messages import function_of
 from . import gaps
+from .existing import some
 from .filing import Filing
 from .variants import Room
 
@@ -49,6 +51,7 @@ class Audit:
         self._killed: set[int] = set()  # by tests that were not bred
         self._found: list[bred.Variant] = []
         self._variants = self._found  # in the end, only those that are written
+        self._unseen = 0  # tests
         self._credited: set[str] = set()
         self._shown: dict[int, str] = {}  # a test for each mutant that an input is known to show
         self._first: Brood | None = None  # of the tests that were there before the run
@@ -101,6 +104,12 @@ class Audit:
         """Scores the tests that are there already, and breeds from the owner's."""
         if self._owners:
             self._first = self._run(AUDIT_SHARE, MOST_AUDIT_SECONDS, breeds=True)
+            tests = self._first.tests.values() if self._first else ()
+            if once := [each.name for each in tests if each.problem and each.goals]:
+                self._campaign.observer.warning(
+                    "These tests pass only once in a process, so faults that only they might "
+                    f"notice are not counted: {some(once)}."
+                )
         elif self._filing.keeper.passing and self._options.mutation:
             self._first = self._run(RESCORING_SHARE, MOST_BREEDING_SECONDS, breeds=False)
 
@@ -169,7 +178,13 @@ class Audit:
         survivors = sorted(counted[n].fault._replace(shown_by=shown.get(n, "")) for n in reached)
         is_known = bool(checked or (mutants and not counted))
         return (
-            Score(len(counted), len(checked), sum(n in killed for n in checked), survivors)
+            Score(
+                len(counted),
+                len(checked),
+                sum(n in killed for n in checked),
+                survivors,
+                self._unseen,
+            )
             if is_known
             else None
         )
@@ -195,7 +210,11 @@ class Audit:
         order = bred.Order(
             campaign.target,
             list(self._owners),
-            [test for tests in self._owners.values() for test in tests],
+            [
+                f"{file}::{function_of(t.partition('::')[2])}"
+                for file, tests in self._owners.items()
+                for t in tests
+            ],
             str(filing.home),
             file.text if file.functions else "",
             lendable(),
@@ -227,6 +246,7 @@ class Audit:
         self._killed |= {n for n, each in judged if each.verdict == bred.KILLED} - {*known}
         self._found += laid_out_variants(brood.variants, filing.verification.formatter)
         self._credited |= brood.credited
+        self._unseen = brood.done.unseen
         problems = Counter(each.problem for each in brood.tests.values() if each.problem)
         campaign.observer.debug(
             f"breeding took {monotonic() - began:.2f} of {seconds:.2f} s, and scoring "

@@ -156,9 +156,13 @@ def _tell(ran: PytestRun, observer: Observer) -> None:
         "There was no time for these test files. The next run begins with those not yet seen": late,
     }
     for what, items in said.items():
-        more = f" and {len(items) - MAX_NAMED} more" * (len(items) > MAX_NAMED)
         if items:
-            observer.warning(f"{what}: {', '.join(items[:MAX_NAMED])}{more}.")
+            observer.warning(f"{what}: {some(items)}.")
+
+
+def some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_NAMED} more" * (len(names) > MAX_NAMED)
+    return ", ".join(names[:MAX_NAMED]) + more
 
 
 def run_pytest(

@@ -12,6 +12,7 @@ class Score(NamedTuple):
     checked: int  # fewer, if time ran out
     killed: int
     survivors: list[Fault]  # those that a test reaches
+    tests_unseen: int = 0  # that got no time, so the true score may be higher
     seconds: float = 0.0  # that it took to find, if that was all that was being done
 
     @property
