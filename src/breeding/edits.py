@@ -287,7 +287,8 @@ class Editor:
         if not (chosen := self._pick(objects)):
             return None
         name, kind = chosen
-        if not (method := self._pick(_methods(kind, self._in_project))):
+        methods = [each for each in _methods(kind, self._in_project) if each in self._own_names]
+        if not (method := self._pick(methods)):
             return None
         call = ast.Call(ast.Attribute(_parsed(name), method, ast.Load()), [], [])
         if (known := self._pick(self._stock.calls.get(method, ()))) and self._rng.random() < 0.8:

@@ -26,6 +26,8 @@ def is_sensible(steps: Steps, outcome: Outcome, is_new_ground: bool) -> bool:
         return False  # its author's table steers the test, and not only the code
     if sum(len(each.text) for each in steps) > MAX_CHARACTERS * (1 + is_new_ground):
         return False
+    if last.kind == HELPED and (outcome.error or any(each.is_added for each in steps)):
+        return is_new_ground and not outcome.error  # the helper checks only what it is given
     if outcome.error is None and len(steps) == 1 and last.kind == DO:
         return is_new_ground  # it would only read back what it has just made
     if outcome.error is None:
@@ -61,14 +63,23 @@ def has_idle_step(steps: Steps, looked_at_later: Collection[str]) -> bool:
     """Whether it makes a value that nothing then uses."""
     read = {*looked_at_later}
     for each in reversed(steps):
-        is_making = each.kind == DO and isinstance(each.tree, ast.Assign | ast.For)
+        is_making = each.kind == DO and isinstance(
+            each.tree, ast.Assign | ast.For | ast.FunctionDef
+        )
+        is_making = is_making and not _registers(each.tree, read)
         if is_making and names_bound(each.tree) - read - {"_"} and not _acts(each.tree):
             return True
         read |= names_read(each.tree)
     return False
 
 
+def _registers(statement: ast.AST, read: Collection[str]) -> bool:
+    """Whether its decorator belongs to something that is used later, as `@app.route` does."""
+    decorators = getattr(statement, "decorator_list", ())
+    return any(name in read for each in decorators for name in names_read(each))
+
+
 def _acts(statement: ast.AST) -> bool:
     """Whether it is a loop that does more than assign to names."""
-    body = getattr(statement, "body", ())
+    body = statement.body if isinstance(statement, ast.For) else ()
     return any(not (isinstance(each, ast.Assign) and names_bound(each)) for each in body)

@@ -231,7 +231,8 @@ class Writer:
                 "leaves",
                 *words(re.findall(r"[A-Za-z]\w*", states[0].partition(" for ")[0])[-1]),
             ]
-        action, earlier = (action_of(each, self._own_names) for each in (steps, steps[:-1]))
+        plain = tuple(each for _, each in _with_cells_inlined(steps))
+        action, earlier = (action_of(each, self._own_names) for each in (plain, plain[:-1]))
         if not (said or ending) and earlier not in ("value", action):
             said = ["on" if earlier[0].isupper() else "after", *words(earlier)]
         if said[: len(words(action)) + 1] == ["after", *words(action)]:
