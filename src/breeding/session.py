@@ -30,6 +30,7 @@ from ..verify.harness import (
     for_files,
     load_shared,
     name_of,
+    rows_of,
     without_project,
 )
 from ..verify.messages import function_of
@@ -209,6 +210,8 @@ class _Session(Harness):
         stage, until = self._stage, self._share(SURVEY_SHARE)
         passing = [test.item for test in self._baselines.values() if test.is_usable]
         unseen = [number for number in range(len(stage.items)) if number not in self._baselines]
+        # If time is short, one row of each table says more than all the rows of a few.
+        unseen.sort(key=lambda number: any(rows_of(stage.items[number]).values()))
         for count, number in enumerate([*passing[:1], *unseen]):
             if count and monotonic() > until:
                 return

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..common.errors import UsageError
 from ..sandbox.privacy.values import SECRET_NAME
+from ..subject.layout import pytest_setting
 from ..testcase.literals import is_name, quoted
 from .options import RunOptions
 
@@ -60,4 +61,4 @@ def _django_settings(project: Path) -> str | None:
         with suppress(OSError):
             if found := _DJANGO_DEFAULT.search(script.read_text(errors="replace")):
                 return os.environ.get(DJANGO_VARIABLE) or found[1]
-    return None
+    return next(iter(pytest_setting(str(project), DJANGO_VARIABLE)), None)  # pytest-django's

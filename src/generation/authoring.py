@@ -151,10 +151,11 @@ class Authoring:
 
     def _hold(self) -> None:
         seeder = self._campaign.seeder
-        is_due = bool(
-            seeder
-            and not seeder.synchronous
-            and (seeder.has_turns or self._has_news or seeder.has_unread)
+        is_live = bool(
+            seeder and not seeder.synchronous and (seeder.has_turns or seeder.has_unread)
+        )
+        is_due = self._has_news or (
+            self._is_waiting or bool(self._waiting) if self._campaign.suites else is_live
         )
         share = HELD_SHARE if self._campaign.suites else HELD_SHARE / 3
         self._budget.hold(is_due * min(share * self._budget.share, MOST_HELD_SECONDS))

@@ -12,6 +12,7 @@ from argparse import Namespace
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib.machinery import SourceFileLoader
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
@@ -19,9 +20,11 @@ from typing import Concatenate, ParamSpec, Protocol, TypeVar
 import pytest
 from _pytest import main
 
+from ..sandbox.audit import Refusal
 from ..sandbox.channel import Channel
 from ..sandbox.confinement import Confinement
 from ..sandbox.forks import Fork, Gone
+from ..subject.provenance import is_installed
 from ..subject.shelter import sheltered
 from ..testcase.write.covsearch_borrowing import is_djangos, set_up_django
 from .messages import (
@@ -212,7 +215,7 @@ class StrictHarness(Harness):
             os._exit(0)
 
     def reported(self, item: pytest.Item, call: Call, report: pytest.TestReport) -> None:
-        for refusal in self.confinement.take_refusals()[:1]:
+        for refusal in [r for r in self.confinement.take_refusals() if not _is_librarys(r)][:1]:
             self.fail("refusal" if call.when == "call" else call.when, refusal.detail)
         if report.skipped:
             self.fail(SKIPPED, report.outcome)
@@ -297,6 +300,12 @@ def relay(
             case last:
                 fork.end()
                 return last
+
+
+def _is_librarys(refusal: Refusal) -> bool:
+    """Whether a library tried it as it was imported, as urllib3 tries IPv6. The guard agrees."""
+    inside = takewhile(lambda frame: is_installed(frame[0]), refusal.frames)
+    return refusal.kind == "network" and any(function == "<module>" for _, _, function in inside)
 
 
 def _switch_off(options: Namespace) -> None:

@@ -212,3 +212,11 @@ def test_a_fake_needs_leave(project, mocks, is_kept):
     project.write("mirror.py", MIRROR)
     outcome = replayed(project, "mirror", REPLY, flags=["--mocks", mocks, "--no-mutation"])
     assert (("test_a_known_word_syncs_the_folder", "mocks", "") in reasons(outcome)) != is_kept
+
+
+def test_what_a_library_tries_as_a_test_imports_it_is_not_the_tests_doing(project):
+    project.write("late.py", "def scheme():\n    import urllib3\n    return urllib3.__name__\n")
+    reply = "from late import scheme\ndef test_it_is_late():\n    assert scheme() == 'urllib3'\n"
+    outcome = replayed(project, "late", reply, flags=["--no-mutation"])
+    assert "test_it_is_late" in outcome.suite
+    assert project.pytest("tests").returncode == 0
