@@ -194,7 +194,7 @@ def pytest_setting(project: str, name: str, are_paths: bool = False) -> list[str
     while (settings := _pytest_settings(folder)) is None:
         if folder == (folder := os.path.dirname(folder)):
             return []
-    value = settings.get(name, [])
+    value = settings.get(name, settings.get(name.lower(), []))  # an INI file's keys lose their case
     try:
         words = shlex.split(value) if isinstance(value, str) else list(map(str, value))
     except (ValueError, TypeError):  # pytest will say what is wrong with it
