@@ -260,7 +260,12 @@ class Breeder:
 
     def _is_sound(self, steps: Steps, outcome: Outcome) -> bool:
         """Whether it makes a test: it checks something, and any error is a deliberate one."""
-        if outcome.is_spoilt or outcome.step != len(steps) - 1:
+        if (
+            outcome.is_spoilt
+            or not steps
+            or steps[-1].kind == CELL
+            or outcome.step != len(steps) - 1
+        ):
             return False
         if outcome.error is None:
             return steps[-1].kind == HELPED or bool(outcome.facts)

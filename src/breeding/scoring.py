@@ -12,7 +12,7 @@ from time import monotonic
 from ..execution.outcome import describe
 from ..verify.messages import MAX_REASON_CHARACTERS
 from .messages import KILLED, SURVIVED, UNTRIED, Baseline
-from .stage import UNLIMITED, Stage
+from .stage import UNLIMITED, Stage, take_long_way
 
 # A run that takes this much longer than its test did, or loops this much more, has hung.
 SLOWDOWN, LEAST_SECONDS, LEAST_FUEL = 10, 0.5, 3000
@@ -33,6 +33,8 @@ def baseline_of(stage: Stage, number: int, seconds: float, plants: bool) -> Base
     item = stage.items[number]
     known = Baseline(number, item.nodeid, item.module is stage.ours)
     outcome = stage.original(item, seconds, UNLIMITED)
+    if outcome.error and take_long_way(item):
+        outcome = stage.original(item, seconds, UNLIMITED)
     goals, turns, fuel = sorted(outcome.goals), turns_of(outcome.trail), stage.fuel_burnt
     began, reached = monotonic(), set[int]()
     has_passed = not outcome.error

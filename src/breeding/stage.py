@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import os
-import random
 import shutil
 import signal
 import sys
@@ -154,7 +153,6 @@ class Stage:
         self._confinement.take_refusals()
         self._confinement.touched = []
         signal.signal(signal.SIGALRM, _too_slow)
-        random.seed(0)
 
     def _leave(self, item: pytest.Function, outcome: Outcome) -> None:
         try:
@@ -254,6 +252,12 @@ def _is_plain(item: Any) -> bool:
         is_function = type(item) is pytest.Function and not inspect.iscoroutinefunction(item.obj)
         item.is_plain = is_function and is_direct and given >= set(item.fixturenames)
     return bool(item.is_plain)
+
+
+def take_long_way(item: Any) -> bool:
+    """Returns whether it was called directly so far. A plug-in may have to prepare its values."""
+    was_plain, item.is_plain = _is_plain(item), False
+    return was_plain
 
 
 def _call(item: Any) -> None:

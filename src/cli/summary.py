@@ -158,7 +158,8 @@ def _why_no_file(result: ModuleResult) -> str:
 def _early_stop(result: ModuleResult) -> Iterator[tuple[str, str]]:
     lines, branches = result.suite.figures.get("not_clean", ([], []))
     left = len(lines) + len(branches)
-    if result.stop_reason == link.SATURATED and left and result.search_seconds:
+    is_alone = result.coverage_before is None and not result.llm.get("tests_kept")
+    if result.stop_reason == link.SATURATED and left and result.search_seconds and is_alone:
         yield (
             f"  Its last {result.idle_seconds:.1f} s gained nothing on the lines and branches "
             f"with no clean test ({left}). --no-early-stop goes on",

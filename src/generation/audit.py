@@ -51,6 +51,7 @@ class Audit:
         self._killed: set[int] = set()  # by tests that were not bred
         self._found: list[bred.Variant] = []
         self._variants = self._found  # in the end, only those that are written
+        self.is_void = False  # the owner's tests cannot be run again and again
         self._unseen = 0  # tests
         self._credited: set[str] = set()
         self._shown: dict[int, str] = {}  # a test for each mutant that an input is known to show
@@ -104,14 +105,26 @@ class Audit:
         """Scores the tests that are there already, and breeds from the owner's."""
         if self._owners:
             self._first = self._run(AUDIT_SHARE, MOST_AUDIT_SECONDS, breeds=True)
-            tests = self._first.tests.values() if self._first else ()
-            if once := [each.name for each in tests if each.problem and each.goals]:
-                self._campaign.observer.warning(
-                    "These tests pass only once in a process, so faults that only they might "
-                    f"notice are not counted: {some(once)}."
-                )
+            self._tell_of_lost_tests()
         elif self._filing.keeper.passing and self._options.mutation:
             self._first = self._run(RESCORING_SHARE, MOST_BREEDING_SECONDS, breeds=False)
+
+    def _tell_of_lost_tests(self) -> None:
+        """All of them passed in their first run. A score without most of them would be false."""
+        tests = list(self._first.tests.values()) if self._first else []
+        lost = [
+            f"{each.name} ({each.problem})" for each in tests if each.problem and not each.is_ours
+        ]
+        if 2 * len(lost) > len(tests):
+            self._first, self._mutants, self.is_void = None, (), True
+        if lost:
+            outcome = (
+                "there is no score"
+                if self.is_void
+                else "the faults in their reach may go uncounted"
+            )
+            said = f"These tests fail when they are run again in one process, so {outcome}"
+            self._campaign.observer.warning(f"{said}: {some(lost)}.")
 
     def breed_again(self) -> None:
         """The file has gained authored tests."""

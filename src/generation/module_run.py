@@ -74,7 +74,11 @@ class ModuleRun:
             finished.score = finished.score._replace(killed=max(0, finished.score.killed - lost))
         is_first = not (had_tests or audit.has_authored)
         score = finished.score if is_first else audit.score(suite.written.values())
-        if audit.has_authored and options.mutation and not (score or campaign.is_interrupted()):
+        if (
+            audit.has_authored
+            and options.mutation
+            and not (score or audit.is_void or campaign.is_interrupted())
+        ):
             observer.warning(
                 f"There was no time to score the tests of {self._module}. Raise --budget."
             )

@@ -77,7 +77,11 @@ def _noted(value: ast.expr) -> ast.expr:
 
 
 def _loading(statement: ast.stmt) -> Iterator[ast.stmt]:
-    if not isinstance(statement, ast.Import | ast.ImportFrom):
+    if isinstance(getattr(statement, "value", None), ast.Constant) and isinstance(
+        statement, ast.Expr
+    ):
+        yield statement  # only a docstring may come before an import from `__future__`
+    elif not isinstance(statement, ast.Import | ast.ImportFrom):
         target = statement.targets[0] if isinstance(statement, ast.Assign) else None
         yield _trying(statement, UNLOADED, getattr(target, "id", ""))
     elif getattr(statement, "module", None) == "__future__":
