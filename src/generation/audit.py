@@ -35,6 +35,7 @@ AUDIT_SHARE, MOST_AUDIT_SECONDS = (
 )  # an owner's tests are scored however little they reach
 RESCORING_SHARE = 0.3  # for a file of our own, from which nothing is bred
 MOSTLY_REACHED = 80  # percent; with less, the search's own tests are the main part of the file
+MAX_SAID = 80  # characters of why a test failed
 USUAL_TESTS = 40  # that are still to be verified
 
 
@@ -113,7 +114,9 @@ class Audit:
         """All of them passed in their first run. A score without most of them would be false."""
         tests = list(self._first.tests.values()) if self._first else []
         lost = [
-            f"{each.name} ({each.problem})" for each in tests if each.problem and not each.is_ours
+            f"{each.name} ({each.problem.splitlines()[0][:MAX_SAID]})"
+            for each in tests
+            if each.problem and not each.is_ours
         ]
         if 2 * len(lost) > len(tests):
             self._first, self._mutants, self.is_void = None, (), True

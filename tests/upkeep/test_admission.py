@@ -224,5 +224,5 @@ def test_what_a_library_tries_as_a_test_imports_it_is_not_the_tests_doing(projec
 
 def test_a_reply_may_import_from_the_future(project):
     project.write("desk.py", QUEUE)
-    reply = "from __future__ import annotations\ndef test_it(_: Later = 0):\n    assert Queue().join('a')\n"
+    reply = "from __future__ import annotations\ndef test_it() -> Later:\n assert Queue().join('a')"
     assert "def test_it(" in replayed(project, "desk", reply, flags=["--no-mutation"]).suite
