@@ -12,6 +12,7 @@ from collections import Counter
 from importlib import import_module
 from pathlib import Path
 from random import Random
+from statistics import fmean
 from time import monotonic
 from types import ModuleType
 
@@ -47,7 +48,7 @@ HANG_SECONDS = 3.0  # beyond a test's own time; the stage ends a slow one, unles
 MAX_DEATHS = 20
 MAX_SPOILT = 2  # times that a test fails after a mutant's run, before it is given up
 RAREST_SHARE = 0.4  # of the time for scoring, if that does not allow for every mutant
-FIRST_BATCH = 20  # mutants
+FIRST_BATCH, RUNS_A_MUTANT = 20, 10  # a slow suite gets fewer mutants in its first batch
 _OPTIONS = (
     *("--assert=plain", "--capture=sys", "--continue-on-collection-errors"),
     *("-p", "no:threadexception", "-p", "no:unraisableexception"),
@@ -238,13 +239,16 @@ class _Session(Harness):
             parent.send(m.Credit(name))
 
     def _judge(self, scorer: Scorer, mutants: list[int], until: float) -> None:
-        size = FIRST_BATCH
+        usual = fmean([test.seconds for test in self._baselines.values()] or [0]) or 1e-3
+        size = least = max(
+            1, min(FIRST_BATCH, int((until - monotonic()) / (usual * RUNS_A_MUTANT)))
+        )
         while mutants and (began := monotonic()) < until:
             batch, mutants = mutants[:size], mutants[size:]
             scorer.judge(batch, lambda: monotonic() < until, may_group=not self._deaths)
             # A batch that is cut short counts for nothing, so each gets half of what is left.
             rate = len(batch) / (monotonic() - began)
-            size = max(FIRST_BATCH // 2, int(rate * (until - monotonic()) / 2))
+            size = max(1, least // 2, int(rate * (until - monotonic()) / 2))
 
     def _counted(self) -> list[int]:
         lines, mutants = self._order.lines, self._stage.switch.mutants
