@@ -363,7 +363,20 @@ class Breeder:
         self._covered |= script.outcome.goals
         self._novel[action_of(script.steps, self._own_names)] += not (kills or goals)
         self._join_pool(script)
-        return self._variant(script, needed)._replace(goals=goals, kills=kills)
+        variant = self._variant(script, needed)
+        return variant._replace(goals=goals, kills=kills, purpose=self._purpose(goals, kills))
+
+    def _purpose(self, goals: Sequence[int], kills: Sequence[int]) -> str:
+        """Beside a good suite a variant looks like a repeat, so it says what only it does."""
+        source = self._stage.subject.source.split("\n")
+        faults = [self._stage.switch.mutants[mutant].describe(source) for mutant in kills]
+        if faults and not goals:
+            fault = min(faults, key=lambda each: len(each.original + each.replacement))
+            is_edit = "  # " not in fault.now
+            change = f"becomes `{fault.replacement}`" if is_edit else f"-> {fault.replacement}"
+            return f"No other test fails if `{fault.original}` {change}."
+        lines = [source[self._goals.items[goal].line - 1].strip() for goal in goals]
+        return f"No other test takes this way through `{lines[0]}`." if lines else ""
 
     def _effects(self, script: Script) -> list[Key] | None:
         """The facts that its edits have changed, or None if it needs none to show them."""

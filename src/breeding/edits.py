@@ -101,8 +101,11 @@ class Editor:
         value = _value(site.tree)
         others = [(words(each.said), each.node.value) for each in neighbours(const(value))]
         others = [each for each in others if type(each[1]) is type(value)]
-        if type(value) is int:
+        if type(value) is int:  # far from its author's, a number seldom means anything
+            others = [each for each in others if -1 <= each[1] <= max(2 * value, 1)]
             others += [([], value + 1), ([], value - 1)]
+        elif type(value) is bytes:  # text in the place of a binary format is only garbage
+            others = [each for each in others if {*each[1]} <= {*value}]
         if not (chosen := self._pick(others)):
             return None
         said = [*chosen[0], *self._noun(site)] if chosen[0] and type(value) is not bool else []

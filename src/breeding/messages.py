@@ -104,6 +104,7 @@ class Variant(NamedTuple):
     kills: Sequence[int]
     novelty: int  # pairs of branches, and kinds of result, that no test had
     edits: int
+    purpose: str = ""  # one sentence, for its docstring
     row: str = ""  # the same as a row of its parent's table
     fixtures: Sequence[Support] = ()
     needs: Sequence[str] = ()  # import statements that its parent's file lacks

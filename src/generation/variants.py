@@ -57,6 +57,8 @@ class Room:
         for variant in sorted((each for each in found if not each.error), key=worth, reverse=True):
             reaches, kills, _ = worth(variant)
             is_spent = bool(variant.kills or variant.goals) and not kills
+            # Beside a model's suite, a further path alone reads as a repeat, unless it is a row.
+            is_spent |= bool(self.known) and not (kills or variant.row)
             if reaches or (not is_spent and self.lines - _lines(variant) >= reserved * (not kills)):
                 chosen.append(variant)
                 self.lines -= _lines(variant)
@@ -82,4 +84,4 @@ class Room:
 
 
 def _lines(variant: Variant) -> int:
-    return 1 if variant.row else variant.source.count("\n") + 3
+    return 1 if variant.row else variant.source.count("\n") + 3 + bool(variant.purpose)

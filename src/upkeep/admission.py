@@ -26,7 +26,7 @@ from . import record
 from .borrowing import further_name
 from .editing import Edit, applied, inserting, replacing
 from .keeper import Keeper
-from .merging import laid_out_variants, merged, other_name, with_variants
+from .merging import laid_out_variants, merged, other_name, with_purpose, with_variants
 from .pruning import Cut, cuts_for, pruned
 from .reply_file import ReplyFile
 from .suite_file import LEANING_COMMENT, OWN_FIXTURES, Function, SuiteFile, is_autouse
@@ -111,7 +111,7 @@ class Admission:
         gone = {entry.name for entry in self._first.taken_over}
         variants = [each for each in variants if gone.isdisjoint(_keys_of(each))]
         variants = [each for each in tabled(variants) if gone.isdisjoint(_keys_of(each))]
-        variants = laid_out_variants(variants, formatter)
+        variants = laid_out_variants(list(map(with_purpose, variants)), formatter)
         for chosen in [variants] * bool(variants) + [[]] * bool(idle):
             with suppress(FormattingError, SyntaxError, OSError):
                 file, lost = (

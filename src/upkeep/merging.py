@@ -20,6 +20,7 @@ from .joining import MAX_RENAMINGS, clashes, joined, with_fixtures_by_request
 from .record import outline
 from .suite_file import HEADINGS, Definition, SuiteFile, is_autouse, is_test
 
+MAX_PURPOSE = 110  # characters
 _NAMING = ("usefixtures", "getfixturevalue", "parametrize")  # whose strings are names
 _FUTURE = "from __future__ import annotations"
 
@@ -95,6 +96,16 @@ def _with_own_names(variants: Sequence[Variant], file: SuiteFile) -> list[Varian
             variant._replace(source=variant.source.replace(f"def {name}(", f"def {own}(", 1))
         )
     return found
+
+
+def with_purpose(variant: Variant) -> Variant:
+    """As its docstring, if that fits a line and needs no escapes."""
+    said = variant.purpose
+    if not 0 < len(said) <= MAX_PURPOSE or '"""' in said or "\\" in said:
+        return variant
+    function = ast.parse(variant.source).body[0]
+    docstring = inserting(first_line(vars(function)["body"][0]), f'    """{said}"""\n')
+    return variant._replace(source=applied(variant.source, [docstring]).rstrip("\n"))
 
 
 def laid_out_variants(variants: Sequence[Variant], formatter: Formatter) -> list[Variant]:
