@@ -10,6 +10,7 @@ import builtins
 import importlib.util
 import itertools
 import json
+import linecache
 import marshal
 import os
 import random
@@ -134,7 +135,8 @@ def draw(plan: dict[str, Any], tree: ast.Module, mutants: Any) -> dict[str, Any]
         pytest.main(plan["arguments"])
     PLANTED.write_bytes(marshal.dumps(code))
     lines = set(meter.get_data().lines(plan["source"]) or ())
-    names = [each.describe() for each in planted]
+    written = linecache.getlines(plan["source"])
+    names = [each.describe(written)[:3] for each in planted]  # line, original and replacement
     order = random.Random(plan["seed"]).sample(range(len(planted)), len(planted))
     drawn, skipped, texts = [], [], {}
     while order and len(drawn) < plan["count"]:
