@@ -374,7 +374,9 @@ class Breeder:
             fault = min(faults, key=lambda each: len(each.original + each.replacement))
             is_edit = "  # " not in fault.now
             change = f"becomes `{fault.replacement}`" if is_edit else f"-> {fault.replacement}"
-            return f"No other test fails if `{fault.original}` {change}."
+            is_vague = fault.function and fault.original.isalnum()  # such as `0` or `True`
+            place = f" in `{fault.function}`" if is_vague else ""
+            return f"No other test fails if `{fault.original}`{place} {change}."
         lines = [source[self._goals.items[goal].line - 1].strip() for goal in goals]
         return f"No other test takes this way through `{lines[0]}`." if lines else ""
 
