@@ -41,6 +41,8 @@ def baseline_of(stage: Stage, number: int, seconds: float, plants: bool) -> Base
     if goals and has_passed:
         with stage.with_mutants() as reached:
             outcome = stage.original(item, seconds, UNLIMITED)
+    if outcome.error and item.get_closest_marker("xfail"):
+        return known  # it fails as its author expects, so it can notice nothing
     if outcome.error:
         said = f"{type(outcome.error).__name__}: {describe(outcome.error)}"
         problem = CONFINED if outcome.is_spoilt else said[:MAX_REASON_CHARACTERS]

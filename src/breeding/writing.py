@@ -15,6 +15,7 @@ from ..execution.outcome import describe
 from ..subject.references import is_name
 from ..suite.phrases import words
 from ..testcase.literals import quoted, unused
+from ..testcase.tables import unaliased
 from ..testcase.verbatim import names_bound, names_read
 from .facts import HOLE, Facts
 from .parents import Parent
@@ -110,7 +111,7 @@ class Writer:
         ), is_method
 
     def _is_table(self, decorator: ast.expr) -> bool:
-        meant = self._parent.stock.constants.get(getattr(decorator, "id", ""), decorator)
+        meant = unaliased(decorator, self._parent.stock.constants)
         return name_called(meant) in ("parametrize", "given", "example", "settings")
 
     def _is_only_a_value(self, fixture: str) -> bool:

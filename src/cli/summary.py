@@ -232,7 +232,9 @@ def _mutants(result: ModuleResult) -> Iterator[tuple[str, str]]:
     for function, group in groupby((each for each in faults if each in chosen), itemgetter(0)):
         yield f"    {function}", "dim"
         for _, fault, fate in group:
-            change = f"{fault.was[:MAX_MESSAGE_CHARACTERS]} -> {fault.now[:MAX_MESSAGE_CHARACTERS]}"
+            fits = max(len(fault.was), len(fault.now)) <= MAX_MESSAGE_CHARACTERS
+            sides = (fault.was, fault.now) if fits else (fault.original, fault.replacement)
+            change = " -> ".join(sides)
             yield f"      survives at line {fault.line}: {change} ({fate})", "dim"
     if (more := len(faults) - most) > 0:
         yield f"    and {more} more in covered code; --report lists them", "dim"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import Any, AnyStr, NamedTuple, TypeVar
 
 MAX_MEMBERS = 8  # of one table that are each left out; of a larger one, a spread
 MAX_PATTERN_VARIANTS = 24
+CONTEXT = 6  # characters on each side of a change to a pattern, by which its reader finds the place
 _PIECE = re.compile(r"(?s)\\.|\[\^?\]?(?:\\.|[^\]])*\]|\(\?(?:P?<\w+>|<?[=!]|\w*:)|\{\d*,?\d*\}|.")
 _CLASS_MEMBER = re.compile(r"(?s)(?:\\(?:x..|u....|.)|.)(?:-(?:\\(?:x..|u....|.)|.))?")
 _OTHER_PIECES = {
@@ -36,7 +38,7 @@ def variants(value: Any) -> Iterator[Variant]:
     kind = type(value)
     if kind is re.Pattern:
         for text in pattern_variants(value.pattern, value.flags):
-            yield Variant(re.compile(text, value.flags), repr(text))
+            yield Variant(re.compile(text, value.flags), _difference(value, text))
         if value.flags & re.IGNORECASE:
             yield Variant(re.compile(value.pattern, value.flags & ~re.IGNORECASE), "case matters")
     elif kind in (int, float):
@@ -51,10 +53,27 @@ def variants(value: Any) -> Iterator[Variant]:
             yield Variant(rest, f"without {member!r}", member)
 
 
-def pattern_variants(pattern: AnyStr, flags: int) -> list[AnyStr]:
+def _difference(pattern: re.Pattern[AnyStr], variant: AnyStr) -> str:
+    old, new = (_text(each, pattern.flags) for each in (pattern.pattern, variant))
+    start = _shared(old, new)
+    end = _shared(old[start:][::-1], new[start:][::-1])
+    start, end = max(0, start - CONTEXT), max(0, end - CONTEXT)
+    return f"with {new[start : len(new) - end]} for {old[start : len(old) - end]}"
+
+
+def _shared(one: str, other: str) -> int:
+    """The length of their common start."""
+    return len(os.path.commonprefix([one, other]))  # noqa: RUF071
+
+
+def _text(pattern: str | bytes, flags: int) -> str:
+    """Without its comments."""
     text = pattern if isinstance(pattern, str) else pattern.decode("latin-1")
-    if flags & re.VERBOSE:
-        text = re.sub(r"(?m)(?<!\S)#\s.*$", "", text)
+    return re.sub(r"(?m)(?<!\S)#\s.*$", "", text) if flags & re.VERBOSE else text
+
+
+def pattern_variants(pattern: AnyStr, flags: int) -> list[AnyStr]:
+    text = _text(pattern, flags)
     found = spread(list(dict.fromkeys(_edited(_PIECE.findall(text)))), MAX_PATTERN_VARIANTS)
     typed = (each if isinstance(pattern, str) else each.encode("latin-1") for each in found)
     return [each for each in typed if _compiles(each, flags)]

@@ -35,11 +35,19 @@ class Table(NamedTuple):
         return dict(zip(self.columns, values, strict=True)) if is_whole else {}
 
 
+def unaliased(decorator: ast.expr, constants: Mapping[str, ast.expr]) -> ast.expr:
+    """A file may keep a whole mark in a constant, or only `pytest.mark.parametrize`."""
+    match meant := constants.get(getattr(decorator, "id", ""), decorator):
+        case ast.Call(ast.Name(alias), given, keywords) if alias in constants:
+            return ast.Call(constants[alias], given, keywords)
+    return meant
+
+
 def tables_of(definition: ast.AST, constants: Mapping[str, ast.expr] | None = None) -> list[Table]:
     """Those whose rows are a display, or one of `constants` that is."""
     found = []
     for decorator in getattr(definition, "decorator_list", ()):
-        match (constants or {}).get(getattr(decorator, "id", ""), decorator):
+        match unaliased(decorator, constants or {}):
             case ast.Call(ast.Attribute(attr="parametrize"), [names, given, *_], keywords):
                 rows = (constants or {}).get(getattr(given, "id", ""), given)
                 options = {each.arg: each.value for each in keywords}

@@ -63,6 +63,21 @@ BY_UNITTEST = """
         def test_ringing(self):
             self.assertTrue(self.till.ring("oolong"))
 """
+ALIASED = """
+    import pytest
+
+    from till import postage
+
+    table = pytest.mark.parametrize
+
+    @table("grams", [20, 800])
+    def test_postage(grams):
+        assert postage(grams) > 0
+
+    @pytest.mark.xfail(strict=True)
+    def test_nothing_costs_nothing():
+        assert postage(0) == 0
+"""
 AUDIT = ("till", "--existing", "tests", "--mocks", "never")
 
 
@@ -200,3 +215,13 @@ def test_a_failing_test_covers_nothing(shop):
     outcome = shop.generate(*AUDIT, "--no-mutation")
     assert outcome.module["coverage_before"] < 80
     assert "test_weak.py::test_ringing" in outcome.stderr
+
+
+def test_a_table_under_another_name_is_bred_from_and_an_expected_failure_is_no_problem(project):
+    project.write("till.py", TILL)
+    project.write("pytest.ini", "[pytest]\npythonpath = .\n")
+    project.write("tests/test_till.py", ALIASED)
+    outcome = project.generate(*AUDIT)
+    assert "run again" not in outcome.stderr
+    assert "def test_postage_" in outcome.suite and "@table" not in outcome.suite
+    assert notices(project, ">", ">=")

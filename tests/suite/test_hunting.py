@@ -119,6 +119,11 @@ def test_a_pattern_loses_each_alternative_and_member():
     assert {"(bc)[xy]?", "(a)[xy]?", "(a|bc)[y]?", "(a|bc)[x]?", "(a|bc)[xy]"} <= set(found)
 
 
+def test_a_variant_of_a_long_pattern_is_told_by_the_part_that_differs():
+    said = [each.said for each in variants(re.compile("a" * 90 + "b+" + "c" * 90))]
+    assert said == [f"with aaaaab{new}cccccc for aaaaab+cccccc" for new in ("", "*")]
+
+
 def test_every_variant_of_any_pattern_compiles():
     rng, parts = Random(1), [*"ab|()?*+[]^$-", r"\d", "{1,2}", "(?:", "(?P<n>", "\\\\"]
     for _ in range(400):
