@@ -9,7 +9,7 @@ from collections.abc import Collection
 from ..execution.outcome import describe
 from ..testcase.verbatim import names_bound, names_read
 from .facts import HOLE
-from .scripts import CELL, DO, HELPED, LOOK, Steps, cell_name, name_called
+from .scripts import CELL, DO, HELPED, LOOK, Step, Steps, cell_name, name_called
 from .stage import Outcome
 
 # These mostly say that an edit has broken the set-up, so that the test looks for what is not there.
@@ -35,7 +35,8 @@ def is_sensible(steps: Steps, outcome: Outcome, is_new_ground: bool) -> bool:
             s.edits for s in steps
         )
         relations = getattr(last.tree, "ops", ()) if last.kind == LOOK else ()
-        return not (is_denied and any(isinstance(each, ast.Is) for each in relations))
+        is_identity = any(isinstance(each, ast.Is) for each in relations)
+        return not (is_denied and (is_identity or _seeks_invented_text(last)))
     is_wrapped = isinstance(last.tree, ast.Compare | ast.BoolOp | ast.Tuple | ast.ListComp)
     if is_wrapped or name_called(last.tree) in ("type", "getattr", "isinstance"):
         return False
@@ -43,6 +44,17 @@ def is_sensible(steps: Steps, outcome: Outcome, is_new_ground: bool) -> bool:
     is_authors = not any(each.edits for each in steps)
     is_portable = not _OF_THIS_MACHINE.search(describe(outcome.error))
     return is_portable and (is_new_ground or is_direct or is_authors)
+
+
+def _seeks_invented_text(last: Step) -> bool:
+    """Whether an edit made the text that it looks for, which no version of the code would give."""
+    authors = last
+    while authors.before:
+        authors = authors.before
+    match last.tree:
+        case ast.Compare(ast.Constant(str() | bytes() as sought), [ast.In()]):
+            return sought != getattr(getattr(authors.tree, "left", None), "value", None)
+    return False
 
 
 def says_little(steps: Steps, outcome: Outcome) -> bool:

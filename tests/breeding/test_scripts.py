@@ -71,6 +71,16 @@ def test_a_value_that_nothing_uses_is_idle():
     assert not has_idle_step(steps, ["spare"])
 
 
+@pytest.mark.parametrize(
+    ("edited", "is_kept"), [("'usage!' in manual(1)", False), ("'usage' in manual(0)", True)]
+)
+def test_a_text_that_is_not_found_must_be_the_authors(edited, is_kept):
+    ((authors,),) = scripts("assert 'usage' in manual(1)")
+    ((other,),) = scripts(f"assert {edited}")
+    outcome = Outcome(facts={(0, HOLE): "False"})
+    assert is_sensible((other._replace(before=authors),), outcome, False) is is_kept
+
+
 def test_an_error_of_broken_set_up_is_a_test_only_on_new_ground():
     ((made, read),) = scripts("box = Box(a=1)\nassert box.a == 1")
     steps, outcome = (made._replace(before=made), read), Outcome(AttributeError("a"))
