@@ -20,7 +20,7 @@ from .messages import SHOWN, SURVIVED, Baseline, Order, Variant
 from .parents import Parent, Parents
 from .scoring import limits_of, turns_of
 from .scripts import CELL, DO, HELPED, LOOK, Step, Steps, step, without_idle_cells
-from .sense import has_idle_step, is_edited_last, is_sensible, says_little
+from .sense import has_idle_step, is_edited_last, is_repeat, is_sensible, says_little
 from .stage import STATE, Outcome, Stage
 from .writing import Key, Writer, action_of
 
@@ -351,6 +351,8 @@ class Breeder:
                 return None
             needed = effects[:1]
         if not (kills or gain.goals or gain.turns or gain.kind) or not _checks(script, needed):
+            return None
+        if not (kills or gain.goals) and is_repeat(script.steps, script.outcome):
             return None
         if not needed and says_little(script.steps, script.outcome):
             return None

@@ -65,6 +65,17 @@ def says_little(steps: Steps, outcome: Outcome) -> bool:
     return is_blank and not outcome.error and steps[last].kind != HELPED
 
 
+def is_repeat(steps: Steps, outcome: Outcome) -> bool:
+    """Whether it adds nothing to its parent, given that it kills nothing and reaches no goal."""
+    result = outcome.facts.get((len(steps) - 1, HOLE))
+    match steps[-1].tree:
+        case ast.Call(args=[given]) if ast.unparse(given) == result:
+            return True  # it only gets back what it gave
+        case ast.Compare(ops=[ast.Eq()]) if result == "False":
+            return True  # nearly any two values differ
+    return not any(each.edits for each in steps)
+
+
 def is_edited_last(steps: Steps) -> bool:
     """Whether its last step has an edit, or uses a cell that has."""
     cells = {cell_name(each) for each in steps if each.kind == CELL and each.edits}

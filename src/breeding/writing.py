@@ -12,6 +12,7 @@ from copy import deepcopy
 from textwrap import indent, shorten
 
 from ..execution.outcome import describe
+from ..search.sites import SPECIAL_METHODS
 from ..subject.references import is_name
 from ..suite.phrases import words
 from ..testcase.literals import quoted, unused
@@ -26,6 +27,7 @@ from .scripts import (
     Step,
     Steps,
     cell_name,
+    changed,
     looked_at,
     name_called,
     replaced,
@@ -48,10 +50,20 @@ def action_of(steps: Steps, own_names: Collection[str] = ()) -> str:
     called = [name for name in map(name_called, trees) if name and not hasattr(builtins, name)]
     own = [name for name in called if name in own_names]
     read = [part.attr for part in last if isinstance(part, ast.Attribute)]
-    direct = [name for name in map(name_called, last) if name in own]
+    direct = [name for name in map(_special_method, last) if name in own_names]
+    direct += [name for name in map(name_called, last) if name in own]
     return next(
         iter([*direct, *(n for n in read if n in own_names), *own, *read, *called]), "value"
     )
+
+
+def _special_method(tree: ast.AST) -> str:
+    """That which an operator calls. `==` is how tests check anything, so it has none."""
+    if not isinstance(tree, ast.BinOp | ast.Compare):
+        return ""
+    blank = ast.Name("")
+    symbol = ast.unparse(changed(tree, left=blank, right=blank, comparators=[blank])).strip()
+    return {**SPECIAL_METHODS, "in": "__contains__", "==": ""}.get(symbol, "")
 
 
 class Writer:

@@ -1,6 +1,7 @@
 """An authored test's body as scripts, and the changes that are made to them."""
 
 import ast
+import pickle
 from random import Random
 from textwrap import dedent
 
@@ -9,9 +10,10 @@ import pytest
 from covsearch.breeding.edits import Clues, Editor
 from covsearch.breeding.facts import HOLE, Facts
 from covsearch.breeding.scripts import scripts_of
-from covsearch.breeding.sense import has_idle_step, is_sensible
+from covsearch.breeding.sense import has_idle_step, is_repeat, is_sensible
 from covsearch.breeding.stage import Outcome
 from covsearch.breeding.stock import Stock
+from covsearch.breeding.writing import action_of
 
 
 def scripts(body, **cells):
@@ -81,6 +83,14 @@ def test_a_text_that_is_not_found_must_be_the_authors(edited, is_kept):
     assert is_sensible((other._replace(before=authors),), outcome, False) is is_kept
 
 
+def test_a_variant_repeats_its_parent_if_it_has_no_edit_or_gets_its_argument_back():
+    ((authors,),) = scripts("assert cached(-2) == 4")
+    edited = authors._replace(before=authors)
+    assert is_repeat((authors,), Outcome(facts={(0, HOLE): "4"}))
+    assert is_repeat((edited,), Outcome(facts={(0, HOLE): "-2"}))
+    assert not is_repeat((edited,), Outcome(facts={(0, HOLE): "4"}))
+
+
 def test_an_error_of_broken_set_up_is_a_test_only_on_new_ground():
     ((made, read),) = scripts("box = Box(a=1)\nassert box.a == 1")
     steps, outcome = (made._replace(before=made), read), Outcome(AttributeError("a"))
@@ -94,5 +104,21 @@ def test_a_fact_is_source_for_an_equal_value(value):
     assert (place, eval(expected)) == (HOLE, value)
 
 
-def test_an_address_is_no_fact():
-    assert Facts({}, lambda module: False).of(repr(object())) == []
+@pytest.mark.parametrize(
+    "value", [repr(object()), pickle.dumps(["line\n"] * 90)], ids=["address", "pickle"]
+)
+def test_an_address_or_a_pickle_is_no_fact(value):
+    assert Facts({}, lambda module: False).of(value) == []
+
+
+@pytest.mark.parametrize(
+    ("check", "action"),
+    [
+        ("span(1) >= span(2)", "__ge__"),
+        ("span(1) | span(2) == 3", "__or__"),
+        ("span(1 + 1)", "span"),
+    ],
+)
+def test_an_operator_of_the_module_is_what_its_test_is_about(check, action):
+    (steps,) = scripts(f"assert {check}")
+    assert action_of(steps, {"span", "__ge__", "__or__", "__eq__"}) == action
