@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Collection, Sequence
 from time import monotonic
 
@@ -10,6 +11,7 @@ from ..campaign.campaign import Campaign
 from ..common import events, output
 from ..common.output import shown
 from ..instrument.goals import ids_of
+from ..instrument.rewrite import compiling
 from ..sandbox.privacy.project import privacy_of
 from ..search.link import HIGHEST_RUNG
 from ..testcase.draft import Draft
@@ -18,6 +20,7 @@ from ..testcase.write.guard import UNGUARDED
 from ..upkeep import telling
 from ..upkeep.admission import Admission, Terms
 from ..upkeep.keeper import Keeper
+from ..upkeep.reply_file import marks_of
 from ..upkeep.saved import Unusable
 from ..verify.verification import Verified
 from . import gaps
@@ -106,9 +109,10 @@ class Filing:
         where = campaign.target, campaign.loaded, self._shared
         self.plan = prepare(*where, self.keeper, self._options, seconds)
         is_private = privacy_of(self._options.project).sources_of
-        terms = Terms(
-            campaign.loaded.names, self.home, HIGHEST_RUNG[self._options.mocks], is_private
-        )
+        with compiling():
+            originals = marks_of(ast.parse(source).body)
+        rung = HIGHEST_RUNG[self._options.mocks]
+        terms = Terms(campaign.loaded.names, originals, self.home, rung, is_private)
         self.admission = Admission(self.keeper, self.verification, terms, self._tick)
 
     def _add(self, drafts: list[Draft], killers: Sequence[Draft] | None) -> Verified:

@@ -52,6 +52,7 @@ class Terms(NamedTuple):
     """What a test may be, and what it may count on."""
 
     exported: Collection[str]  # the module's names
+    originals: Collection[tuple[str, str]]  # by which a copy of one of its definitions is known
     home: Path  # where the file will run
     highest_rung: int
     holds_private_value: Callable[[str], object]
@@ -150,6 +151,7 @@ class Admission:
         reply, formatter = ReplyFile(text, self._verification.module), self._verification.formatter
         self.left_out += [LeftOut(name, BROKEN) for name in reply.broken]
         try:
+            reply.undo_copies(self._terms.originals)
             new = reply.completed(self._terms.exported, names_bound(file.tree))
             unwanted = dict(self._unwanted(file, new))
             self.left_out += [LeftOut(name, why) for name, why in unwanted.items() if why]

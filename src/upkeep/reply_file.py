@@ -6,7 +6,7 @@ import ast
 import builtins
 import re
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import takewhile
 from textwrap import indent
 
@@ -45,6 +45,19 @@ class ReplyFile:
             if not any(checks_in(last)):
                 self.broken.append(name)
                 self._file = SuiteFile(pruned(self._file, [Cut(name)]))
+
+    def undo_copies(self, originals: Collection[tuple[str, str]]) -> None:
+        """A weak model pastes the code under test, and would test or even register its copy.
+
+        `originals` are the module's `marks_of`.
+        """
+        edits = []
+        for statement in self._file.tree.body:
+            if isinstance(statement, Definition) and marks_of([statement]) & {*originals}:
+                real = f"from {self._module} import {statement.name}\n" * (statement.name != "_")
+                end = (statement.end_lineno or 0) + 1, 0
+                edits.append(Edit((first_line(statement), 0), end, real))
+        self._file = SuiteFile(applied(self._file.text, edits))
 
     def completed(self, exported: Collection[str], known: Collection[str]) -> SuiteFile:
         """`exported` are the module's names, and `known` those of the file that it is to join."""
@@ -128,6 +141,17 @@ class ReplyFile:
         path = known.value.replace(":", ".").strip(".") if known and known.kind == nodes.REF else ""
         home, _, last = (path or self._module).rpartition(".")
         return f"from {home} import {name}\n" if last == name else ""
+
+
+def marks_of(body: Iterable[ast.stmt]) -> set[tuple[str, str]]:
+    """A copy of a definition has its name, and it or one of its methods ends in the same way."""
+    return {
+        (definition.name, ast.dump(part.body[-1]))
+        for definition in body
+        if isinstance(definition, Definition)
+        for part in (definition, *definition.body)
+        if isinstance(part, Definition)
+    }
 
 
 def _around(lines: list[str], index: int) -> tuple[range, str]:

@@ -11,7 +11,7 @@ from covsearch.testcase.tables import tables_of
 from covsearch.testcase.write.formatting import Formatter
 from covsearch.upkeep.merging import merged, with_other_names
 from covsearch.upkeep.pruning import Cut, pruned
-from covsearch.upkeep.reply_file import ReplyFile
+from covsearch.upkeep.reply_file import ReplyFile, marks_of
 from covsearch.upkeep.suite_file import SuiteFile
 
 SUITE = """\
@@ -78,6 +78,22 @@ def test_forgotten_imports_are_added():
     lines = {"from shop.cart import Cart", "from unittest.mock import Mock", "import os"}
     assert lines < set(text.split("\n"))
     assert "import unknown" not in text
+
+
+def test_a_pasted_copy_of_the_code_gives_way_to_the_real_one():
+    copies = "def total(x):\n    return x + 1\n@total.register\ndef _(x: str):\n    return x\n"
+    module = (
+        f"{copies}class Cart:\n    def size(self):\n        return 0\ndef tax():\n    return 5\n"
+    )
+    own = "def tax():\n    return 7\n"
+    reply = ReplyFile(
+        f"{copies}class Cart:\n    def size(self):\n        return 0\n{own}"
+        "def test_it():\n    assert total(Cart().size()) < tax()\n",
+        "shop.cart",
+    )
+    reply.undo_copies(marks_of(ast.parse(module).body))
+    text = reply.completed((), ()).text
+    assert text.startswith(f"from shop.cart import total\nfrom shop.cart import Cart\n{own}")
 
 
 def test_a_private_name_is_imported_apart():
