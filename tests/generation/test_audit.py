@@ -223,5 +223,5 @@ def test_a_table_under_another_name_is_bred_from_and_an_expected_failure_is_no_p
     project.write("tests/test_till.py", ALIASED)
     outcome = project.generate(*AUDIT)
     assert "run again" not in outcome.stderr
-    assert "def test_postage_" in outcome.suite and "@table" not in outcome.suite
+    assert outcome.module["bred"] and "@table" not in outcome.suite
     assert notices(project, ">", ">=")
