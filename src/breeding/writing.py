@@ -50,7 +50,7 @@ def action_of(steps: Steps, own_names: Collection[str] = ()) -> str:
     called = [name for name in map(name_called, trees) if name and not hasattr(builtins, name)]
     own = [name for name in called if name in own_names]
     read = [part.attr for part in last if isinstance(part, ast.Attribute)]
-    direct = [name for name in map(_special_method, last) if name in own_names]
+    direct = [name for name in map(_special_method, last) if name and name in own_names]
     direct += [name for name in map(name_called, last) if name in own]
     return next(
         iter([*direct, *(n for n in read if n in own_names), *own, *read, *called]), "value"

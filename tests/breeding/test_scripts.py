@@ -121,4 +121,4 @@ def test_an_address_or_a_pickle_is_no_fact(value):
 )
 def test_an_operator_of_the_module_is_what_its_test_is_about(check, action):
     (steps,) = scripts(f"assert {check}")
-    assert action_of(steps, {"span", "__ge__", "__or__", "__eq__"}) == action
+    assert action_of(steps, {"", "span", "__ge__", "__or__", "__eq__"}) == action
