@@ -17,6 +17,7 @@ from ..instrument.goals import mask_of
 from ..instrument.mutants import Fault
 from ..suite.score import Score
 from ..testcase.draft import Draft
+from ..testcase.nodes import HELPER, VERBATIM, walk
 from ..testcase.write.formatting import FormattingError
 from ..testcase.write.printer import case_source
 from ..upkeep.merging import laid_out_variants
@@ -160,6 +161,10 @@ class Audit:
         killing = [draft for draft in drafts if draft.killed]
         for draft in killing:
             self._shown |= dict.fromkeys(draft.killed, case_source(draft.case))
+        # One that grew from a reply would repeat a fake or a helper that the file has.
+        killing = [
+            d for d in killing if all(p.kind not in (HELPER, VERBATIM) for p in walk(d.case))
+        ]
         if self.has_authored and killing:
             with suppress(FormattingError):
                 lines = self._filing.verification.render(killing, parametrize=False).lines
