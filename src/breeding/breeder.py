@@ -482,9 +482,7 @@ class Breeder:
 
 def _unedited(edited: Step) -> Step:
     """One that was added does nothing, so that the later steps keep their numbers."""
-    while edited.before:
-        edited = edited.before
-    return step(DO, ast.Pass()) if edited.is_added else edited
+    return step(DO, ast.Pass()) if edited.first.is_added else edited.first
 
 
 def _simpler(steps: Steps, number: int) -> Iterator[Steps]:

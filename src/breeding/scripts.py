@@ -46,6 +46,11 @@ class Step(NamedTuple):
     def edits(self) -> int:
         return self.is_added + (1 + self.before.edits - self.is_added if self.before else 0)
 
+    @property
+    def first(self) -> Step:
+        """As it was before any edit."""
+        return self.before.first if self.before else self
+
 
 Steps = tuple[Step, ...]
 

@@ -48,12 +48,9 @@ def is_sensible(steps: Steps, outcome: Outcome, is_new_ground: bool) -> bool:
 
 def _seeks_invented_text(last: Step) -> bool:
     """Whether an edit made the text that it looks for, which no version of the code would give."""
-    authors = last
-    while authors.before:
-        authors = authors.before
     match last.tree:
         case ast.Compare(ast.Constant(str() | bytes() as sought), [ast.In()]):
-            return sought != getattr(getattr(authors.tree, "left", None), "value", None)
+            return sought != getattr(getattr(last.first.tree, "left", None), "value", None)
     return False
 
 
