@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Collection, Sequence
 from time import monotonic
 
@@ -14,6 +13,7 @@ from ..instrument.goals import ids_of
 from ..instrument.rewrite import compiling
 from ..sandbox.privacy.project import privacy_of
 from ..search.link import HIGHEST_RUNG
+from ..subject import syntax
 from ..testcase.draft import Draft
 from ..testcase.portability import marked_if_posix
 from ..testcase.write.guard import UNGUARDED
@@ -110,7 +110,7 @@ class Filing:
         self.plan = prepare(*where, self.keeper, self._options, seconds)
         is_private = privacy_of(self._options.project).sources_of
         with compiling():
-            originals = marks_of(ast.parse(source).body)
+            originals = marks_of(syntax.parse(source, campaign.python).body)
         rung = HIGHEST_RUNG[self._options.mocks]
         terms = Terms(campaign.loaded.names, originals, self.home, rung, is_private)
         self.admission = Admission(self.keeper, self.verification, terms, self._tick)
