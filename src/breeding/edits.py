@@ -109,7 +109,7 @@ class Editor:
         if not (chosen := self._pick(others)):
             return None
         said = [*chosen[0], *self._noun(site)] if chosen[0] and type(value) is not bool else []
-        return self._put(site, _constant(chosen[1]), said)
+        return self._put(site, _constant(chosen[1]), said, is_odd=chosen[0] == ["repeated"])
 
     def _borrowed(self) -> Steps | None:
         """What the author gave in the same place elsewhere, or anything of that type."""
@@ -120,12 +120,17 @@ class Editor:
         stock, own = self._stock, self._stock.evaluated(site.tree)
         kind = type(own[0]) if own else self._clues.types.get(ast.unparse(site.tree))
         others = list(stock.by_slot.get(site.slot, ())) if site.slot[0] != "operand" else []
+        is_odd = False
         if kind and issubclass(kind, Enum) and isinstance(site.tree, ast.Attribute):
             others = [changed(site.tree, attr=name) for name in kind.__members__]
         elif kind and (not others or (self._is_projects(kind) and self._rng.random() < 0.6)):
             names = (name for name, each in self._clues.types.items() if each is kind)
             others = [*stock.by_type.get(kind, ()), *map(_parsed, names)]
-        return (other := self._pick(others)) and self._put(site, deepcopy(other))
+            is_odd = not self._is_projects(kind) and kind not in (bool, int, float)
+        if not (other := self._pick(others)):
+            return None
+        is_odd |= kind in _PLAIN and _value(other) is None  # computed, for another purpose
+        return self._put(site, deepcopy(other), is_odd=is_odd)
 
     def _nearby(self) -> Steps | None:
         if not self._clues.constants:
@@ -138,7 +143,7 @@ class Editor:
             old = _value(site.tree)
             at = self._rng.choice((0, len(old), self._rng.randint(0, len(old))))
             value = old[:at] + value + old[at:]
-        return site and self._put(site, _constant(value))
+        return site and self._put(site, _constant(value), is_odd=type(value) in (str, bytes))
 
     def _compared(self) -> Steps | None:
         """Where the code compared an input with something, that input becomes the other."""
@@ -205,7 +210,9 @@ class Editor:
         if not changes:  # what the code saw was computed, so any input of that type may be it
             alike = (site for site in self._sites if type(_value(site.tree)) is type(wanted))
             changes = [(site, _constant(wanted)) for site in alike]
-        return (change := self._pick(changes)) and self._put(change[0], deepcopy(change[1]))
+        is_glued = type(seen) is type(wanted) is str and _runs_words_together(seen, wanted)
+        change = self._pick(changes)
+        return change and self._put(change[0], deepcopy(change[1]), is_odd=is_glued)
 
     def _resized(self) -> Steps | None:
         displays = ast.List | ast.Tuple | ast.Dict
@@ -280,7 +287,8 @@ class Editor:
             values += map(_constant, (0, 1, 2, 3))
         if type(default) is str or not values:
             kinds = (str,) if type(default) is str or re.search(r"\bstr\b", hint) else ()
-            values += [_constant(each) for each in self._clues.constants if type(each) in kinds]
+            near = (each for each in self._clues.constants if type(each) in kinds)
+            values += [_constant(each) for each in near if " " not in str(each)]  # no message
         chosen: ast.expr | None = self._pick(values)
         return deepcopy(chosen)
 
@@ -365,7 +373,9 @@ class Editor:
             return {each.name: each for each in named if each.name[0] != "_"}
         return {}
 
-    def _put(self, site: Site, new: ast.AST, said: Sequence[str] = ()) -> Steps | None:
+    def _put(
+        self, site: Site, new: ast.AST, said: Sequence[str] = (), is_odd: bool = False
+    ) -> Steps | None:
         old = self._steps[site.step]
         tree = replaced(old.tree, site.tree, new)
         if (text := text_of(old.kind, tree)) == old.text:
@@ -373,7 +383,7 @@ class Editor:
         phrase = "with", *(said or _with_value(self._noun(site), new))
         # An earlier edit of this step may have been undone, so only the latest is named.
         said = (*takewhile(lambda word: word != "with", old.said), *phrase)
-        made = Step(old.kind, tree, text, said, old, old.is_added)
+        made = Step(old.kind, tree, text, said, old, old.is_added, is_odd or old.is_odd)
         return (*self._steps[: site.step], made, *self._steps[site.step + 1 :])
 
     def _noun(self, site: Site) -> list[str]:
@@ -413,6 +423,13 @@ def _methods(kind: type, in_project: Callable[[str], bool]) -> list[str]:
 
 
 _signature: Callable[[Any], inspect.Signature] = lru_cache(1024)(inspect.signature)
+
+
+def _runs_words_together(old: str, new: str) -> bool:
+    """Whether the new text is the old one with letters stuck to one of its own."""
+    start, found, end = new.partition(old or new + " ")
+    joints = (start[-1:] + old[:1], old[-1:] + end[:1]) if found else ()
+    return any(len(joint) == 2 and joint.isalpha() for joint in joints)
 
 
 def _with_value(noun: list[str], tree: ast.AST) -> list[str]:

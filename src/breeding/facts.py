@@ -36,7 +36,11 @@ class Fact(NamedTuple):
 class Facts:
     """Reads values in the words of one test file."""
 
-    def __init__(self, names: Mapping[str, object], in_project: Callable[[str], bool]) -> None:
+    def __init__(
+        self, names: Mapping[str, object], in_project: Callable[[str], bool], text: str = ""
+    ) -> None:
+        """`text` is that file's. What it never reads of an object may be no part of its use."""
+        self.read = frozenset(re.findall(r"\.(\w+)", text)) | {*re.findall(r"\b(repr|str)\(", text)}
         self._names, self._in_project = names, in_project
         self._classes: dict[type, str] = {}
 
@@ -51,6 +55,11 @@ class Facts:
             for inner, part in self._parts(value, place, depth) if depth <= MAX_DEPTH else ():
                 found += self.of(part, inner, depth + 1)[: MAX_PARTS >> depth]
         return found
+
+    def fields(self, value: object) -> dict[str, str | None]:
+        """Those of one of the project's objects, as source. None of its code is run."""
+        found = fields_of(value) if self.is_projects(value) else {}
+        return {name: self._spelled(part) for name, part in found.items()}
 
     def is_projects(self, value: object) -> bool:
         return any(self._in_project(str(cls.__module__)) for cls in type(value).__mro__[:-1])
@@ -92,17 +101,21 @@ class Facts:
             yield from self._of_object(value, place, depth)
 
     def _of_object(self, value: Any, place: str, depth: int) -> Iterator[tuple[str, object]]:
-        kind = type(value)
+        kind, is_inner = type(value), "." in place.removeprefix("self.")
+        is_result = place in (HOLE, "each")
         if isinstance(value, Mapping):
             yield f"dict({place})", dict(value)
-        elif _has_own(kind, "__str__") or (_has_own(kind, "__repr__") and depth):
+        elif _has_own(kind, "__str__") or (_has_own(kind, "__repr__") and place == "each"):
             yield f"str({place})", str(value)
         elif isinstance(value, list | tuple):
             yield f"list({place})", list(value)
         elif _has_own(kind, "__repr__") and not hasattr(kind, "__dataclass_fields__"):
-            yield f"repr({place})", repr(value)
+            if is_result or "repr" in self.read:
+                yield f"repr({place})", repr(value)
         if depth < MAX_DEPTH and not callable(value):
-            yield from ((f"{place}.{name}", part) for name, part in self._attributes(value))
+            for name, part in self._attributes(value):
+                if not is_inner or name in self.read:
+                    yield f"{place}.{name}", part
 
     def _attributes(self, value: object) -> Iterator[tuple[str, object]]:
         classes = [cls for cls in type(value).__mro__ if self._in_project(str(cls.__module__))]

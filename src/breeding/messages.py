@@ -108,6 +108,7 @@ class Variant(NamedTuple):
     row: str = ""  # the same as a row of its parent's table
     fixtures: Sequence[Support] = ()
     needs: Sequence[str] = ()  # import statements that its parent's file lacks
+    is_odd: bool = False  # it has a value that its author would not have thought of as one
     error: str = ""  # with `line`: a crash that it shows. Such a variant fails
     line: int = 0
 

@@ -33,7 +33,7 @@ def baseline_of(stage: Stage, number: int, seconds: float, plants: bool) -> Base
     item = stage.items[number]
     known = Baseline(number, item.nodeid, item.module is stage.ours)
     outcome = stage.original(item, seconds, UNLIMITED)
-    if outcome.error and take_long_way(item):
+    if outcome.error and (stage.use_real_hashes(item) | take_long_way(item)):
         outcome = stage.original(item, seconds, UNLIMITED)
     goals, turns, fuel = sorted(outcome.goals), turns_of(outcome.trail), stage.fuel_burnt
     began, reached = monotonic(), set[int]()

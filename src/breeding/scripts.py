@@ -41,6 +41,7 @@ class Step(NamedTuple):
     said: tuple[str, ...] = ()  # how it differs from its author's, as words for a name
     before: Step | None = None  # what it was made from
     is_added: bool = False
+    is_odd: bool = False  # an edit has put a value where it has no meaning
 
     @property
     def edits(self) -> int:

@@ -35,8 +35,9 @@ def is_sensible(steps: Steps, outcome: Outcome, is_new_ground: bool) -> bool:
             s.edits for s in steps
         )
         relations = getattr(last.tree, "ops", ()) if last.kind == LOOK else ()
-        is_identity = any(isinstance(each, ast.Is) for each in relations)
-        return not (is_denied and (is_identity or _seeks_invented_text(last)))
+        # Nearly any two values differ, so that says nothing of either.
+        is_sameness = any(isinstance(each, ast.Is | ast.Eq) for each in relations)
+        return not (is_denied and (is_sameness or _seeks_invented_text(last)))
     is_wrapped = isinstance(last.tree, ast.Compare | ast.BoolOp | ast.Tuple | ast.ListComp)
     if is_wrapped or name_called(last.tree) in ("type", "getattr", "isinstance"):
         return False
@@ -68,8 +69,6 @@ def is_repeat(steps: Steps, outcome: Outcome) -> bool:
     match steps[-1].tree:
         case ast.Call(args=[given]) if ast.unparse(given) == result:
             return True  # it only gets back what it gave
-        case ast.Compare(ops=[ast.Eq()]) if result == "False":
-            return True  # nearly any two values differ
     return not any(each.edits for each in steps)
 
 

@@ -39,6 +39,7 @@ from . import messages as m
 from .breeder import Breeder
 from .scoring import Scorer, Spoilt, baseline_of
 from .stage import Stage
+from .trials import Trials
 
 SURVEY_SHARE, SCORING_SHARE = 0.4, 0.6  # of the time that is left when each begins
 TEST_SECONDS = 10.0  # a test that the sandbox leaves waiting must not use up the others' time
@@ -201,8 +202,9 @@ class _Session(Harness):
             return monotonic() < order.ends_at and stage.runs - runs < (order.most_runs or 10**9)
 
         if order.breeds:
-            breeder = Breeder(stage, order, tests, self._verdicts, self._variants, rng)
-            for variant in breeder.breed(in_time):
+            trials = Trials(stage, in_time)
+            breeder = Breeder(trials, order, tests, self._verdicts, self._variants, rng)
+            for variant in breeder.breed():
                 parent.send(variant)
         return parent.send(m.Done((), stage.runs))
 

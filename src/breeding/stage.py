@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import ast
+import builtins
 import inspect
+import linecache
 import os
+import re
 import shutil
 import signal
 import sys
@@ -11,6 +15,7 @@ import unittest
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from textwrap import indent
 from types import CodeType, FunctionType
 from typing import Any
@@ -26,13 +31,16 @@ from ..subject.loaded import Subject
 from ..subject.project import Project
 from ..subject.references import fields_of
 from .facts import Fact, Facts
-from .scripts import LOOK, OPEN, Steps, passing_names
+from .hashing import Hashing
+from .scripts import LOOK, OPEN, Steps, name_called, passing_names
 
 UNLIMITED = sys.maxsize  # fuel
 MAX_VARIABLES = 3  # of a script, whose state at its end is looked at
 THOROUGH_EVERY = 200  # runs between comparisons of the whole project's state
 _HOOKS = "__covsearch_script__"  # the global through which a variant reports
 STATE = -1  # in place of a step's number: the fact is about a variable at the end
+
+Key = tuple[int, str]  # of a fact: its step and its place
 
 
 class TooSlow(BaseException):
@@ -45,7 +53,8 @@ class Outcome:
 
     error: BaseException | None = None
     step: int = -1  # that was running last; none, if the set-up failed
-    facts: dict[tuple[int, str], str] = field(default_factory=dict)  # by step and place
+    facts: dict[Key, str] = field(default_factory=dict)
+    untouched: dict[Key, str] = field(default_factory=dict)  # which no test should look at
     types: dict[str, type] = field(default_factory=dict)  # of its variables
     is_spoilt: bool = False  # it was refused something, or ran out of time or fuel
     acts: bool = False  # its own steps ran some of the module, and not only its fixtures
@@ -72,6 +81,9 @@ class Stage:
         self.has_failed_report = False  # a subtest's, which raises nothing
         self.ours: object = None  # the module of our own file
         self._confinement, self._folder, self._home = confinement, folder, os.getcwd()
+        self._hashing = Hashing()
+        self._hashing.install()
+        self._with_real_hashes: set[pytest.Function] = set()
         self._facts: dict[object, Facts] = {}
         self._snapshot: Snapshot | None = None
         self._wider = {item: _wider_scopes(item) for item in items}
@@ -86,8 +98,15 @@ class Stage:
 
     def facts_for(self, item: pytest.Function) -> Facts:
         if item.module not in self._facts:
-            self._facts[item.module] = Facts(vars(item.module), self.project.has_module)
+            text = "".join(linecache.getlines(item.module.__file__))
+            self._facts[item.module] = Facts(vars(item.module), self.project.has_module, text)
         return self._facts[item.module]
+
+    def use_real_hashes(self, item: pytest.Function) -> bool:
+        """Returns whether its latest run had quick ones."""
+        if self._hashing.is_used:
+            self._with_real_hashes.add(item)
+        return self._hashing.is_used
 
     def original(self, item: pytest.Function, seconds: float, fuel: int) -> Outcome:
         outcome = Outcome()
@@ -149,7 +168,8 @@ class Stage:
         is_ours = item.module is self.ours
         self.subject.shelter.shadow.is_on = not is_ours
         os.chdir(self._folder if is_ours else self._home)
-        self.has_failed_report = False
+        self.has_failed_report = self._hashing.is_used = False
+        self._hashing.is_quick = item not in self._with_real_hashes
         self._confinement.take_refusals()
         self._confinement.touched = []
         signal.signal(signal.SIGALRM, _too_slow)
@@ -177,6 +197,13 @@ class _Hooks:
         self._outcome, self._facts, self._subject = outcome, facts, subject
         self._hidden = hidden  # variables
         self._set_up = b""  # what the fixtures reached
+        self._fields: dict[str, dict[str, str | None]] = {}  # of each object, before the action
+        self._action = ""
+
+    def acting(self, variables: dict[str, object], action: str) -> None:
+        """The last step that calls anything is about to run."""
+        self._action = action
+        self._fields = {n: self._facts.fields(v) for n, v in _with_own(variables).items()}
 
     def at(self, step: int) -> None:
         self._outcome.step = step
@@ -198,9 +225,7 @@ class _Hooks:
         _take_probes(outcome, self._subject)
         outcome.acts = bool(outcome.goals)
         outcome.goals |= frozenset(ids_of(int.from_bytes(self._set_up, "little")))
-        variables = {name: value for name, value in variables.items() if name not in self._hidden}
-        own = fields_of(variables.pop("self", None))
-        variables |= {f"self.{name}": value for name, value in own.items() if name[0] != "_"}
+        variables = _with_own({n: v for n, v in variables.items() if n not in self._hidden})
         outcome.error, outcome.types = error, {name: type(v) for name, v in variables.items()}
         telling = [
             name
@@ -209,10 +234,27 @@ class _Hooks:
             if not hasattr(type(value), "__next__")
         ]
         for name in telling[-MAX_VARIABLES:] if error is None else ():
-            self._note(STATE, self._facts.of(variables[name], name))
+            idle = tuple(f"{name}.{each}" for each in self._untouched(name, variables[name]))
+            for place, expected in self._facts.of(variables[name], name):
+                is_idle = not {*idle}.isdisjoint(re.findall(rf"\b{re.escape(name)}\.\w+", place))
+                (outcome.untouched if is_idle else outcome.facts)[STATE, place] = expected
+
+    def _untouched(self, name: str, value: object) -> list[str]:
+        """Its fields that neither the action nor any of the authors' checks is about."""
+        after = self._facts.fields(value)
+        is_built = name not in self._fields and f"{type(value).__name__}(" in self._action
+        before = after if is_built else self._fields.get(name, {})
+        return [n for n, was in before.items() if after.get(n) == was and n not in self._facts.read]
 
     def _note(self, step: int, facts: list[Fact]) -> None:
         self._outcome.facts.update({(step, place): expected for place, expected in facts})
+
+
+def _with_own(variables: dict[str, object]) -> dict[str, object]:
+    """With a test method's attributes in the place of its `self`."""
+    found = {name: value for name, value in variables.items() if name != "self"}
+    own = fields_of(variables.get("self"))
+    return found | {f"self.{name}": value for name, value in own.items() if name[0] != "_"}
 
 
 def _take_probes(outcome: Outcome, subject: Subject) -> None:
@@ -231,7 +273,10 @@ def function_of(item: pytest.Function) -> FunctionType:
 
 def _compiled(real: CodeType, steps: Steps) -> CodeType:
     lines, margin = [], "  "
+    action = next((each for each in reversed(steps) if _acts(each.tree)), None)
     for number, each in enumerate(steps):
+        if each is action:
+            lines.append(f"{margin}{_HOOKS}.acting(locals(), {each.text!r})")
         text = f"{_HOOKS}.look(({each.text}))" if each.kind == LOOK else each.text
         lines += [f"{margin}{_HOOKS}.at({number})", indent(text, margin)]
         margin += " " * (each.kind == OPEN)
@@ -241,6 +286,11 @@ def _compiled(real: CodeType, steps: Steps) -> CodeType:
     source = "\n".join([head, " try:", *lines, ending, f"  {_HOOKS}.end(locals(), _error)"])
     module = compile(source, "<variant>", "exec", dont_inherit=True)
     return next(each for each in module.co_consts if isinstance(each, CodeType))
+
+
+@lru_cache(4096)
+def _acts(tree: ast.AST) -> bool:
+    return any(name and not hasattr(builtins, name) for name in map(name_called, ast.walk(tree)))
 
 
 def _is_plain(item: Any) -> bool:

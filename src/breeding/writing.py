@@ -33,9 +33,8 @@ from .scripts import (
     replaced,
     step,
 )
-from .stage import STATE, Outcome
+from .stage import STATE, Key, Outcome
 
-Key = tuple[int, str]  # of a fact: its step and its place
 MAX_NAME = 80
 MAX_INLINED = 50  # characters of a cell that is written where it is used
 MAX_MESSAGE = 40  # characters that are matched; the start of a message is enough to know it by
@@ -45,16 +44,25 @@ _NEGATIONS = {ast.In: ast.NotIn, ast.Is: ast.IsNot, ast.Eq: ast.NotEq}
 
 def action_of(steps: Steps, own_names: Collection[str] = ()) -> str:
     """The name of what its last check is about. One of the module's `own_names` comes first."""
-    trees = [part for each in reversed(steps) for part in ast.walk(each.tree)]
-    last = list(ast.walk(steps[-1].tree)) if steps else []
+    trees = [part for each in reversed(steps) for part in _outermost_first(each.tree)]
+    last = _outermost_first(steps[-1].tree) if steps else []
     called = [name for name in map(name_called, trees) if name and not hasattr(builtins, name)]
     own = [name for name in called if name in own_names]
     read = [part.attr for part in last if isinstance(part, ast.Attribute)]
-    direct = [name for name in map(_special_method, last) if name and name in own_names]
-    direct += [name for name in map(name_called, last) if name in own]
+    direct = [
+        name for part in last if (name := _special_method(part) or name_called(part)) in own_names
+    ]
     return next(
         iter([*direct, *(n for n in read if n in own_names), *own, *read, *called]), "value"
     )
+
+
+def _outermost_first(tree: ast.AST) -> list[ast.AST]:
+    """Its parts, without those of a callback."""
+    found = [tree]
+    for part in found:
+        found += [] if isinstance(part, ast.Lambda) else ast.iter_child_nodes(part)
+    return found
 
 
 def _special_method(tree: ast.AST) -> str:
@@ -241,7 +249,7 @@ class Writer:
             ]
         elif states := [key[1] for key in self._checked if key[0] == STATE]:
             ending = [
-                "leaves",
+                "sets",
                 *words(re.findall(r"[A-Za-z]\w*", states[0].partition(" for ")[0])[-1]),
             ]
         plain = tuple(each for _, each in _with_cells_inlined(steps))

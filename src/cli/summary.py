@@ -26,7 +26,7 @@ MAX_MESSAGE_CHARACTERS = 100
 _WHY = {
     link.BUDGET_SPENT: "the budget was spent",
     link.EXECUTIONS_SPENT: "--max-executions was reached",
-    link.ALL_COVERED: "every goal was covered",
+    link.ALL_COVERED: "nothing was left to search for",
     link.SATURATED: "more time was unlikely to find more",
     link.INTERRUPTED: "it was interrupted",
     FAILED: "no worker stayed alive",

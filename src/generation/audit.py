@@ -153,6 +153,8 @@ class Audit:
     def welcome(self, drafts: Sequence[Draft]) -> list[Draft]:
         """An odd test of the search's is no better than an author's that uses internals."""
         missed = mask_of(self._filing.plan.missed)
+        if self._owners and self.reached >= MOSTLY_REACHED:
+            return [each for each in drafts if each.is_clean and not each.is_odd]
         is_strict = bool(self._room.known)
         return [d for d in drafts if not is_strict or d.reached & missed or self._room.welcomes(d)]
 
@@ -194,7 +196,8 @@ class Audit:
         alive = [
             n for n, each in counted.items() if each.verdict != bred.UNTRIED and n not in killed
         ]
-        shown = self._shown | {n: each.source for each in self._found for n in each.kills}
+        best_last = sorted(self._found, key=lambda each: not each.is_odd)
+        shown = self._shown | {n: each.source for each in best_last for n in each.kills}
         reached = (n for n in alive if counted[n].is_reached)
         survivors = sorted(counted[n].fault._replace(shown_by=shown.get(n, "")) for n in reached)
         is_known = bool(checked or (mutants and not counted))

@@ -56,7 +56,7 @@ class Room:
         chosen, reserved = [], RESERVED_SHARE * min(self.lines, AUDIT_LINES)
         for variant in sorted((each for each in found if not each.error), key=worth, reverse=True):
             reaches, kills, _ = worth(variant)
-            is_spent = bool(variant.kills or variant.goals) and not kills
+            is_spent = variant.is_odd or (bool(variant.kills or variant.goals) and not kills)
             # Beside a model's suite, a further path alone reads as a repeat, unless it is a row.
             is_spent |= bool(self.known) and not (kills or variant.row)
             if reaches or (not is_spent and self.lines - _lines(variant) >= reserved * (not kills)):
@@ -80,7 +80,9 @@ class Room:
         patterns = (rf"\W{re.escape(text)}['\"]" for text in texts if type(text) is str)
         names = names_in(draft.case) if self.known else ()
         wanted = (*patterns, *(rf"\b{re.escape(name)}\b" for name in names))
-        return (is_plain or self.may_fake) and all(re.search(each, self.known) for each in wanted)
+        return ((is_plain and not draft.is_odd) or self.may_fake) and all(
+            re.search(each, self.known) for each in wanted
+        )
 
 
 def _lines(variant: Variant) -> int:

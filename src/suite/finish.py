@@ -33,7 +33,7 @@ from .ordering import in_source_order
 from .score import Score
 from .selection import Candidate, Choice, select
 from .splitting import split
-from .weeding import Flaws, weed
+from .weeding import Flaws, is_odd, weed
 
 # Checking a test takes several traced runs: about this many plain ones, and this long besides.
 RUNS_TO_CHECK = 14
@@ -159,7 +159,8 @@ class Finish:
                 yield finding
 
     def suite(self) -> list[Draft]:
-        drafts = self.drafter.drafts(self._tests)
+        pairs = zip(self.drafter.drafts(self._tests), self._tests, strict=True)
+        drafts = [draft._replace(is_odd=is_odd(self.drafter, test)) for draft, test in pairs]
         return in_source_order(self._catalogue, drafts) or self._constant_tests()
 
     def _constant_tests(self) -> list[Draft]:

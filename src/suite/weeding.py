@@ -7,11 +7,14 @@ from functools import reduce
 from operator import or_
 
 from ..instrument.goals import OPERAND, mask_of
-from ..search.sites import View
+from ..search.sites import View, class_of
 from ..testcase import nodes
+from ..testcase.nodes import UNSPELT
 from . import plausible
 from .drafting import Drafter, Test
+from .observing.scene import MINOR
 
+MOST_PARTS, MOST_NESTED = 45, 2  # of a tree, and calls within calls, that can be read at a glance
 Flaws = tuple[bool, bool, int]
 
 
@@ -21,6 +24,26 @@ def flaws_of(drafter: Drafter, test: Test) -> Flaws:
     others = len(drafter.retyper.misfits(view)) + plausible.oddities(test.source, drafter.examples)
     others += bool(test.rank[0]) + test.rank[1] + plausible.has_blank_object(view)
     return test.rank[2] >= nodes.COLLABORATORS, not test.draft.is_clean, others
+
+
+def is_odd(drafter: Drafter, test: Test) -> bool:
+    """Whether it is one that the author of a good suite would not want beside their own."""
+    case, view = test.source, View(test.source, drafter.catalogue, meant=True)
+    if drafter.retyper.misfits(view) or plausible.oddities(case, drafter.examples):
+        return True
+    parts = list(nodes.walk(case))
+    if len(parts) > MOST_PARTS or _nesting(case) > MOST_NESTED or UNSPELT in parts:
+        return True
+    if test.error:
+        return issubclass(test.error, AssertionError | AttributeError)
+    last = case.children[-1]
+    is_read_back = last.kind == nodes.LET and bool(class_of(last.children[0]))
+    return is_read_back or all(check.strength > MINOR for check in test.checks)
+
+
+def _nesting(node: nodes.Node) -> int:
+    given = node.children[1:] if node.kind == nodes.CALL else node.children
+    return (node.kind == nodes.CALL) + max(map(_nesting, given), default=0)
 
 
 def weed(drafter: Drafter, tests: list[Test], may_go: Callable[[Test, Flaws], bool]) -> None:

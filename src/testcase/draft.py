@@ -50,6 +50,7 @@ class Draft(NamedTuple):
     is_posix: bool = False  # it expects a path that Windows spells otherwise
     is_bug: bool = False  # the test fails on `raises`, and passes however else the step ends
     is_clean: bool = True  # it checks a value, and uses the code as its users would
+    is_odd: bool = False  # beside an author's tests, a reader would frown at it
     reached: int = 0  # the mask of its goals
     # Each mutant, after the check that kills it. Its message stands for the way that it ends.
     kills: tuple[tuple[Node, int], ...] = ()

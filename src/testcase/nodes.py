@@ -80,6 +80,7 @@ OPERATORS = (*BINARY_OPERATORS, *UNARY_OPERATORS, "[]")
 REAL, PREPARED, STAND_INS, BOUNDARY, COLLABORATORS = range(1, 6)
 
 NONE = Node(CONST, None)
+UNSPELT = Node(CONST, "alpha")  # in a real call, for a value that no test can spell
 
 _new = tuple.__new__  # several times faster than Node(), for the two hottest places
 

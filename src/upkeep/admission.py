@@ -341,7 +341,8 @@ def _needs(file: SuiteFile, function: Function) -> list[ast.stmt]:
 def _is_prying(file: SuiteFile, statements: Sequence[ast.stmt]) -> bool:
     """Whether they use a private name that the file does not define."""
     parts = [part for statement in statements for part in ast.walk(statement)]
-    used = {part.attr for part in parts if isinstance(part, ast.Attribute)}
+    reads = (part for part in parts if isinstance(part, ast.Attribute))
+    used = {part.attr for part in reads if getattr(part.value, "id", "") != "self"}
     used |= {part.name for part in parts if isinstance(part, ast.alias)}
     for call in (part for part in parts if isinstance(part, ast.Call)):
         if re.search(r"(patch|object|etattr)$", ast.unparse(call.func)):

@@ -40,6 +40,7 @@ class _Holes(ast.NodeTransformer):
         """A literal whose column is empty stays."""
         self.literals: list[str] = []
         self.roles: list[str] = []
+        self.assigned: set[int] = set()  # literals that are all that a variable is ever given
         self._columns, self._role = columns, "value"
         (self.function,) = (
             s
@@ -47,7 +48,15 @@ class _Holes(ast.NodeTransformer):
             if isinstance(s, ast.FunctionDef | ast.AsyncFunctionDef)
         )
         self.name, self.function.name = self.function.name, "test"
-        self.function.body = [self.visit(each) for each in self.function.body]
+        stores = [
+            p.id
+            for p in ast.walk(self.function)
+            if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)
+        ]
+        for each in self.function.body:
+            match self.visit(each):
+                case ast.Assign([ast.Name(name)], ast.Name("_")) if stores.count(name) == 1:
+                    self.assigned.add(len(self.literals) - 1)
         self.shape = ast.unparse(self.function)
 
     def visit(self, node: ast.AST) -> Any:
@@ -78,14 +87,21 @@ def _table(group: Sequence[Variant]) -> Iterator[Variant]:
     read = [_Holes(each) for each in group]
     first, cells = read[0], list(zip(*(each.literals for each in read), strict=True))
     varying = [index for index, column in enumerate(cells) if len({*column}) > 1]
+    joint = group[0]._replace(
+        goals=[goal for each in group for goal in each.goals],
+        kills=[mutant for each in group for mutant in each.kills],
+    )
     if not 0 < len(varying) <= MAX_COLUMNS:
-        yield from group
+        yield from group if varying else [joint]
         return
     taken = names_read(first.function) | names_bound(first.function, nested=True) | {"request"}
     columns = [""] * len(cells)
     for index in varying:
-        columns[index] = unused(first.roles[index], taken, columns)
+        is_free = index in first.assigned and first.roles[index] not in columns
+        columns[index] = unused(first.roles[index], () if is_free else taken, columns)
     function, names = _Holes(group[0], columns).function, list(filter(None, columns))
+    idle = [f"{name} = {name}" for name in names]
+    function.body = [each for each in function.body if ast.unparse(each) not in idle]
     function.args.args += map(ast.arg, names)
     places = zip(*(each.name.split("_") for each in read), strict=False)
     words = [same[0] for same in takewhile(lambda place: len({*place}) == 1, places)]
@@ -95,8 +111,4 @@ def _table(group: Sequence[Variant]) -> Iterator[Variant]:
     rows = (", ".join(each.literals[index] for index in varying) for each in read)
     listed = "".join(f"({row}), " if names[1:] else f"{row}, " for row in dict.fromkeys(rows))
     table = f"@pytest.mark.parametrize({', '.join(names)!r}, [{listed}])"
-    yield group[0]._replace(
-        source=f"{table}\n{ast.unparse(function)}",
-        goals=[goal for each in group for goal in each.goals],
-        kills=[mutant for each in group for mutant in each.kills],
-    )
+    yield joint._replace(source=f"{table}\n{ast.unparse(function)}")

@@ -124,7 +124,7 @@ class Capture:
             return nodes.mapping(
                 (self._node(k, depth + 1), self._node(v, depth + 1)) for k, v in pairs
             )
-        return nodes.const("alpha")
+        return nodes.UNSPELT
 
     def _keep(self, code: CodeType, steps: list[Node]) -> None:
         files = [
