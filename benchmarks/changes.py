@@ -54,7 +54,7 @@ def pairs(file: Path) -> list[Pair]:
     return [Pair(*(row.get(name) for name in Pair._fields)) for row in rows]
 
 
-def _with_old_file(bench: Bench, pair: Pair, folder: Path) -> Path:
+def with_old_file(bench: Bench, pair: Pair, folder: Path) -> Path:
     """A folder to import from, with the new release but for the module's own file."""
     old, new = (
         environments.site_packages(bench, pair.environment(bench, version))
@@ -77,7 +77,7 @@ def by_tests(bench: Bench, run: Path, judge: Path, budget: int, seed: int, pair:
     figures = clean.measure(bench, run, judge, budget, seed, trial)
     smells = read_json(folder / "smells.json")
     env = (
-        {"PYTHONPATH": str(_with_old_file(bench, pair, folder / "old"))} if pair.kind == FIX else {}
+        {"PYTHONPATH": str(with_old_file(bench, pair, folder / "old"))} if pair.kind == FIX else {}
     )
     python = environments.python(bench, pair.environment(bench, pair.new))
     command = [python, "-m", "pytest", "out", "-rfE", *scoring.ISOLATED, *scoring.PYTEST_OPTIONS]

@@ -12,6 +12,7 @@ class Failed(NamedTuple):
     test: str
     source: str  # of its function; empty if that would not help
     said: str  # what went wrong, with the real value
+    line: int = 0  # of the module, that it seems to be about
 
 
 class Account(NamedTuple):

@@ -32,9 +32,24 @@ other libraries. Nothing may really connect, start a process, depend on today's 
 file outside `tmp_path`.
 - Check exact values that a caller relies on, but not Python's own wording of an error. Name each \
 test after its behaviour."""
+LAWS = """\
+A law holds for every legal input: a round trip, an ordering, an invariant after any list of calls, \
+two routes to one answer, or agreement with a plain version that you write. Write each as a \
+Hypothesis test with `@given` and an `@example` or two of realistic input. Draw only plain data, \
+as widely as is legal, and build objects in the body. A guided search will try to break it."""
+_BUG_TEST = """\
+a test of the RIGHT behaviour, which fails today: a few lines with one check that any sound fix \
+would pass. Its body starts with the comment "# BUG: `the faulty code, quoted` what is wrong\""""
 SUITE = f"""\
-Write the pytest suite that its owner would want for {{what}}: one that fails for any bug that a \
-maintainer could bring in or bring back, and passes after any refactoring.
+Write the pytest suite that its owner would want for {{what}}. Expect what the code is meant to do, \
+by its names, docs, callers and the standards that it follows. That may not be what it does.
+1. First hunt for real bugs, as its maintainer would, function by function. Look for a case that \
+one branch or sibling handles and another forgets, a falsy or empty value taken for none, an option \
+that is ignored or not passed on, state or an argument that is shared or changed, a pattern or \
+conversion that misses legal input, and an error of the wrong kind. For each suspicion, even a \
+slight one, write {_BUG_TEST}. Each is run, and you will see those that fail.
+2. Then the suite: it fails for any bug that a maintainer could bring in or bring back, and passes \
+after any refactoring.
 - Test every public function and method on data like the real data, with each of its options.
 - Each special case in the code is there because it once went wrong. Read every condition, \
 default, pattern, conversion and `except`, and pin each with an input on which the simpler code \
@@ -42,16 +57,26 @@ would give another result.
 - Try the edges: empty, zero, None, negative, exact boundaries, non-ASCII, repeats, subclasses, \
 other iterables, options combined, a second call on one object, arguments left unchanged.
 - Put such inputs in `pytest.mark.parametrize` tables. A wrong row or assertion costs only itself.
+3. Last, up to five laws, if the code has any. {LAWS}
+In all of them:
 {_RULES}
 Reply with one Python code block and no prose. To see a definition that is not shown, add a line \
 `SHOW name` after it."""
+VERDICTS = """\
+First give one line for each test that went wrong, going by the real result:
+BUG test_name: `the faulty code, quoted` why it is wrong
+UNSURE test_name
+MISTAKE test_name
+Say BUG only if the owner would agree and fix it: the input is one that users may give, and the \
+docs, a standard or plain sense rule the result out. Say UNSURE if it may be meant, or matters to \
+nobody. Say MISTAKE if the test is at fault, and then write that part again if it is worth having.
+"""
 REST = f"""\
 Write only the further tests that this calls for. They join the same file.
-- For a test that failed, work out from the code what is right, and write that part again. If the \
-code is what is wrong, leave the test out.
 - Pass over a change that alters nothing a caller can see, and a line that cannot be reached.
+- If you see a further bug, write {_BUG_TEST}.
 {_RULES}
-Reply with one Python code block and no prose."""
+Put the tests in one Python code block, with no prose."""
 
 
 class Part(NamedTuple):
@@ -114,13 +139,14 @@ class Briefing:
         called = {name for each in account.failed for name in re.findall(r"\w+", each.source)}
         functions = [
             *filter(None, map(outline.holding, account.missed)),
+            *filter(None, (outline.holding(each.line) for each in account.failed)),
             *(each for each in self._functions if each.short_name in called),
             *filter(None, map(outline.holding, marks)),
         ]
         room = int(CODE_SHARE * (small if account.tests and len(account.missed) < 30 else tokens))
         code = excerpt(outline, marks, list(dict.fromkeys(functions)), room, bool(account.missed))
         notes: dict[str, Iterable[str]] = {
-            "These tests went wrong, and are left out:": _failures(account),
+            "These tests went wrong:": _failures(account),
             "The definitions that you asked for:": (
                 d for t in account.replies for d in self._asked_for(t)
             ),
@@ -132,7 +158,10 @@ class Briefing:
             else [],
             **({} if account.tests else self._set_up()),
         }
-        return self._prompt(code, notes, REST, tokens, small // 2)
+        request = VERDICTS + REST if account.failed else REST
+        return self._prompt(
+            code, notes, request, tokens, small // 2 if not account.failed else small
+        )
 
     @property
     def _functions(self) -> list[Definition]:
