@@ -65,6 +65,7 @@ def hunt(bench: Bench, run: Path, setting: Setting, bug: Bug) -> dict[str, Any]:
         modules = read_json(folder / "report.json").get("modules", ())
         findings = [each for module in modules for each in module["findings"]]
     failing = suites.outcomes(bench, folder, "with-bug", python, [FINDINGS])["failed"]
+    failing = [test for test in failing if "::" in test]  # and not a file, or the scorer
     buggy = file.read_bytes()
     shutil.copy(environments.site_packages(bench, name) / pair.file(bench), file)
     passing = suites.outcomes(bench, folder, "fixed", python, [FINDINGS])["passed"]

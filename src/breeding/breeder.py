@@ -55,7 +55,9 @@ class Breeder:
         stage = self._stage = trials.stage
         self._trials, self._in_time, self._order, self._rng = trials, trials.in_time, order, rng
         self._verdicts, self._goals = verdicts_of_mutants, stage.subject.goals
-        self._own_names = {name for goal in self._goals.items for name in goal.scope.split(".")}
+        self._own_names = {
+            name for goal in self._goals.items for name in goal.scope.split(".") if name
+        }
         self._parents = Parents(stage)
         self._editor = Editor(rng, stage.project.has_module, self._own_names)
         self._finisher = Finisher(trials, self._own_names)

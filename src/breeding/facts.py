@@ -89,7 +89,8 @@ class Facts:
             yield f"list({place})", list(value)
         elif kind in (list, tuple):
             yield from self._members(value, place)
-            yield f"len({place})", len(value)
+            if not place.startswith("["):
+                yield f"len({place})", len(value)
             if value and not depth:
                 yield f"{place}[{-1 if value[1:] else 0}]", value[-1]
         elif kind in (str, bytes):

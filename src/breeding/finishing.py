@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from ..execution import outcome as verdicts
 from ..testcase.verbatim import names_bound, names_read
 from .messages import Variant
 from .scoring import turns_of
-from .scripts import CELL, DO, HELPED, LOOK, Step, Steps, step, without_idle_cells
+from .scripts import CELL, DO, HELPED, LOOK, Step, Steps, name_called, step, without_idle_cells
 from .sense import has_idle_step, is_edited_last, is_repeat, is_sensible, says_little
 from .stage import STATE, Key, Outcome
 from .trials import Script, Trials, differences, shows
@@ -111,6 +112,8 @@ class Finisher:
         *first, last = script.steps
         if not script.edits or script.outcome.error or last.kind != LOOK or last.is_added:
             return script
+        if not _only_reads(last):  # then each check has an action of its own
+            return script
         bound = {name for each in first for name in names_bound(each.tree)}
         own = next((s for s in script.parent.scripts if s[-1].text == last.first.text), ())
         fellows = {
@@ -153,6 +156,9 @@ class Finisher:
         plain = self._trials.run(script.parent, tuple(map(_unedited, steps))).outcome
         keys = differences(script.outcome, plain)
         keys = [key for key in keys if key[0] in (last, STATE) and not key[1].startswith("len(")]
+        edited = {name for each in steps if each.edits for name in names_bound(each.tree)}
+        given = tuple(name for name in edited if script.outcome.types.get(name) in (list, dict))
+        keys = [key for key in keys if {*re.findall(r"\w+", key[1])}.isdisjoint(given)]  # an echo
         return None if plain.error else keys
 
     def _keeps(self, script: Script, gain: Gain) -> bool:
@@ -215,13 +221,14 @@ def _actions(steps: Iterable[Step]) -> list[str]:
 
 
 def _only_reads(look: Step) -> bool:
-    """Whether it gives no input of its own, and expects nothing of its own either."""
-    return not any(
-        isinstance(part, ast.Compare)
-        or any(isinstance(each, ast.Constant) for each in getattr(part, "args", ()))
-        for part in ast.walk(look.tree)
-        if isinstance(part, ast.Compare | ast.Call)
-    )
+    """Whether it gives the code no input of its own, and expects nothing of its own either."""
+    for part in ast.walk(look.tree):
+        is_given = isinstance(part, ast.Call) and bool(part.args or part.keywords)
+        if (is_given and not hasattr(builtins, name_called(part))) or isinstance(
+            part, ast.Compare | ast.BinOp
+        ):
+            return False
+    return True
 
 
 def _unedited(edited: Step) -> Step:

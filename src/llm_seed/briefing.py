@@ -33,8 +33,8 @@ file outside `tmp_path`.
 - Check exact values that a caller relies on, but not Python's own wording of an error. Name each \
 test after its behaviour."""
 LAWS = """\
-A law holds for every legal input: a round trip, an ordering, an invariant after any list of calls, \
-two routes to one answer, or agreement with a plain version that you write. Write each as a \
+A law holds for every legal input: a round trip, an ordering, an invariant after any list of \
+calls, two routes to one answer, or agreement with a plain version that you write. Write each as a \
 Hypothesis test with `@given` and an `@example` or two of realistic input. Draw only plain data, \
 as widely as is legal, and build objects in the body. A guided search will try to break it."""
 _BUG_TEST = """\
@@ -43,13 +43,13 @@ would pass. Its body starts with the comment "# BUG: `the faulty code, quoted` w
 SUITE = f"""\
 Write the pytest suite that its owner would want for {{what}}. Expect what the code is meant to do, \
 by its names, docs, callers and the standards that it follows. That may not be what it does.
-1. First hunt for real bugs, as its maintainer would, function by function. Look for a case that \
-one branch or sibling handles and another forgets, a falsy or empty value taken for none, an option \
-that is ignored or not passed on, state or an argument that is shared or changed, a pattern or \
-conversion that misses legal input, and an error of the wrong kind. For each suspicion, even a \
+1. First hunt for real bugs, as its maintainer would, function by function. Look for a case \
+that one branch or sibling handles and another forgets, a falsy or empty value taken for none, an \
+option that is ignored or not passed on, state or an argument that is shared or changed, a pattern \
+or conversion that misses legal input, and an error of the wrong kind. For each suspicion, even a \
 slight one, write {_BUG_TEST}. Each is run, and you will see those that fail.
-2. Then the suite: it fails for any bug that a maintainer could bring in or bring back, and passes \
-after any refactoring.
+2. Then the suite: it fails for any bug that a maintainer could bring in or bring back, and \
+passes after any refactoring.
 - Test every public function and method on data like the real data, with each of its options.
 - Each special case in the code is there because it once went wrong. Read every condition, \
 default, pattern, conversion and `except`, and pin each with an input on which the simpler code \

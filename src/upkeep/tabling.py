@@ -91,7 +91,8 @@ def _table(group: Sequence[Variant]) -> Iterator[Variant]:
         goals=[goal for each in group for goal in each.goals],
         kills=[mutant for each in group for mutant in each.kills],
     )
-    if not 0 < len(varying) <= MAX_COLUMNS:
+    is_nameless = sum(first.roles[index] == "value" for index in varying) > 1
+    if is_nameless or not 0 < len(varying) <= MAX_COLUMNS:
         yield from group if varying else [joint]
         return
     taken = names_read(first.function) | names_bound(first.function, nested=True) | {"request"}

@@ -210,7 +210,14 @@ class Privacy:
         if not CREDENTIAL_HINT.search(_bytes(path).lower()):
             return {}
         found = {c: name for name, value in _settings_in(path) for c in credentials_in(name, value)}
-        return {value: name for value, name in found.items() if value not in self._authored}
+        own = {value: name for value, name in found.items() if value not in self._authored}
+        # The name of a package or a module is no secret, and replacing it would break its imports.
+        return {v: name for v, name in own.items() if v not in self._path_names}
+
+    @cached_property
+    def _path_names(self) -> frozenset[str]:
+        sources = (path[len(self._root) :] for path in self._public if path.endswith(".py"))
+        return frozenset(name for path in sources for name in path[: -len(".py")].split("/"))
 
     def _is_private_outside(self, path: str) -> bool:
         """Of a file that an import opens, and that the survey could not know of."""
