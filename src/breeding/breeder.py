@@ -295,11 +295,9 @@ class Breeder:
 
     def _crash(self, script: Script) -> Iterator[Variant]:
         """One plausible change to a passing test made the module itself fail."""
-        error, outcome = script.outcome.error, script.outcome
-        if error is None or outcome.is_spoilt or script.edits != 1 or outcome.step < 0:
+        if script.outcome.is_spoilt or script.edits != 1 or script.outcome.step < 0:
             return
-        line = self._finisher.line_of(error)
-        if line and line not in self._crashes and not self._trials.is_deliberate(error):
+        if (line := self._finisher.crash_line(script)) and line not in self._crashes:
             self._crashes.add(line)
             if variant := self._finisher.crash(script):
                 yield variant

@@ -21,6 +21,7 @@ class Brood:
 
     tests: dict[int, m.Baseline] = field(default_factory=dict)
     variants: list[m.Variant] = field(default_factory=list)
+    attacks: list[m.Attacked] = field(default_factory=list)
     credited: set[str] = field(default_factory=set)  # leaning tests that alone kill a mutant
     errors: list[str] = field(default_factory=list)  # tracebacks of our own
     done: m.Done = field(default_factory=m.Done)
@@ -38,6 +39,8 @@ def breed(python: str, project: str, order: m.Order, tick: Callable[[], object])
                     brood.tests[message.item] = message
                 case m.Variant():
                     brood.variants.append(message)
+                case m.Attacked():
+                    brood.attacks.append(message)
                 case m.Credit(name):
                     brood.credited.add(name)
                 case Error(traceback):

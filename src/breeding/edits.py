@@ -104,6 +104,8 @@ class Editor:
         if type(value) is int:  # far from its author's, a number seldom means anything
             others = [each for each in others if -1 <= each[1] <= max(2 * value, 1)]
             others += [([], value + 1), ([], value - 1)]
+        elif type(value) is str and re.search(r"\d", value):
+            others += [(["word", "for", "number", "in"], re.sub(r"\d+(?=\D*$)", "ten", value))] * 3
         elif type(value) is bytes:  # text in the place of a binary format is only garbage
             others = [each for each in others if {*each[1]} <= {*value}]
         if not (chosen := self._pick(others)):
@@ -150,33 +152,10 @@ class Editor:
         for _ in range(3 if self._clues.log else 0):
             entry = self._rng.choice(self._clues.log)
             with suppress(Exception):  # the entry holds whatever the code had
-                wishes = list(self._wishes(entry[0], entry[3], entry[4]))
-                if (wish := self._pick(wishes)) and (made := self._swap(*wish)):
+                wish = self._pick(list(wishes(entry, self._rng)))
+                if wish and (made := self._swap(*wish)):
                     return made
         return None
-
-    def _wishes(self, what: str, first: Any, second: Any) -> Iterator[tuple[Any, Any]]:
-        """Each value that the code saw, with one that would take it the other way."""
-        if what in ("in", "not in", "item"):
-            member, container = (second, first) if what == "item" else (first, second)
-            if type(container) in (str, bytes):
-                yield container, container + member
-            if type(container) in (str, list, tuple, set, frozenset, dict):
-                members = sorted(islice(container, 50), key=repr)
-                yield from (
-                    (member, each) for each in self._rng.sample(members, min(2, len(members)))
-                )
-        elif what == "call":
-            owner, name = getattr(first, "__self__", None), getattr(first, "__name__", "")
-            if isinstance(owner, re.Pattern):
-                yield second[-1], sample(owner, self._rng)
-            elif name in ("startswith", "endswith"):
-                affix = self._rng.choice(second[0]) if type(second[0]) is tuple else second[0]
-                yield owner, affix + owner if name == "startswith" else owner + affix
-        elif what != "truth":
-            for mine, other in ((first, second), (second, first)):
-                is_number = type(other) in (int, float)
-                yield mine, other + self._rng.choice((-1, 0, 0, 1)) if is_number else other
 
     def _swap(self, seen: Any, wanted: Any) -> Steps | None:
         if isinstance(wanted, Enum):
@@ -408,6 +387,29 @@ class Editor:
 
     def _pick(self, options: Sequence[Any]) -> Any:
         return self._rng.choice(options) if options else None
+
+
+def wishes(entry: Entry, rng: Random) -> Iterator[tuple[Any, Any]]:
+    """Each value that the code saw, with one that would take it the other way."""
+    what, _, _, first, second = entry
+    if what in ("in", "not in", "item"):
+        member, container = (second, first) if what == "item" else (first, second)
+        if type(container) in (str, bytes):
+            yield container, container + member
+        if type(container) in (str, list, tuple, set, frozenset, dict):
+            members = sorted(islice(container, 50), key=repr)
+            yield from ((member, each) for each in rng.sample(members, min(2, len(members))))
+    elif what == "call":
+        owner, name = getattr(first, "__self__", None), getattr(first, "__name__", "")
+        if isinstance(owner, re.Pattern):
+            yield second[-1], sample(owner, rng)
+        elif name in ("startswith", "endswith"):
+            affix = rng.choice(second[0]) if type(second[0]) is tuple else second[0]
+            yield owner, affix + owner if name == "startswith" else owner + affix
+    elif what != "truth":
+        for mine, other in ((first, second), (second, first)):
+            is_number = type(other) in (int, float)
+            yield mine, other + rng.choice((-1, 0, 0, 1)) if is_number else other
 
 
 @lru_cache(4096)

@@ -15,7 +15,7 @@ from .scoring import turns_of
 from .scripts import CELL, DO, HELPED, LOOK, Step, Steps, name_called, step, without_idle_cells
 from .sense import has_idle_step, is_edited_last, is_repeat, is_sensible, says_little
 from .stage import STATE, Key, Outcome
-from .trials import Script, Trials, differences, shows
+from .trials import Script, Trials, differences, is_request, server_errors, shows
 from .writing import Writer, action_of
 
 MAX_NEEDED = 3  # checks for mutants, after which a test is about too many things
@@ -74,27 +74,41 @@ class Finisher:
         """`goals` are those that only it reaches."""
         variant = self._written(finished.script, finished.needed)
         purpose = self._purpose(goals, finished.kills)
-        return variant._replace(goals=goals, kills=finished.kills, purpose=purpose)
+        return variant._replace(
+            goals=goals,
+            kills=finished.kills,
+            purpose=purpose,
+            reached=sorted(finished.script.outcome.goals),
+        )
 
     def crash(self, script: Script) -> Variant | None:
         """As a test that fails, if its edit is what makes the module fail."""
-        error, line = script.outcome.error, self.line_of(script.outcome.error)
-        assert error is not None
+        line, kind = self.crash_line(script), type(script.outcome.error)
 
         def crashes(each: Script) -> bool:
-            other, is_last = each.outcome.error, each.outcome.step == len(each.steps) - 1
-            return is_last and type(other) is type(error) and self.line_of(other) == line
+            is_last = each.outcome.step == len(each.steps) - 1
+            return is_last and type(each.outcome.error) is kind and self.crash_line(each) == line
 
         script = self._shrunk(script, crashes)
         if not (script.edits and crashes(script)):
             return None
-        said = f"{type(error).__name__}: {verdicts.describe(error)}"
-        return self._written(script, [], is_crash=True)._replace(error=said, line=line)
+        error = script.outcome.error
+        needed = list(server_errors(script.outcome))[:1]
+        said = verdicts.describe(error) if error else "status 500"
+        variant = self._written(script, needed, is_crash=True)
+        return variant._replace(
+            error=said or kind.__name__, line=line, is_request=is_request(script)
+        )
 
-    def line_of(self, error: BaseException | None) -> int:
-        """The last of the module's that it passed through, or 0."""
-        frames, path = verdicts.located(verdicts.frames_of(error)), self._stage.subject.path
-        return next((line for file, line, _ in reversed(frames) if file == path), 0)
+    def crash_line(self, script: Script) -> int:
+        """The module's last line before it failed, or 0 if it did not."""
+        outcome, subject = script.outcome, self._stage.subject
+        if any(server_errors(outcome)):  # the server has kept the traceback to itself
+            return max((subject.goals.items[goal].line for goal in outcome.goals), default=0)
+        if outcome.error is None or self._trials.is_deliberate(script):
+            return 0
+        frames = verdicts.located(verdicts.frames_of(outcome.error))
+        return next((line for file, line, _ in reversed(frames) if file == subject.path), 0)
 
     def _killed(self, script: Script, mutants: Sequence[int]) -> tuple[list[int], list[Key]]:
         kills, needed = [], list[Key]()

@@ -30,6 +30,7 @@ class Order(NamedTuple):
     explores: bool = True  # whether to keep variants that only show new behaviour
     plants: bool = True  # mutants
     breeds: bool = True
+    attacks: bool = False  # our file has only laws, and nothing else is done
     most_runs: int | None = None
     bare: bool = False  # without the project's conftest.py, settings and plug-ins
 
@@ -111,6 +112,18 @@ class Variant(NamedTuple):
     is_odd: bool = False  # it has a value that its author would not have thought of as one
     error: str = ""  # with `line`: a crash that it shows. Such a variant fails
     line: int = 0
+    is_request: bool = False  # the crash is of a server, so any of its users can cause it
+    reached: Sequence[int] = ()  # all of its goals
+
+
+class Attacked(NamedTuple):
+    """What a law was tried on. Each input is a row of cells, which are source."""
+
+    test: str
+    columns: Sequence[str]
+    rows: Sequence[list[str]]  # its author's examples, and short inputs that reach further
+    breaking: list[str]  # empty if it held
+    examples: int
 
 
 class Judged(NamedTuple):
@@ -127,5 +140,5 @@ class Done(NamedTuple):
     unseen: int = 0  # tests that there was no time to run at all
 
 
-FORK_SAYS = Beat | Began | Baseline | Unsteady | Scored | Credit | Variant | Done
-NURSERY_SAYS = Baseline | Credit | Variant | Done
+FORK_SAYS = Beat | Began | Baseline | Unsteady | Scored | Credit | Variant | Attacked | Done
+NURSERY_SAYS = Attacked | Baseline | Credit | Variant | Done

@@ -25,6 +25,7 @@ from ..sandbox.forks import Fork, Gone
 from ..subject.load import Probing
 from ..subject.locate import make_importable
 from ..testcase.write.guard import GUARD_MODULE
+from ..verify.borrowed_tools import borrow
 from ..verify.harness import (
     Harness,
     UnwrittenFiles,
@@ -35,8 +36,10 @@ from ..verify.harness import (
     without_project,
 )
 from ..verify.messages import function_of
+from . import attacking
 from . import messages as m
 from .breeder import Breeder
+from .domains import Steering
 from .scoring import Scorer, Spoilt, baseline_of
 from .stage import Stage
 from .trials import Trials
@@ -61,6 +64,10 @@ def run_session(
 ) -> None:
     make_importable(order.target)
     session = _Session(supervisor, confinement, scratch, order)
+    if order.attacks:
+        os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = os.path.join(scratch, ".hypothesis")
+        borrow("hypothesis", order.lendable)
+        session.steering = attacking.prepare()
     session.probing.install()
     load_shared(order.shared)
     guard = vars(sys.modules[GUARD_MODULE])
@@ -78,6 +85,7 @@ class _Session(Harness):
     ) -> None:
         super().__init__(channel, confinement, scratch)
         self.probing = Probing(order.target)
+        self.steering: Steering | None = None  # of the laws' strategies
         self._order = order
         self._unwritten = UnwrittenFiles(order.file, order.paths, self._import_ours)
         self.anchor = str(self._unwritten.anchor)
@@ -155,7 +163,7 @@ class _Session(Harness):
                 case m.Variant():
                     self._variants.append(message)
                     self.channel.post(message)
-                case m.Credit():
+                case m.Credit() | m.Attacked():
                     self.channel.post(message)
                 case m.Scored(seconds):
                     self._scoring_seconds += seconds
@@ -184,6 +192,8 @@ class _Session(Harness):
 
         stage.on_run = beat
         sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+        if self.steering:
+            return self._attack(parent, self.steering)
         began = monotonic()
         self._survey(parent)
         stage.note_state()
@@ -207,6 +217,19 @@ class _Session(Harness):
             for variant in breeder.breed():
                 parent.send(variant)
         return parent.send(m.Done((), stage.runs))
+
+    def _attack(self, parent: Channel, steering: Steering) -> None:
+        items, rng = self._stage.items, Random(self._order.seed)
+        left = [number for number in range(len(items)) if number not in self._baselines]
+        for done, number in enumerate(left):
+            parent.send(m.Began(number))
+            if hasattr(items[number].function, "hypothesis"):
+                seconds = (self._order.ends_at - monotonic()) / (len(left) - done)
+                parent.send(
+                    attacking.Attack(self._stage, steering, items[number], rng).run(seconds)
+                )
+            parent.send(m.Baseline(number, items[number].nodeid, True))
+        parent.send(m.Done())
 
     def _survey(self, parent: Channel) -> None:
         """Each test that has not been seen. A later fork first sets the wide fixtures up again."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..execution import outcome as verdicts
@@ -11,6 +12,8 @@ from .parents import Parent
 from .scoring import limits_of
 from .scripts import CELL, HELPED, Steps
 from .stage import STATE, Key, Outcome, Stage
+
+_REQUEST = re.compile(r"client\w*(\(\))?\.(get|post|put|patch|delete|open)\(f?['\"]/|\(reverse\(")
 
 
 @dataclass(eq=False)
@@ -75,16 +78,27 @@ class Trials:
         steps, outcome = script.steps, script.outcome
         if outcome.is_spoilt or not steps or outcome.step != len(steps) - 1:
             return False
-        if steps[-1].kind == CELL:
+        if steps[-1].kind == CELL or any(server_errors(outcome)):
             return False
         if outcome.error is None:
             return steps[-1].kind == HELPED or bool(outcome.facts)
         is_named = type(outcome.error).__qualname__.isidentifier()
         is_assertion = isinstance(outcome.error, AssertionError)
-        return self.is_deliberate(outcome.error) and is_named and not is_assertion
+        return self.is_deliberate(script) and is_named and not is_assertion
 
-    def is_deliberate(self, error: BaseException) -> bool:
-        return self._judge(error) == verdicts.RAISED
+    def is_deliberate(self, script: Script) -> bool:
+        """Of its error. One that escapes from a request is a 500 to the server's users."""
+        assert script.outcome.error is not None
+        return self._judge(script.outcome.error) == verdicts.RAISED and not is_request(script)
+
+
+def is_request(script: Script) -> bool:
+    """Whether it fails in a request to a test client."""
+    return any(server_errors(script.outcome)) or bool(_REQUEST.search(script.steps[-1].text))
+
+
+def server_errors(outcome: Outcome) -> Iterator[Key]:
+    return (key for key, value in outcome.facts.items() if "status" in key[1] and value == "500")
 
 
 def differences(first: Outcome, other: Outcome) -> list[Key]:

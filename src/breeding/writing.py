@@ -34,6 +34,7 @@ from .scripts import (
     step,
 )
 from .stage import STATE, Key, Outcome
+from .trials import server_errors
 
 MAX_NAME = 80
 MAX_INLINED = 50  # characters of a cell that is written where it is used
@@ -199,6 +200,8 @@ class Writer:
         return f"assert {text}" if holds == "True" else f"assert not ({text})"
 
     def _check(self, place: str, key: Key) -> str:
+        if key in server_errors(self._outcome):
+            return f"assert {place} < 500"
         return self._equal(place, self._outcome.facts[key])
 
     def _equal(self, place: str, expected: str) -> str:
@@ -247,6 +250,8 @@ class Writer:
                 "raise" if is_crash else "raises",
                 *words(type(error).__name__),
             ]
+        elif is_crash:
+            ending = ["is", "no", "server", "error"]
         elif states := [key[1] for key in self._checked if key[0] == STATE]:
             ending = [
                 "sets",

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
+from textwrap import shorten
 
 from ..campaign.supervisor import FAILED
 from ..common.output import shown
@@ -15,12 +16,13 @@ from ..generation.report import CAUGHT, NOT_SHOWN, SHOWN, ModuleResult, RunResul
 from ..model.summary import ModelSummary
 from ..search import link
 from ..suite.score import Score
+from ..upkeep.admission import FAILS
 from .advice import advice
 from .text import counted
 
 MAX_LISTED = 12  # the report has them all
 MAX_SURVIVORS = 3
-MAX_DISAGREEMENTS = 5
+MAX_LEFT_OUT = 5
 MAX_TRACEBACK_LINES = 4
 MAX_MESSAGE_CHARACTERS = 100
 _WHY = {
@@ -36,6 +38,7 @@ _WHY = {
 def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
     """Lines, each with its style."""
     figures = result.suite.figures
+    yield from _findings([result])
     yield (
         f"\n{result.module}: {_coverages(result)} by coverage.py "
         f"({figures['covered_lines']}/{figures['lines']} lines, "
@@ -59,8 +62,14 @@ def module_summary(result: ModuleResult) -> Iterator[tuple[str, str]]:
     if places := result.not_covered:
         which = "" if result.changed_lines is None else ", of the changed lines"
         yield f"  Not covered{which}: {_some(places)}", "yellow"
+    if result.withheld:
+        lines = _some(list(map(str, result.withheld)))
+        yield f"  No test is written for these until the findings are settled: {lines}", "yellow"
     yield from _mutants(result)
-    yield from _findings(result)
+    if others := len(result.findings) - len(result.likely_findings):
+        assert result.findings_file is not None
+        said = f"{counted(others, 'failing test')} with too little evidence to show"
+        yield f"  {said}: {shown(result.findings_file)}", "dim"
     if result.file:
         yield f"  Run: {_command(result.file)}", "dim"
 
@@ -82,6 +91,7 @@ def run_summary(result: RunResult) -> Iterator[tuple[str, str]]:
     if result.unreached:
         yield f"The budget was spent before {_some(result.unreached)}.", "yellow"
     if result.modules and len(result.modules) + len(result.untested) > 1:
+        yield from _findings(result.modules)
         tests = counted(sum(module.suite.tests for module in result.modules), "test")
         files = counted(sum(module.changed for module in result.modules), "file")
         is_alone = all(module.coverage_before is None for module in result.modules)
@@ -90,9 +100,6 @@ def run_summary(result: RunResult) -> Iterator[tuple[str, str]]:
         yield f"\n{counted(len(result.modules), 'module')}: {clean}{whole}", "bold green"
         yield f"  Of {result.basis}", ""
         yield f"  {tests}; {files} written in {result.seconds:.1f} s", ""
-        found = (m.findings_file for m in result.modules if m.likely_findings)
-        for folder in {shown(file.parent) for file in found if file}:
-            yield f"Findings, as failing tests: {folder}", "red"
         if last := next((module for module in result.modules if module.file), None):
             assert last.file is not None
             yield f"Run: {_command(last.file.parent)}", "dim"
@@ -103,19 +110,28 @@ def run_summary(result: RunResult) -> Iterator[tuple[str, str]]:
         yield from ((line, "") for line in lines)
 
 
-def _findings(result: ModuleResult) -> Iterator[tuple[str, str]]:
-    if not result.findings_file:
+def _findings(modules: Sequence[ModuleResult]) -> Iterator[tuple[str, str]]:
+    likely = [(module, each) for module in modules for each in module.likely_findings]
+    if not likely:
         return
-    likely, where = result.likely_findings, shown(result.findings_file)
-    if likely:
-        yield f"  {counted(len(likely), 'finding')}, as tests in {where}:", "red"
-    for finding in likely[:MAX_LISTED]:
-        message = finding.message.partition("\n")[0][:MAX_MESSAGE_CHARACTERS]
-        yield f"    line {finding.line}: {finding.exception}: {message}", ""
+    files = list({module.findings_file for module, _ in likely if module.findings_file})
+    where = shown(files[0].parent if files[1:] else files[0])
+    yield f"\n{counted(len(likely), 'finding')}, as failing tests in {where}:", "bold red"
+    for module, finding in likely[:MAX_LISTED]:
+        said = finding.reason or f"{finding.exception}: {finding.message}"
+        yield f"  {module.module}, line {finding.line}: {_cut(said, 3)}", "red"
+        if finding.expected:
+            yield f"    expected: {_cut(finding.expected, 2)}", ""
+            yield f"    came: {_cut(finding.came, 2)}", ""
         for line in finding.traceback.splitlines()[1:-1][-MAX_TRACEBACK_LINES:]:
-            yield f"    {line}", "dim"
-    if others := len(result.findings) - len(likely):
-        yield f"  {counted(others, 'error')} on input that is unlikely to be meant: {where}", "dim"
+            yield f"  {line}", "dim"
+    if (more := len(likely) - MAX_LISTED) > 0:
+        yield f"  and {more} more, which --report lists", ""
+    yield "  If one is meant, put `# covsearch: meant` on its line.", "dim"
+
+
+def _cut(text: str, lines: int = 1) -> str:
+    return shorten(text, lines * MAX_MESSAGE_CHARACTERS, placeholder=" ...")
 
 
 def _file(result: ModuleResult) -> str:
@@ -186,19 +202,6 @@ def _model(result: ModuleResult) -> Iterator[tuple[str, str]]:
         "",
     )
     yield from _authored(llm)
-    if disagreements := llm.get("disagreements"):
-        values = counted(len(disagreements), "value")
-        yield (
-            f"  To review: {values} that the model did not expect. The code may be wrong.",
-            "yellow",
-        )
-        for each in disagreements[:MAX_DISAGREEMENTS]:
-            expression = each["expression"]
-            if len(expression) > MAX_MESSAGE_CHARACTERS:
-                expression = f"{expression[:MAX_MESSAGE_CHARACTERS]}..."
-            yield f"    {expression} is {each['actual']}, expected {each['expected']}", ""
-        if (more := len(disagreements) - MAX_DISAGREEMENTS) > 0:
-            yield f"    and {more} more, which --report lists", ""
 
 
 def _authored(llm: ModelSummary) -> Iterator[tuple[str, str]]:
@@ -209,12 +212,12 @@ def _authored(llm: ModelSummary) -> Iterator[tuple[str, str]]:
     if left_out:
         reasons = Counter(each["reason"] for each in left_out)
         yield f"  Left out: {', '.join(f'{why} {n}' for why, n in reasons.items())}", "yellow"
-    for each in sorted(left_out, key=lambda each: not each["detail"])[:MAX_DISAGREEMENTS]:
+    named = [each for each in left_out if each["reason"] != FAILS]  # those are among the findings
+    for each in sorted(named, key=lambda each: not each["detail"])[:MAX_LEFT_OUT]:
         said = filter(None, (each["test"], each["part"], each["detail"] or each["reason"]))
-        cut = (text.partition("\n")[0][:MAX_MESSAGE_CHARACTERS] for text in said)
-        yield f"    {': '.join(cut)}", "dim"
-    if (more := len(left_out) - MAX_DISAGREEMENTS) > 0:
-        yield f"    and {more} more, which --report lists", "dim"
+        yield f"    {': '.join(map(_cut, said))}", "dim"
+    if len(left_out) > len(named[:MAX_LEFT_OUT]):
+        yield "    --report names each", "dim"
 
 
 def _mutants(result: ModuleResult) -> Iterator[tuple[str, str]]:

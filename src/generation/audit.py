@@ -8,11 +8,8 @@ from contextlib import suppress
 from time import monotonic
 
 from ..breeding import messages as bred
-from ..breeding.client import Brood, breed
+from ..breeding.client import Brood
 from ..campaign.campaign import Campaign
-from ..common import events
-from ..common.errors import EngineError
-from ..common.output import shared_modules
 from ..instrument.goals import mask_of
 from ..instrument.mutants import Fault
 from ..suite.score import Score
@@ -21,11 +18,11 @@ from ..testcase.nodes import HELPER, VERBATIM, walk
 from ..testcase.write.formatting import FormattingError
 from ..testcase.write.printer import case_source
 from ..upkeep.merging import laid_out_variants
-from ..verify.borrowed_tools import lendable
 from ..verify.messages import function_of
 from . import gaps
 from .existing import some
 from .filing import Filing
+from .findings import Findings
 from .variants import Room
 
 # Of the time that is left, if the authored tests reach everything. Less, as they leave more.
@@ -44,10 +41,15 @@ class Audit:
     """Authored tests are the owner's and the model's. With none, it only scores our own file."""
 
     def __init__(
-        self, campaign: Campaign, filing: Filing, owners: Mapping[str, Sequence[str]]
+        self,
+        campaign: Campaign,
+        filing: Filing,
+        findings: Findings,
+        owners: Mapping[str, Sequence[str]],
     ) -> None:
         """`owners` has, for each of their files, the tests that run any of the module."""
         self._campaign, self._filing, self._owners = campaign, filing, owners
+        self._findings = findings
         self._options, self._goals = campaign.options, campaign.loaded.goals
         self._mutants: Sequence[bred.Judged] = ()
         self._killed: set[int] = set()  # by tests that were not bred
@@ -146,7 +148,9 @@ class Audit:
         elif self.reached >= MOSTLY_REACHED:
             self._room = Room.beside_replies(lines_given, len(file.lines), file.text)
         if self.has_authored:
-            chosen = self._room.variants(self._variants, self._wanted, self._alive)
+            disputed = self._findings.disputed()
+            free = [each for each in self._variants if disputed.isdisjoint(each.reached)]
+            chosen = self._room.variants(free, self._wanted, self._alive)
             self._filing.finish_authored(chosen, self._credited)
             self._variants = self._filing.admission.bred
 
@@ -231,20 +235,13 @@ class Audit:
         if seconds < LEAST_SECONDS or campaign.is_interrupted():
             return None
         file, known, began = filing.keeper.file, self.killed, monotonic()
-        order = bred.Order(
-            campaign.target,
-            list(self._owners),
-            [
+        order = filing.order(file.text if file.functions else "", seconds)._replace(
+            paths=list(self._owners),
+            only=[
                 f"{file}::{function_of(t.partition('::')[2])}"
                 for file, tests in self._owners.items()
                 for t in tests
             ],
-            str(filing.home),
-            file.text if file.functions else "",
-            lendable(),
-            shared_modules(filing.home.parent),
-            began + seconds,
-            options.seed,
             lines=filing.plan.lines,
             known_killed=known,
             known_goals=sorted({*range(len(self._goals.items))} - self.open_goals),
@@ -254,13 +251,9 @@ class Audit:
             plants=options.mutation,
             breeds=breeds,
             most_runs=options.max_executions,
-            bare=campaign.verifiers.bare,
         )
-        try:
-            brood = breed(campaign.python, str(options.project), order, self._tick)
-        except EngineError as error:
-            brood = Brood(errors=[str(error)])
-        campaign.report_errors(brood.errors)
+        brood = filing.breed(order)
+        self._findings.examine(brood.variants)
         # After the first time, those that were killed are known, so they are no fair sample.
         pairs = zip(brood.done.mutants, self._mutants or brood.done.mutants, strict=False)
         is_whole = all(each.verdict != bred.UNTRIED for each in brood.done.mutants)
@@ -279,7 +272,3 @@ class Audit:
             f"{len(self._alive)} survivors, {len(brood.variants)} variants; {dict(problems)}"
         )
         return brood
-
-    def _tick(self) -> bool:
-        self._campaign.show(events.FINISHING)
-        return self._campaign.is_interrupted()

@@ -17,6 +17,7 @@ from ..upkeep.suite_file import OWN_FIXTURES, is_test
 from . import gaps
 from .audit import MOSTLY_REACHED, Audit
 from .filing import Filing
+from .findings import Findings
 
 BATCH = 40  # replies that are run as one file
 ADMITTING_SHARE = 0.35  # of the budget, after which further replies are only seeds
@@ -29,8 +30,11 @@ OPEN_ENDED_PATIENCE = 30.0  # whatever they reach, if the budget is only a ceili
 class Authoring:
     """Without a model, or with replies that hold no passing test, it changes nothing."""
 
-    def __init__(self, campaign: Campaign, filing: Filing, audit: Audit) -> None:
+    def __init__(
+        self, campaign: Campaign, filing: Filing, audit: Audit, findings: Findings
+    ) -> None:
         self._campaign, self._filing, self._audit = campaign, filing, audit
+        self._findings = findings
         self._options, self._budget = campaign.options, campaign.budget
         self.lines_given = 0  # in the replies that had a test to keep
         self._waiting: list[Reply] = []  # to be run
@@ -93,7 +97,12 @@ class Authoring:
     def account(self) -> Account:
         file = self._filing.keeper.file
         failed = [
-            Failed(each.test, each.source, f"`{each.part}`: " * bool(each.part) + each.detail)
+            Failed(
+                each.test,
+                each.source,
+                f"`{each.part}`: " * bool(each.part) + each.detail,
+                self._findings.line_of(each.test),
+            )
             for each in self._filing.admission.left_out[self._told :]
             if each.reason in (FAILS, FLAKES, HARMS)
         ]
@@ -106,7 +115,7 @@ class Authoring:
         return Account(
             gaps.in_words(self._campaign.loaded, self._audit.open_goals),
             self._audit.survivors,
-            failed,
+            failed + self._findings.questions(),
             "\n".join(support) if file.authored else "",
             [name.rpartition("::")[2] for name in file.authored],
             [reply.text for reply in self._heard],
@@ -183,6 +192,7 @@ class Authoring:
                 {*filing.admission.kept} - {*filing.keeper.file.leaning}
             ) and any(counts)
             self._heard += batch
+            self._findings.hear(reply.text for reply in batch)
 
     def _tell_of_late_replies(self) -> None:
         options, count = self._options.model, len(self._waiting)

@@ -10,6 +10,7 @@ from ..campaign.campaign import Campaign
 from ..campaign.finishing import Brief, Finished
 from ..common import events
 from ..common.output import shown
+from ..instrument.goals import ids_of, mask_of
 from ..model.summary import ModelSummary
 from ..search.link import BUDGET_SPENT, SATURATED, Finding, Progress
 from ..testcase.draft import Draft
@@ -20,7 +21,7 @@ from .audit import Audit
 from .authoring import Authoring
 from .details import details_of
 from .filing import Filing
-from .findings import keep_findings
+from .findings import Findings
 from .preparing import Preparation
 from .report import Crash, ModuleResult
 from .settled import note_settled
@@ -42,8 +43,9 @@ class ModuleRun:
             campaign.callback(suites.close)
             campaign.suites = suites if suites.briefing.source == campaign.loaded.source else None
         owners = shared.existing.tests_of(campaign.loaded) if shared.existing else {}
-        self._audit = Audit(campaign, self._filing, owners)
-        self._authoring = Authoring(campaign, self._filing, self._audit)
+        self._findings = Findings(campaign, self._filing)
+        self._audit = Audit(campaign, self._filing, self._findings, owners)
+        self._authoring = Authoring(campaign, self._filing, self._audit, self._findings)
         self._budget.expect(mutation=self._options.mutation, explaining=self._options.explain)
 
     def run(self, began: float) -> ModuleResult:
@@ -52,6 +54,7 @@ class ModuleRun:
         verification, authoring, audit = filing.verification, self._authoring, self._audit
         had_tests = filing.keeper.suite is not None
         started = monotonic()
+        self._findings.revisit()
         audit.begin()
         authoring.begin()
         reason = self._search(filing.plan._replace(aims=audit.aims))
@@ -65,6 +68,9 @@ class ModuleRun:
         drafted = finished.drafted_at or hunted
         is_needed = filing.keeper.suite or plan.aims is None or self._archive.discoveries(plan.aims)
         drafts = audit.welcome(finished.drafts) if is_needed else []
+        disputed = mask_of(self._findings.disputed(finished.findings))
+        withheld = {goal for d in drafts if d.reached & disputed for goal in ids_of(d.reached)}
+        drafts = [draft for draft in drafts if not draft.reached & disputed]
         if options.explain and not campaign.is_interrupted():
             drafts = self._explained(drafts, self._budget.left - verification.reserve(len(drafts)))
         suite, keeper = filing.add(drafts, audit.killers(drafts)), filing.keeper
@@ -88,8 +94,7 @@ class ModuleRun:
         changed = filing.save()
         written = keeper.path if suite.tests or changed else None
         suite = _beside(suite, plan.before) if plan.before else suite
-        campaign.verifiers.print_for(options.project / options.state_folder.name / "findings")
-        findings, findings_file = self._findings(finished.findings, verification)
+        findings, findings_file = self._kept(finished.findings)
         observer.debug(
             f"startup {started - began:.2f} s (import {loaded.import_seconds:.2f} s), "
             f"search {searched - supervisor.began:.2f} s, left {self._budget.left:.2f} s; "
@@ -129,7 +134,12 @@ class ModuleRun:
             findings_file=findings_file,
             changed_lines=plan.changed_lines,
             upkeep=keeper.outcome,
-            blocked=gaps.blocked(loaded.goals, suite.figures, plan.declined | plan.unjudged),
+            blocked=gaps.blocked(
+                loaded.goals, suite.figures, plan.declined | plan.unjudged | withheld
+            ),
+            withheld=gaps.lines_of(
+                loaded.goals, withheld & gaps.goals_missed(loaded.goals, suite.figures)
+            ),
             missed=gaps.listed(
                 loaded, plan.missed & gaps.goals_missed(loaded.goals, suite.figures)
             ),
@@ -253,11 +263,9 @@ class ModuleRun:
         is_over = self._budget.search_is_over(searched, executions, tests, verification)
         return BUDGET_SPENT if is_over else None
 
-    def _findings(
-        self, findings: list[Finding], verification: Verification
-    ) -> tuple[list[Crash], Path | None]:
+    def _kept(self, findings: list[Finding]) -> tuple[list[Crash], Path | None]:
         try:
-            return keep_findings(self._label, findings, verification, self._options)
+            return self._findings.keep(findings)
         except OSError as error:
             self._observer.warning(f"The faults that were found cannot be saved: {error}.")
             return [], None

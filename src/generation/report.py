@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
@@ -36,6 +37,16 @@ class Crash(NamedTuple):
     kind: str
     traceback: str
     likely: bool = True  # to be a bug, and not a misuse
+    expected: str = ""  # the check that fails, or the call
+    came: str = ""
+    reason: str = ""  # why the code is to blame
+    tests: Sequence[str] = ()  # in the findings' file, all of this cause
+
+    @property
+    def said(self) -> str:
+        if not self.expected:
+            return f"{self.exception}: {self.message}"
+        return f"{self.reason}. Expected: {self.expected}. Came: {self.came}"
 
 
 @dataclass
@@ -67,6 +78,9 @@ class ModuleResult:
     missed: list[Gap] = field(default_factory=list)
     unconfined: dict[str, str] = field(default_factory=dict)  # the owner's tests, each with why
     unjudged: list[int] = field(default_factory=list)  # the lines of the functions that those enter
+    withheld: list[int] = field(
+        default_factory=list
+    )  # lines whose tests would pin a disputed result
     blocked: dict[str, int] = field(default_factory=dict)  # uncovered goals, by function
     clean_timeline: list[tuple[float, float]] = field(default_factory=list)  # seconds, percentage
     stages: dict[str, float] = field(default_factory=dict)  # seconds
@@ -83,9 +97,6 @@ class ModuleResult:
         added = [test for test in (*first.added, *second.added) if test not in second.replaced]
         replaced = [test for test in (*first.replaced, *second.replaced) if test not in first.added]
         self.upkeep = first._replace(added=added, replaced=replaced)
-        known = {finding.line for finding in self.findings}
-        self.findings += [finding for finding in earlier.findings if finding.line not in known]
-        self.findings_file = self.findings_file or earlier.findings_file
         done, offset = earlier.progress, earlier.search_seconds
         later = [m._replace(seconds=m.seconds + offset) for m in self.timeline]
         reached = max((moment.coverage for moment in earlier.timeline), default=0)

@@ -41,8 +41,8 @@ _BUG_TEST = """\
 a test of the RIGHT behaviour, which fails today: a few lines with one check that any sound fix \
 would pass. Its body starts with the comment "# BUG: `the faulty code, quoted` what is wrong\""""
 SUITE = f"""\
-Write the pytest suite that its owner would want for {{what}}. Expect what the code is meant to do, \
-by its names, docs, callers and the standards that it follows. That may not be what it does.
+Write the pytest suite that its owner would want for {{what}}. Expect what the code is meant to \
+do, by its names, docs, callers and the standards that it follows. That may not be what it does.
 1. First hunt for real bugs, as its maintainer would, function by function. Look for a case \
 that one branch or sibling handles and another forgets, a falsy or empty value taken for none, an \
 option that is ignored or not passed on, state or an argument that is shared or changed, a pattern \

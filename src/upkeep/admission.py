@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..breeding.messages import Variant
+from ..breeding.messages import Attacked, Variant
 from ..breeding.scripts import checks_in
 from ..subject.references import is_private
 from ..testcase.draft import CACHED
@@ -24,8 +24,10 @@ from ..verify.verification import Verification
 from ..verify.verifiers import Run
 from . import record
 from .borrowing import further_name
+from .doubts import Doubt, doubts_in, without_claims
 from .editing import Edit, applied, inserting, replacing
 from .keeper import Keeper
+from .laws import as_tables, laws_in, only_laws
 from .merging import laid_out_variants, merged, other_name, with_purpose, with_variants
 from .pruning import Cut, cuts_for, pruned
 from .reply_file import ReplyFile
@@ -56,6 +58,7 @@ class Terms(NamedTuple):
     home: Path  # where the file will run
     highest_rung: int
     holds_private_value: Callable[[str], object]
+    attack: Callable[[str], Sequence[Attacked]]  # tries to break the laws of a file
 
 
 class Admission:
@@ -67,6 +70,8 @@ class Admission:
         self.left_out: list[LeftOut] = []
         self.kept: list[str] = []  # test functions, of replies
         self.bred: list[Variant] = []
+        self.doubts: dict[str, Doubt] = {}  # by test
+        self.laws: set[str] = set()  # tests
         self._keeper, self._verification, self._terms, self._tick = (
             keeper,
             verification,
@@ -85,7 +90,7 @@ class Admission:
         for number, reply in enumerate(replies):
             file, tests = self._with_reply(file, reply, len(replies) == 1 and not before.tests)
             origins |= dict.fromkeys(tests, number)
-        if origins and (fault := self._settle(file, set(origins), self.left_out)):
+        if origins and (fault := self._settle(file, set(origins), self.left_out, self.doubts)):
             if replies[1:]:
                 del self.left_out[count:]
                 half = len(replies) // 2
@@ -119,7 +124,7 @@ class Admission:
                     with_variants(lean, chosen, formatter, self._terms.home),
                     list[LeftOut](),
                 )
-                fault = self._settle(file, _changed(lean, file), lost)
+                fault = self._settle(file, _changed(lean, file), lost, {})
                 self._verification.debug(
                     "; ".join([fault, *(f"{e.test}: {e.detail}" for e in lost)])
                 )
@@ -128,6 +133,28 @@ class Admission:
                     self.kept = [name for name in self.kept if name in keeper.file.functions]
                     self.bred = [each for each in chosen if _is_in(keeper.file, each)]
                     return
+
+    def crashing(self, variants: Sequence[Variant]) -> list[tuple[Doubt, Variant]]:
+        """Those that fail under real pytest too. The file stays as it is."""
+        variants = [each for each in variants if not self._terms.holds_private_value(each.source)]
+        if not variants:
+            return []
+        self._begin()
+        keeper, formatter = self._keeper, self._verification.formatter
+        file = keeper.file if keeper.file.text else keeper.protected(keeper.file, True)
+        origins: dict[str, Variant] = {}
+        for variant in variants:
+            with suppress(FormattingError, SyntaxError, OSError):
+                known, file = (
+                    file.functions,
+                    with_variants(file, [variant], formatter, self._terms.home),
+                )
+                origins |= dict.fromkeys(file.functions.keys() - known.keys(), variant)
+        file = SuiteFile(
+            pruned(file, (Cut(name) for name in file.functions if name not in origins))
+        )
+        runs = self._verification.tried_twice(self._job(file, set(origins)), self._tick)
+        return [(doubt, origins[doubt.test]) for doubt in _repeated(file, runs, origins)]
 
     def _begin(self) -> None:
         """A fault of the project's own pytest must not be blamed on the new tests."""
@@ -152,7 +179,12 @@ class Admission:
         self.left_out += [LeftOut(name, BROKEN) for name in reply.broken]
         try:
             reply.undo_copies(self._terms.originals)
-            new = reply.completed(self._terms.exported, names_bound(file.tree))
+            names = self._terms.exported, names_bound(file.tree)
+            new = reply.completed(*names)
+            if laws := laws_in(new):
+                tables = as_tables(new, self._terms.attack(only_laws(new)))
+                new = ReplyFile(tables.text, self._verification.module).completed(*names)
+                self.laws.update(laws)
             unwanted = dict(self._unwanted(file, new))
             self.left_out += [LeftOut(name, why) for name, why in unwanted.items() if why]
             if unwanted.keys() >= new.functions.keys():
@@ -189,7 +221,9 @@ class Admission:
         is_trimmed = name in file.functions and any(each.test == name for each in self.left_out)
         return is_trimmed and _size(new.functions[name]) >= _size(file.functions[name])
 
-    def _settle(self, file: SuiteFile, new: set[str], left_out: list[LeftOut]) -> str:
+    def _settle(
+        self, file: SuiteFile, new: set[str], left_out: list[LeftOut], doubts: dict[str, Doubt]
+    ) -> str:
         """Hands the file to the keeper, less what fails. Otherwise says why that cannot be."""
         keeper, written = self._keeper, file
         file = self._tamed(file, new, left_out) if new else file
@@ -209,7 +243,10 @@ class Admission:
                 if name in new or (name not in file.functions and name not in keeper.passing)
                 for found in cuts_for(file, name, rows, wave < TRIMMING_RUNS)
             ]
+            if not wave:
+                doubts |= {each.test: each for each in _repeated(file, runs, new)}
             text = applied(file.text, _unloadable(file, runs[0], keeper.file))
+            text = text if cuts or text != file.text else without_claims(file, new)
             if text == file.text and not cuts:
                 if file.functions:
                     keeper.admit(file.text, runs)
@@ -217,6 +254,7 @@ class Admission:
             if cuts:
                 left_out += [_told(written, cut, why, runs[0]) for cut, why in cuts]
                 text = pruned(file, (cut for cut, _ in cuts), self._owners)
+                text = without_claims(SuiteFile(text), new)
             file = SuiteFile(text)
         return "other tests keep failing beside it"
 
@@ -295,6 +333,17 @@ def _by_function(
         if causes or function.name not in ran:
             found[name][name] = causes[:1] or [Failure("import", None, "pytest does not run it")]
     return found
+
+
+def _repeated(file: SuiteFile, runs: Sequence[Run], new: Collection[str]) -> list[Doubt]:
+    """Of the new tests, those that fail in every run."""
+    results = _by_function(file, runs, new)
+    steady = {
+        name: {row: found for row, found in rows.items() if all(r.results.get(row) for r in runs)}
+        for name, rows in results.items()
+        if name in new
+    }
+    return doubts_in(file, {name: rows for name, rows in steady.items() if rows})
 
 
 def _unloadable(file: SuiteFile, run: Run, older: SuiteFile) -> Iterator[Edit]:

@@ -82,15 +82,20 @@ def pruned(file: SuiteFile, cuts: Iterable[Cut], kept: Collection[str] = ()) -> 
     edits = [*hidden, *_from_block(file, file.tree.body, doomed, None)]
     for function in rows.keys() - doomed:
         edits += (e for table in tables[function] for e in _from_table(file, table, rows[function]))
-    rest = SuiteFile(applied(file.text, set(edits)))
+    return without_orphans(file, applied(file.text, set(edits)), kept)
+
+
+def without_orphans(file: SuiteFile, text: str, kept: Collection[str] = ()) -> str:
+    """A later text of the file, without the support and the imports that have lost their use."""
+    rest = SuiteFile(text)
     while orphans := _orphans(rest, _names_used(file) - _names_used(rest) - {*kept}):
         rest = SuiteFile(applied(rest.text, _from_block(rest, rest.tree.body, orphans, None)))
     return tidied(file, rest.text)
 
 
 def _from_table(file: SuiteFile, table: Table, doomed: Collection[ast.AST]) -> Iterator[Edit]:
-    ids = file.constants.get(getattr(table.ids, "id", ""), table.ids)
     """A table that other tests share, or a tuple that would lose its comma, is written anew."""
+    ids = file.constants.get(getattr(table.ids, "id", ""), table.ids)
     name = getattr(table.given, "id", None)
     uses = sum(isinstance(part, ast.Name) and part.id == name for part in ast.walk(file.tree))
     is_lone = isinstance(table.given, ast.Tuple) and len({*table.rows} - {*doomed}) == 1

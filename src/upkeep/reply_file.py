@@ -18,6 +18,7 @@ from ..testcase.read.recovery import code_blocks
 from ..testcase.read.scope import COMMON_NAMES
 from ..testcase.verbatim import first_line, names_bound, names_read
 from ..testcase.write.guard import is_guard_call
+from .doubts import CLAIM
 from .editing import Edit, applied, deleting, inserting
 from .merging import other_name, renamed
 from .pruning import Cut, pruned
@@ -62,6 +63,7 @@ class ReplyFile:
     def completed(self, exported: Collection[str], known: Collection[str]) -> SuiteFile:
         """`exported` are the module's names, and `known` those of the file that it is to join."""
         file = SuiteFile(applied(self._file.text, self._edits()))
+        file = SuiteFile(applied(file.text, _claims_for_marks(file)))
         imported = (n for s in file.tree.body if _is_import(s) for n in names_bound(s))
         if taken := {name: f"the_{name}" for name in imported if name.startswith("test_")}:
             is_fixture = {part.arg for part in ast.walk(file.tree) if isinstance(part, ast.arg)}
@@ -141,6 +143,20 @@ class ReplyFile:
         path = known.value.replace(":", ".").strip(".") if known and known.kind == nodes.REF else ""
         home, _, last = (path or self._module).rpartition(".")
         return f"from {home} import {name}\n" if last == name else ""
+
+
+def _claims_for_marks(file: SuiteFile) -> Iterator[Edit]:
+    """An author who expects a test to fail says that the code is wrong."""
+    for function in file.functions.values():
+        for mark in (
+            each for each in function.decorator_list if ".xfail" in ast.unparse(each)[:20]
+        ):
+            reasons = [each.value for each in getattr(mark, "keywords", ()) if each.arg == "reason"]
+            said = " ".join(str(getattr(each, "value", "")) for each in reasons).split()
+            comment = (
+                f"{' ' * function.col_offset}{CLAIM} {' '.join(said) or 'it is marked xfail'}\n"
+            )
+            yield Edit((mark.lineno, 0), ((mark.end_lineno or 0) + 1, 0), comment)
 
 
 def marks_of(body: Iterable[ast.stmt]) -> set[tuple[str, str]]:

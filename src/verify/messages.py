@@ -26,6 +26,7 @@ class Failure(NamedTuple):
     spelled: str = ""  # source that the file could have for that value, or the exception's class
     lines: Sequence[int] = ()  # all of its lines in the traceback
     rows: dict[str, int] = {}  # noqa: RUF012  # for each column of the test's tables
+    inner: int = 0  # the last line of the module in the traceback
 
 
 class Running(NamedTuple):

@@ -292,8 +292,9 @@ class _Texts(StrictHarness):
     def _located(self, failure: Failure, error: BaseException) -> Failure:
         frames = [(f.f_code.co_filename, line) for f, line in walk_tb(error.__traceback__)]
         own = [line for file, line in frames if file == self._copy]
-        is_deeper = any(file == self._order.path for file, _ in frames)
-        return failure._replace(at=own[-1] if own else None, is_deeper=is_deeper, lines=own)
+        inner = next((line for file, line in reversed(frames) if file == self._order.path), 0)
+        at = own[-1] if own else None
+        return failure._replace(at=at, is_deeper=bool(inner), lines=own, inner=inner)
 
     def _with_value(self, failure: Failure, text: str, value: object) -> Failure:
         source = spelled(value, self._namespace)

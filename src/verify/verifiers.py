@@ -92,8 +92,7 @@ class Verifiers:
         self.place = Path(project), file  # which say whose settings format the file
         self._python = python
         self._project = project
-        self._target = target
-        self.print_for(file.parent)
+        self.preamble = opening_for(target, file.parent, project)
         self._limit = limit + STARTUP_SECONDS
         importable = Target(
             target.module, (*target.roots, *target.needed), preamble=target.preamble
@@ -101,10 +100,6 @@ class Verifiers:
         anchor = str(nearest_existing(file.parent))
         tools = lendable(), shared_modules(file.parent), counting_of(Path(project))
         self._order = Start(VARIANTS[0], importable, path, str(file), anchor, False, *tools)
-
-    def print_for(self, folder: Path) -> None:
-        """Make `preamble` what a file in this folder needs before its imports."""
-        self.preamble = opening_for(self._target, folder, self._project)
 
     def use_for_draws(self) -> None:
         """Hypothesis varies its tests itself, and measuring would slow them. One will do."""

@@ -36,7 +36,7 @@ def _lines(result: RunResult) -> Iterator[str]:
     if (more := len(result.modules) - MAX_ROWS) > 0:
         yield f"\nAnd {more} better covered modules."
     findings = [
-        f"{_code(f'{module.module}:{each.line}')} {_code(f'{each.exception}: {each.message}')}"
+        f"{_code(f'{module.module}:{each.line}')} {_code(each.said)}"
         for module in result.modules
         for each in module.likely_findings
     ]

@@ -55,9 +55,7 @@ def _lines(result: ModuleResult) -> list[_Line]:
     for fault, fate in (each for found in result.missed_faults.values() for each in found):
         notes.setdefault(fault.line, []).append(f"Surviving mutant: {fault.now} ({fate})")
     for finding in result.likely_findings:
-        notes.setdefault(finding.line, []).append(
-            f"Finding: {finding.exception}: {finding.message}"
-        )
+        notes.setdefault(finding.line, []).append(f"Finding: {finding.said}")
     found = []
     for number, text in enumerate(details.source.removesuffix("\n").split("\n"), 1):
         rung, test = figures.get("tests_by_line", {}).get(str(number), (1, ""))
