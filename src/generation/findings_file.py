@@ -47,9 +47,6 @@ class FindingsFile:
         lent = (each for each in file.tree.body if _LENDER in file.source(each))
         spans = {n for each in lent for n in range(each.lineno, (each.end_lineno or 0) + 1)}
         file = SuiteFile("\n".join(x for n, x in enumerate(file.lines, 1) if n not in spans))
-        idle = (
-            Cut(name) for name, test in file.functions.items() if CLAIM not in file.source(test)
-        )
         return _moved(pruned(file, idle), self._folder, self._home)
 
     def write(self, texts: Sequence[str]) -> tuple[list[str], Path | None]:
