@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from ..commands.aim.candidates import Sampling
 
 MAX_REPORT_BYTES = 4 << 20  # a hundred times a long report; more is a whole log
-DEFAULT_CANDIDATES = 10
 SHOWN = 3
 
 
@@ -42,9 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--candidates",
         type=positive,
-        default=DEFAULT_CANDIDATES,
         metavar="N",
-        help="tests to ask a model for, given prose (default: %(default)s)",
+        help="first replies to ask a model for, given prose (default: 1, or 10 of a small model)",
     )
     add_search_arguments(parser)
 

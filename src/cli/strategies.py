@@ -68,6 +68,8 @@ def _summary(result: StrategiesResult) -> Iterator[tuple[str, str]]:
         seeds = counted(result.seeds, "Hypothesis seed")
         how = "not verified" if result.unverified else f"passed on {seeds}"
         yield f"Tests: {shown(result.tests_file)}, {how}", "green"
+    if result.laws_file:
+        yield f"The model's laws that stood: {shown(result.laws_file)}", "green"
     for finding in result.findings:
         yield (
             f"Finding: the model expects `{finding.property}` of {finding.callable}, "

@@ -23,6 +23,7 @@ from . import gaps
 from .existing import some
 from .filing import Filing
 from .findings import Findings
+from .nurseries import brood_of, order_for
 from .variants import Room
 
 # Of the time that is left, if the authored tests reach everything. Less, as they leave more.
@@ -235,7 +236,9 @@ class Audit:
         if seconds < LEAST_SECONDS or campaign.is_interrupted():
             return None
         file, known, began = filing.keeper.file, self.killed, monotonic()
-        order = filing.order(file.text if file.functions else "", seconds)._replace(
+        order = order_for(
+            campaign, filing.home, file.text if file.functions else "", seconds
+        )._replace(
             paths=list(self._owners),
             only=[
                 f"{file}::{function_of(t.partition('::')[2])}"
@@ -252,7 +255,7 @@ class Audit:
             breeds=breeds,
             most_runs=options.max_executions,
         )
-        brood = filing.breed(order)
+        brood = brood_of(campaign, order)
         self._findings.examine(brood.variants)
         # After the first time, those that were killed are known, so they are no fair sample.
         pairs = zip(brood.done.mutants, self._mutants or brood.done.mutants, strict=False)

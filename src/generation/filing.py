@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from time import monotonic
 
-from ..breeding.client import Brood, breed
-from ..breeding.messages import Attacked, Order, Variant
+from ..breeding.messages import Attacked, Variant
 from ..campaign.campaign import Campaign
 from ..common import events, output
-from ..common.errors import EngineError
-from ..common.output import shared_modules, shown
+from ..common.output import shown
 from ..instrument.goals import ids_of
 from ..instrument.rewrite import compiling
 from ..sandbox.privacy.project import privacy_of
@@ -24,15 +22,13 @@ from ..upkeep.admission import Admission, Terms
 from ..upkeep.keeper import Keeper
 from ..upkeep.reply_file import marks_of
 from ..upkeep.saved import Unusable
-from ..verify.borrowed_tools import lendable
 from ..verify.verification import Verified
 from . import gaps
 from .choosing import versions_of
+from .nurseries import attacked
 from .preparing import Preparation, narrowed, prepare
 from .shared import Shared
 
-# For breaking a reply's laws: of the time that is left, the most for each, and what starting takes.
-ATTACK_SHARE, LAW_SECONDS, LEAST_ATTACK_SECONDS = 0.3, 10.0, 3.0
 MAX_REREADS = 3  # of a file that someone saves while its new tests are being verified
 
 
@@ -79,26 +75,6 @@ class Filing:
                 return suite
         raise Unusable(f"{shown(self.keeper.path)} keeps changing, so it is left.\nRun again.")
 
-    def order(self, text: str, seconds: float) -> Order:
-        """For a nursery that has this text as the module's file, and no other tests."""
-        campaign, tools = self._campaign, (lendable(), shared_modules(self.home.parent))
-        order = Order(campaign.target, [], [], str(self.home), text, *tools, monotonic() + seconds)
-        return order._replace(seed=self._options.seed, bare=campaign.verifiers.bare)
-
-    def breed(self, order: Order) -> Brood:
-        campaign = self._campaign
-
-        def tick() -> bool:
-            campaign.show(events.FINISHING)
-            return campaign.is_interrupted()
-
-        try:
-            brood = breed(campaign.python, str(self._options.project), order, tick)
-        except EngineError as error:
-            brood = Brood(errors=[str(error)])
-        campaign.report_errors(brood.errors)
-        return brood
-
     def save(self) -> bool:
         """Returns whether the file has changed."""
         keeper, observer = self.keeper, self._campaign.observer
@@ -142,14 +118,8 @@ class Filing:
         self.admission = Admission(self.keeper, self.verification, terms, self._tick)
 
     def _attack(self, text: str) -> Sequence[Attacked]:
-        campaign = self._campaign
         if text not in self._attacked:
-            seconds = min(ATTACK_SHARE * campaign.budget.left, LAW_SECONDS * text.count("given("))
-            order = self.order(text, max(seconds, LEAST_ATTACK_SECONDS))
-            brood = self.breed(order._replace(attacks=True))
-            self._attacked[text] = brood.attacks
-            said = (f"{each.test} {each.examples} {each.breaking}" for each in brood.attacks)
-            campaign.observer.debug(f"attacked {'; '.join(said)}")
+            self._attacked[text] = attacked(self._campaign, self.home, text)
         return self._attacked[text]
 
     def _add(self, drafts: list[Draft], killers: Sequence[Draft] | None) -> Verified:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..breeding.messages import Variant
 from ..campaign.campaign import Campaign
-from ..llm_seed.account import Failed
+from ..llm_seed.account import BUG, MISTAKE, UNSURE, Failed, verdicts_in
 from ..search.link import CRASH, DOCTEST, HANG, LAW, Finding
 from ..subject import syntax
 from ..testcase.draft import Draft
@@ -26,8 +26,6 @@ from .report import Crash
 
 TEST, PROPERTY = "test", "property"  # kinds, beside the search's own
 DISMISSAL = re.compile(r"#\s*covsearch:\s*meant\b")  # on a finding's line, or its function's first
-BUG, UNSURE, MISTAKE = "BUG", "UNSURE", "MISTAKE"
-_VERDICT = re.compile(rf"(?m)^[^\w#]*({BUG}|{UNSURE}|{MISTAKE})\W+((?:\w+::)*test\w*)`?\S*(.*)")
 _IT_RAISES = "it raises "  # how our own claims begin
 MOST_CRASHES = 6  # of one brood, that are run again
 # An author who is right so many times for each failure has probably not misused the code.
@@ -64,8 +62,8 @@ class Findings:
             del left_out[count:]
 
     def hear(self, replies: Iterable[str]) -> None:
-        for verdict, test, reason in (each for text in replies for each in _VERDICT.findall(text)):
-            self._verdicts[test.rpartition("::")[2]] = verdict, reason.strip(" :-")
+        for test, verdict, reason in (each for text in replies for each in verdicts_in(text)):
+            self._verdicts[test] = verdict, reason
 
     def examine(self, variants: Sequence[Variant]) -> None:
         """Has real pytest repeat those that crashed."""

@@ -1,11 +1,15 @@
-"""What running a module's tests has shown, as their author is told it."""
+"""What running a module's tests has shown, as their author is told it and answers."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..instrument.mutants import Fault
+
+BUG, UNSURE, MISTAKE = "BUG", "UNSURE", "MISTAKE"
+_VERDICT = re.compile(rf"(?m)^[^\w#]*({BUG}|{UNSURE}|{MISTAKE})\W+((?:\w+::)*test\w*)\S*(.*)")
 
 
 class Failed(NamedTuple):
@@ -28,3 +32,9 @@ class Account(NamedTuple):
     @property
     def is_empty(self) -> bool:
         return not (self.missed or self.survivors or self.failed)
+
+
+def verdicts_in(reply: str) -> Iterator[tuple[str, str, str]]:
+    """For each test that it judges: the function's name, the verdict, and the reason."""
+    for verdict, test, reason in _VERDICT.findall(reply):
+        yield test.rpartition("::")[2], verdict, reason.strip(" :-")

@@ -32,6 +32,8 @@ other libraries. Nothing may really connect, start a process, depend on today's 
 file outside `tmp_path`.
 - Check exact values that a caller relies on, but not Python's own wording of an error. Name each \
 test after its behaviour."""
+_ONE_BLOCK = "Reply with one Python code block and no prose."
+_SHOWING = "To see a definition that is not shown, add a line `SHOW name` after it."
 LAWS = """\
 A law holds for every legal input: a round trip, an ordering, an invariant after any list of \
 calls, two routes to one answer, or agreement with a plain version that you write. Write each as a \
@@ -60,8 +62,16 @@ other iterables, options combined, a second call on one object, arguments left u
 3. Last, up to five laws, if the code has any. {LAWS}
 In all of them:
 {_RULES}
-Reply with one Python code block and no prose. To see a definition that is not shown, add a line \
-`SHOW name` after it."""
+{_ONE_BLOCK} {_SHOWING}"""
+REPORTED = f"""\
+A user has reported this bug:
+{{report}}
+
+Find its cause in the code. Then write one to three short pytest tests of the RIGHT behaviour, \
+which fail today for that cause alone, and which any sound fix would pass. Check only what the \
+report implies, with no guess at a message or a format. Each will be run, and you will see how.
+{_RULES}
+{_ONE_BLOCK} {_SHOWING}"""
 VERDICTS = """\
 First give one line for each test that went wrong, going by the real result:
 BUG test_name: `the faulty code, quoted` why it is wrong
@@ -117,18 +127,25 @@ class Briefing:
     def opening(self, part: Part, tokens: int) -> str:
         public = (each.name for each in part.definitions if not is_private(each.short_name))
         request = SUITE.format(what=_listed(public) or "all of it")
-        functions = part.definitions or self._functions
-        room = int(min(CODE_SHARE * tokens, tokens - estimate(request)))
-        is_whole = estimate(self.source) <= room
-        code = self.source if is_whole else excerpt(self._outline, {}, functions, room)
-        notes = {
-            **self._set_up(),
-            "A test from the project, for its style:": map(
-                fenced, style_sample(self._project, self._home, self.module)
-            ),
-            "From the rest of the package:": self._definitions(functions),
-        }
-        return self._prompt(code, notes, request, tokens, int(NOTE_SHARE * tokens))
+        return self._about(part.definitions or self._functions, request, tokens)
+
+    def for_laws(self, tokens: int) -> str:
+        request = f"Write up to eight laws that this code keeps. {LAWS}\n{_RULES}\n{_ONE_BLOCK}"
+        return self._about(self._functions, request, tokens)
+
+    def for_report(self, report: str, names: Iterable[str], tokens: int) -> str:
+        """`names` are the definitions that it seems to be about."""
+        named = [each for each in map(self._outline.named, names) if each in self._functions]
+        functions = list(dict.fromkeys([*filter(None, named), *self._functions]))
+        return self._about(functions, REPORTED.format(report=report), tokens)
+
+    def asked_for(self, reply: str) -> Iterator[str]:
+        """The definitions that a reply wants to see."""
+        for name in islice(dict.fromkeys(_ASKS.findall(reply)), MOST_SHOWN):
+            own = self._outline.named(name)
+            lines = map(self._outline.text, range(own.first, own.last + 1)) if own else ()
+            found = self._library.definition(name) or "\n".join(lines)
+            yield fenced(found) if found else f"The package has no `{name}`."
 
     def follow_up(self, account: Account, tokens: int) -> str:
         outline, small = self._outline, int(FOLLOW_UP_SHARE * tokens)
@@ -148,7 +165,7 @@ class Briefing:
         notes: dict[str, Iterable[str]] = {
             "These tests went wrong:": _failures(account),
             "The definitions that you asked for:": (
-                d for t in account.replies for d in self._asked_for(t)
+                d for t in account.replies for d in self.asked_for(t)
             ),
             "The test file has these, which your tests can use:": map(
                 fenced, filter(None, [account.support])
@@ -162,6 +179,19 @@ class Briefing:
         return self._prompt(
             code, notes, request, tokens, small // 2 if not account.failed else small
         )
+
+    def _about(self, functions: Sequence[Definition], request: str, tokens: int) -> str:
+        room = int(min(CODE_SHARE * tokens, tokens - estimate(request)))
+        is_whole = estimate(self.source) <= room
+        code = self.source if is_whole else excerpt(self._outline, {}, functions, room)
+        notes = {
+            **self._set_up(),
+            "A test from the project, for its style:": map(
+                fenced, style_sample(self._project, self._home, self.module)
+            ),
+            "From the rest of the package:": self._definitions(functions),
+        }
+        return self._prompt(code, notes, request, tokens, int(NOTE_SHARE * tokens))
 
     @property
     def _functions(self) -> list[Definition]:
@@ -194,13 +224,6 @@ class Briefing:
             "How the project builds its application:": map(fenced, self._library.factories()),
             "The URLs that lead here:": map(fenced, self._library.routes(names)),
         }
-
-    def _asked_for(self, reply: str) -> Iterator[str]:
-        for name in islice(dict.fromkeys(_ASKS.findall(reply)), MOST_SHOWN):
-            own = self._outline.named(name)
-            lines = map(self._outline.text, range(own.first, own.last + 1)) if own else ()
-            found = self._library.definition(name) or "\n".join(lines)
-            yield fenced(found) if found else f"The package has no `{name}`."
 
     def _definitions(self, functions: Sequence[Definition]) -> Iterator[str]:
         """What they import from the package. Classes come first, since they have to be built."""

@@ -27,6 +27,18 @@ def only_laws(file: SuiteFile) -> str:
     return applied(file.text, map(_without, marks))
 
 
+def without_deadlines(file: SuiteFile) -> SuiteFile:
+    """Of a file of `only_laws`. A deadline would fail a test on a busy machine."""
+    functions = (file.functions[name] for name in laws_in(file))
+    marks = (
+        inserting(first_line(f), f"{' ' * f.col_offset}@settings(deadline=None)\n")
+        for f in functions
+    )
+    first = next(each for each in file.tree.body if "__future__" not in file.source(each))
+    importing = inserting(first_line(first), "from hypothesis import settings\n")
+    return SuiteFile(applied(file.text, [importing, *marks]))
+
+
 def as_tables(file: SuiteFile, attacks: Iterable[Attacked]) -> SuiteFile:
     """An input that breaks a law is its last row. A law with no row stays as it is."""
     edits: list[Edit] = []

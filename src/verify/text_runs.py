@@ -216,8 +216,11 @@ class _Texts(StrictHarness):
             if not self._job.dry and name_of(item) not in self._job.skipped
         ]
         if only := list(self._job.only):
-            items[:] = [item for item in items if name_of(item) in only]
-            items.sort(key=lambda item: only.index(name_of(item)))
+            places = {name: place for place, name in enumerate(only)}
+            ranks = {i: places.get(name_of(i), places.get(function_of(name_of(i)))) for i in items}
+            items[:] = sorted(
+                (i for i in items if ranks[i] is not None), key=lambda i: ranks[i] or 0
+            )
         for item in items if self._order.draws else ():
             import_module("hypothesis").seed(self._job.seed)(getattr(item, "obj", None))
 

@@ -205,13 +205,6 @@ class Verification:
         is_elsewhere = bool(failures) and not any(each.at for each in failures)
         return _blames_project([run]) if is_elsewhere and not self._verifiers.bare else None
 
-    def failures_of(self, text: str) -> list[Failure] | None:
-        """Those of all the tests in a file, or None if it cannot be run or holds no test."""
-        (run,) = self._verifiers.run(self._ready(0, 1)[-1:], Job(text, {}), self._tick)
-        if run.broken or not run.results:
-            return None
-        return [failure for failures in run.results.values() for failure in failures]
-
     def failing(self, drafts: list[Draft], exception: str = "") -> list[int]:
         """Which of these tests raise an exception, and are refused nothing on the way."""
         if not drafts or len(self._printable(drafts)) < len(drafts):

@@ -22,7 +22,7 @@ from .spelling import DRAW, STRATEGIES, either
 
 # Rejection takes few paths, so most of a run's draws go to the inputs that are accepted.
 INVALID_DRAWS = 20
-ACCEPTS = "accepts_its_inputs"
+ACCEPTS, KNOWN = "accepts_its_inputs", "on_known_inputs"
 
 
 class Files(NamedTuple):
@@ -182,15 +182,24 @@ class _Tests:
 
     def add(self, plan: Plan, stem: str, valid: list[str], invalid: list[str]) -> None:
         claims: list[Property | None] = list(plan.properties)
-        if not (plan.properties and plan.properties[0].name.startswith("returns_")):
+        known = [pair for pair in zip(plan.examples, plan.results, strict=True) if pair[1]]
+        name = f"test_{stem}_{KNOWN}"
+        if known and name not in self._dropped and name not in self.owners:
+            self.owners[name] = (plan.name, False)
+            self._add_table(name, plan, known)
+        is_covered = name in self.owners and len(known) == len(plan.examples)
+        if not is_covered and all(
+            f"test_{stem}_{c.name}" in self._dropped for c in plan.properties
+        ):
             claims.insert(0, None)
-        elif f"test_{stem}_{plan.properties[0].name}" in self._dropped:
-            claims[0] = None
-        for index, claim in enumerate(claims):
+        for claim in claims:
             name = f"test_{stem}_{claim.name if claim else ACCEPTS}"
             if name not in self._dropped and name not in self.owners:
                 self.owners[name] = (plan.name, claim is None)
-                head = self._decorators(plan, plan.valid, valid, () if index else plan.examples)
+                head = self._decorators(
+                    plan, plan.valid, valid, () if is_covered else plan.examples
+                )
+                is_covered = True
                 comment = "A model proposed this property." if claim and claim.proposed else ""
                 self._add(name, head, plan, plan.valid, self._body(plan, claim), comment)
         name = f"test_{stem}_raises_only_its_own_errors"
@@ -201,6 +210,17 @@ class _Tests:
             errors = ", ".join(map(file.imports.name, plan.errors))
             body = [f"with {file.imports.name('contextlib:suppress')}({errors}):"]
             self._add(name, head, plan, plan.invalid, [*body, f" {self._statement(plan)}"])
+
+    def _add_table(self, name: str, plan: Plan, known: Sequence[tuple[Node, Node | None]]) -> None:
+        file, expected = self.file, unused("expected", plan.variables)
+        rows = (map(file.source, filter(None, (*row.children, result))) for row, result in known)
+        listed = "".join(f"({', '.join(row)}), " for row in rows)
+        columns = [*plan.variables, expected]
+        table = (
+            f"@{file.imports.name('pytest:mark.parametrize')}({', '.join(columns)!r}, [{listed}])"
+        )
+        check = f"assert {file.code(plan.call)} == {expected}"
+        file.add(f"{table}\n{_function(name, columns, [check])}")
 
     def _add(
         self, name: str, head: str, plan: Plan, domain: Domain, body: list[str], comment: str = ""

@@ -1,4 +1,4 @@
-"""Where the two files go."""
+"""Where the files go."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ...testcase.literals import as_name
 class Places(NamedTuple):
     strategies: Path
     tests: Path
+    laws: Path
     avoided: list[Path]  # someone else's files that have the usual names
 
 
@@ -20,7 +21,7 @@ def choose_places(module: str, options: RunOptions, taken: set[Path]) -> Places:
     folder, stem = options.output_folder, as_name(module.replace(".", "_"))
     found = [
         output.choose(folder, name, taken, options.project)
-        for name in (f"strategies_{stem}", f"test_{stem}_properties")
+        for name in (f"strategies_{stem}", f"test_{stem}_properties", f"test_{stem}_laws")
     ]
     avoided = [each.avoided for each in found if each.avoided]
-    return Places(found[0].path, found[1].path, avoided)
+    return Places(found[0].path, found[1].path, found[2].path, avoided)

@@ -43,6 +43,7 @@ class Plan(NamedTuple):
     valid: Domain
     invalid: Domain | None
     examples: tuple[Node, ...]  # TUPLEs of arguments that the callable accepts
+    results: tuple[Node | None, ...]  # of those, where a test can spell them
     refused: tuple[Node, ...]  # and those on which it raises one of `errors`
     errors: tuple[str, ...]  # references
     properties: tuple[Property, ...]

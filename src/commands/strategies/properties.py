@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain, islice
 
+from ...execution.mutant_switch import MutantSwitch
 from ...subject import catalogue as forms
-from ...subject import hints
 from ...subject.catalogue import Catalogue, Target
-from ...subject.hints import Hint
 from ...subject.references import is_private
 from ...subject.signatures import NO_DEFAULT
 from ...testcase import nodes
-from ...testcase.literals import snake_case
 from ...testcase.nodes import Node, placeholder
 from . import shapes
 from .callees import RECEIVER, boundary_use
+from .candidates import candidates
 from .plan import BEFORE, RESULT, Code, Counterexample, Property
 from .trials import ACCEPTED, BROKEN, Trial, Trials
 
 CHECKING_DRAWS = 1000  # ten times what one run of the written test makes
 FEWEST_CHECKS = 100  # with fewer, as when time runs out, a property is not written
-MOST_TYPES = 3  # a result that has more can be anything
+MOST_LAWS = 3  # of one callable, unless a model proposed more
+MUTANT_DRAWS, MOST_MUTANTS = 12, 60  # in which to look for a fault that breaks a property
 MOST_ROUND_TRIPS = 1  # a second inverse says little more
 CHANGE_DRAWS = 60  # enough to see whether a callable ever changes its argument
 SHRINKING_DRAWS = 200  # in which to look for a smaller counterexample
@@ -47,39 +49,60 @@ class Checker:
         self._first = trials.callee.variables[0]
 
     def properties(self, seen: Sequence[Trial], proposed: Sequence[str]) -> list[Property]:
-        """`seen` are calls that returned. The first property is about their type, if any is."""
+        """Those that hold, and that a mutant breaks. `seen` are calls that returned."""
         kinds = list(dict.fromkeys(type(trial.result) for trial in seen))
-        found = list(self._result_type(kinds))
-        for number, text in enumerate(proposed, 1):
-            check = _proposal(text, self._trials, self._catalogue)
-            claim = check and Property(f"keeps_proposed_rule_{number}", check, proposed=True)
-            if claim and self._survives(claim):
-                found.append(claim)
-        found += filter(self._survives, self._unchanged())
+        checks = (_proposal(text, self._trials, self._catalogue) for text in proposed)
+        claims = (
+            Property(f"keeps_proposed_rule_{number}", check, proposed=True)
+            for number, check in enumerate(checks, 1)
+            if check
+        )
+        found = [claim for claim in claims if self._survives(claim) and self._is_telling(claim)]
         if type(None) not in kinds and self._changes_its_argument():
-            trips = filter(self._survives, self._round_trips(kinds))
-            found += [trip for _, trip in zip(range(MOST_ROUND_TRIPS), trips, strict=False)]
-            found += filter(self._survives, self._idempotence(kinds))
-        return found
+            found += islice(filter(self._is_law, self._round_trips(kinds)), MOST_ROUND_TRIPS)
+            found += filter(self._is_law, self._idempotence(kinds))
+        first = self._examples[0].children[0]
+        kind = (
+            type(first.value)
+            if first.kind == nodes.CONST
+            else list
+            if first.kind == nodes.LIST
+            else object
+        )
+        simple = chain(candidates(self._trials.callee, kind, kinds), self._unchanged())
+        return [*found, *islice(filter(self._is_law, simple), max(MOST_LAWS - len(found), 0))]
 
-    def _result_type(self, kinds: list[type]) -> Iterator[Property]:
-        target = self._trials.callee.target
-        if target.form == forms.CONSTRUCTOR or not kinds:
-            return
-        # What the annotation allows may be too rare to have been drawn.
-        promised = [] if self._trials.callee.wrapper else list(_scalars(target.signature.result))
-        kinds = list(dict.fromkeys([*kinds, *(promised if len(promised) > 1 else ())]))
-        classes = sorted((kind for kind in kinds if kind is not type(None)), key=repr)
-        classes = [c for c in classes if not any(base in classes for base in c.__mro__[1:])]
-        references = [found for kind in classes if (found := self._catalogue.reference(kind))]
-        if len(references) < len(classes) or len(classes) > MOST_TYPES:
-            return
-        words = [snake_case(kind.__name__).strip("_") for kind in classes]
-        holes = ", ".join(map(placeholder, range(len(classes))))
-        tests = [f"isinstance({RESULT}, ({holes}))"] if classes else []
-        if type(None) in kinds:
-            words, tests = [*words, "none"], [f"{RESULT} is None", *tests]
-        yield Property(f"returns_{'_or_'.join(words)}", Code(" or ".join(tests), tuple(references)))
+    def _is_law(self, claim: Property) -> bool:
+        trials = self._trials
+        is_likely = all(trials.run(row, claim).held for row in self._examples)
+        return (
+            is_likely and not trials.is_late and self._is_telling(claim) and self._survives(claim)
+        )
+
+    def _is_telling(self, claim: Property) -> bool:
+        """Whether a planted fault breaks it, other than one that takes the result away."""
+        trials, switch = self._trials, self._switch
+        rows = [*self._examples, *(row for row, _ in trials.draws(self._shape, MUTANT_DRAWS))]
+        rows, errors = [row for row in rows if trials.run(row, claim).held], dict(trials.errors)
+        try:
+            with switch.code(planted=True):
+                for row in rows:
+                    reached = switch.record()
+                    trials.run(row, claim)
+                    for mutant in sorted(reached)[:MOST_MUTANTS]:
+                        switch.switch_on(mutant)
+                        trial = trials.run(row, claim)
+                        if trial.held is False and trial.result is not None:
+                            return True
+                    if trials.is_late:
+                        break
+        finally:
+            trials.errors = errors
+        return False
+
+    @cached_property
+    def _switch(self) -> MutantSwitch:
+        return MutantSwitch(self._catalogue.subject)
 
     def _unchanged(self) -> Iterator[Property]:
         callee = self._trials.callee
@@ -148,13 +171,6 @@ class Checker:
 def _required(target: Target) -> int:
     listed = target.signature.positional + target.signature.keyword_only
     return sum(parameter.default is NO_DEFAULT for parameter in listed)
-
-
-def _scalars(hint: Hint | None) -> Iterator[type]:
-    if hint and hint.kind == hints.SCALAR:
-        yield hint.cls
-    elif hint and hint.kind == hints.UNION:
-        yield from (kind for member in hint.args for kind in _scalars(member))
 
 
 def _proposal(text: str, trials: Trials, catalogue: Catalogue) -> Code | None:

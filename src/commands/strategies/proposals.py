@@ -11,6 +11,7 @@ from functools import partial
 
 from ...campaign.feeds import NO_TICKET, SeedFeed
 from ...campaign.pool import Loaded
+from ...llm_seed.briefing import Briefing
 from ...llm_seed.context import excerpt_at
 from ...llm_seed.outline import Definition, Outline
 from ...llm_seed.salvage import Salvager
@@ -21,6 +22,7 @@ from ...search.link import Seed
 from ...testcase.nodes import Node
 
 REPLY_TOKENS = 500  # a handful of calls and of assertions
+LAWS_TOKENS = 3000
 INSTRUCTION_TOKENS = 150
 MOST_PROPERTIES = 5
 LONGEST_PROPERTY = 300  # characters; a longer one is a test, and not a rule
@@ -46,6 +48,7 @@ class Proposals:
     def __init__(self, options: ModelOptions, module: str, loaded: Loaded, deadline: float) -> None:
         self.cases: list[Node] = []
         self.properties: dict[str, list[str]] = {}
+        self.laws = ""  # a reply
         self._module = module
         self._outline = Outline(loaded.source)
         self._salvager = Salvager(module, loaded.names)
@@ -68,6 +71,15 @@ class Proposals:
         for name in names if self._model.options.model else ():
             if function := self._outline.named(f"{name}.__init__") or self._outline.named(name):
                 self._asked.append(self._model.start(partial(self._ask, name, function)))
+
+    def ask_for_laws(self, briefing: Briefing) -> None:
+        """Only a model with a large window writes them well."""
+
+        def ask() -> None:
+            self.laws = self._model.answer(briefing.for_laws(tokens), LAWS_TOKENS)
+
+        if self._model.options.model and (tokens := self._model.options.whole_tokens):
+            self._asked.append(self._model.start(ask))
 
     def close(self) -> None:
         self._model.close()

@@ -28,6 +28,7 @@ class StrategiesResult:
     callables: list[CallableResult]
     strategies_file: Path | None
     tests_file: Path | None
+    laws_file: Path | None
     seeds: int  # Hypothesis seeds on which every written test has passed
     findings: list[FalseProperty]
     findings_file: Path | None

@@ -14,8 +14,8 @@ from ...sandbox.channel import Error
 from ...sandbox.process import POLL_SECONDS
 from ...search.link import BUDGET_SPENT
 from ...testcase.nodes import Node
-from ...testcase.write.formatting import Formatter
 from ...verify.opening import opening_for
+from .authored import authored_cases, tried_laws
 from .files import Files, describe_counterexamples, render_counterexamples
 from .messages import Examine, Gather, Gathered, Unable
 from .placing import Places, choose_places
@@ -61,6 +61,8 @@ class Session:
         names = lab.callables(self._tick)
         with closing(self._proposals):
             self._proposals.start(names)
+            self._proposals.ask_for_laws(campaign.briefing())
+            self._authored = list(authored_cases(campaign))
             kept = self._search() if names else []
             campaign.dismiss_workers()
             self._phase = GENERALISING
@@ -77,6 +79,8 @@ class Session:
             return self._study(lab, name, seconds, cautious=True) if seconds > 0 else None
 
         self._phase = events.VERIFYING
+        reply = self._proposals.laws
+        self._laws = tried_laws(campaign, self._verification, reply, places.laws, self._tick)
         vetting = Vetting(
             self._target,
             self._campaign.loaded.isolation,
@@ -110,7 +114,7 @@ class Session:
             return BUDGET_SPENT if is_over else None
 
         feeds = [ProposedSeeds(self._proposals)] * self._options.model.enabled
-        campaign.search(stop_reason, feeds=feeds, model_deadline=deadline)
+        campaign.search(stop_reason, feeds=feeds, model_deadline=deadline, starts=self._authored)
         if campaign.feed:
             campaign.feed.collect()  # a search that ends at once has not taken its seeds
         return [discovery.case for discovery in campaign.archive.discoveries()]
@@ -125,7 +129,9 @@ class Session:
         proposed = [*self._proposals.cases, *(c for c in seeds if c not in self._proposals.cases)]
         # Watching runs the cases, and if that fails, reading them is enough.
         for watched in (kept, []):
-            answer = lab.ask(Gather(GATHER_SECONDS, [*kept, *proposed], watched), self._tick)
+            answer = lab.ask(
+                Gather(GATHER_SECONDS, [*self._authored, *proposed, *kept], watched), self._tick
+            )
             if isinstance(answer, Gathered):
                 self._calls = answer.calls
                 return
@@ -179,6 +185,8 @@ class Session:
             output.write_test_file(places.tests, files.tests)
         elif made and output.is_ours(places.tests):  # it imports names that are gone
             places.tests.unlink()
+        if self._laws.text:
+            output.write_test_file(places.laws, self._laws.text)
         callables = [CallableResult(name, note=self._notes.get(name, "")) for name in names]
         for result in callables:
             if plan := made.get(result.name):
@@ -190,25 +198,30 @@ class Session:
             for plan in made.values()
             for described in describe_counterexamples(self._target, plan)
         ]
+        kept = self._keep_findings(list(made.values())) if findings else None
+        if self._laws.counterexamples:
+            kept = self._keep("broken_laws", self._laws.counterexamples)
         return StrategiesResult(
             module=self._module,
             callables=callables,
             strategies_file=places.strategies if made else None,
             tests_file=places.tests if files.tests else None,
             seeds=vetting.seeds,
-            findings=findings,
-            findings_file=self._keep_findings(list(made.values())) if findings else None,
+            laws_file=places.laws if self._laws.text else None,
+            findings=[*findings, *self._laws.broken],
+            findings_file=kept,
             model_requests=self._requests(),
             seconds=monotonic() - self._began,
             unverified=(files.tests and self._verification.bare_because) or None,
         )
 
     def _keep_findings(self, made: list[Plan]) -> Path:
-        options = self._options
-        output.make_state_folder(options.state_folder)
-        stem = f"{output.test_file_stem(self._module)}_counterexamples"
-        path = output.choose(options.state_folder / "findings", stem, set(), options.project).path
         text = render_counterexamples(self._target, self._campaign.loaded.isolation, made)
-        formatter = Formatter(options.project, path, self._observer.debug)  # vetting has warned
-        output.write_test_file(path, formatter.format(text))
+        return self._keep("counterexamples", self._verification.formatter.format(text))
+
+    def _keep(self, kind: str, text: str) -> Path:
+        options, stem = self._options, f"{output.test_file_stem(self._module)}_{kind}"
+        output.make_state_folder(options.state_folder)
+        path = output.choose(options.state_folder / "findings", stem, set(), options.project).path
+        output.write_test_file(path, text)
         return path

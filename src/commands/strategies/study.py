@@ -10,7 +10,7 @@ from time import monotonic
 from ...execution.executor import Executor
 from ...instrument.goals import OPERAND, mask_of
 from ...subject.catalogue import Catalogue, Target
-from ...subject.references import resolve
+from ...subject.references import literal, resolve
 from ...testcase import nodes
 from ...testcase.nodes import Node
 from . import shapes
@@ -25,7 +25,7 @@ from .trials import ACCEPTED, BROKEN, REJECTED, Trial, Trials
 from .widening import Widener
 
 # When each stage must end, as a share of the callable's time.
-VALID_SHARE, INVALID_SHARE, SURVEY_SHARE = 0.55, 0.7, 0.8
+VALID_SHARE, INVALID_SHARE, SURVEY_SHARE = 0.45, 0.55, 0.65
 SURVEY_DRAWS = 1000  # ten times what one run of the written test makes
 MOST_CALLS = 200
 MOST_EXAMPLES = 20  # decorators on one test
@@ -85,6 +85,7 @@ class Study:
             valid=domain(valid, variables),
             invalid=domain(invalid, variables) if invalid else None,
             examples=kept,
+            results=tuple(_result_of(trials, row) for row in kept),
             refused=covering(rejected, self._goals, MOST_EXAMPLES) if invalid else (),
             errors=_outermost(list(trials.errors)),
             properties=tuple(properties),
@@ -153,6 +154,12 @@ class Study:
         }
         used = boundary_use(self._catalogue, [self._target.scope, *sorted(built)])
         return used and f"it may call {used}"
+
+
+def _result_of(trials: Trials, row: Node) -> Node | None:
+    """Only if it is the same each time, and more than the lack of a result."""
+    first, second = (literal(trials.run(row).result) for _ in range(2))
+    return first if first == second and first != nodes.NONE else None
 
 
 def _wrapper(results: Sequence[object]) -> str:

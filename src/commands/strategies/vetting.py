@@ -9,7 +9,7 @@ from time import monotonic
 from ...subject.locate import Target
 from ...testcase.isolation import Isolation
 from ...testcase.write.formatting import Formatter
-from ...verify.messages import Job
+from ...verify.messages import Failure, Job, function_of
 from ...verify.verification import Verification, VerificationError
 from .files import Files, render
 from .placing import Places
@@ -88,8 +88,11 @@ class Vetting:
         run = self._verification.trial(job, tick)
         if run.broken:
             raise VerificationError(run.broken)
-        self._passes.update(test for test, failures in run.results.items() if not failures)
-        for test, failures in run.results.items():
+        results: dict[str, list[Failure]] = {}
+        for row, failures in run.results.items():
+            results.setdefault(function_of(row), []).extend(failures)
+        self._passes.update(test for test, failures in results.items() if not failures)
+        for test, failures in results.items():
             raised = [each.reason for each in failures if each.stage != "refusal"]
             for failure in [*raised, *(f"it was refused {each.reason}" for each in failures)][:1]:
                 self._debug(f"{test} failed on seed {seed}: {failure}")
@@ -101,7 +104,7 @@ class Vetting:
         if name not in self.plans:
             return
         is_false = failure.startswith(("AssertionError", "assert"))
-        has_sound_inputs = is_false or not (is_bare_call or "_returns_" in test)
+        has_sound_inputs = is_false or not is_bare_call
         if has_sound_inputs:
             self._dropped.add(test)
             return
