@@ -222,7 +222,8 @@ class _Texts(StrictHarness):
                 (i for i in items if ranks[i] is not None), key=lambda i: ranks[i] or 0
             )
         for item in items if self._order.draws else ():
-            import_module("hypothesis").seed(self._job.seed)(getattr(item, "obj", None))
+            if hasattr(test := getattr(item, "obj", None), "hypothesis"):
+                import_module("hypothesis").seed(self._job.seed)(test)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:

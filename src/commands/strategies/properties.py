@@ -84,12 +84,16 @@ class Checker:
         trials, switch = self._trials, self._switch
         rows = [*self._examples, *(row for row, _ in trials.draws(self._shape, MUTANT_DRAWS))]
         rows, errors = [row for row in rows if trials.run(row, claim).held], dict(trials.errors)
+        source = self._catalogue.subject.source.split("\n")
+        # Letters stuck to a text would break even an accidental rule about case or length.
+        faults = (each.describe(source) for each in switch.mutants)
+        garbling = {number for number, fault in enumerate(faults) if "XX" in fault.replacement}
         try:
             with switch.code(planted=True):
                 for row in rows:
                     reached = switch.record()
                     trials.run(row, claim)
-                    for mutant in sorted(reached)[:MOST_MUTANTS]:
+                    for mutant in sorted(reached - garbling)[:MOST_MUTANTS]:
                         switch.switch_on(mutant)
                         trial = trials.run(row, claim)
                         if trial.held is False and trial.result is not None:

@@ -98,7 +98,7 @@ def test_prose_is_sampled_run_clustered_and_ranked(project):
         asking = ("--model", "m", "--base-url", server.url, "--candidates", "6")
         outcome = reproduce(project, PROSE, *asking)
     assert "6 tests: 3 fail, 1 pass, and 2 cannot run" in outcome.stdout
-    assert "1. AssertionError: assert unit_price(100, 50) == 2 (2 alike)" in outcome.stdout
+    assert "1. AssertionError, at `assert unit_price(100, 50) == 2` (2 alike)" in outcome.stdout
     assert "2. TypeError" in outcome.stdout
     assert (project.root / "report.txt").exists()
     assert fails_until_fixed(project)

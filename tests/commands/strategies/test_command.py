@@ -64,7 +64,9 @@ def test_inputs_become_strategies_and_properties_that_pass(project):
     module = project.generate("codec", **STRATEGIES).module
     tests = Path(module["tests_file"]).read_text()
     assert "def test_dump_is_undone_by_load(" in tests
-    assert "def test_dump_leaves_numbers_unchanged(" in tests
+    assert "assert seat(code) == expected" in tests
+    assert "isinstance" not in tests
+    assert "unchanged" not in tests  # true, but no planted fault changes the list
     assert "def test_seat_raises_only_its_own_errors(" in tests
     assert "@example(" in tests
     assert module["seeds"] == 10
@@ -78,7 +80,7 @@ def test_inputs_become_strategies_and_properties_that_pass(project):
 def test_a_models_inputs_become_varied_draws_that_pass_a_hash(project):
     project.write("licence.py", LICENCE)
     reply = (
-        "holder('acme-1234')\nholder('acme-jane')\nassert key.endswith(result)\nassert not result"
+        "holder('acme-1234')\nholder('acme-jane')\nassert 'acme' + result == key\nassert not result"
     )
     with Server(says(reply)) as server:
         asking = ("--model", "small", "--base-url", server.url)
@@ -87,7 +89,7 @@ def test_a_models_inputs_become_varied_draws_that_pass_a_hash(project):
     assert len(set(keys)) >= 50
     assert all(key.startswith("acme") for key in keys)
 
-    assert "assert key.endswith(result)" in Path(module["tests_file"]).read_text()
+    assert 'assert "acme" + result == key' in Path(module["tests_file"]).read_text()
     assert [finding["property"] for finding in module["findings"]] == ["not result"]
     assert "1 failed" in python(project, "-m", "pytest", module["findings_file"]).stdout
 
