@@ -27,6 +27,7 @@ MAX_GROUP = 12  # mutants that are switched on together, to see whether any of t
 MAX_NOVEL = 3  # variants of one function that are kept for new behaviour alone
 MAX_SCRIPTS_OF_A_TEST = 12
 MAX_POOL = 4000
+QUICK_SECONDS = 0.01  # a test that takes longer is read a script at a time, as aims call for it
 SLOW_SECONDS = 0.2  # a test that takes longer is bred from only if no quicker one will do
 EXPLORING_SHARE = 0.2  # of the bursts, which have no aim
 ORDINARY_BURSTS = 4  # at one aim, before values that mean nothing are tried too
@@ -63,6 +64,7 @@ class Breeder:
         self._finisher = Finisher(trials, self._own_names)
         parents = {*order.parents} - {*order.leaning}
         self._unread = [test for test in tests if not test.is_ours or test.function in parents]
+        self._waiting: dict[int, list[Steps]] = {}  # each test's scripts that have not been run
         self._pool: list[Script] = []
         self._tried: set[int] = set()
         self._bursts: Counter[Aim] = Counter()
@@ -131,8 +133,8 @@ class Breeder:
             each for each in self._pool if self._leads_to(aim, each.mutants, each.outcome.goals)
         ]
         unread = [test for test in self._unread if self._leads_to(aim, test.mutants, test.goals)]
-        if unread and (not scripts or self._rng.random() < 0.5):
-            quick = [test for test in unread if test.seconds < SLOW_SECONDS] or unread
+        quick = [test for test in unread if test.seconds < SLOW_SECONDS] or unread
+        if unread and (not scripts or self._rng.random() < _reading_share(quick)):
             before = len(self._pool)
             yield from self._read(self._rng.choice(quick), aim)
             scripts = [
@@ -180,21 +182,46 @@ class Breeder:
         if aim.mutant is not None and (variant := self._stage.switch.mutants[aim.mutant].variant):
             constants += [variant.lost] * 8 * (variant.lost is not None)
         entries = [each for each in log if each[1] == line] * 3 + [e for e in log if e[1] in near]
-        return Clues(script.outcome.types, entries or log, constants)
+        goal = self._line_goals.get(line)
+        step = None if goal is None or aim == Aim() else script.outcome.first_step_at(goal)
+        return Clues(script.outcome.types, entries or log, constants, step)
 
     def _read(self, test: Baseline, aim: Aim) -> Iterator[Variant]:
         """Its scripts join the pool. Often one of them shows a mutant, and lacked only a check."""
-        self._unread.remove(test)
         if not (parent := self._parents.read(test)):
+            self._unread.remove(test)
             return
-        scripts = parent.scripts
-        for steps in self._rng.sample(scripts, min(len(scripts), MAX_SCRIPTS_OF_A_TEST)):
+        if test.item not in self._waiting:
+            chosen = self._rng.sample(
+                parent.scripts, min(len(parent.scripts), MAX_SCRIPTS_OF_A_TEST)
+            )
+            self._waiting[test.item] = sorted(chosen, key=len, reverse=True)
+        waiting = self._waiting[test.item]
+        for steps in self._next_scripts(parent, waiting, aim):
             lean = (*(s for s in steps[:-1] if s.kind not in (LOOK, HELPED)), steps[-1])
             lean = without_idle_cells(lean)
             if lean != steps and self._result(parent, lean) == self._result(parent, steps):
                 steps = lean
             if self._in_time() and self._is_untried(parent, steps):
                 yield from self._try(parent, steps, set(test.mutants), aim)
+
+    def _next_scripts(self, parent: Parent, waiting: list[Steps], aim: Aim) -> Iterator[Steps]:
+        """All of a quick test's. Of a slow one's, only the shortest that leads to the aim."""
+        is_quick = parent.test.seconds < QUICK_SECONDS
+        goals = self._goals.after[aim.goal] if aim.goal is not None else ()
+        goals = [self._line_goal(aim.mutant)] if aim.mutant is not None else goals
+        for steps in waiting[::-1] if self._in_time() else ():
+            if (
+                is_quick
+                or not any(goals)
+                or not self._trials.run(parent, steps).outcome.goals.isdisjoint(goals)
+            ):
+                waiting.remove(steps)
+                yield steps
+                if not is_quick:
+                    break
+        if not waiting:
+            self._unread.remove(parent.test)
 
     def _result(self, parent: Parent, steps: Steps) -> tuple[object, ...]:
         outcome = self._trials.run(parent, steps).outcome
@@ -310,3 +337,8 @@ class Breeder:
 
     def _line_goal(self, mutant: int) -> int | None:
         return self._line_goals.get(self._stage.switch.mutants[mutant].line)
+
+
+def _reading_share(tests: Sequence[Baseline]) -> float:
+    """How often to read a further test, and not vary a script that is at hand."""
+    return 0.5 if min(test.seconds for test in tests) < QUICK_SECONDS else 0.15

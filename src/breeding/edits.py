@@ -25,6 +25,8 @@ from .scripts import DO, HELPED, LOOK, Step, Steps, changed, name_called, replac
 from .stock import ELEMENT, ENTRY, VARIABLE, Slot, Stock, owner_of, slots_in
 
 MAX_MEMBERS = 8  # of a display that may still grow
+NEAR_SHARE = 0.5  # of the edits, which go to the step that reaches the aim
+ABSENT = "999"  # in the place of a number in a text, which is often the id of a row
 MAX_NAME_WORDS = 3  # that a value may take of a test's name
 _PLAIN = (bool, int, float, str, bytes)
 # Their arguments say what to replace, or are no inputs of the code under test.
@@ -46,6 +48,7 @@ class Clues(NamedTuple):
     types: Mapping[str, type]  # of its variables
     log: Sequence[Entry]  # what the code compared near the aim
     constants: Sequence[object]  # of the code near the aim
+    step: int | None = None  # the first that gets there
 
 
 Change = tuple[ast.AST, list[str]]  # what takes a site's place, and words for that
@@ -82,6 +85,8 @@ class Editor:
             for each in _inputs(s.tree)
             if s.kind != LOOK or self._is_given(each[1])
         ]
+        near = [each for each in self._sites if each.step == clues.step]
+        self._sites = near if near and self._rng.random() < NEAR_SHARE else self._sites
         aimed = (self._compared, self._nearby, self._other_callee) if is_aimless else ()
         weights = [weight * (edit not in aimed) for edit, weight in self._edits.items()]
         for edit in self._rng.choices(list(self._edits), weights, k=4):
@@ -105,7 +110,8 @@ class Editor:
             others = [each for each in others if -1 <= each[1] <= max(2 * value, 1)]
             others += [([], value + 1), ([], value - 1)]
         elif type(value) is str and re.search(r"\d", value):
-            others += [(["word", "for", "number", "in"], re.sub(r"\d+(?=\D*$)", "ten", value))] * 3
+            swaps = {"word for number in": "ten", "other number in": ABSENT}
+            others += [(k.split(), re.sub(r"\d+(?=\D*$)", v, value)) for k, v in swaps.items()] * 5
         elif type(value) is bytes:  # text in the place of a binary format is only garbage
             others = [each for each in others if {*each[1]} <= {*value}]
         if not (chosen := self._pick(others)):

@@ -30,8 +30,8 @@ from ..sandbox.confinement import Confinement
 from ..subject.loaded import Subject
 from ..subject.project import Project
 from ..subject.references import fields_of
+from ..verify.hashing import Hashing
 from .facts import Fact, Facts
-from .hashing import Hashing
 from .scripts import LOOK, OPEN, Steps, name_called, passing_names
 
 UNLIMITED = sys.maxsize  # fuel
@@ -62,6 +62,10 @@ class Outcome:
     trail: list[int] = field(default_factory=list)
     distances: dict[int, float] = field(default_factory=dict)
     log: list[Entry] = field(default_factory=list)
+    hits: list[bytes] = field(default_factory=list)  # as each step but the first began
+
+    def first_step_at(self, goal: int) -> int:
+        return next((n for n, each in enumerate(self.hits) if each[goal]), len(self.hits))
 
 
 class Stage:
@@ -207,8 +211,10 @@ class _Hooks:
 
     def at(self, step: int) -> None:
         self._outcome.step = step
-        if not step:
-            hits = self._subject.recorder.hits
+        hits = self._subject.recorder.hits
+        if step:
+            self._outcome.hits.append(bytes(hits))
+        else:
             self._set_up, hits[:] = bytes(hits), bytes(len(hits))
 
     def look(self, value: object) -> None:

@@ -28,10 +28,8 @@ from .variants import Room
 
 # Of the time that is left, if the authored tests reach everything. Less, as they leave more.
 BREEDING_SHARE, MOST_BREEDING_SECONDS, LEAST_SECONDS = 0.6, 45.0, 1.5
-AUDIT_SHARE, MOST_AUDIT_SECONDS = (
-    0.65,
-    600.0,
-)  # an owner's tests are scored however little they reach
+AUDIT_SHARE, MOST_AUDIT_SECONDS = 0.65, 600.0  # an owner's tests are scored, whatever they reach
+ALL_REACHED, SEARCH_SHARE = 95, 0.2  # with so many percent, this more is not kept for the search
 RESCORING_SHARE = 0.3  # for a file of our own, from which nothing is bred
 MOSTLY_REACHED = 80  # percent; with less, the search's own tests are the main part of the file
 MAX_SAID = 80  # characters of why a test failed
@@ -109,7 +107,11 @@ class Audit:
     def begin(self) -> None:
         """Scores the tests that are there already, and breeds from the owner's."""
         if self._owners:
-            self._first = self._run(AUDIT_SHARE, MOST_AUDIT_SECONDS, breeds=True)
+            self._first = self._run(
+                AUDIT_SHARE + SEARCH_SHARE * (self.reached >= ALL_REACHED),
+                MOST_AUDIT_SECONDS,
+                breeds=True,
+            )
             self._tell_of_lost_tests()
         elif self._filing.keeper.passing and self._options.mutation:
             self._first = self._run(RESCORING_SHARE, MOST_BREEDING_SECONDS, breeds=False)

@@ -175,6 +175,7 @@ def run_pytest(
     measured: Sequence[Target] = (),
     tick: Callable[[], None] = lambda: None,
     are_owners: bool = False,
+    has_real_hashes: bool = False,
 ) -> PytestRun:
     """No test begins after `seconds`, and the process is given up `grace` later."""
     project, found = str(options.project), PytestRun()
@@ -185,12 +186,25 @@ def run_pytest(
     with closing(process):
         ends_at = monotonic() + seconds
         tools = lendable(), counting_of(options.project)
-        process.post(RunFiles(targets, measured, paths, ends_at, *tools, are_owners))
+        process.post(
+            RunFiles(
+                targets,
+                measured,
+                paths,
+                ends_at,
+                *tools,
+                are_owners,
+                are_owners and not has_real_hashes,
+            )
+        )
         for message in process.listen(deadline, tick):
             match message:
                 case Measured(path, figures, cases, tests):
                     found.figures[path], found.calls[path] = figures, cases
                     found.touching[path] = tests
+                case RanFiles(needs_real_hashes=True):
+                    again = paths, seconds, grace, measured, tick, are_owners
+                    return run_pytest(options, python, targets, *again, has_real_hashes=True)
                 case RanFiles(status, outcomes, files, failed) if status not in _USAGE_ERRORS:
                     found.test_files, found.outcomes, found.failed = files, outcomes, failed
                     found.unfinished, found.refused = message.unfinished, message.refused

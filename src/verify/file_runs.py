@@ -22,6 +22,7 @@ from ..subject.locate import Target, find_module, make_importable
 from .borrowed_tools import borrow
 from .capture import Capture
 from .harness import TOO_SLOW, Call, Harness, for_files, name_of
+from .hashing import Hashing
 from .measure import CORE_OPTION_SINCE, figures_of
 from .messages import Measured, RanFiles, RunFiles
 
@@ -50,6 +51,9 @@ def run_files(supervisor: Channel, confinement: Confinement, scratch: str, order
         meter.set_option("run:core", "ctrace")
     meter.set_option("run:disable_warnings", ["no-data-collected"])
     harness = _Files(supervisor, confinement, scratch, order.ends_at - monotonic())
+    harness.hashing.is_quick = order.has_quick_hashes
+    if order.has_quick_hashes:
+        harness.hashing.install()
     options = ["--continue-on-collection-errors"]
     if places:
         harness.capture = capture if order.are_owners else None
@@ -89,6 +93,7 @@ def run_files(supervisor: Channel, confinement: Confinement, scratch: str, order
             harness.failed,
             sorted(harness.unfinished),
             harness.refused,
+            harness.needs_real_hashes,
         )
     )
 
@@ -108,6 +113,7 @@ class _Files(Harness):
     ) -> None:
         super().__init__(channel, confinement, scratch)
         self.capture: Capture | None = None
+        self.hashing, self.needs_real_hashes = Hashing(), False
         self.chosen: set[Path] = set()  # the only files to collect
         self.outcomes: dict[str, str] = {}  # by test
         self.files: dict[str, list[str]] = {}
@@ -161,6 +167,7 @@ class _Files(Harness):
             self._durations[item.nodeid] = report.duration
         if report.failed:
             self._fail(item, name_of(item))
+            self.needs_real_hashes |= self.hashing.is_used and not refusals
             if refusals or TOO_SLOW in report.longreprtext:
                 self.refused.setdefault(item.nodeid, refusals[0].detail if refusals else TOO_SLOW)
         elif report.when == "call" and self.outcomes.get(item.nodeid) != "failed":
@@ -170,6 +177,7 @@ class _Files(Harness):
         if monotonic() < self._deadline:
             self.files.setdefault(str(item.path), []).append(item.nodeid)
             self.on_test(item.nodeid)
+            self.hashing.is_used = False
             return None
         self.unfinished.add(str(item.path))
         return True

@@ -113,6 +113,7 @@ class RunFiles(NamedTuple):
     lendable: dict[str, str]
     counting: Counting
     are_owners: bool  # so they lack our preamble, and the arguments of their calls are wanted
+    has_quick_hashes: bool = False
 
 
 class Measured(NamedTuple):
@@ -129,6 +130,7 @@ class RanFiles(NamedTuple):
     failed: dict[str, list[str]]
     unfinished: list[str]  # files that time did not allow for, in whole or in part
     refused: dict[str, str]  # what each test that failed for the sandbox was refused
+    needs_real_hashes: bool = False  # a test failed after it had made a quick one
 
 
 RESULTS = Tested | Broken | Finished
