@@ -209,7 +209,7 @@ class Breeder:
         """All of a quick test's. Of a slow one's, only the shortest that leads to the aim."""
         is_quick = parent.test.seconds < QUICK_SECONDS
         goals = self._goals.after[aim.goal] if aim.goal is not None else ()
-        goals = [self._line_goal(aim.mutant)] if aim.mutant is not None else goals
+        goals = goals if aim.mutant is None else (self._line_goal(aim.mutant) or 0,)
         for steps in waiting[::-1] if self._in_time() else ():
             if (
                 is_quick

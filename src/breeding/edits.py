@@ -26,7 +26,7 @@ from .stock import ELEMENT, ENTRY, VARIABLE, Slot, Stock, owner_of, slots_in
 
 MAX_MEMBERS = 8  # of a display that may still grow
 NEAR_SHARE = 0.5  # of the edits, which go to the step that reaches the aim
-ABSENT = "999"  # in the place of a number in a text, which is often the id of a row
+_FIELD = re.compile(r"(?:^|(?<=[/=]))\d+(?=[/&?]|$)")  # a number that stands by itself
 MAX_NAME_WORDS = 3  # that a value may take of a test's name
 _PLAIN = (bool, int, float, str, bytes)
 # Their arguments say what to replace, or are no inputs of the code under test.
@@ -66,6 +66,7 @@ class Editor:
             self._awkward: 5,
             self._borrowed: 5,
             self._compared: 5,
+            self._number_in_text: 3,
             self._nearby: 2,
             self._resized: 3,
             self._keyword: 4,
@@ -109,15 +110,25 @@ class Editor:
         if type(value) is int:  # far from its author's, a number seldom means anything
             others = [each for each in others if -1 <= each[1] <= max(2 * value, 1)]
             others += [([], value + 1), ([], value - 1)]
-        elif type(value) is str and re.search(r"\d", value):
-            swaps = {"word for number in": "ten", "other number in": ABSENT}
-            others += [(k.split(), re.sub(r"\d+(?=\D*$)", v, value)) for k, v in swaps.items()] * 5
         elif type(value) is bytes:  # text in the place of a binary format is only garbage
             others = [each for each in others if {*each[1]} <= {*value}]
         if not (chosen := self._pick(others)):
             return None
         said = [*chosen[0], *self._noun(site)] if chosen[0] and type(value) is not bool else []
         return self._put(site, _constant(chosen[1]), said, is_odd=chosen[0] == ["repeated"])
+
+    def _number_in_text(self) -> Steps | None:
+        """As in a URL, where it is often the id of a row, which may be absent or no number."""
+        texts = [
+            s
+            for s in self._sites
+            if _FIELD.search(str(_value(s.tree))) and type(_value(s.tree)) is str
+        ]
+        if not (site := self._pick(texts)):
+            return None
+        said, other = self._rng.choice((("other", "999"), ("other", "999"), ("word for", "ten")))
+        text = _FIELD.sub(other, _value(site.tree), 1)
+        return self._put(site, _constant(text), [*said.split(), "number"])
 
     def _borrowed(self) -> Steps | None:
         """What the author gave in the same place elsewhere, or anything of that type."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -194,10 +195,27 @@ class Finisher:
             script = next(filter(keeps, trials), script)
         return self._trials.run(script.parent, without_idle_cells(script.steps))
 
+    def _entered(self, outcome: Outcome) -> str:
+        """The public function of which its latest steps ran most."""
+        goals = self._stage.subject.goals.items
+        ran = [goal for goal in outcome.goals if goals[goal].scope[:1].isalpha()]
+        latest = max(map(outcome.first_step_at, ran), default=0)
+        scopes = Counter(goals[goal].scope for goal in ran if outcome.first_step_at(goal) == latest)
+        name = max(sorted(scopes), key=scopes.__getitem__, default="").rpartition(".")[2]
+        return name * name[:1].isalpha()
+
     def _written(self, script: Script, needed: list[Key], is_crash: bool = False) -> Variant:
         parent = script.parent
         facts = self._stage.facts_for(parent.item)
-        writer = Writer(parent, script.steps, script.outcome, needed, facts, self._own_names)
+        writer = Writer(
+            parent,
+            script.steps,
+            script.outcome,
+            needed,
+            facts,
+            self._own_names,
+            self._entered(script.outcome),
+        )
         source, is_method = writer.function(is_crash)
         is_ours = parent.test.is_ours
         return Variant(

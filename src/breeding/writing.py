@@ -86,7 +86,10 @@ class Writer:
         needed: Collection[Key],
         facts: Facts,
         own_names: Collection[str],
+        entered: str = "",
     ) -> None:
+        """It has `entered` that function of the module, which is its subject if it names none."""
+        self._entered = entered
         self.needs: list[str] = []  # import statements
         self._parent, self._steps, self._outcome, self._facts = parent, steps, outcome, facts
         self._own_names = own_names  # of the module's functions and classes
@@ -259,6 +262,7 @@ class Writer:
             ]
         plain = tuple(each for _, each in _with_cells_inlined(steps))
         action, earlier = (action_of(each, self._own_names) for each in (plain, plain[:-1]))
+        action = action if action in self._own_names else self._entered or action
         if not (said or ending) and earlier not in ("value", action):
             said = ["on" if earlier[0].isupper() else "after", *words(earlier)]
         if said[: len(words(action)) + 1] == ["after", *words(action)]:
