@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import datetime
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
@@ -30,7 +31,13 @@ FRESH_SHARE = 0.3  # of the examples, which are Hypothesis's own
 PATIENCE = 1000  # examples in a row that show nothing new, after which the law stands
 SHRINKING_PATIENCE = 250
 MOST_ROWS, MAX_ROW = 5, 70  # of drawn inputs that are worth a reader's time; their characters
-_STANDARD = {"datetime": datetime, "Decimal": Decimal, "Fraction": Fraction, "nan": nan, "inf": inf}
+_STANDARD = vars(datetime) | {
+    "datetime": datetime,
+    "Decimal": Decimal,
+    "Fraction": Fraction,
+    "nan": nan,
+    "inf": inf,
+}
 
 
 class _Over(BaseException):
@@ -101,6 +108,8 @@ class Attack:
         self._stage.on_run()
         self._columns = [name for name in arguments if name not in self._item.funcargs]
         cells = [repr(arguments[name]) for name in self._columns]
+        if vars(self._item.module).get("datetime", datetime) is not datetime:  # it is the class
+            cells = [re.sub(r"\bdatetime\.(?=\w+[(.])", "", cell) for cell in cells]
         recorder.begin(FUEL, tracing=True)
         error: BaseException | None = None
         try:

@@ -13,8 +13,9 @@ from ..instrument.goals import LINE
 from ..suite.phrases import words
 from .edits import Clues, Editor
 from .finishing import Finisher, Gain, is_odd, kind_of
-from .messages import SHOWN, SURVIVED, Baseline, Order, Variant
+from .messages import SHOWN, SURVIVED, Baseline, Departed, Order, Variant
 from .parents import Parent, Parents
+from .rivalry import Rivalry
 from .scoring import turns_of
 from .scripts import HELPED, LOOK, Steps, without_idle_cells
 from .stage import Outcome
@@ -38,6 +39,7 @@ NEAR_LINES = 6  # before and after an aim, whose comparisons and constants are c
 class Aim(NamedTuple):
     mutant: int | None = None
     goal: int | None = None
+    is_changed: bool = False  # the goal is a line at which another version might differ
 
 
 class Breeder:
@@ -51,14 +53,13 @@ class Breeder:
         verdicts_of_mutants: mmap,
         earlier: Sequence[Variant],
         rng: Random,
+        rivalry: Rivalry | None = None,
     ) -> None:
         """`earlier` are the variants of a fork that has died."""
         stage = self._stage = trials.stage
         self._trials, self._in_time, self._order, self._rng = trials, trials.in_time, order, rng
         self._verdicts, self._goals = verdicts_of_mutants, stage.subject.goals
-        self._own_names = {
-            name for goal in self._goals.items for name in goal.scope.split(".") if name
-        }
+        self._own_names, self._rivalry = stage.own_names, rivalry
         self._parents = Parents(stage)
         self._editor = Editor(rng, stage.project.has_module, self._own_names)
         self._finisher = Finisher(trials, self._own_names)
@@ -99,10 +100,15 @@ class Breeder:
             if isinstance(part, ast.Constant) and len(repr(part.value)) < 30:
                 self._constants.setdefault(part.lineno, []).append(part.value)
 
-    def breed(self) -> Iterator[Variant]:
+    def breed(self) -> Iterator[Variant | Departed]:
         in_time, idle = self._in_time, 0
         while in_time() and (self._unread or self._pool):
             aims = [aim for aim in self._aims() if self._bursts[aim] < ENOUGH_BURSTS]
+            if self._rivalry:
+                changed = sorted(self._rivalry.goals & self._covered)
+                aims = [*aims, *(Aim(goal=goal, is_changed=True) for goal in changed)] * bool(
+                    self._rivalry.goals
+                )
             is_exploring = self._order.explores and self._rng.random() < EXPLORING_SHARE
             if not aims:
                 idle += 1
@@ -125,9 +131,11 @@ class Breeder:
         return [*(Aim(goal=goal) for goal in goals), *map(Aim, reached)]
 
     def _is_open(self, aim: Aim) -> bool:
-        return aim.goal not in self._covered and (aim.mutant is None or self._survives(aim.mutant))
+        return (aim.is_changed or aim.goal not in self._covered) and (
+            aim.mutant is None or self._survives(aim.mutant)
+        )
 
-    def _pursue(self, aim: Aim) -> Iterator[Variant]:
+    def _pursue(self, aim: Aim) -> Iterator[Variant | Departed]:
         self._bursts[aim] += 1
         scripts = [
             each for each in self._pool if self._leads_to(aim, each.mutants, each.outcome.goals)
@@ -161,8 +169,14 @@ class Breeder:
 
     def _leads_to(self, aim: Aim, mutants: Collection[int], goals: Collection[int]) -> bool:
         if aim.goal is not None:
-            return any(goal in goals for goal in self._goals.after[aim.goal])
+            return any(goal in goals for goal in self._before(aim))
         return aim.mutant is None or aim.mutant in mutants
+
+    def _before(self, aim: Aim) -> tuple[int, ...]:
+        """The goals, any of which puts a script next to it."""
+        if aim.goal is None:
+            return ()
+        return (aim.goal,) if aim.is_changed else self._goals.after[aim.goal]
 
     def _cost(self, script: Script, aim: Aim) -> tuple[float, int]:
         distance = script.outcome.distances.get(aim.goal or -1, 0)
@@ -186,7 +200,7 @@ class Breeder:
         step = None if goal is None or aim == Aim() else script.outcome.first_step_at(goal)
         return Clues(script.outcome.types, entries or log, constants, step)
 
-    def _read(self, test: Baseline, aim: Aim) -> Iterator[Variant]:
+    def _read(self, test: Baseline, aim: Aim) -> Iterator[Variant | Departed]:
         """Its scripts join the pool. Often one of them shows a mutant, and lacked only a check."""
         if not (parent := self._parents.read(test)):
             self._unread.remove(test)
@@ -208,7 +222,7 @@ class Breeder:
     def _next_scripts(self, parent: Parent, waiting: list[Steps], aim: Aim) -> Iterator[Steps]:
         """All of a quick test's. Of a slow one's, only the shortest that leads to the aim."""
         is_quick = parent.test.seconds < QUICK_SECONDS
-        goals = self._goals.after[aim.goal] if aim.goal is not None else ()
+        goals = self._before(aim)
         goals = goals if aim.mutant is None else (self._line_goal(aim.mutant) or 0,)
         for steps in waiting[::-1] if self._in_time() else ():
             if (
@@ -228,9 +242,13 @@ class Breeder:
         last = [(place, value) for (n, place), value in outcome.facts.items() if n == outcome.step]
         return type(outcome.error), *last
 
-    def _try(self, parent: Parent, steps: Steps, reached: set[int], aim: Aim) -> Iterator[Variant]:
+    def _try(
+        self, parent: Parent, steps: Steps, reached: set[int], aim: Aim
+    ) -> Iterator[Variant | Departed]:
         script = self._trials.run(parent, steps)
         outcome = script.outcome
+        if self._rivalry:
+            yield from self._rivalry.of_script(script, self._finisher)
         if outcome.error:
             steps = script.steps = without_idle_cells(steps[: outcome.step + 1])
             outcome.step = len(steps) - 1
@@ -320,7 +338,7 @@ class Breeder:
         self._join_pool(script)
         return variant
 
-    def _crash(self, script: Script) -> Iterator[Variant]:
+    def _crash(self, script: Script) -> Iterator[Variant | Departed]:
         """One plausible change to a passing test made the module itself fail."""
         if script.outcome.is_spoilt or script.edits != 1 or script.outcome.step < 0:
             return

@@ -22,6 +22,7 @@ class Brood:
     tests: dict[int, m.Baseline] = field(default_factory=dict)
     variants: list[m.Variant] = field(default_factory=list)
     attacks: list[m.Attacked] = field(default_factory=list)
+    departed: list[m.Departed] = field(default_factory=list)
     credited: set[str] = field(default_factory=set)  # leaning tests that alone kill a mutant
     errors: list[str] = field(default_factory=list)  # tracebacks of our own
     done: m.Done = field(default_factory=m.Done)
@@ -41,6 +42,8 @@ def breed(python: str, project: str, order: m.Order, tick: Callable[[], object])
                     brood.variants.append(message)
                 case m.Attacked():
                     brood.attacks.append(message)
+                case m.Departed():
+                    brood.departed.append(message)
                 case m.Credit(name):
                     brood.credited.add(name)
                 case Error(traceback):

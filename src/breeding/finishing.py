@@ -52,7 +52,7 @@ class Finisher:
         if not is_sensible(script.steps, script.outcome, bool(gain.goals)):
             return None
         witnesses = gain._replace(kills=gain.kills[:2])
-        script = self._shrunk(script, lambda each: self._keeps(each, witnesses))
+        script = self.shrunk(script, lambda each: self._keeps(each, witnesses))
         script = self._with_fellows(script)
         kills, needed = self._killed(script, gain.kills)
         if not needed and (effects := self._effects(script)) is not None:
@@ -73,7 +73,7 @@ class Finisher:
 
     def variant(self, finished: Finished, goals: Sequence[int]) -> Variant:
         """`goals` are those that only it reaches."""
-        variant = self._written(finished.script, finished.needed)
+        variant = self.written(finished.script, finished.needed)
         purpose = self._purpose(goals, finished.kills)
         return variant._replace(
             goals=goals,
@@ -90,13 +90,13 @@ class Finisher:
             is_last = each.outcome.step == len(each.steps) - 1
             return is_last and type(each.outcome.error) is kind and self.crash_line(each) == line
 
-        script = self._shrunk(script, crashes)
+        script = self.shrunk(script, crashes)
         if not (script.edits and crashes(script)):
             return None
         error = script.outcome.error
         needed = list(server_errors(script.outcome))[:1]
         said = verdicts.describe(error) if error else "status 500"
-        variant = self._written(script, needed, is_crash=True)
+        variant = self.written(script, needed, is_crash=True)
         return variant._replace(
             error=said or kind.__name__, line=line, is_request=is_request(script)
         )
@@ -188,7 +188,7 @@ class Finisher:
             and all(self._trials.showing(script, [mutant]) for mutant in gain.kills)
         )
 
-    def _shrunk(self, script: Script, keeps: Callable[[Script], bool]) -> Script:
+    def shrunk(self, script: Script, keeps: Callable[[Script], bool]) -> Script:
         """Without the steps and the edits that it does not need."""
         for number in reversed(range(len(script.steps))):
             trials = (self._trials.run(script.parent, s) for s in _simpler(script.steps, number))
@@ -204,7 +204,7 @@ class Finisher:
         name = max(sorted(scopes), key=scopes.__getitem__, default="").rpartition(".")[2]
         return name * name[:1].isalpha()
 
-    def _written(self, script: Script, needed: list[Key], is_crash: bool = False) -> Variant:
+    def written(self, script: Script, needed: list[Key], is_crash: bool = False) -> Variant:
         parent = script.parent
         facts = self._stage.facts_for(parent.item)
         writer = Writer(

@@ -126,6 +126,16 @@ class Attacked(NamedTuple):
     examples: int
 
 
+class Departed(NamedTuple):
+    """An authored test, or a script from one, on which two versions differ."""
+
+    causes: list[str]  # the scopes of the changes that it runs
+    source: str
+    old: str  # what that version does
+    new: str
+    test: Variant | None = None  # which expects what the old one does
+
+
 class Judged(NamedTuple):
     fault: Fault
     verdict: int
@@ -140,5 +150,7 @@ class Done(NamedTuple):
     unseen: int = 0  # tests that there was no time to run at all
 
 
-FORK_SAYS = Beat | Began | Baseline | Unsteady | Scored | Credit | Variant | Attacked | Done
-NURSERY_SAYS = Attacked | Baseline | Credit | Variant | Done
+FORK_SAYS = (
+    Beat | Began | Baseline | Unsteady | Scored | Credit | Variant | Attacked | Departed | Done
+)
+NURSERY_SAYS = Attacked | Departed | Baseline | Credit | Variant | Done

@@ -22,6 +22,7 @@ from ..instrument.goals import LINE, ids_of
 from ..sandbox.channel import Channel, Error
 from ..sandbox.confinement import Confinement
 from ..sandbox.forks import Fork, Gone
+from ..sandbox.twin import Twin
 from ..subject.load import Probing
 from ..subject.locate import make_importable
 from ..testcase.write.guard import GUARD_MODULE
@@ -40,6 +41,7 @@ from . import attacking
 from . import messages as m
 from .breeder import Breeder
 from .domains import Steering
+from .rivalry import Rivalry, answers_of
 from .scoring import Scorer, Spoilt, baseline_of
 from .stage import Stage
 from .trials import Trials
@@ -62,8 +64,12 @@ _OPTIONS = (
 def run_session(
     supervisor: Channel, confinement: Confinement, scratch: str, order: m.Order
 ) -> None:
+    twin = Twin(confinement, supervisor) if order.target.rival else None
+    if twin and twin.is_twin:
+        order = order._replace(target=order.target.other)
     make_importable(order.target)
     session = _Session(supervisor, confinement, scratch, order)
+    session.twin = twin
     if order.attacks:
         os.environ["HYPOTHESIS_STORAGE_DIRECTORY"] = os.path.join(scratch, ".hypothesis")
         borrow("hypothesis", order.lendable)
@@ -85,6 +91,7 @@ class _Session(Harness):
     ) -> None:
         super().__init__(channel, confinement, scratch)
         self.probing = Probing(order.target)
+        self.twin: Twin | None = None  # which has the version to compare with
         self.steering: Steering | None = None  # of the laws' strategies
         self._order = order
         self._unwritten = UnwrittenFiles(order.file, order.paths, self._import_ours)
@@ -135,6 +142,8 @@ class _Session(Harness):
         for mutant in self._order.known_killed:
             self._verdicts[mutant] = m.KILLED
         gc.freeze()
+        if self.twin and self.twin.is_twin:
+            self.twin.serve(answers_of(stage), _silence)
         while self._deaths < MAX_DEATHS and monotonic() < self._order.ends_at and not self._watch():
             self._deaths += 1
         unseen = len(items) - len(self._baselines)
@@ -163,7 +172,7 @@ class _Session(Harness):
                 case m.Variant():
                     self._variants.append(message)
                     self.channel.post(message)
-                case m.Credit() | m.Attacked():
+                case m.Credit() | m.Attacked() | m.Departed():
                     self.channel.post(message)
                 case m.Scored(seconds):
                     self._scoring_seconds += seconds
@@ -191,7 +200,7 @@ class _Session(Harness):
                 heard[0] = monotonic()
 
         stage.on_run = beat
-        sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+        _silence()
         if self.steering:
             return self._attack(parent, self.steering)
         began = monotonic()
@@ -200,22 +209,29 @@ class _Session(Harness):
         tests = [
             t for t in self._baselines.values() if t.is_usable and self._spoilt[t.item] < MAX_SPOILT
         ]
-        rng = Random(order.seed + self._deaths)
+        rng, runs = Random(order.seed + self._deaths), stage.runs
+
+        def in_time() -> bool:
+            return monotonic() < order.ends_at and stage.runs - runs < (order.most_runs or 10**9)
+
+        trials, rivalry = Trials(stage, in_time), None
+        if self.twin and order.target.rival:
+            rivalry = Rivalry(trials, self.twin, order.target.rival)
+            for test in sorted(self._baselines.values(), key=lambda each: not each.problem):
+                parent.send(m.Began(test.item))
+                for departed in rivalry.of_test(test) if monotonic() < order.ends_at else ():
+                    parent.send(departed)
+                parent.send(test)
         try:
             self._score(parent, tests, rng)
         except Spoilt as spoilt:
             return parent.send(m.Unsteady(spoilt.item))
         runs = stage.runs
         parent.send(m.Scored(monotonic() - began))
-
-        def in_time() -> bool:
-            return monotonic() < order.ends_at and stage.runs - runs < (order.most_runs or 10**9)
-
         if order.breeds:
-            trials = Trials(stage, in_time)
-            breeder = Breeder(trials, order, tests, self._verdicts, self._variants, rng)
-            for variant in breeder.breed():
-                parent.send(variant)
+            breeder = Breeder(trials, order, tests, self._verdicts, self._variants, rng, rivalry)
+            for found in breeder.breed():
+                parent.send(found)
         return parent.send(m.Done((), stage.runs))
 
     def _attack(self, parent: Channel, steering: Steering) -> None:
@@ -313,3 +329,7 @@ class _Session(Harness):
 
     def _share(self, share: float) -> float:
         return monotonic() + share * (self._order.ends_at - monotonic())
+
+
+def _silence() -> None:
+    sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: SIM115

@@ -80,6 +80,7 @@ class Stage:
         """`folder` is what `tmp_path` gives."""
         self.subject, self.items, self.project = subject, items, Project(subject)
         self.switch = MutantSwitch(subject)
+        self.own_names = {n for goal in subject.goals.items for n in goal.scope.split(".") if n}
         self.runs = self.fuel_burnt = 0  # the second by the latest run
         self.on_run: Callable[[], None] = lambda: None
         self.has_failed_report = False  # a subtest's, which raises nothing

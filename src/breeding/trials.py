@@ -89,7 +89,11 @@ class Trials:
     def is_deliberate(self, script: Script) -> bool:
         """Of its error. One that escapes from a request is a 500 to the server's users."""
         assert script.outcome.error is not None
-        return self._judge(script.outcome.error) == verdicts.RAISED and not is_request(script)
+        return self.is_raised(script.outcome.error) and not is_request(script)
+
+    def is_raised(self, error: BaseException) -> bool:
+        """Whether the project raised it on purpose."""
+        return self._judge(error) == verdicts.RAISED
 
 
 def is_request(script: Script) -> bool:

@@ -117,6 +117,11 @@ class Campaign(ExitStack):
         )
         return self._verification
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether tests must run without the project's conftest.py, settings and plug-ins."""
+        return self._verification is not None and self.verifiers.bare
+
     def verification_seconds(self, tests: int) -> float:
         return self._verification.reserve(tests) if self._verification else 0.0
 

@@ -9,7 +9,7 @@ from time import monotonic
 from ..common.events import Observer
 from ..sandbox.channel import Error
 from ..sandbox.process import Process
-from ..search.link import Finding
+from ..search.link import Departed, Finding
 from ..subject.locate import LoadError
 from ..suite.score import Score
 from ..testcase.draft import Draft
@@ -26,6 +26,7 @@ OVERRUN_SECONDS = 1.0  # past its deadline, a finisher is stopped and its drafts
 class Finished:
     drafts: list[Draft] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    departed: list[Departed] = field(default_factory=list)
     score: Score | None = None
     is_whole: bool = False
     drafted_at: float | None = None  # when there was first a whole suite, by the monotonic clock
@@ -86,6 +87,8 @@ class Finisher:
                 case Suite(drafts, score):
                     finished.drafted_at = finished.drafted_at or monotonic()
                     finished.drafts, finished.score, finished.is_whole = drafts, score, True
+                case Departed():
+                    finished.departed.append(message)
                 case Finding():
                     finished.findings.append(message)
                 case Error(traceback):

@@ -16,6 +16,7 @@ from itertools import islice
 from pathlib import Path
 
 from ..campaign.options import RunOptions, find_python, survey_privacy
+from ..commands.compare.reporting import sides
 from ..commands.repair.batch import program_of, repair_each, scores
 from ..commands.repair.edits import lines_in
 from ..commands.repair.effects import Effect, effects
@@ -27,7 +28,6 @@ from ..common.records import read_records, read_text
 from ..model.options import add_model_arguments, model_options
 from ..subject.locate import parse_target
 from .arguments import add_common_arguments, existing_path, positive
-from .compare import describe
 from .text import Remarks, counted, say
 
 REPORT_VERSION = 1
@@ -127,7 +127,7 @@ def _show_effects(found: Iterable[Effect], source: str) -> None:
             notice(f"Another patch passes too: {' '.join(line[1:].strip() for line in added)}")
         which = "that patch" if rival else "the present code"
         for difference in (differences or [])[: 1 if rival else None]:
-            notice("\n".join([f"Against {which} (old):", *describe(difference)]))
+            notice("\n".join([f"Against {which} (old):", sides(difference)]))
         if rival and differences == []:
             notice("No input was found that tells the two apart.")
 

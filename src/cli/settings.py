@@ -29,7 +29,7 @@ def with_settings(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> 
     from . import generate
 
     generate.add_arguments(whole := argparse.ArgumentParser(add_help=False))
-    known = {*_actions(whole), "targets"}
+    known = {*_actions(whole), "targets", "accept"}
     for key, value in table.items():
         _check_name(key, known, f"{FILE}: [tool.covsearch] has no setting {key}", str)
         _check_reach(key, value)
@@ -47,6 +47,10 @@ def with_settings(parser: argparse.ArgumentParser, arguments: Sequence[str]) -> 
     actions = _actions(parser)
     if "diff" not in actions:  # to another subcommand, these would mean something else
         meanings = ("report",) if "fresh" in actions else ("report", "output", "budget")
+        if "accept" in actions:  # `compare` only reads the suites that are there
+            meanings = ("report", "markdown", "output")
+            if suites := (table | variables).get("output"):
+                parser.set_defaults(suites=Path(str(suites)))
         actions = {key: action for key, action in actions.items() if key not in meanings}
     for key, value in (table | variables).items():
         where = _variable(key) if key in variables else f"{FILE}: {key}"

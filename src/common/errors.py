@@ -16,7 +16,7 @@ class ModelSetupError(Exception):
 
 
 OUR_ERROR = "This is covsearch's error, not your code's."
-MISSED, UNLOADABLE, BAD_USAGE, INTERRUPTED = 1, 2, 2, 130  # exit statuses
+MISSED, UNLOADABLE, BAD_USAGE, UNPROVEN, INTERRUPTED = 1, 2, 2, 3, 130  # exit statuses
 
 
 def failure_text(what: str, error: Exception) -> str:

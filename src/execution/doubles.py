@@ -29,12 +29,13 @@ class Reply(NamedTuple):
 class Stub:
     """Answers each calling line on its own, so that a changed branch shifts no other answer."""
 
-    __slots__ = ("_by_line", "_calls", "_is_async", "_turns")
+    __slots__ = ("_by_line", "_calls", "_is_async", "_turns", "received")
 
     def __init__(self, node: Node, build: Callable[[Node], object]) -> None:
         self._by_line: dict[int, list[Reply]] = {}
         self._turns: dict[int, int] = {}
         self._calls = 0
+        self.received: list[tuple[tuple[object, ...], dict[str, object]]] | None = None  # if asked
         self._is_async = node.value == nodes.ASYNC
         for answer in node.children:
             result = answer.children[0]
@@ -43,6 +44,8 @@ class Stub:
             self._by_line.setdefault(answer.value, []).append(Reply(answer, value, raises))
 
     def __call__(self, /, *args: object, **kwargs: object) -> object:
+        if self.received is not None:
+            self.received.append((args, kwargs))
         return self._give(self._next(_getframe(1).f_lineno))
 
     def _next(self, line: int) -> Reply | None:

@@ -309,5 +309,5 @@ def _is_plumbing(frame: FrameType) -> bool:
         frame = frame.f_back
     top = name.partition(".")[0]
     if top == ENGINE_PACKAGE:
-        return not name.endswith((".builder", ".tracing", ".comparing", ".observing"))
+        return not name.endswith((".builder", ".tracing", ".witness", ".portraits", ".observing"))
     return top in _PLUMBING and frame.f_code.co_name != "cpu_count"

@@ -109,7 +109,7 @@ def run_existing(
     targets: Sequence[Target],
     observer: Observer,
     tick: Callable[[], None],
-) -> Existing:
+) -> PytestRun:
     """In a large suite, the files that are likely to run the targets come first."""
     files, known = list(test_files(options, options.existing)), Acquaintance(options, targets)
     if not files:

@@ -12,9 +12,11 @@ from pathlib import Path
 from ..campaign.campaign import Campaign
 from ..common import output
 from ..testcase.literals import quoted
+from ..testcase.verbatim import names_bound
 from ..testcase.write.formatting import Formatter, FormattingError
 from ..testcase.write.guard import BORROWING_MODULE, protected
 from ..upkeep.doubts import bare, claim_in
+from ..upkeep.joining import clashes
 from ..upkeep.merging import merged
 from ..upkeep.pruning import Cut, pruned
 from ..upkeep.suite_file import Function, SuiteFile, is_autouse
@@ -56,7 +58,7 @@ class FindingsFile:
         for text in texts:
             before = file
             with suppress(FormattingError, SyntaxError):
-                file = merged(file, SuiteFile(text), self._formatter, is_alone=True)
+                file = self._joined(file, SuiteFile(text))
             names.append("".join(file.functions.keys() - before.functions.keys()))
         if not file.functions:
             self._path.unlink(missing_ok=True)
@@ -68,6 +70,21 @@ class FindingsFile:
         output.make_state_folder(self._options.state_folder)
         output.write_test_file(self._path, self._formatter.format(f"{file.lines[0]}\n\n{text}"))
         return names, self._path
+
+    def _joined(self, file: SuiteFile, new: SuiteFile) -> SuiteFile:
+        """Most come from one reply, and need none of the slow work of renaming."""
+        known = set(map(file.source, file.tree.body))
+        fresh = [each for each in new.tree.body if new.source(each) not in known]
+        imports = [each for each in fresh if isinstance(each, ast.Import | ast.ImportFrom)]
+        others = [each for each in fresh if each not in imports]
+        if clashes(file, new) or any(
+            names_bound(each) & file.definitions.keys() for each in others
+        ):
+            return merged(file, new, self._formatter, is_alone=True)
+        rest = ("\n".join(new.lines[new.start_of(each) - 1 : each.end_lineno]) for each in others)
+        return SuiteFile(
+            "\n".join([file.lines[0], *map(new.source, imports), *file.lines[1:], *rest])
+        )
 
     def _lent(self, file: SuiteFile) -> Iterator[str]:
         """The fixtures that the suite's folder has from above, if the tests need any."""

@@ -21,7 +21,7 @@ def order_for(campaign: Campaign, home: Path, text: str, seconds: float) -> Orde
     """With this text as the file at `home`, and no other tests."""
     tools = lendable(), shared_modules(home.parent)
     order = Order(campaign.target, [], [], str(home), text, *tools, monotonic() + seconds)
-    return order._replace(seed=campaign.options.seed, bare=campaign.verifiers.bare)
+    return order._replace(seed=campaign.options.seed, bare=campaign.is_bare)
 
 
 def brood_of(campaign: Campaign, order: Order) -> Brood:

@@ -45,7 +45,10 @@ class Evolution:
         self._type_guards = TypeGuards(context, trials)
         self._portfolio = Portfolio(weights(context), context.rng, context.can("schedule"))
         # No distance leads to a difference between versions, so that search needs variety.
-        self._roaming = 0.6 if isinstance(context.executor, ComparingExecutor) else 0.06
+        self._changed = (
+            context.executor.changed if isinstance(context.executor, ComparingExecutor) else 0
+        )
+        self._roaming = 0.6 if self._changed else 0.06
         self._clue_tries: dict[tuple[str, int, int], int] = {}
         self._spent_on_clues = 0.0
         self.enter_stage(stage)
@@ -137,7 +140,12 @@ class Evolution:
         context.values.near = context.catalogue.facts(goal.scope).constants
         parent = population.select(number)
         if population.novel and context.rng.random() < self._roaming:
-            parent = context.rng.choice(population.novel)
+            near = (
+                [each for each in population.novel if each.mask & self._changed]
+                if self._changed
+                else []
+            )
+            parent = context.rng.choice(near or population.novel)
         began = pace.spent
         pursuit = None
         if parent:

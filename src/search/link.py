@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple, Protocol
 
 from ..instrument.goals import Goals
+from ..testcase.draft import Draft
 from ..testcase.nodes import Node
 
 # Why a search ended.
@@ -21,7 +22,7 @@ FROM_SEED = "seed"
 FROM_DESCENDANT = "seed-descendant"
 
 # Kinds of finding.
-CRASH, HANG, DOCTEST, LAW, DIFFERENCE = "crash", "hang", "doctest", "law", "difference"
+CRASH, HANG, DOCTEST, LAW = "crash", "hang", "doctest", "law"
 
 # How far a case is from clean.
 CLEAN = 0
@@ -84,6 +85,17 @@ class Finding(NamedTuple):
     traceback: str = ""
     check: Node | None = None  # what a doctest or a law says holds after the case
     is_likely: bool = True  # to be a bug, and not a misuse
+
+
+class Departed(NamedTuple):
+    """A case on which two versions differ."""
+
+    case: Node
+    goals: list[int]  # the objectives of the changes that it runs
+    old: str  # what that version does
+    new: str
+    is_public: bool
+    test: Draft | None  # which expects what the old one does
 
 
 class Aim(NamedTuple):

@@ -28,12 +28,12 @@ class ImportsUnprobed(Exception):
 class _Loader(SourceFileLoader):
     def __init__(self, name: str, path: str, source: str | None) -> None:
         super().__init__(name, path)
-        if os.path.getsize(path) > MAX_SOURCE_BYTES:
+        if len(data := self.get_data(path)) > MAX_SOURCE_BYTES:
             raise LoadError(
                 f"{name} has more than {MAX_SOURCE_BYTES >> 20} MB of source.\n"
                 "Leave it out with --exclude, or split it."
             )
-        self.source = decode_source(self.get_data(path)) if source is None else source
+        self.source = decode_source(data) if source is None else source
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")

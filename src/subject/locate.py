@@ -21,6 +21,7 @@ from .layout import (
     is_shared_package,
     may_hold_code,
 )
+from .overlay import Overlay, lay_over
 from .references import is_standard
 
 _SCRIPT_NAME = re.compile(r"[\w-]+")  # `import_module` takes names that `import` does not
@@ -28,6 +29,25 @@ _SCRIPT_NAME = re.compile(r"[\w-]+")  # `import_module` takes names that `import
 
 class LoadError(Exception):
     """The target cannot be loaded. The message names the cause, then the remedy."""
+
+
+class Cause(NamedTuple):
+    """What has changed in one function."""
+
+    scope: str  # empty for a change that might show anywhere in the module
+    lines: list[int]
+    needs_evidence: bool = True  # of each line, before the versions may be called alike
+
+
+class Rival(NamedTuple):
+    """Another version of the project, to compare a module with."""
+
+    overlay: Overlay
+    causes: Sequence[Cause] = ()
+    accepted: Sequence[Cause] = ()  # a case that runs any of these may differ
+    names: Sequence[str] = ()  # public ones, whose values and signatures are compared
+    origins: dict[str, str] = {}  # noqa: RUF012  # for `module:name` or a module, its module there
+    is_newer: bool = False
 
 
 class Target(NamedTuple):
@@ -38,7 +58,8 @@ class Target(NamedTuple):
     objectives: Sequence[Any] = ()  # as `execution.objectives` specifies them
     preamble: str = ""  # statements that come before the import
     source: str | None = None  # text that stands in for the file's
-    rival: str | None = None  # the text of another version, to compare it with
+    rival: Rival | None = None
+    overlay: Overlay = {}  # noqa: RUF012  # if it is itself of another version than the files
     declared: Sequence[str] = ()  # the folders that the project's pytest puts on sys.path
     members: Sequence[str] = ()  # the rest of a monorepo, which goes last on sys.path
     has_namesakes: bool = False  # whether names in its folder mean other modules elsewhere
@@ -49,6 +70,15 @@ class Target(NamedTuple):
     def label(self) -> str:
         """What its test file and its archive are named after."""
         return self.alias or self.module
+
+    @property
+    def other(self) -> Target:
+        """The same module in the version that it is compared with."""
+        assert self.rival is not None
+        module = self.rival.origins.get(self.module, self.module)
+        return self._replace(
+            module=module, file=None, source=None, rival=None, overlay=self.rival.overlay
+        )
 
 
 def parse_target(text: str, project: str) -> list[Target]:
@@ -188,6 +218,8 @@ def find_spec(name: str, path: Sequence[str] | None, skip: object = None) -> Mod
 def make_importable(target: Target) -> None:
     """Put the target's folders on the path, and forget any module that has its name."""
     sys.path[:] = [*target.roots, *sys.path, *target.members]
+    if target.overlay:
+        lay_over(target.overlay)
     top = target.module.partition(".")[0]
     if top in sys.modules and top not in sys.builtin_module_names:
         for name in [name for name in sys.modules if name.partition(".")[0] == top]:

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
+from contextlib import suppress
 from time import monotonic
+from typing import Any
 
-from ..execution.comparing import ComparingExecutor
+from ..execution.comparing import ComparingExecutor, Differing
 from ..execution.executor import FUEL
-from ..instrument.goals import mask_of
-from ..search.link import DIFFERENCE, DOUBTFUL, Discovery, Finding
+from ..execution.portraits import HOLE
+from ..execution.witness import RAISES, RETURNS, Behaviour, Departure
+from ..instrument.goals import ids_of, mask_of
+from ..search.link import DOUBTFUL, Departed, Discovery
 from ..search.ranking import Ranking
 from ..search.sites import View, conforms
 from ..subject.catalogue import Catalogue
+from ..testcase import nodes
+from ..testcase.draft import Draft
 from ..testcase.nodes import COLLABORATORS, Node
 from .drafting import Drafter
 from .steadying import for_finding
 
 MAX_SHOWN = 300  # characters of one value
+RESULT = "result"
 
 
 def compare_as_users_would(executor: ComparingExecutor, catalogue: Catalogue) -> None:
@@ -36,31 +44,67 @@ def compare_as_users_would(executor: ComparingExecutor, catalogue: Catalogue) ->
         executor.counts = counts
 
 
-def differences(drafter: Drafter, found: list[Discovery], deadline: float) -> Iterator[Finding]:
+def differences(drafter: Drafter, found: list[Discovery], deadline: float) -> Iterator[Departed]:
     executor = drafter.executor
     assert isinstance(executor, ComparingExecutor)
+    causes = mask_of(n for n, each in executor.objectives.items() if isinstance(each, Differing))
     for index, discovery in enumerate(found):
-        wanted = mask_of(discovery.goals)
+        wanted, is_public = mask_of(discovery.goals), executor.counts(discovery.case)
 
-        def holds(case: Node, wanted: int = wanted) -> bool:
+        def holds(case: Node, wanted: int = wanted, is_public: bool = is_public) -> bool:
             run = drafter.run(case, fuel=FUEL)
-            return bool(run.mask & wanted) and run.step == len(case.children) - 1
+            is_whole = run.step == len(case.children) - 1 and executor.counts(case) >= is_public
+            return bool(run.mask & wanted) and is_whole
 
         until = monotonic() + (deadline - monotonic()) / (len(found) - index)
         case = drafter.shrink(discovery.case, holds, until)
-        if drafter.run(case, fuel=FUEL).mask & wanted or drafter.run(case).mask & wanted:
-            old, new = executor.latest
-            aspects = [each for each in {**old, **new} if old.get(each) != new.get(each)]
-            sides = (_said(side, aspects) for side in (old, new))
-            goal = executor.subject.goals.items[discovery.goals[0]]
+        mask = (drafter.run(case, fuel=FUEL).mask & causes) or (drafter.run(case).mask & causes)
+        if mask and executor.latest:
+            old, departure = executor.latest
             case = for_finding(case, executor)
-            yield Finding(
-                case, goal.scope, "old: {}\nnew: {}".format(*sides), goal.line, DIFFERENCE
-            )
+            sides = _said(departure, departure.old), _said(departure, departure.new)
+            test = _test_of(case, old, departure)
+            yield Departed(case, list(ids_of(mask)), *sides, executor.counts(case), test)
 
 
-def _said(behaviour: dict[str, str], aspects: list[str]) -> str:
-    shown = [each for each in aspects if each in behaviour]
-    # After an exception on one side, the other's state says nothing more.
-    shown = shown[:1] if len(shown) < len(aspects) else shown
-    return "; ".join(f"{each} {behaviour[each][:MAX_SHOWN]}".strip() for each in shown)
+def _said(departure: Departure, value: str) -> str:
+    aspect, place = departure[:2]
+    value = value[:MAX_SHOWN]
+    if aspect == RETURNS and place != HOLE:
+        return f"{place.replace(HOLE, RESULT)} is {value}"
+    if " " in aspect or aspect in ("", RETURNS, RAISES, "prints", "warns", "writes"):
+        return f"{aspect} {value}".strip()
+    return f"leaves {place.replace(HOLE, aspect)} as {value}"
+
+
+def _test_of(case: Node, old: Behaviour, departure: Departure) -> Draft | None:
+    """One that expects what the old version does, if that can be spelt."""
+    if RAISES in old.aspects and old.error:
+        steps = nodes.with_children(case, case.children[: old.step + 1])
+        said = old.aspects[RAISES].text.partition("(")[2][:-1]
+        return Draft("test", steps, raises=Node(nodes.REF, old.error), message=_value(said) or None)
+    *first, last = case.children
+    aspect, place, expected, _ = departure
+    if not aspect and RETURNS in old.aspects:  # the new version raises
+        aspect, expected = RETURNS, old.aspects[RETURNS].text
+    if aspect == RETURNS and last.kind == nodes.LET:
+        aspect = last.value or RESULT
+        last = last._replace(value=aspect)
+    elif not any(step[:2] == (nodes.LET, aspect) for step in first):
+        return None
+    if _value(expected) is None and expected != "None":
+        return None if departure.aspect else Draft("test", case)
+    relation = "is" if expected in ("None", "True", "False") else "=="
+    expected = f"pytest.approx({expected})" if type(_value(expected)) is float else expected
+    check = f"assert {place.replace(HOLE, aspect)} {relation} {expected}"
+    given = (nodes.ref("pytest"),) if "pytest." in check else ()
+    step = Node(
+        nodes.VERBATIM, check.replace("pytest.", f"{nodes.placeholder(0)}.", len(given)), given
+    )
+    return Draft("test", nodes.with_children(case, (*first, last, step)))
+
+
+def _value(text: str) -> Any:
+    with suppress(SyntaxError, ValueError, TypeError):
+        return ast.literal_eval(text)
+    return None

@@ -31,7 +31,7 @@ from .laws import as_tables, laws_in, only_laws
 from .merging import laid_out_variants, merged, other_name, with_purpose, with_variants
 from .pruning import Cut, cuts_for, pruned
 from .reply_file import ReplyFile
-from .suite_file import LEANING_COMMENT, OWN_FIXTURES, Function, SuiteFile, is_autouse
+from .suite_file import LEANING_COMMENT, Function, SuiteFile, is_autouse, needs_of
 from .tabling import tabled
 
 # Why a test is left out. docs/models.md explains each.
@@ -212,7 +212,7 @@ class Admission:
                 yield name, "" if name in first.functions else DELETED
             elif _essence(new, name) in seen:
                 yield name, REPEATS
-            elif self._terms.holds_private_value("".join(map(new.source, _needs(new, function)))):
+            elif self._terms.holds_private_value("".join(map(new.source, needs_of(new, function)))):
                 yield name, PRIVATE
             seen.add(_essence(new, name))
 
@@ -266,7 +266,7 @@ class Admission:
             conduct = self._watched(file, new).conduct
         edits, faking = [], []
         for name in sorted(new & file.functions.keys()):
-            function, needs = file.functions[name], _needs(file, file.functions[name])
+            function, needs = file.functions[name], needs_of(file, file.functions[name])
             rung = max(conduct.rungs.get(name, 1), STAND_INS * any(map(_has_stand_in, needs)))
             if rung > self._terms.highest_rung:
                 faking.append(name)
@@ -373,20 +373,6 @@ def _told(written: SuiteFile, cut: Cut, failure: Failure, first: Run) -> LeftOut
     )
 
 
-def _needs(file: SuiteFile, function: Function) -> list[ast.stmt]:
-    """The function, and the fixtures, helpers and constants that it uses."""
-    holders = (c for c in ast.walk(file.tree) if isinstance(c, ast.ClassDef) and function in c.body)
-    members = [each for cls in holders for each in cls.body]
-    support = [each for each in (*file.tree.body, *members) if each not in file.functions.values()]
-    support = [each for each in support if getattr(each, "name", "") not in OWN_FIXTURES]
-    found: list[ast.stmt] = [function]
-    for statement in found:
-        parts = list(ast.walk(statement))
-        used = {getattr(part, field, "") for part in parts for field in ("id", "arg", "attr")}
-        found += [each for each in support if each not in found and names_bound(each) & used]
-    return [each for each in found if not isinstance(each, ast.Import | ast.ImportFrom)]
-
-
 def _is_prying(file: SuiteFile, statements: Sequence[ast.stmt]) -> bool:
     """Whether they use a private name that the file does not define."""
     parts = [part for statement in statements for part in ast.walk(statement)]
@@ -435,7 +421,7 @@ def _essence(file: SuiteFile, name: str) -> tuple[str, ...]:
     """Equal for tests that differ only in their names."""
     function = file.functions[name]
     body = function.body[ast.get_docstring(function) is not None :]
-    support = sorted(map(ast.unparse, _needs(file, function)[1:]))
+    support = sorted(map(ast.unparse, needs_of(file, function)[1:]))
     parts = (*function.decorator_list, function.args, *body)
     return name.rpartition("::")[0], *map(ast.unparse, parts), *support
 

@@ -9,14 +9,14 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ..testcase.tables import tables_of
-from ..testcase.verbatim import first_line, names_bound
+from ..testcase.verbatim import first_line, names_bound, names_read
 from ..testcase.write.formatting import without_unused_imports
 from ..testcase.write.guard import REFUSAL, is_protection
-from ..verify.messages import Failure
+from ..verify.messages import Failure, owner_of
 from . import record
 from .editing import Edit, applied, inserting
 from .pruning import Cut, cut_of, pruned
-from .suite_file import HEADINGS, LEANING_COMMENT, Function, SuiteFile
+from .suite_file import HEADINGS, LEANING_COMMENT, Function, SuiteFile, is_autouse, needs_of
 
 CLAIM = "# BUG:"  # the comment by which an author says that the code is wrong, and why
 MOST_DOUBTS = 40  # of one run of a file; a weak model's wrong guesses are without number
@@ -169,4 +169,22 @@ def _place(file: SuiteFile, row: str, failure: Failure) -> tuple[str, str, Failu
 
 
 def _alone(file: SuiteFile, test: str) -> str:
-    return pruned(file, (Cut(name) for name in file.functions if name != test)).strip() + "\n"
+    """With only what it needs, since anything else might fail as the file is imported."""
+    if "::" in test:
+        file = SuiteFile(pruned(file, (Cut(name) for name in file.functions if name != test)))
+    holder = file.definitions[owner_of(test)]
+    functions = [part for part in ast.walk(holder) if isinstance(part, Function)]
+    functions += (d for d in file.definitions.values() if isinstance(d, Function) and is_autouse(d))
+    needed = {holder, *(each for function in functions for each in needs_of(file, function))}
+    bases = names_read(holder)
+    kept = (
+        each
+        for each in file.tree.body
+        if each in needed
+        or isinstance(each, ast.Import | ast.ImportFrom)
+        or names_bound(each) & bases
+    )
+    spans = ((file.start_of(s) if s is holder else first_line(s), s.end_lineno) for s in kept)
+    return without_unused_imports(
+        "".join("\n".join(file.lines[a - 1 : b]) + "\n" for a, b in spans)
+    )

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 
 from ..breeding.messages import Attacked
-from ..testcase.verbatim import first_line
+from ..testcase.verbatim import first_line, names_bound, names_read
+from ..testcase.write.formatting import without_unused_imports
 from .editing import Edit, applied, deleting, inserting, replacing
 from .pruning import Cut, pruned, without_orphans
-from .suite_file import Function, SuiteFile
+from .suite_file import Function, SuiteFile, is_test
 
 _MARKS = ("given", "example", "settings", "seed")
 _ASIDES = ("assume", "note", "event", "target")  # which mean nothing once the inputs are chosen
@@ -49,7 +51,19 @@ def as_tables(file: SuiteFile, attacks: Iterable[Attacked]) -> SuiteFile:
             edits.append(inserting(first_line(function), _table(function, attack.columns, rows)))
             edits += map(_without, _marks(function, *_MARKS))
             edits += _without_asides(file, function)
-    return SuiteFile(without_orphans(file, applied(file.text, edits)))
+    tables = SuiteFile(without_orphans(file, applied(file.text, edits)))
+    return tables if laws_in(tables) else _without_strategies(tables)
+
+
+def _without_strategies(file: SuiteFile) -> SuiteFile:
+    """Those that are left have no use, and the project may lack Hypothesis."""
+    imports = (s for s in file.tree.body if re.match(r"(from|import) hypothesis", file.source(s)))
+    names, edits = {name for each in imports for name in names_bound(each)}, []
+    for statement in file.tree.body:
+        if names_read(statement) & names and not is_test(statement):
+            names |= names_bound(statement)
+            edits.append(deleting(file, first_line(statement), statement.end_lineno or 0))
+    return SuiteFile(without_unused_imports(applied(file.text, edits)))
 
 
 def _table(function: Function, columns: Iterable[str], rows: list[list[str]]) -> str:

@@ -356,3 +356,17 @@ def _units(definition: Definition) -> Iterator[Unit]:
                     yield Unit(f"{definition.name}[{index}]", definition)
         case _:
             yield Unit(definition.name, definition)
+
+
+def needs_of(file: SuiteFile, function: Function) -> list[ast.stmt]:
+    """The function, and the fixtures, helpers and constants that it uses."""
+    holders = (c for c in ast.walk(file.tree) if isinstance(c, ast.ClassDef) and function in c.body)
+    members = [each for cls in holders for each in cls.body]
+    support = [each for each in (*file.tree.body, *members) if each not in file.functions.values()]
+    support = [each for each in support if getattr(each, "name", "") not in OWN_FIXTURES]
+    found: list[ast.stmt] = [function]
+    for statement in found:
+        parts = list(ast.walk(statement))
+        used = {getattr(part, field, "") for part in parts for field in ("id", "arg", "attr")}
+        found += [each for each in support if each not in found and names_bound(each) & used]
+    return [each for each in found if not isinstance(each, ast.Import | ast.ImportFrom)]

@@ -95,7 +95,10 @@ class Verifiers:
         self.preamble = opening_for(target, file.parent, project)
         self._limit = limit + STARTUP_SECONDS
         importable = Target(
-            target.module, (*target.roots, *target.needed), preamble=target.preamble
+            target.module,
+            (*target.roots, *target.needed),
+            preamble=target.preamble,
+            overlay=target.overlay,
         )
         anchor = str(nearest_existing(file.parent))
         tools = lendable(), shared_modules(file.parent), counting_of(Path(project))

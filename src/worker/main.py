@@ -13,7 +13,7 @@ from importlib import import_module
 from time import monotonic
 from traceback import format_exc
 
-from ..execution.comparing import ComparingExecutor, differences_for
+from ..execution.comparing import ComparingExecutor, objectives_of, serve_as_twin
 from ..execution.executor import Executor
 from ..execution.interception import prepare_process
 from ..execution.objectives import objectives_for, with_objectives
@@ -22,6 +22,7 @@ from ..sandbox.channel import Channel, Error, wait
 from ..sandbox.confinement import Confinement, Refusal
 from ..sandbox.forks import Fork
 from ..sandbox.hosting import host
+from ..sandbox.twin import Twin
 from ..search.adapters.frameworks import frameworks
 from ..search.context import safely
 from ..search.island import Island
@@ -96,6 +97,9 @@ def _start(
 ) -> Worker | None:
     own_path = sys.path[:]
     target = as_installed(order.target, order.project)
+    twin = Twin(confinement, supervisor) if target.rival and order.with_probes else None
+    if twin and twin.is_twin:
+        serve_as_twin(twin, target.other, confinement, scratch)
     make_importable(target)
     if modules := members(target):
         supervisor.send(m.Package(modules))
@@ -107,7 +111,7 @@ def _start(
     import_seconds = monotonic() - began
     project = Project(subject)
     made = objectives_for(subject, target.objectives, project.has_file)
-    made += differences_for(subject, target.rival) if target.rival is not None else []
+    made += objectives_of(subject, target.rival) if target.rival else []
     subject, objectives = with_objectives(subject, made)
     catalogue = Catalogue(subject)
     frameworks(catalogue)
@@ -117,11 +121,13 @@ def _start(
             "Name a function, a class or Class.method that it defines."
         )
     where = subject, confinement, scratch
-    executor = Executor(*where) if target.rival is None else ComparingExecutor(*where, target.rival)
+    executor = (
+        ComparingExecutor(*where, twin, target.rival) if twin and target.rival else Executor(*where)
+    )
     executor.objectives = objectives
-    removed: list[str] = []
+    altered = []
     if isinstance(executor, ComparingExecutor):
-        removed = executor.old.removed()
+        altered = executor.altered()
         compare_as_users_would(executor, catalogue)
     confinement.take_refusals()
     refusals = [each.detail for each in executor.world.refused_at_import if _is_news(each, project)]
@@ -142,7 +148,7 @@ def _start(
         isolation=executor.world.isolation,
         layers=list(confinement.layers),
         objectives=list(objectives),
-        removed=removed,
+        altered=altered,
         kernel_enforced=confinement.kernel_enforced,
     )
     needed = needed_folders(target, own_path)
@@ -221,8 +227,8 @@ class Worker:
             brief.claims,
         )
         if isinstance(self._executor, ComparingExecutor):
-            for finding in differences(finish.drafter, brief.discoveries, began + brief.seconds):
-                channel.send(finding)
+            for found in differences(finish.drafter, brief.discoveries, began + brief.seconds):
+                channel.send(found)
             channel.send(m.Suite([]))
             return channel.send(m.Stop("finished"))
         for_use = brief.normal_use * NORMAL_USE_SHARE * brief.seconds

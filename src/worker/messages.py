@@ -6,8 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from ..execution.surface import Alteration
 from ..instrument.goals import Goals
-from ..search.link import Aim, Discovery, Finding, Progress, SearchSettings, Seed, SeedOutcome
+from ..search.link import (
+    Aim,
+    Departed,
+    Discovery,
+    Finding,
+    Progress,
+    SearchSettings,
+    Seed,
+    SeedOutcome,
+)
 from ..subject.locate import Target
 from ..suite.score import Score
 from ..testcase.draft import Draft
@@ -38,7 +48,7 @@ class Loaded(NamedTuple):
     changes: list[str]  # the paths that the import writes to outside the sandbox
     isolation: Isolation
     objectives: Sequence[int] = ()  # their goals
-    removed: Sequence[str] = ()  # public functions that only the version to compare with has
+    altered: Sequence[Alteration] = ()  # since the version that it is compared with
 
 
 class Ready(NamedTuple):
@@ -157,6 +167,8 @@ class Delivery(NamedTuple):
 
 
 ORDERS = Search | Brief | Mail | Stop
-NEWS = Found | Finding | SeedOutcome | Frontier | Plateau | Drafted | Suite  # passed on as it is
+NEWS = (
+    Departed | Found | Finding | SeedOutcome | Frontier | Plateau | Drafted | Suite
+)  # passed on as it is
 FORK_SAYS = NEWS | Confirm | Fetch | Stop
 WORKER_SAYS = NEWS | Ready | Package | Imported | Unloadable | Progress | Ended

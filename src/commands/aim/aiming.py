@@ -37,7 +37,9 @@ class AimedCampaign(Campaign):
         deadline: float,
     ) -> None:
         target = target._replace(preamble=preamble_for(options, observer.warning))
-        super().__init__(options, target, Budget(deadline), observer, interrupt.is_set)
+        super().__init__(
+            options, target, Budget(deadline, options.budget), observer, interrupt.is_set
+        )
 
     @property
     def executions(self) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -13,9 +14,10 @@ from ...campaign.options import RunOptions
 from ...common.errors import EngineError, UsageError
 from ...common.events import Observer
 from ...model.options import ModelOptions
-from ...search.link import Finding
 from ...subject.locate import LoadError, Target
-from ..aim.compare import compare
+from ..compare.results import Difference
+from ..compare.run import compare
+from ..compare.versions import Versions
 from .mending import Patch
 
 COMPARE_SECONDS = (2.0, 6.0)  # the least that is worth starting, and the most
@@ -24,7 +26,7 @@ MOST_CASES = 1500  # versions that are one small edit apart differ soon, if at a
 
 class Effect(NamedTuple):
     rival: Patch | None  # None for the present code
-    differences: list[Finding] | None  # None if the two could not be compared
+    differences: list[Difference] | None  # None if the two could not be compared
 
 
 def effects(
@@ -43,5 +45,6 @@ def effects(
         if seconds >= COMPARE_SECONDS[0]:
             with suppress(LoadError, UsageError, EngineError):
                 other, end = rival.source if rival else source, monotonic() + seconds
-                differences = compare(other, patched, options, Observer(), Event(), end).differences
+                versions = Versions(options, {os.path.realpath(target.file or ""): other}, patched)
+                differences = compare(versions, options, Observer(), Event(), end).differences
         yield Effect(rival, differences)

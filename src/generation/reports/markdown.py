@@ -31,30 +31,30 @@ def _lines(result: RunResult) -> Iterator[str]:
         score = module.scores.replace("->", "→")
         places = module.not_covered
         shown = ", ".join(places[:MAX_PLACES]) + " …" * (len(places) > MAX_PLACES)
-        cells = _code(module.module), f"{before}{module.coverage:.1f}%", module.suite.tests
-        yield f"| {' | '.join(map(str, cells))} | {score} | {shown and _code(shown)} |"
+        cells = code(module.module), f"{before}{module.coverage:.1f}%", module.suite.tests
+        yield f"| {' | '.join(map(str, cells))} | {score} | {shown and code(shown)} |"
     if (more := len(result.modules) - MAX_ROWS) > 0:
         yield f"\nAnd {more} better covered modules."
     findings = [
-        f"{_code(f'{module.module}:{each.line}')} {_code(each.said)}"
+        f"{code(f'{module.module}:{each.line}')} {code(each.said)}"
         for module in result.modules
         for each in module.likely_findings
     ]
     changes = [
-        f"{_code(each.call or each.test)} in {_code(module.module)}: "
-        f"before {_code(each.before or 'it passed')}, "
-        f"now {_code(each.now or f'{each.subject} is gone')}"
+        f"{code(each.call or each.test)} in {code(module.module)}: "
+        f"before {code(each.before or 'it passed')}, "
+        f"now {code(each.now or f'{each.subject} is gone')}"
         for module in result.modules
         for each in module.upkeep.changes
     ]
     tested = {module.module for module in result.modules}
     failures = [
-        f"{_code(f.module)} {_code(f.reason)}" for f in result.failures if f.module not in tested
+        f"{code(f.module)} {code(f.reason)}" for f in result.failures if f.module not in tested
     ]
     faults = [
-        f"{_code(function)} in {_code(module.module)}"
+        f"{code(function)} in {code(module.module)}"
         + "".join(
-            f"\n  - line {fault.line}: {_code(fault.was)} → {_code(fault.now)}: {fate}"
+            f"\n  - line {fault.line}: {code(fault.was)} → {code(fault.now)}: {fate}"
             for fault, fate in found[:MAX_FAULTS]
         )
         + f"\n  - and {len(found) - MAX_FAULTS} more" * (len(found) > MAX_FAULTS)
@@ -69,7 +69,7 @@ def _lines(result: RunResult) -> Iterator[str]:
             yield from (f"- {item}" for item in items[: MAX_ROWS // 2])
 
 
-def _code(text: str) -> str:
+def code(text: str) -> str:
     """Inside a code span, nothing is markup, a link or a mention."""
     text = " ".join("".join(c if c.isprintable() else " " for c in text).split())[:MAX_CHARACTERS]
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)

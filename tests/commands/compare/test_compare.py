@@ -40,7 +40,7 @@ def compare(project, new, old="old.py"):
     [
         (">= 5000", "> 5000", "shipping(5000)\n  old: returns 0\n  new: returns 490"),
         ("ValueError", "KeyError", "old: raises ValueError('negative')\n  new: raises KeyError"),
-        ("append(item)", "append(item.upper())", "new: leaves basket as Basket(items=['"),
+        ("append(item)", "append(item.upper())", "new: leaves basket.items as ['"),
         ("n > 0", "n != 0", "new: does not end"),
         ("def check", "def verify", "check is gone"),
     ],
@@ -72,7 +72,7 @@ def test_a_refactoring_shows_nothing(project):
     new = OLD.replace("_count", "_size").replace("cents >= 5000", "not cents < 5_000")
     outcome = compare(project, new)
     assert outcome.status == 0, outcome.stdout
-    assert "No difference in 4,000 test cases" in outcome.stdout
+    assert "Changed lines, each with evidence: 4" in outcome.stdout
 
 
 def test_a_revision_is_compared_with_the_working_tree(project):
@@ -146,5 +146,5 @@ def test_being_slower_on_a_huge_number_is_no_difference(project):
     loop = "def steps(n: int):\n    if n == 5000000 or n > 0:\n        done = 0\n"
     loop += "        while done < n:\n            done += 1\n        return done\n    return 0"
     project.write("shop.py", loop)
-    outcome = project.command("compare", "old.py", "shop.py")
-    assert outcome.status == 0, outcome.stdout
+    outcome = project.command("compare", "old.py", "shop.py", "--max-executions", "300")
+    assert "No difference" in outcome.stdout

@@ -1,0 +1,1 @@
+"""`covsearch compare`: whether a change has altered what callers can see."""
