@@ -14,6 +14,7 @@ from .subjects import HERE
 from .tools import COVSEARCH_GRACE, read_json
 
 FIX = "fix"
+ASSISTANT = HERE / "corpus/assistant"
 # A test that leans on internals fails for any change of them, so it notices nothing.
 DISQUALIFYING = {"private", "own-patch"}
 
@@ -47,6 +48,7 @@ class Outcome(NamedTuple):
     pair: Pair
     is_flagged: bool
     figures: clean.Figures | None = None
+    status: int | None = None  # of `compare`
 
 
 def pairs(file: Path) -> list[Pair]:
@@ -94,16 +96,25 @@ def by_tests(bench: Bench, run: Path, judge: Path, budget: int, seed: int, pair:
     return Outcome(pair, is_noticed, figures)
 
 
-def by_compare(bench: Bench, run: Path, budget: int, seed: int, pair: Pair) -> Outcome:
+def by_compare(
+    bench: Bench, run: Path, budget: int, seed: int, pair: Pair, has_suite: bool = False
+) -> Outcome:
     """A run that fails in any other way counts against it."""
     folder, names = empty_folder(run / pair.name), (pair.old, pair.new)
     old, new = (pair.environment(bench, version) for version in names)
     files = (environments.site_packages(bench, name) / pair.file(bench) for name in (old, new))
     command = [bench.covsearch, "compare", *files, "--python", environments.python(bench, new)]
     command += ["--budget", str(budget), "--jobs", "1", "--seed", str(seed)]
+    if has_suite:
+        shutil.copy(suite_of(pair), folder / "test_suite.py")
+        command += ["--existing", "test_suite.py"]
     log = folder / "compare.log"
     status = bench.jail.run(folder, command, log=log, timeout=budget + COVSEARCH_GRACE).status
-    return Outcome(pair, status == 1 if pair.kind == FIX else status != 0)
+    return Outcome(pair, status == 1 if pair.kind == FIX else status not in (0, 3), status=status)
+
+
+def suite_of(pair: Pair) -> Path:
+    return ASSISTANT / f"{pair.kind}-{pair.name}.py.txt"
 
 
 def main() -> None:
@@ -112,6 +123,7 @@ def main() -> None:
     add("--judge", type=Path, required=True, help="the folder of the pytest plug-in `smells`")
     add("--pairs", type=Path, default=HERE / "corpus/releases.jsonl")
     add("--compare", action="store_true", help="ask `covsearch compare`, not the written tests")
+    add("--existing", action="store_true", help="with --compare: give it the assistant's suite")
     add("--kind", choices=[FIX, "refactor"])
     add("--only", help="a regular expression for the module and its new version")
     runs.add_options(options, budget=20)
@@ -120,12 +132,13 @@ def main() -> None:
         pair
         for pair in pairs(args.pairs)
         if args.kind in (None, pair.kind) and re.search(args.only or "", pair.name)
+        if not args.existing or suite_of(pair).exists()
     ]
     for pair in chosen:
         pair.environment(bench, pair.old), pair.environment(bench, pair.new)
     run = runs.open_run(bench, args, "changes")
     if args.compare:
-        job = partial(by_compare, bench, run, args.budget, args.seed)
+        job = partial(by_compare, bench, run, args.budget, args.seed, has_suite=args.existing)
     else:
         job = partial(by_tests, bench, run, args.judge.resolve(), args.budget, args.seed)
     found = list(runs.finishing([partial(job, pair) for pair in chosen], args.parallel))
@@ -137,6 +150,9 @@ def main() -> None:
         "Fixes noticed": f"{sum(each.is_flagged for each in fixes)} of {len(fixes)}",
         "False alarms": f"{sum(each.is_flagged for each in others)} of {len(others)}",
     }
+    for title, own in (("Fixes", fixes), ("Refactorings", others)) if args.compare else ():
+        row[f"{title} with exit 0"] = f"{sum(each.status == 0 for each in own)} of {len(own)}"
+        print(f"{title} with exit 3:", *sorted(each.pair.name for each in own if each.status == 3))
     # A module that is in several pairs counts once, by the first.
     firsts = {pair.module: pair for pair in reversed(chosen)}.values()
     if figures := [each.figures for each in found if each.figures and each.pair in firsts]:

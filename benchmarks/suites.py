@@ -19,7 +19,6 @@ from .sample import functions_in
 from .subjects import HERE
 from .tools import read_json
 
-ASSISTANT = HERE / "corpus/assistant"
 SAVED = HERE / "results/alone.jsonl"
 MUTANTS = 30
 Row = dict[str, Any]

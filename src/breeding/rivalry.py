@@ -71,6 +71,7 @@ class Rivalry:
 
     def __init__(self, trials: Trials, twin: Twin, rival: Rival) -> None:
         self._trials, self._stage, self._twin = trials, trials.stage, twin
+        self.agreed: set[str] = set()  # the tests that pass on both, which alone are evidence
         goals = self._stage.subject.goals.items
 
         def goals_of(scope: str, lines: Collection[int]) -> set[int]:
@@ -95,7 +96,7 @@ class Rivalry:
     def of_test(self, test: Baseline) -> Iterator[Departed]:
         """One that passes on only one version."""
         stage, item = self._stage, self._stage.items[test.item]
-        if not (test.problem or self._causes(test.goals)) or _PRIVATE.search(_source_of(item)):
+        if not (test.problem or self._causes(test.goals)):
             return
 
         def both() -> tuple[Seen | None, Seen, Outcome]:
@@ -104,6 +105,10 @@ class Rivalry:
             return old, _seen(stage, self._trials, outcome), outcome
 
         old, new, outcome = both()
+        if old and not (old.error or new.error):
+            self.agreed.add(test.name)
+        elif _PRIVATE.search(_source_of(item)):
+            return  # it may fail for any change of what is private
         if old and not old.is_void and not outcome.is_spoilt and bool(old.error) != bool(new.error):
             if both()[:2] == (old, new) and (causes := self._causes(outcome.goals)):
                 sides = (

@@ -126,7 +126,9 @@ class _Session(Harness):
         module = import_module(self._order.target.module)
         self.shelter.is_open = False
         subject = self.probing.subject(module, self.shelter)
-        os.makedirs(self._folder)
+        os.makedirs(
+            self._folder, exist_ok=True
+        )  # a twin shares it, and never runs at the same time
         warnings.simplefilter("ignore")
         only = {*self._order.only}
         items = [item for item in session.items if isinstance(item, pytest.Function)]
@@ -223,7 +225,7 @@ class _Session(Harness):
                     parent.send(departed)
                 parent.send(test)
         try:
-            self._score(parent, tests, rng)
+            self._score(parent, [t for t in tests if not rivalry or t.name in rivalry.agreed], rng)
         except Spoilt as spoilt:
             return parent.send(m.Unsteady(spoilt.item))
         runs = stage.runs

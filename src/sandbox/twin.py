@@ -10,6 +10,7 @@ from mmap import mmap
 from os import _exit, close, getpid, pipe, read, write
 from select import select
 from time import monotonic
+from traceback import format_exc
 from typing import Any, NoReturn
 
 from .channel import Channel, Error
@@ -51,6 +52,8 @@ class Twin:
             if not read(self._answered, 100):
                 break
             if (found := _taken(self._answer)) and found[0] == name:
+                if isinstance(found[1], Error):
+                    raise RuntimeError(f"the twin failed:\n{found[1].traceback}")
                 return found[1]
         return None
 
@@ -82,7 +85,10 @@ class Twin:
             if asker is None:
                 asker = name[0]
                 begin()
-            self._reply(name, answer(question))
+            try:
+                self._reply(name, answer(question))
+            except Exception:
+                self._reply(name, Error(format_exc()))
 
     def _reply(self, name: object, answer: object) -> None:
         if not _put(self._answer, (name, answer)):

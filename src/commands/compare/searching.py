@@ -153,9 +153,7 @@ class Search:
             for causes, source, old, new, test in brood.departed:
                 self._note(causes, source, old, new, test)
             self.executions += brood.done.runs
-            noticed = (
-                each for each in brood.done.mutants if each.verdict in (bred.KILLED, bred.SHOWN)
-            )
+            noticed = (each for each in brood.done.mutants if each.verdict == bred.KILLED)
             self._note_evidence(
                 campaign,
                 (g for t in brood.tests.values() for g in t.goals),
