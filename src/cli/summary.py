@@ -104,7 +104,11 @@ def run_summary(result: RunResult) -> Iterator[tuple[str, str]]:
             assert last.file is not None
             yield f"Run: {_command(last.file.parent)}", "dim"
     if result.modules and result.diff_coverage is not None:
-        yield f"Changed lines covered: {_percent(result.diff_coverage)}", "bold"
+        yield f"Changed lines run by tests: {_percent(result.diff_coverage)}", "bold"
+        yield (
+            "New tests expect what the new code does. `covsearch compare` checks that.",
+            "dim",
+        )
     elif not result.interrupted and result.modules and (lines := list(advice(result))):
         yield "Lines and branches left, by cause:", "yellow"
         yield from ((line, "") for line in lines)

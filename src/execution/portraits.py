@@ -59,7 +59,7 @@ class Painter:
 
     def paint(self, value: Any, depth: int = 0) -> Portrait:
         kind = type(value)
-        if kind in (str, bytes):
+        if kind in (str, bytes, bytearray) or value is NotImplemented:
             return Portrait(_OF_THIS_PROCESS.sub("", repr(value)))
         if kind is float:
             return Portrait(repr(float(f"{value:.{FLOAT_DIGITS}g}")))

@@ -57,6 +57,8 @@ def departure(old: Behaviour, new: Behaviour) -> Departure | None:
     if first != second:
         said = (f"{a} {b.aspects[a].text}".strip() for a, b in ((first, old), (second, new)))
         return Departure("", HOLE, *said)
+    if first == RAISES and old.error == new.error and old.verdict != new.verdict:
+        return None  # one of the two messages is Python's own
     for aspect, portrait in old.aspects.items():
         if aspect in new.aspects and (found := contrast(portrait, new.aspects[aspect])):
             return Departure(aspect, *found)
@@ -155,14 +157,14 @@ class Witness(Executor):
         paint = Painter(self._project.has_module).paint
         if run.error is not None:
             said = outcome.describe(run.error) if run.verdict == outcome.RAISED else ""
-            seen[RAISES] = Portrait(f"{type(run.error).__name__}({said and paint(said).text})")
+            seen[RAISES] = Portrait(type(run.error).__name__ + f"({paint(said).text})" * bool(said))
             return
         result = run.results.get(len(case.children) - 1)
         seen[RETURNS] = paint(result)
         for name, value in run.variables.items():
             if name.isidentifier() and name[0] != "_" and value is not result:
                 seen[name] = paint(value)
-        seen["leaves the arguments as"] = paint(list(self._recording.passed))
+        seen["arguments"] = paint(list(self._recording.passed))
         seen["prints"] = paint(self.world.printed[0].decode(errors="replace"))
         seen["warns"] = paint({each for each in warned if "unclosed" not in each})
         written = (path for path, is_write in run.touched if is_write and path[:1] != "/")

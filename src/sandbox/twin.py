@@ -98,7 +98,7 @@ class Twin:
 
 
 def _put(slot: mmap, message: object) -> bool:
-    with suppress(RecursionError, pickle.PicklingError, IndexError):  # the last if it is too long
+    with suppress(Exception):  # it is too long or too deep, or holds what only this process has
         data = pickle.dumps(message)
         slot[: _LENGTH.size + len(data)] = _LENGTH.pack(len(data)) + data
         return True

@@ -81,7 +81,7 @@ def _test_of(case: Node, old: Behaviour, departure: Departure) -> Draft | None:
     """One that expects what the old version does, if that can be spelt."""
     if RAISES in old.aspects and old.error:
         steps = nodes.with_children(case, case.children[: old.step + 1])
-        said = old.aspects[RAISES].text.partition("(")[2][:-1]
+        said = old.aspects[RAISES].text.partition("(")[2].removesuffix(")")
         return Draft("test", steps, raises=Node(nodes.REF, old.error), message=_value(said) or None)
     *first, last = case.children
     aspect, place, expected, _ = departure

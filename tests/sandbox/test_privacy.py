@@ -210,3 +210,8 @@ def test_no_private_value_is_written_or_asked_and_the_tests_pass_on_another_clon
         lay_out_private_files(project, word, rows)
         done = project.pytest("out")
         assert done.returncode == 0, done.stdout
+
+
+def test_the_name_of_a_package_is_no_credential(tmp_path):
+    found = privacy(tmp_path, {"signingtools/keys.py": "salt = 'signingtools'"})
+    assert found.redacted("import signingtools") == "import signingtools"

@@ -20,7 +20,7 @@ def _lines(result: RunResult) -> Iterator[str]:
     tests = sum(module.suite.tests for module in result.modules)
     changed = result.diff_coverage
     what = f"{result.total_coverage:.1f}% of lines and branches"
-    what = what if changed is None else f"{changed:.1f}% of changed lines"
+    what = what if changed is None else f"{changed:.1f}% of changed lines run"
     yield f"### covsearch: {what} covered, with {tests} generated tests"
     if result.modules:
         yield f"\nThat is of {'' if changed is None else 'those among '}{result.basis}."

@@ -1,4 +1,6 @@
+import json
 import subprocess
+import zlib
 
 import pytest
 
@@ -148,3 +150,75 @@ def test_being_slower_on_a_huge_number_is_no_difference(project):
     project.write("shop.py", loop)
     outcome = project.command("compare", "old.py", "shop.py", "--max-executions", "300")
     assert "No difference" in outcome.stdout
+
+
+def committed(project, **files):
+    for name, text in files.items():
+        project.write(f"{name.replace('__', '/')}.py", text)
+    who = ("-c", "user.name=t", "-c", "user.email=t@example.com")
+    for command in (["init"], ["add", "."], ["commit", "-m", "start"]):
+        subprocess.run(["git", *who, *command], cwd=project.root, check=True, capture_output=True)
+
+
+def branch(project, *options):
+    outcome = project.command(
+        "compare", "HEAD", "--report", "-", "--max-executions", "800", *options
+    )
+    return outcome.status, json.loads(outcome.stdout)
+
+
+def test_a_changed_line_that_no_case_reaches_is_no_all_clear(project):
+    gate = "import zlib\ndef pay(token: str, n: int):\n    if zlib.crc32(token.encode()) != 77:\n"
+    committed(project, pay=gate + "        return None\n    return n - 30")
+    project.write("pay.py", gate + "        return None\n    return n + 30")
+    status, report = branch(project, "--mocks", "never")
+    (gap,) = report["gaps"]
+    assert (status, gap["lines"], gap["reason"]) == (3, [5], "unreached")
+    project.write("pyproject.toml", f"[tool.covsearch]\naccept = ['{gap['id']}']")
+    assert branch(project)[0] == 0
+
+
+def test_a_moved_function_is_compared_with_what_it_was_and_gets_a_test(project):
+    fee = "def fee(n: int):\n    return 0 if n >= 50 else 5\n"
+    committed(project, shop=fee + "TIMEOUT = 30\n")
+    project.write("shop.py", "from fees import fee\nTIMEOUT = 30\n")
+    project.write("fees.py", fee)
+    assert branch(project)[0] == 0
+    project.write("fees.py", fee.replace(">=", ">"))
+    project.write("shop.py", "from fees import fee\nTIMEOUT = 3\n")
+    status, report = branch(project, "--output", "proof", "--markdown", "comment.md")
+    assert status == 1
+    assert sorted(each["input"] for each in report["differences"]) == ["TIMEOUT", "fee(50)"]
+    assert "# new: returns 5" in (project.root / "comment.md").read_text()
+    assert "assert shop.TIMEOUT == 30" in project.pytest("proof").stdout
+
+
+def test_what_a_command_is_given_is_compared(project):
+    sync = "import subprocess\ndef sync(folder: str):\n    subprocess.run(['rsync', '-a', folder])"
+    committed(project, backup=sync)
+    project.write("backup.py", sync.replace("'-a'", "'-a', '--delete'"))
+    (difference,) = branch(project)[1]["differences"]
+    assert "--delete" in difference["new"] and "--delete" not in difference["old"]
+
+
+def test_the_owners_fixture_leads_to_a_difference_and_its_test(project):
+    gate = """
+        import zlib
+        class Gate:
+            def __init__(self, book):
+                if zlib.crc32(book.badge().encode()) != CODE:
+                    raise PermissionError
+            def toll(self, axles):
+                return 300 * axles
+    """
+    fixture = (
+        "import pytest\nfrom gates import Gate\nclass Book:\n    def badge(self): return 'quay'"
+    )
+    fixture += "\n@pytest.fixture\ndef gate(): return Gate(Book())"
+    test = "def test_car(gate):\n    assert gate.toll(2) == 600"
+    gate = gate.replace("CODE", str(zlib.crc32(b"quay")))
+    committed(project, gates=gate, tests__conftest=fixture, tests__test_gates=test)
+    project.write("gates.py", gate.replace("* axles", "* max(axles, 1)"))
+    status, report = branch(project, "--existing", "tests", "--output", "tests/proof")
+    assert status == 1 and "tests/test_gates.py::test_car" in report["differences"][0]["input"]
+    assert "1 failed, 1 passed" in project.pytest("tests").stdout
