@@ -119,6 +119,7 @@ class ComparingExecutor(Witness):
         super().__init__(subject, confinement, scratch)
         self.counts: Callable[[Node], bool] = lambda case: True  # whether users could do the same
         self.is_meant: Callable[[Node], bool] = lambda case: True  # whether its types are
+        self.is_misuse: Callable[[Node], bool] = lambda case: False  # against an annotation
         self.latest: tuple[Behaviour, Departure] | None = None  # the old one's, where they differed
         self._twin, self._rival = twin, rival
         self._switch = MutantSwitch(subject)
@@ -192,7 +193,7 @@ class ComparingExecutor(Witness):
             for g in goals
             if self._tries[g] < EAGER_TRIES or self._rng.random() < LATER_TRIES / self._tries[g]
         ]
-        if not (goals and self.counts(case)):
+        if not goals or (_meddles(case) and not self.counts(case)):
             return
         self._tries.update(goals)
         with self._switch.code(planted=True):
@@ -220,14 +221,17 @@ class ComparingExecutor(Witness):
         is_reversed = self._rival.is_newer
         old, new = (own, other) if is_reversed else (other, own)
         verdicts = {old.verdict, new.verdict}
-        if verdicts <= _ACCIDENTS and outcome.CRASHED in verdicts:
+        if all(each.is_endless or each.verdict in _ACCIDENTS for each in (old, new)):
+            if outcome.CRASHED in verdicts:
+                return False
+        if self.is_misuse(case):
             return False
         kinds = {part.kind for part in nodes.walk(case)}
         if (
             nodes.PATCH in kinds and old.error and new.error
         ):  # each may trip over the fake elsewhere
             return False
-        if not self.counts(case) and (verdicts & _ACCIDENTS or kinds & _MEDDLING):
+        if not self.counts(case) and (verdicts & _ACCIDENTS or _meddles(case)):
             return False  # a private call may find the way, but only if both versions take it
         # Which error a wrong type ends in, or that it once got through, is not behaviour.
         if new.is_wrong_type and new.verdict == outcome.CRASHED and not self.is_meant(case):
@@ -252,7 +256,9 @@ class ComparingExecutor(Witness):
         return False
 
 
-_MEDDLING = {nodes.PATCH, nodes.TWEAK, nodes.ASSIGN, nodes.STANDIN, nodes.VERBATIM}
+def _meddles(case: Node) -> bool:
+    kinds = nodes.PATCH, nodes.TWEAK, nodes.ASSIGN, nodes.STANDIN, nodes.VERBATIM
+    return any(part.kind in kinds for part in nodes.walk(case))
 
 
 def _moved(node: Node, origins: dict[str, str]) -> Node:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import inspect
 import re
 import sys
 from collections import deque
@@ -132,7 +133,9 @@ class Painter:
             yield f"str({HOLE})", lambda: str(value)
         names = [*getattr(value, "__dict__", ()), *getattr(kind, "__slots__", ())]
         names += (
-            n for n, m in own.items() if is_projects and isinstance(m, property | cached_property)
+            n
+            for n, m in own.items()
+            if is_projects and (inspect.isdatadescriptor(m) or isinstance(m, cached_property))
         )
         for name in sorted({name for name in names if name[:1].isalpha()}):
             yield f"{HOLE}.{name}", lambda name=name: getattr(value, name)  # type: ignore[misc]

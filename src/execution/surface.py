@@ -35,7 +35,9 @@ def alterations(old: Mapping[str, Member], new: Mapping[str, Member]) -> Iterato
             if found := contrast(before, now):
                 # A refactoring may make a table of another kind, or spell a pattern otherwise.
                 is_plain = found.place == HOLE and before.parts is None is now.parts
-                is_certain = is_plain and _members(before.text) != _members(now.text)
+                is_constant = name.rpartition(".")[2].isupper() or _SCALAR.fullmatch(before.text)
+                is_certain = is_plain and bool(is_constant)
+                is_certain = is_certain and _members(before.text) != _members(now.text)
                 yield Alteration(name, found.place.replace(HOLE, name), *found[1:], is_certain)
 
 

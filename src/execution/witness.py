@@ -24,6 +24,7 @@ from .portraits import HOLE, Painter, Portrait, contrast
 ENDLESS, RAISES, RETURNS = "does not end", "raises", "returns"
 MAX_FILE_BYTES = 1 << 16
 _MISSING = object()
+_OF_LIBRARIES = DeprecationWarning, ResourceWarning  # which Python does not show to users
 
 
 class Behaviour(NamedTuple):
@@ -107,7 +108,15 @@ class Witness(Executor):
             if is_wanted(run):
                 with suppress(Exception):  # a `__repr__` or a property of the subject's
                     self._describe(
-                        case, run, aspects, calls, [str(each.message) for each in warned]
+                        case,
+                        run,
+                        aspects,
+                        calls,
+                        [
+                            str(each.message)
+                            for each in warned
+                            if each.category not in _OF_LIBRARIES
+                        ],
                     )
 
         with warnings.catch_warnings(record=True) as warned:
@@ -166,7 +175,7 @@ class Witness(Executor):
                 seen[name] = paint(value)
         seen["arguments"] = paint(list(self._recording.passed))
         seen["prints"] = paint(self.world.printed[0].decode(errors="replace"))
-        seen["warns"] = paint({each for each in warned if "unclosed" not in each})
+        seen["warns"] = paint(set(warned))
         written = (path for path, is_write in run.touched if is_write and path[:1] != "/")
         seen["writes"] = paint({path: _content(path) for path in written})
         for number, stub in enumerate(self._recording.stubs):

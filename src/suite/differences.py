@@ -17,6 +17,8 @@ from ..search.link import DOUBTFUL, Departed, Discovery
 from ..search.ranking import Ranking
 from ..search.sites import View, conforms
 from ..subject.catalogue import Catalogue
+from ..subject.hints import SCALAR
+from ..subject.references import is_private
 from ..testcase import nodes
 from ..testcase.draft import Draft
 from ..testcase.nodes import COLLABORATORS, Node
@@ -39,8 +41,13 @@ def compare_as_users_would(executor: ComparingExecutor, catalogue: Catalogue) ->
         smell, _, rung, _ = ranking.rank(case)
         return smell <= DOUBTFUL and rung < COLLABORATORS
 
-    executor.is_meant = is_meant
-    if not all(target.private for target in catalogue.targets):
+    def is_misuse(case: Node) -> bool:
+        plain = (each for each in View(case, catalogue).sites if each.hint and each.name)
+        return any(s.hint.kind == SCALAR and not conforms(s.node, s.hint) for s in plain if s.hint)
+
+    executor.is_meant, executor.is_misuse = is_meant, is_misuse
+    has_class = any(not is_private(cls.__name__) for cls in catalogue.classes)
+    if has_class or not all(target.private for target in catalogue.targets):
         executor.counts = counts
 
 

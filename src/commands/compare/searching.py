@@ -205,7 +205,7 @@ class Search:
             causes, source = [scopes[goal] for goal in departed.goals], _body_of(departed.case)
             if departed.is_public:
                 self._note(causes, source, departed.old, departed.new, departed.test)
-            elif causes[0] in self._ids:
+            elif causes[0] in self._ids and all(g.function != causes[0] for g in self._gaps):
                 said = f"{source.splitlines()[-1].strip()} {departed.old}, and now {departed.new}"
                 self._gaps.append(
                     Gap(self._module, causes[0], [], PRIVATE, self._ids[causes[0]], said)

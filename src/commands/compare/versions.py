@@ -20,7 +20,8 @@ from ...subject.layout import Layout
 from ...subject.locate import Rival, Target, module_name, parse_target, source_files
 from ...subject.overlay import Overlay
 from ...subject.repository import git
-from .changes import Change, Version, change_between
+from .changes import Change, change_between
+from .statements import Version
 
 MOST_CALLERS = 10  # modules; the search of each takes seconds to start
 

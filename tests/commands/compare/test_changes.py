@@ -6,7 +6,8 @@ from textwrap import dedent
 
 import pytest
 
-from covsearch.commands.compare.changes import Version, change_between
+from covsearch.commands.compare.changes import change_between
+from covsearch.commands.compare.statements import Version
 from covsearch.execution.portraits import Painter, contrast
 from covsearch.execution.surface import alterations
 
