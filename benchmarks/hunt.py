@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from . import changes, environments, runs, suites
 from .bench import Bench, empty_folder, parse, parser
 from .markdown import table
+from .relay import relayed
 from .subjects import HERE
 from .tools import COVSEARCH_GRACE, read_json
 
@@ -22,6 +23,7 @@ FINDINGS = ".covsearch/findings"
 class Bug(NamedTuple):
     pair: changes.Pair
     edit: list[str] | None  # for a planted one: a text of the new release, and what replaces it
+    what: str  # a user's report of it
 
     def lay_out(self, bench: Bench, folder: Path) -> Path:
         """Copies the new release there, with the bug in it. Returns the module's file."""
@@ -40,6 +42,8 @@ class Setting(NamedTuple):
         Path | None
     )  # a folder of PAIR.py: an assistant's own failing tests, to score as they are
 
+    command: str | None  # of a model, to which `reproduce` gives only the report
+
 
 def hunt(bench: Bench, run: Path, setting: Setting, bug: Bug) -> dict[str, Any]:
     pair, folder = bug.pair, empty_folder(run / bug.pair.name)
@@ -48,6 +52,13 @@ def hunt(bench: Bench, run: Path, setting: Setting, bug: Bug) -> dict[str, Any]:
     if setting.reports:
         for report in setting.reports.glob(f"{pair.name}.py"):
             shutil.copy(report, empty_folder(folder / FINDINGS) / "test_reports.py")
+    elif setting.command:
+        (folder / "report.txt").write_text(bug.what, "utf-8")
+        with relayed(setting.command, folder) as asking:
+            options = ["--python", python, "--budget", str(setting.budget), "--output", FINDINGS]
+            command = [bench.covsearch, "reproduce", "report.txt", "--model-command", asking]
+            limit = setting.budget + COVSEARCH_GRACE
+            bench.jail.run(folder, [*command, *options], log=folder / "hunt.log", timeout=limit)
     else:
         options = ["--python", python, "--budget", str(setting.budget), "--seed", str(setting.seed)]
         options += ["--jobs", "1", "--output", "out", "--report", "report.json"]
@@ -89,19 +100,20 @@ def main() -> None:
     add("--only", help="a regular expression for the module and its new version")
     add("--replies", type=Path, help="a folder with a recording PAIR.jsonl for each")
     add("--reports", type=Path, help="score the tests in this folder's PAIR.py instead")
+    add("--reproduce", metavar="CMD", help="measure `reproduce` instead, with this model command")
     runs.add_options(options, budget=25)
     args, bench = parse(options)
-    edits = (json.loads(row).get("edit") for row in args.pairs.read_text().splitlines())
+    given = map(json.loads, args.pairs.read_text().splitlines())
     bugs = [
-        Bug(pair, edit)
-        for pair, edit in zip(changes.pairs(args.pairs), edits, strict=True)
+        Bug(pair, row.get("edit"), row.get("what", ""))
+        for pair, row in zip(changes.pairs(args.pairs), given, strict=True)
         if pair.kind == changes.FIX and re.search(args.only or "", pair.name)
     ]
     if not bugs:
         raise SystemExit("No fix matches.")
     for bug in bugs:
         bug.pair.file(bench), bug.pair.environment(bench, bug.pair.old)
-    setting = Setting(args.budget, args.seed, args.replies, args.reports)
+    setting = Setting(args.budget, args.seed, args.replies, args.reports, args.reproduce)
     job = partial(hunt, bench, runs.open_run(bench, args, "hunt"), setting)
     rows = list(runs.finishing([partial(job, bug) for bug in bugs], args.parallel))
     rows.sort(key=lambda row: row["pair"])

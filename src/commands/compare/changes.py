@@ -140,7 +140,7 @@ def _shifted(old: list[Statement], new: list[Statement]) -> list[Statement]:
 def _lines_of(statements: Iterable[Statement]) -> set[int]:
     """A definition's header runs at import, so its first statement stands for it."""
     lines = set()
-    for _, node in statements:
+    for *_, node in statements:
         while isinstance(node, Function | ast.ExceptHandler | ast.Try) or not hasattr(
             node, "lineno"
         ):

@@ -83,7 +83,7 @@ class Version:
         return made
 
     def statements(self, scope: str, other: Version | None = None) -> list[Statement]:
-        """Of a function. A local name that the `other` version has too is taken to mean the same."""
+        """Of a function. A local name that the `other` version has too means the same."""
         twins = other.functions.get(scope, ()) if other else ()
         known = {name for each in twins for name in _local_names(each)}
         found: list[Statement] = []

@@ -81,7 +81,9 @@ class Box:
 
 def test_an_object_is_seen_by_what_is_public():
     def differs(old, new):
-        return contrast(*(Painter(lambda name: True).paint(each) for each in (old, new)), "x")
+        return contrast(
+            *(Painter(lambda name: name == __name__).paint(each) for each in (old, new)), "x"
+        )
 
     assert differs([Box(1)], [Box(2)]) == ("x[0].size", "1", "2")
     assert differs(Box(0.1 + 0.2), Box(0.3, secret=9)) is None
