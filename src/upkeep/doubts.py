@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ..testcase.tables import tables_of
-from ..testcase.verbatim import first_line, names_bound, names_read
+from ..testcase.verbatim import first_line, names_bound
 from ..testcase.write.formatting import without_unused_imports
 from ..testcase.write.guard import REFUSAL, is_protection
 from ..verify.messages import Failure, owner_of
@@ -175,14 +175,12 @@ def _alone(file: SuiteFile, test: str) -> str:
     holder = file.definitions[owner_of(test)]
     functions = [part for part in ast.walk(holder) if isinstance(part, Function)]
     functions += (d for d in file.definitions.values() if isinstance(d, Function) and is_autouse(d))
-    needed = {holder, *(each for function in functions for each in needs_of(file, function))}
-    bases = names_read(holder)
+    roots = [holder, *functions]  # a class has bases and marks of its own
+    needed = {each for root in roots for each in needs_of(file, root)}
     kept = (
         each
         for each in file.tree.body
-        if each in needed
-        or isinstance(each, ast.Import | ast.ImportFrom)
-        or names_bound(each) & bases
+        if each in needed or isinstance(each, ast.Import | ast.ImportFrom)
     )
     spans = ((file.start_of(s) if s is holder else first_line(s), s.end_lineno) for s in kept)
     return without_unused_imports(

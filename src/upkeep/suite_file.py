@@ -139,15 +139,7 @@ class SuiteFile:
 
     @cached_property
     def names_read(self) -> set[str]:
-        """A fixture is read by a parameter or a string."""
-        words: set[str] = set()
-        for part in ast.walk(self.tree):
-            match part:
-                case ast.Name(word) | ast.arg(word):
-                    words.add(word)
-                case ast.Call(ast.Attribute(attr="usefixtures" | "getfixturevalue")):
-                    words.update(re.findall(r"\w+", ast.unparse(part)))
-        return words
+        return _names_asked_for(self.tree)
 
     def source(self, statement: ast.stmt) -> str:
         return "\n".join(self.lines[first_line(statement) - 1 : statement.end_lineno])
@@ -358,7 +350,7 @@ def _units(definition: Definition) -> Iterator[Unit]:
             yield Unit(definition.name, definition)
 
 
-def needs_of(file: SuiteFile, function: Function) -> list[ast.stmt]:
+def needs_of(file: SuiteFile, function: ast.stmt) -> list[ast.stmt]:
     """The function, and the fixtures, helpers and constants that it uses."""
     holders = (c for c in ast.walk(file.tree) if isinstance(c, ast.ClassDef) and function in c.body)
     members = [each for cls in holders for each in cls.body]
@@ -366,7 +358,19 @@ def needs_of(file: SuiteFile, function: Function) -> list[ast.stmt]:
     support = [each for each in support if getattr(each, "name", "") not in OWN_FIXTURES]
     found: list[ast.stmt] = [function]
     for statement in found:
-        parts = list(ast.walk(statement))
-        used = {getattr(part, field, "") for part in parts for field in ("id", "arg", "attr")}
+        used = {getattr(part, "attr", "") for part in ast.walk(statement)}
+        used |= _names_asked_for(statement)
         found += [each for each in support if each not in found and names_bound(each) & used]
     return [each for each in found if not isinstance(each, ast.Import | ast.ImportFrom)]
+
+
+def _names_asked_for(tree: ast.AST) -> set[str]:
+    """A fixture is asked for by a parameter or a string."""
+    words: set[str] = set()
+    for part in ast.walk(tree):
+        match part:
+            case ast.Name(word) | ast.arg(word):
+                words.add(word)
+            case ast.Call(ast.Attribute(attr="usefixtures" | "getfixturevalue")):
+                words.update(re.findall(r"\w+", ast.unparse(part)))
+    return words

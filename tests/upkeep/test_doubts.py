@@ -79,3 +79,22 @@ def test_a_law_becomes_a_table_that_needs_no_hypothesis():
     text = as_tables(law, [Attacked("test_order", ["a", "b"], [["1", "10"]], ["9", "10"], 5)]).text
     table = '@pytest.mark.parametrize("a, b", [ (1, 10), (9, 10), ])'
     assert " ".join(text.split()) == f"{table} def test_order(a, b): assert a < b"
+
+
+@pytest.mark.parametrize(
+    "test, text",
+    [
+        ("test_fee", "@pytest.mark.usefixtures('seeded')\ndef test_fee():\n    assert 0\n"),
+        (
+            "TestFee::test_fee",
+            "@pytest.mark.usefixtures('seeded')\nclass TestFee:\n"
+            "    def test_fee(self):\n        assert 0\n",
+        ),
+    ],
+)
+def test_a_doubt_keeps_a_fixture_that_a_mark_names(test, text):
+    file = SuiteFile(f"import pytest\n@pytest.fixture\ndef seeded():\n    yield\n{text}")
+    last = text.count("\n") + 4
+    failure = Failure("check", last, "AssertionError", lines=[last])
+    (doubt,) = doubts_in(file, {test: {test: [failure]}})
+    assert "def seeded" in doubt.text
