@@ -130,6 +130,8 @@ class _Link:
         self.archive = Archive(executor.subject.goals, executor.subject.covered_at_import)
         self.found, self.confirm = self.archive.add, executor.covered_by
         self.crashed = self.archive.add_finding
+        self.hindrances = []
+        self.hindered = self.hindrances.append
         self._inboxes = [inbox]
 
     def exchange(self, progress):

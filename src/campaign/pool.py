@@ -14,7 +14,7 @@ from ..sandbox.hosts import Guest, Hosts
 from ..sandbox.process import SHARED_MEMORY, Process
 from ..subject.import_errors import last_place, was_instrumenting
 from ..subject.locate import LoadError, Target
-from ..verify.opening import with_entry
+from ..verify.opening import with_arguments, with_entry
 from ..worker.messages import WORKER_SAYS, Imported, Load, Package, Ready, Unloadable
 from ..worker.messages import Loaded as Loaded
 
@@ -96,6 +96,10 @@ class Pool:
             self._in_memory = False
             self.close()
             message = self._answer(self.start(), limit, tick)
+        if isinstance(message, Unloadable) and message.arguments:
+            self.close()
+            self.target = with_arguments(self.target, message.arguments)
+            message = self._answer(self.start(), limit, tick)
         if isinstance(message, Unloadable) and message.entries:
             message = self._enter_cycle(message, limit, tick)
         if isinstance(message, Package):
@@ -109,6 +113,8 @@ class Pool:
             raise EngineError(message.traceback if isinstance(message, Error) else repr(message))
         loaded, module, roots, needed, has_cycle, _ = message
         self.target = self.target._replace(module=module, roots=roots, needed=needed)
+        if loaded.reads_arguments:
+            self.target = with_arguments(self.target, [])
         if has_cycle:  # or a test file's sorted imports could enter it from another end
             self.target = with_entry(self.target, module)
         return loaded

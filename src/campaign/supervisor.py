@@ -18,8 +18,10 @@ from ..search.link import (
     SATURATED,
     STALLED,
     Aim,
+    Drift,
     Finding,
     Inbox,
+    Obstacle,
     Progress,
     SearchSettings,
     SeedOutcome,
@@ -99,6 +101,8 @@ class Supervisor:
         self.timeline: list[Moment] = []
         self.clean_timeline: list[tuple[float, float]] = []  # seconds, and the clean coverage
         self.deaths: Counter[str] = Counter()
+        self.obstacles: list[Obstacle] = []
+        self._drift: set[str] = set()
         self.frontier: dict[int, Aim] = {}  # the latest word on each stuck goal
         self.plateaus: list[float] = []  # when the first one after each gain began
         self.errors: list[str] = []
@@ -208,6 +212,11 @@ class Supervisor:
                 self._found(island, message)
             case Finding():
                 self._archive.add_finding(message)
+            case Obstacle():
+                self.obstacles.append(message)
+            case Drift(text) if text not in self._drift:
+                self._drift.add(text)
+                self._observer.warning(text)
             case SeedOutcome() if self._seeder:
                 self._seeder.tried(message)
             case m.Plateau(aims) if self._seeder:

@@ -38,8 +38,15 @@ def _cause(result: RunResult, module: ModuleResult, function: str) -> tuple[str,
         return "decided at the import of", "--env NAME=VALUE or --setup can take the other way"
     if set(module.blocked) == {""} and not module.suite.tests:
         return "there is nothing to call or check in", "--exclude leaves such a module out"
-    if module.is_yielding:
+    obstacle = module.obstacles.get(function)
+    if obstacle and obstacle.is_set_up:
+        remedy = "Name a test whose fixtures supply it with --existing, or use --setup or --env"
+        return f"set-up was missing (`{obstacle.error}`) in", remedy
+    if module.was_gaining:
         return "time ran out in", "Run again, which goes on from here, or raise --budget"
+    if obstacle:
+        remedy = "Show one call that works in a file for --seeds or --existing"
+        return f"most attempts ended in `{obstacle.error}` in", remedy
     if result.mocks != "any":
         return "no real object reaches into", "--mocks any allows stand-ins and patches"
     if result.has_model:

@@ -7,14 +7,19 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from signal import ITIMER_REAL, setitimer
+from time import monotonic
 from types import CodeType, new_class
 from typing import Any
 
 from ..subject.references import resolve
 from ..testcase import helpers, nodes
 from ..testcase.nodes import CONST, KEYWORD, Node
+from .alarm import Alarm
 from .doubles import Stub, make_standin
+from .outcome import Abandoned
 
+REHEARSAL_SECONDS = 4.0  # ample for an application to start, and no great loss if it hangs
 MAX_COMPILED = 2048  # verbatim steps whose code is kept
 _PLACEHOLDER = re.compile(nodes.placeholder(0).replace("0", r"(\d+)"))
 
@@ -28,6 +33,9 @@ OPERATIONS: dict[str, Callable[..., object]] = {
     "not in": lambda item, where: item not in where, "neg": operator.neg, "pos": operator.pos,
     "invert": operator.invert, "not": operator.not_, "[]": operator.getitem,
 }  # fmt: skip
+
+
+_LASTING: dict[Node, object] = {}  # made before the state that each test returns to was taken
 
 
 @lru_cache(MAX_COMPILED)
@@ -109,7 +117,9 @@ class Builder:
     def _helper(self, node: Node) -> object:
         if node in self.fixtures:
             return self.fixtures[node]
-        scope: dict[str, Any] = {"__name__": "test_case"}
+        if node in _LASTING:
+            return _LASTING[node]
+        scope: dict[str, Any] = {"__name__": "test_case", helpers.LASTING: lambda same: same}
         scope |= {nodes.placeholder(i): self.build(part) for i, part in enumerate(node.children)}
         exec(_compiled(node.value, 0), scope)
         function = scope[helpers.name_of(node)]
@@ -163,3 +173,22 @@ class Builder:
         return new_class(
             f"Concrete{base.__name__}", (base,), None, lambda body: body.update(members)
         )
+
+
+def rehearsed(fixture: Node) -> Any:
+    """What a fixture gives, before any test has run. Raises if it fails or takes too long."""
+    builder, alarm = Builder(lambda owner, name: False), Alarm()
+    _LASTING.pop(fixture, None)
+    alarm.install()
+    try:
+        alarm.start(monotonic(), REHEARSAL_SECONDS)
+        made = builder.build(fixture)
+        builder.close_fixtures()
+    except (Abandoned, SystemExit) as error:
+        raise TimeoutError("it waits or exits") from error
+    finally:
+        alarm.stop()
+        setitimer(ITIMER_REAL, 0)
+    if helpers.is_lasting(fixture.value):
+        _LASTING[fixture] = made
+    return made

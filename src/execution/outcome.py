@@ -30,6 +30,12 @@ MAX_VERDICTS = 5000  # remembered; forgetting them keeps memory flat
 
 _RAISE = dis.opmap["RAISE_VARARGS"]
 _WRONG_SHAPE = re.compile("unpack|dictionary update sequence")
+# The first three are PEP 249's, and so every database driver's.
+_OF_SET_UP = re.compile(
+    "^(Operational|Programming|Interface)Error|Configur|NotReady|^Unbound|Credentials|^NoRegion"
+    "|^Template(NotFound|DoesNotExist)|^BuildError|^NoReverseMatch"
+)
+_TEST_CLIENT = re.compile(r"-packages/\w+/test(ing|client)?(\.py|/)")
 WRONG_TYPE = (TypeError, AttributeError, NameError)
 # Raised by Python itself, these mean a slip in the code, and not a complaint about its input.
 MISTAKES = (*WRONG_TYPE, IndexError, KeyError, ZeroDivisionError, OverflowError, StopIteration)
@@ -137,6 +143,11 @@ class Judge:
         return verdict
 
 
+def lacks_set_up(error: BaseException) -> bool:
+    """Whether a library's error says that a context, a table, a setting or a login is missing."""
+    return type(error) is RuntimeError or bool(_OF_SET_UP.search(type(error).__name__))
+
+
 def _is_thrown_in(origin: TracebackType) -> bool:
     """The test itself raised it, to see what a context manager or a decorator makes of that."""
     code = origin.tb_frame.f_code
@@ -165,6 +176,11 @@ def _judge(
         return CRASHED
     if code.co_filename == stubs_file:
         return COMPLAINED
+    files = [frame.f_code.co_filename for frame, _ in frames_of(error)]
+    if any(map(_TEST_CLIENT.search, files[: files.index(path)])):
+        return CRASHED  # its user would see a status of 500, or a traceback
+    if lacks_set_up(error) and not is_project_file(code.co_filename):
+        return CRASHED
     if isinstance(error, ValueError):
         return CRASHED if _WRONG_SHAPE.search(str(error.args[:1])) else COMPLAINED
     if isinstance(error, OSError):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import groupby
 from typing import NamedTuple
 
 from ..instrument.goals import BRANCH, LINE, OPERAND, Goals
+from ..search.link import Obstacle
 from ..verify.measure import Figures as Figures
 from ..verify.measure import missing as missing
 from ..worker.messages import Loaded
@@ -45,6 +46,14 @@ def blocked(goals: Goals, figures: Figures, declined: Collection[int]) -> dict[s
     return dict(
         Counter(goals.items[goal].scope.partition(".<locals>")[0] for goal in sorted(missed))
     )
+
+
+def hindrances(
+    goals: Goals, met: Iterable[Obstacle], covered: Collection[int]
+) -> dict[str, Obstacle]:
+    """For each function, what most attempts at its uncovered goals ended in."""
+    left = sorted((each for each in met if each.goal not in covered), key=lambda o: o.attempts)
+    return {goals.items[each.goal].scope.partition(".<locals>")[0]: each for each in left}
 
 
 def goals_reached(goals: Goals, figures: Figures) -> set[int]:

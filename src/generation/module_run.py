@@ -137,6 +137,7 @@ class ModuleRun:
             blocked=gaps.blocked(
                 loaded.goals, suite.figures, plan.declined | plan.unjudged | withheld
             ),
+            obstacles=gaps.hindrances(loaded.goals, supervisor.obstacles, self._archive.covered),
             withheld=gaps.lines_of(
                 loaded.goals, withheld & gaps.goals_missed(loaded.goals, suite.figures)
             ),

@@ -12,7 +12,7 @@ from ..campaign.supervisor import Moment, last_gain
 from ..common.events import Observer
 from ..instrument.mutants import Fault
 from ..model.summary import ModelSummary
-from ..search.link import BUDGET_SPENT, FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Progress
+from ..search.link import BUDGET_SPENT, FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Obstacle, Progress
 from ..suite.score import Score
 from ..upkeep.changes import Change
 from ..upkeep.keeper import Upkeep
@@ -82,6 +82,7 @@ class ModuleResult:
         default_factory=list
     )  # lines whose tests would pin a disputed result
     blocked: dict[str, int] = field(default_factory=dict)  # uncovered goals, by function
+    obstacles: dict[str, Obstacle] = field(default_factory=dict)  # likewise
     clean_timeline: list[tuple[float, float]] = field(default_factory=list)  # seconds, percentage
     stages: dict[str, float] = field(default_factory=dict)  # seconds
     unverified: str = ""  # why its file could not be run under the project's own pytest
@@ -118,6 +119,12 @@ class ModuleResult:
         last = last_gain(self.timeline, self.clean_timeline) or self.search_seconds
         is_lively = last > self.search_seconds / 2 or self.search_seconds < BRIEF_SEARCH_SECONDS
         return self.stop_reason == BUDGET_SPENT and is_lively
+
+    @property
+    def was_gaining(self) -> bool:
+        """Unlike `is_yielding`, not if a proper search has found nothing at all."""
+        is_brief = self.search_seconds < BRIEF_SEARCH_SECONDS
+        return self.is_yielding and (is_brief or bool(self.timeline or self.clean_timeline))
 
     @property
     def idle_seconds(self) -> float:

@@ -9,7 +9,9 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import dropwhile
 from pathlib import Path
+from statistics import median_high
 
 from ..campaign.options import sample_files
 from ..common.errors import UsageError
@@ -102,15 +104,24 @@ def _cuts(document: Json) -> Iterator[Json]:
 
 
 def _table_values(text: str) -> Iterator[tuple[str, object]]:
-    delimiter = max(",;\t|", key=text.partition("\n")[0].count)
-    rows = csv.reader(io.StringIO(text), delimiter=delimiter)
+    """A title, or Excel's `sep=` line, may stand above the header, which fills its row."""
+    text = re.sub(r'\A"?sep=.?"?[,;]*\n', "", text)
+    lines = list(filter(None, text.split("\n")))
+    delimiter = max(",;\t|", key=lambda mark: _usual(line.count(mark) for line in lines))
+    table = [row for row in csv.reader(io.StringIO(text), delimiter=delimiter) if any(row)]
+    filled = _usual(sum(map(bool, row)) for row in table)
+    rows = dropwhile(lambda row: sum(map(bool, row)) < min(filled, 2), table)
     header = next(rows, [])
-    for row in filter(None, rows):
+    for row in rows:
         document = io.StringIO()
         csv.writer(document, delimiter=delimiter, lineterminator="\n").writerows([header, row])
         yield "document", document.getvalue()
         yield "row", row
         yield from _record_values(dict(zip(header, row, strict=False)))
+
+
+def _usual(counts: Iterable[int]) -> int:
+    return median_high([*counts] or [0])
 
 
 def _record_values(record: Json) -> Iterator[tuple[str, object]]:

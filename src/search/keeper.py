@@ -16,6 +16,7 @@ from .context import Context
 from .crashes import Crashes, last_line
 from .inputs import steps
 from .link import Discovery
+from .obstacles import Obstacles
 from .population import Individual
 from .runner import Runner
 from .sites import class_of
@@ -38,6 +39,7 @@ class Keeper:
         self._cleared: set[str] = set()  # constructors that have been tried alone
         self._unconfirmed: Counter[tuple[int, object]] = Counter()
         self._crashes = Crashes(context.catalogue, context.ranking)
+        self._obstacles = Obstacles(context)
         self._suspicions: Counter[tuple[type, int]] = Counter()
         goals = context.goals
         self._operands = mask_of(i for i, g in enumerate(goals.items) if g.kind == kinds.OPERAND)
@@ -50,6 +52,7 @@ class Keeper:
 
     def consider(self, case: Node, run: Run, compete: bool = False) -> None:
         population, discoveries = self._context.population, self._context.discoveries
+        self._obstacles.note(run)
         # A traced run cannot cover anything, so it must not make the plain one look old.
         route = (run.mask, run.verdict, run.trace is None, *run.trail[:ROUTE_LENGTH])
         if not (discoveries.is_new_route(hash(route)) or compete):

@@ -87,6 +87,21 @@ class Finding(NamedTuple):
     is_likely: bool = True  # to be a bug, and not a misuse
 
 
+class Obstacle(NamedTuple):
+    """An error that many attempts at a goal have ended in."""
+
+    goal: int
+    error: str
+    attempts: int
+    is_set_up: bool  # whether it only says that something was missing
+
+
+class Drift(NamedTuple):
+    """An adapter has failed on the installed release of its library."""
+
+    text: str
+
+
 class Departed(NamedTuple):
     """A case on which two versions differ."""
 
@@ -170,6 +185,8 @@ class Link(Protocol):
     def found(self, discovery: Discovery) -> None: ...
 
     def crashed(self, finding: Finding) -> None: ...
+
+    def hindered(self, by: Obstacle | Drift) -> None: ...
 
     def tried(self, outcome: SeedOutcome) -> None: ...
 

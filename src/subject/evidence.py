@@ -29,6 +29,8 @@ _BOUNDARY_NAMES = frozenset(
     " create_subprocess_shell getfilesystemencoding".split()
 )
 _TRANSPORTS = (
+    ("httpx2._transports.default", "handle_request"),
+    ("httpx2._transports.default", "handle_async_request"),
     ("requests.adapters", "send"),
     ("httpx._transports.default", "handle_request"),
     ("httpx._transports.default", "handle_async_request"),

@@ -35,6 +35,7 @@ class ImportFailure(LoadError):
         self.cause = cause
         self.entries = entries  # the other modules of an import cycle
         self.may_be_ours = may_be_ours
+        self.arguments: list[str] | None = None  # that a script asks for as it is imported
 
 
 def explained(target: Target, error: BaseException, was_probed: bool) -> ImportFailure:
@@ -75,7 +76,9 @@ def explained(target: Target, error: BaseException, was_probed: bool) -> ImportF
     else:
         reason = _reason(name, error, place, cause)
     entries = [module for module in cycle if module != name]
-    return ImportFailure(reason, cause, entries, was_probed and not is_plain)
+    failure = ImportFailure(reason, cause, entries, was_probed and not is_plain)
+    failure.arguments = _command_line_for(error) if isinstance(error, SystemExit) else None
+    return failure
 
 
 def _reason(name: str, error: BaseException, place: str, cause: str) -> str:
@@ -220,3 +223,16 @@ def was_instrumenting(log: str) -> bool:
     """In the supervisor: whether `watched` last saw covsearch at work, before the module ran."""
     frames = _FRAME.findall(log.rpartition(_NOTE)[2])
     return any(file == instrument.__code__.co_filename for file, _ in frames)
+
+
+def _command_line_for(error: BaseException) -> list[str] | None:
+    """The least that satisfies an argparse parser which has ended the import."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    owners = (f.f_locals.get("self") for f in frames if f.f_globals.get("__name__") == "argparse")
+    parser = next((each for each in owners if hasattr(each, "_actions")), None)
+    words: list[str] = []
+    for action in (each for each in getattr(parser, "_actions", ()) if each.required):
+        usual = {int: "10", float: "1.5"}.get(action.type, action.dest)
+        count = action.nargs if isinstance(action.nargs, int) else 1
+        words += [*action.option_strings[:1], *[str(next(iter(action.choices or [usual])))] * count]
+    return words or None

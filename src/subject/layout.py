@@ -33,6 +33,7 @@ _PYTEST_FILES = {
     "tox.ini": "pytest",
     "setup.cfg": "tool:pytest",
 }
+_RELATIVE = re.compile(r"^from[ \t]+\.", re.MULTILINE)  # which no script can do
 _IMPORT = re.compile(
     r"^([ \t]*)(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|[\w., \t*]+)", re.MULTILINE
 )
@@ -74,7 +75,7 @@ class Layout:
         root = folder = os.path.dirname(path)
         while is_package(root) and is_name(os.path.basename(root)):
             root = os.path.dirname(root)
-        if root == folder and _imports_a_sibling(path):
+        if root == folder and _imports_a_sibling(path) and not _RELATIVE.search(_text(path)):
             return root  # a folder of scripts
         if named := self._root_by_imports(path, root):
             return named

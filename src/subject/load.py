@@ -69,6 +69,10 @@ class Probing:
         return spec
 
     def install(self) -> None:
+        # numba cannot compile a probe. The written tests are verified on compiled code.
+        if "numba" in sys.modules:
+            vars(sys.modules["numba"])["config"].DISABLE_JIT = 1
+        os.environ["NUMBA_DISABLE_JIT"] = "1"
         sys.meta_path.insert(0, self)
 
     def subject(self, module: ModuleType, shelter: Shelter) -> Subject:

@@ -7,7 +7,8 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder
+from importlib.util import spec_from_file_location
 from pkgutil import extend_path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -191,7 +192,7 @@ def find_module(name: str) -> ModuleSpec | None:
         try:
             child = ".".join(parts[:count])
             spec = PathFinder.find_spec(child, parent.__path__) or find_spec(child, parent.__path__)
-            spec = _with_all_portions(spec)
+            spec = _with_all_portions(_as_source(spec))
         finally:
             if lent:
                 del sys.modules[parent.__name__]
@@ -211,8 +212,17 @@ def find_spec(name: str, path: Sequence[str] | None, skip: object = None) -> Mod
         if finder is not skip and hasattr(finder, "find_spec"):
             spec = finder.find_spec(name, path)
             if spec is not None:
-                return spec
+                return _as_source(spec)
     return None
+
+
+def _as_source(spec: ModuleSpec | None) -> ModuleSpec | None:
+    """A module that Cython or mypyc has compiled in place still has its source beside it."""
+    if spec and spec.origin and isinstance(spec.loader, ExtensionFileLoader):
+        folder, name = os.path.split(spec.origin)
+        if os.path.isfile(source := os.path.join(folder, f"{name.partition('.')[0]}.py")):
+            return spec_from_file_location(spec.name, source)
+    return spec
 
 
 def make_importable(target: Target) -> None:

@@ -10,6 +10,8 @@ from . import verbatim
 from .literals import unused
 from .nodes import Node
 
+LASTING = "lasting"
+
 
 @cache
 def definition_of(source: str) -> ast.FunctionDef | None:
@@ -23,6 +25,11 @@ def definition_of(source: str) -> ast.FunctionDef | None:
 @cache
 def is_fixture(source: str) -> bool:
     return any(isinstance(part, ast.Yield) for part in ast.walk(ast.parse(source)))
+
+
+def is_lasting(source: str) -> bool:
+    """Whether it is a fixture that is slow to make, and serves all of a file's tests."""
+    return source.startswith(f"@{LASTING}\n")
 
 
 def name_of(helper: Node) -> str:
@@ -41,7 +48,7 @@ def filled(source: str, children: Sequence[str], name: str, fixtures: Sequence[s
         part.id = unused(f"the_{part.id}", outside) if part.id in hiding else part.id
     (function,) = verbatim.filled(ast.unparse(tree), children, ())
     assert isinstance(function, ast.FunctionDef)
-    function.name = name
+    function.name, function.decorator_list = name, []
     function.args.args += [ast.arg(each) for each in fixtures]
     match function.body:
         case [*before, ast.Expr(ast.Yield(value))]:  # there is nothing to undo

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..subject.layout import is_package, pytest_setting
@@ -12,7 +13,13 @@ from ..testcase.literals import quoted
 
 _IMPORTER = "from importlib import import_module"
 _ENTRY = "# There is an import cycle, so the order matters. This comes first.\n"
-_FIRST = ("import os", _IMPORTER)  # of the preamble's imports, those that join ours at the top
+_PATCHER = "from unittest.mock import patch"
+_SCRIPT = "# It parses its arguments as it is imported.\n"
+_FIRST = (
+    "import os",
+    _IMPORTER,
+    _PATCHER,
+)  # of the preamble's imports, those that join ours at the top
 _KEPT_APART = '''\
 _NAMES = {module.name for module in pkgutil.iter_modules([_FOLDER])}
 _NAMES.add(TOP)
@@ -61,8 +68,22 @@ def with_entry(target: Target, module: str) -> Target:
     return target._replace(preamble="\n\n".join(filter(None, parts)))
 
 
+def with_arguments(target: Target, words: Sequence[str]) -> Target:
+    """For a script that parses its arguments as it is imported, and so would parse pytest's."""
+    listed = ", ".join(map(quoted, (target.module, *words)))
+    call = f'with patch("sys.argv", [{listed}]):\n    import_module({quoted(target.module)})'
+    parts = (target.preamble, _IMPORTER, _PATCHER, _SCRIPT + call)
+    return (
+        target
+        if _SCRIPT in target.preamble
+        else target._replace(preamble="\n\n".join(filter(None, parts)))
+    )
+
+
 def common_part(target: Target) -> tuple[str, Target]:
     """The statements with which the import of any module of its package begins, and the rest."""
+    if _SCRIPT in target.preamble:
+        return "", target
     top, is_inside, _ = target.module.partition(".")
     setup, has_entry, entry = target.preamble.rpartition(f"{_IMPORTER}\n\n{_ENTRY}")
     if not has_entry:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from ..sandbox.channel import Channel
 from ..sandbox.wire import decode
-from ..search.link import Aim, Discovery, Finding, Inbox, Progress, SeedOutcome
+from ..search.link import Aim, Discovery, Drift, Finding, Inbox, Obstacle, Progress, SeedOutcome
 from ..testcase.codec import encode_node
 from ..testcase.nodes import Node
 from .messages import Confirm, Confirmed, Delivery, Fetch, Found, Frontier, Plateau
@@ -88,6 +88,9 @@ class ForkLink:
 
     def crashed(self, finding: Finding) -> None:
         self._channel.send(finding)
+
+    def hindered(self, by: Obstacle | Drift) -> None:
+        self._channel.send(by)
 
     def tried(self, outcome: SeedOutcome) -> None:
         self._channel.send(outcome)

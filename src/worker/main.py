@@ -15,7 +15,7 @@ from traceback import format_exc
 
 from ..execution.comparing import ComparingExecutor, objectives_of, serve_as_twin
 from ..execution.executor import Executor
-from ..execution.interception import prepare_process
+from ..execution.interception import CommandLine, prepare_process
 from ..execution.objectives import objectives_for, with_objectives
 from ..execution.readings import pinning
 from ..sandbox.channel import Channel, Error, wait
@@ -106,9 +106,10 @@ def _start(
         return None
     pinning.begin_import(target.module)
     began = monotonic()
+    CommandLine.asked = False
     with watched(log):
         subject = load(target, order.with_probes)
-    import_seconds = monotonic() - began
+    import_seconds, reads_arguments = monotonic() - began, CommandLine.asked
     project = Project(subject)
     made = objectives_for(subject, target.objectives, project.has_file)
     made += objectives_of(subject, target.rival) if target.rival else []
@@ -149,6 +150,7 @@ def _start(
         layers=list(confinement.layers),
         objectives=list(objectives),
         altered=altered,
+        reads_arguments=reads_arguments and "parse_args(" in subject.source,
         kernel_enforced=confinement.kernel_enforced,
     )
     needed = needed_folders(target, own_path)

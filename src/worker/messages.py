@@ -12,7 +12,9 @@ from ..search.link import (
     Aim,
     Departed,
     Discovery,
+    Drift,
     Finding,
+    Obstacle,
     Progress,
     SearchSettings,
     Seed,
@@ -48,6 +50,7 @@ class Loaded(NamedTuple):
     changes: list[str]  # the paths that the import writes to outside the sandbox
     isolation: Isolation
     objectives: Sequence[int] = ()  # their goals
+    reads_arguments: bool = False  # whether its import looks at `sys.argv`
     altered: Sequence[Alteration] = ()  # since the version that it is compared with
 
 
@@ -75,6 +78,7 @@ class Unloadable(NamedTuple):
     cause: str = ""
     entries: Sequence[str] = ()  # the other modules of an import cycle
     may_be_ours: bool = False
+    arguments: list[str] | None = None  # that a script asks for as it is imported
 
 
 class Mail(NamedTuple):
@@ -167,8 +171,7 @@ class Delivery(NamedTuple):
 
 
 ORDERS = Search | Brief | Mail | Stop
-NEWS = (
-    Departed | Found | Finding | SeedOutcome | Frontier | Plateau | Drafted | Suite
-)  # passed on as it is
+_OF_A_SEARCH = Found | Finding | Obstacle | Drift | SeedOutcome | Frontier | Plateau
+NEWS = _OF_A_SEARCH | Departed | Drafted | Suite  # passed on as it is
 FORK_SAYS = NEWS | Confirm | Fetch | Stop
 WORKER_SAYS = NEWS | Ready | Package | Imported | Unloadable | Progress | Ended

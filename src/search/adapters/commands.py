@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 from ...subject.catalogue import Catalogue
@@ -86,7 +87,7 @@ def _invocation(
                 before = f"{option}=" if option.startswith("--") and each.nargs == 1 else ""
                 if option and not before and (each.nargs == 1 or const(option) not in words):
                     words.append(const(option))
-                is_free = not file and not hasattr(each.type, "choices")
+                is_free = not file and not hasattr(_type_of(each), "choices")
                 fixed = const(f"{before}{value}")
                 template = slots.text(f"{before}{{{each.name}}}", {each.name: value})
                 words.append(template if is_free else fixed)
@@ -97,9 +98,24 @@ def _invocation(
     return [*dict.fromkeys(files), nodes.let(None, step)]
 
 
+def _type_of(parameter: Any) -> Any:
+    """Click's type. From 0.29 Typer has none, and describes the annotation instead."""
+    if hasattr(parameter, "type"):
+        return parameter.type
+    described, info = parameter.type_descriptor, parameter.type_descriptor.parameter_info
+    if described.choices:
+        return SimpleNamespace(choices=[getattr(each, "value", each) for each in described.choices])
+    if described.is_datetime:
+        return SimpleNamespace(formats=info.formats or ["%Y-%m-%d"])
+    if described.is_path or described.is_file:
+        return SimpleNamespace(file_okay=info.file_okay)
+    word = getattr(described.item_type, "__name__", "")
+    return SimpleNamespace(word=word, min=info.min, max=info.max)
+
+
 def _value(maker: Maker, parameter: Any) -> tuple[object, list[Node]]:
     """And the file or folder that it names."""
-    kind, name, rng = parameter.type, parameter.name, maker.rng
+    kind, name, rng = _type_of(parameter), parameter.name, maker.rng
     if choices := getattr(kind, "choices", None):
         choice = rng.choice(list(choices))
         return getattr(choice, "name", choice), []
@@ -109,7 +125,7 @@ def _value(maker: Maker, parameter: Any) -> tuple[object, list[Node]]:
         if not getattr(kind, "file_okay", True):
             return name, [Node(nodes.FOLDER, name)]
         return f"{name}.txt", [Node(nodes.FILE, f"{name}.txt", (const(rng.choice(_CONTENTS)),))]
-    word = type(kind).__name__.lower()
+    word = getattr(kind, "word", type(kind).__name__).lower()
     if "int" in word or "float" in word:
         ends = {"minimum": getattr(kind, "min", None), "maximum": getattr(kind, "max", None)}
         limits = {"minimum": 0} | {end: at for end, at in ends.items() if at is not None}

@@ -45,13 +45,32 @@ def _views(patterns: list[Any], prefix: str = "/") -> Iterator[tuple[str, Any]]:
 
 
 def _doors(catalogue: Catalogue) -> Iterator[Door]:
+    settings = import_module("django.conf").settings
+    if not (settings.configured and hasattr(settings, "ROOT_URLCONF")):
+        return
     for rule, view in _views(import_module("django.urls").get_resolver().url_patterns):
-        cls = getattr(view, "view_class", None)
-        for verb in web.METHODS if cls else ("get", "post"):
-            if scopes := scopes_behind(catalogue, getattr(cls, verb, None) if cls else view):
-                route = Route(_CLIENT, verb, rule)
-                parts = web.parts_read(catalogue, scopes, _KEYWORDS)
-                yield web.door(scopes[0], route, partial(_options, route=route, parts=parts))
+        for verb, scopes in _served(catalogue, view):
+            route, parts = Route(_CLIENT, verb, rule), web.parts_read(catalogue, scopes, _KEYWORDS)
+            web.add_form(parts, getattr(getattr(view, "view_class", None), "form_class", None))
+            found = web.door(scopes[0], route, partial(_options, route=route, parts=parts))
+            yield found
+            yield from (Door(scope, found.make) for scope in scopes[1:])
+
+
+def _served(catalogue: Catalogue, view: Any) -> Iterator[tuple[str, list[str]]]:
+    """For each verb, the module's functions that it may run. A class's own handler is first."""
+    cls = getattr(view, "view_class", None) or getattr(view, "cls", None)
+    if cls is None:
+        scopes = scopes_behind(catalogue, view)
+        yield from ((verb, scopes) for verb in ("get", "post") if scopes)
+        return
+    handlers = getattr(view, "actions", None) or {v: v for v in web.METHODS if hasattr(cls, v)}
+    members = {name: each for base in cls.__mro__[::-1] for name, each in vars(base).items()}
+    hooks = [name for name in members if name not in handlers.values()]
+    for verb, handler in handlers.items():
+        scopes = [s for name in (handler, *hooks) for s in scopes_behind(catalogue, members[name])]
+        if scopes and verb in web.METHODS:
+            yield verb, scopes
 
 
 def _options(maker: Maker, route: Route, parts: dict[str, Shape]) -> Iterator[Node]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from importlib import import_module
@@ -13,7 +14,7 @@ from ...subject.references import resolve
 from ...testcase import nodes
 from ...testcase.nodes import Node, call, const, keyword, ref
 from . import slots
-from .adapter import Adapter, Maker, Reading, Slot, helper, is_instance
+from .adapter import Adapter, Maker, Reading, Slot, helper, is_instance, method
 from .reads import plain
 
 MAX_TABLES = 3  # that a new case fills
@@ -48,17 +49,25 @@ _KINDS = {
 }  # fmt: skip
 
 Model = Any
+Rows = dict[Model, Node]  # the step that makes the first row of each
 
 
 @lru_cache(1)
 def _models(catalogue: Catalogue) -> list[Model]:
     """Those that the module names or defines."""
-    apps, names = resolve("django.apps:apps"), vars(catalogue.subject.module)
+    apps, words = resolve("django.apps:apps"), set(re.findall(r"\w+", catalogue.subject.source))
     found = apps.get_models() if apps.ready else ()
-    return [cls for cls in found if names.get(cls.__name__) is cls and hasattr(cls, "objects")]
+    names = vars(catalogue.subject.module)
+    return [
+        cls
+        for cls in found
+        if cls.__name__ in words and names.get(cls.__name__, cls) is cls and hasattr(cls, "objects")
+        if cls.__name__ in names or catalogue.project.has_module(cls.__module__)
+    ]
 
 
-def _row(maker: Maker, cls: Model, depth: int = 0) -> Node | None:
+def _row(maker: Maker, cls: Model, depth: int = 0, made: Rows | None = None) -> Node | None:
+    """With `made`, the rows that it refers to are shared, and each gets a step of its own."""
     apps = resolve("django.apps:apps")
     if not apps.ready or cls not in apps.get_models() or depth > MAX_DEPTH:
         return None
@@ -67,11 +76,19 @@ def _row(maker: Maker, cls: Model, depth: int = 0) -> Node | None:
         is_optional = field.null or field.blank or field.has_default()
         if field.editable and not field.auto_created:
             if not is_optional or (not depth and maker.rng.random() < 0.5):
-                given.append(keyword(field.name, _cell(maker, field, depth)))
+                given.append(keyword(field.name, _cell(maker, field, depth, made)))
     return call(Node(nodes.REF, f"{reference}{_CREATE}"), *given) if reference else None
 
 
-def _cell(maker: Maker, field: Any, depth: int) -> Node:
+def _shared(maker: Maker, cls: Model, depth: int, made: Rows) -> Node:
+    if cls not in made and (row := _row(maker, cls, depth, made)):
+        made[cls] = nodes.let(f"the_{cls._meta.model_name}", row)
+    return nodes.var(made[cls].value) if cls in made else nodes.NONE
+
+
+def _cell(maker: Maker, field: Any, depth: int, made: Rows | None) -> Node:
+    if field.is_relation and made is not None:
+        return _shared(maker, field.related_model, depth + 1, made)
     if field.is_relation:
         return _row(maker, field.related_model, depth + 1) or nodes.NONE
     if field.choices:
@@ -85,10 +102,38 @@ def _cell(maker: Maker, field: Any, depth: int) -> Node:
 
 
 def _set_up(maker: Maker, target: Target, case: Node) -> list[Node]:
-    models, rng = _models(maker.catalogue), maker.rng
-    chosen = rng.sample(models, rng.randint(0, min(len(models), MAX_TABLES)))
-    rows = [_row(maker, cls) for cls in chosen for _ in range(rng.choice((1, 1, 2)))]
-    return [nodes.let(None, each) for each in (_DATABASE, *rows) if each] if models else []
+    models, rng, made = _models(maker.catalogue), maker.rng, Rows()
+    client = next((each for each in nodes.walk(case) if _is_client(each)), None)
+    if not (models or client):
+        return []
+    steps: list[Node | None] = []
+    if client and resolve("django.apps:apps").is_installed("django.contrib.sessions"):
+        steps += _login(maker, client, made) if rng.random() < 0.8 else ()
+    for cls in rng.sample(models, min(len(models), rng.choice((0, 1, *[MAX_TABLES] * 3)))):
+        _shared(maker, cls, 0, made)
+        steps += [_row(maker, cls, 0, made)] if rng.random() < 0.25 else ()
+    return [
+        nodes.let(None, _DATABASE),
+        *made.values(),
+        *(nodes.let(None, step) for step in steps if step),
+    ]
+
+
+def _is_client(node: Node) -> bool:
+    return node.kind == nodes.HELPER and node.value.startswith("def client(")
+
+
+def _login(maker: Maker, client: Node, made: Rows) -> list[Node | None]:
+    """As the user that the other rows belong to, who often may do anything."""
+    if not resolve("django.apps:apps").is_installed("django.contrib.auth"):
+        return []
+    cls = resolve("django.contrib.auth:get_user_model")()
+    if not (row := _row(maker, cls, 1, made)):
+        return []
+    rights = [name for name in ("is_staff", "is_superuser") if name in _columns(cls)]
+    granted = (keyword(name, const(True)) for name in rights if maker.rng.random() < 0.7)
+    made[cls] = nodes.let("the_user", nodes.extended(row, *granted))
+    return [method(client, "force_login", nodes.var("the_user"))]
 
 
 def _slots(catalogue: Catalogue, node: Node) -> list[Slot] | None:

@@ -5,34 +5,28 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any
 
+from ...execution.builder import rehearsed
 from ...subject.catalogue import Catalogue
 from ...testcase import nodes
 from ...testcase.nodes import Node, keyword, ref
 from . import schemas, sqlalchemy, web
 from .adapter import Adapter, Door, Maker, Reading, globals_of, helper, is_instance
-from .reads import functions_of
+from .reads import scopes_behind
 from .schemas import Schema
 from .web import Route
 
-_OF_APP = """
-    def client():
-        with $patch($app.dependency_overrides, {$source: lambda: $session}):
-            yield $TestClient($app)
-"""
-_OF_PLAIN_APP = """
-    def client():
-        yield $TestClient($app)
-"""
+_OVERRIDING = "$patch($app.dependency_overrides, {$source: lambda: $session})"
+_CLIENT = "$TestClient($app, follow_redirects=False)"
 _OF_ROUTER = """
-    def client():
+    def app():
         app = $FastAPI()
-        app.include_router($app)
-        app.dependency_overrides[$source] = lambda: $session
-        yield $TestClient(app)
+        app.include_router($router)
+        yield app
 """
 _SESSION_SOURCE = re.compile(r"(get_)?(db|session|db_session|database)")
 _PLACES = {"query": "params", "header": "headers"}
@@ -41,48 +35,65 @@ _PLACES = {"query": "params", "header": "headers"}
 def _doors(catalogue: Catalogue) -> Iterator[Door]:
     found: list[Door] = []
     for name, app in globals_of(catalogue, "fastapi:FastAPI"):
-        found += _routes(catalogue, app, _client(catalogue, name, is_router=False))
-    for name, router in () if found else globals_of(catalogue, "fastapi:APIRouter"):
-        app = import_module("fastapi").FastAPI()
-        app.include_router(router)
-        found += _routes(catalogue, app, _client(catalogue, name, is_router=True))
+        found += _routes(catalogue, app, name)
+    for name, _ in () if found else globals_of(catalogue, "fastapi:APIRouter"):
+        made = helper(_OF_ROUTER, FastAPI=ref("fastapi", "FastAPI"), router=name)
+        found += _routes(catalogue, rehearsed(made), made)
     return iter(found)
 
 
-def _client(catalogue: Catalogue, app: Node, is_router: bool) -> Node:
+def _client(catalogue: Catalogue, app: Any, name: Node) -> Node:
+    """With the application's lifespan, if it has one that works without its servers."""
     parts = {
-        "app": app,
+        "app": name,
         "patch": ref("unittest.mock", "patch.dict"),
-        "FastAPI": ref("fastapi", "FastAPI"),
         "TestClient": ref("fastapi.testclient", "TestClient"),
     }
     sources = [
-        name
-        for name, function in globals_of(catalogue, "types:FunctionType")
+        source
+        for source, function in globals_of(catalogue, "types:FunctionType")
         if inspect.isgeneratorfunction(function) and _SESSION_SOURCE.fullmatch(function.__name__)
     ]
+    managers = []
     if sources and (session := sqlalchemy.session(catalogue, is_shared=True)):
-        source = _OF_ROUTER if is_router else _OF_APP
-        return helper(source, source=sources[0], session=session, **parts)
-    return helper(
-        re.sub(r".*\$source.*\n", "", _OF_ROUTER) if is_router else _OF_PLAIN_APP, **parts
-    )
+        managers, parts = [_OVERRIDING], {**parts, "source": sources[0], "session": session}
+
+    def client(managers: list[str], value: str) -> Node:
+        opening = f"with {', '.join(managers)}: " * bool(managers)
+        return helper(f"def client():\n    {opening}yield {value}", **parts)
+
+    router = app.router
+    if router.on_startup or type(router.lifespan_context).__name__ != "_DefaultLifespan":
+        with suppress(Exception):
+            rehearsed(started := client([*managers, f"{_CLIENT} as started"], "started"))
+            return started
+    return client(managers, _CLIENT)
 
 
-def _routes(catalogue: Catalogue, app: Any, client: Node) -> Iterator[Door]:
-    whole = app.openapi()
-    scopes = sorted(functions_of(catalogue), key=len, reverse=True)
-    for path, operations in whole["paths"].items():
-        for verb, operation in operations.items():
-            # An operation is named after its function and its path.
-            ending = re.sub(r"\W", "_", f"{path}_{verb}")
-            name = operation.get("operationId", "")
-            named = (name.removesuffix(ending), name.rpartition("-")[2])
-            scope = next((each for each in scopes if each in named), None)
-            if scope and verb in web.METHODS:
-                route = Route(client, verb, re.sub(r"\{(\w+)\}", r"<\1>", path))
-                make = partial(_request, route=route, operation=operation, whole=whole)
-                yield Door(scope, make, web.pattern_of(route), stores=verb in web.CREATING)
+def _routes(catalogue: Catalogue, app: Any, name: Node) -> Iterator[Door]:
+    # Newer releases do not copy an included router's routes into the application's.
+    flattened = getattr(import_module("fastapi.routing"), "iter_route_contexts", iter)
+    routes = [
+        (scope, each)
+        for each in flattened(app.routes)
+        for scope in scopes_behind(catalogue, getattr(each, "endpoint", None))[:1]
+    ]
+    if not routes:
+        return
+    whole, client = app.openapi(), _client(catalogue, app, name)
+    for scope, each in routes:
+        path = each.path_format
+        for verb in (v for v in web.METHODS if v.upper() in (getattr(each, "methods", ()) or ())):
+            operation = whole["paths"].get(path, {}).get(verb) or _unlisted(path)
+            route = Route(client, verb, re.sub(r"\{(\w+)\}", r"<\1>", path))
+            make = partial(_request, route=route, operation=operation, whole=whole)
+            yield Door(scope, make, web.pattern_of(route), stores=verb in web.CREATING)
+
+
+def _unlisted(path: str) -> Schema:
+    """For a route that is left out of the schema."""
+    known = {"in": "path", "required": True, "schema": {"type": "integer"}}
+    return {"parameters": [{"name": name, **known} for name in re.findall(r"\{(\w+)\}", path)]}
 
 
 def _request(maker: Maker, route: Route, operation: Schema, whole: Schema) -> list[Node]:

@@ -1,42 +1,61 @@
-"""Flask's routes, through its test client."""
+"""Flask's routes, through its test client, on the project's own application and empty tables."""
 
 from __future__ import annotations
 
-import ast
+import inspect
+import re
+import sys
 from collections.abc import Iterator
-from functools import partial
+from contextlib import suppress
+from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any
 
-from ...subject.catalogue import FUNCTION, Catalogue
-from ...subject.evidence import dotted_name
-from ...subject.signatures import NO_DEFAULT
+from ...execution.builder import rehearsed
+from ...subject.catalogue import Catalogue, Target
 from ...testcase import nodes
-from ...testcase.nodes import Node, call, ref
-from . import web
-from .adapter import Adapter, Door, Reading, globals_of, helper, is_instance
-from .reads import constants, functions_of, scopes_behind
+from ...testcase.helpers import LASTING
+from ...testcase.nodes import Node, call, const, ref
+from . import sqlalchemy, web
+from .adapter import Adapter, Door, Maker, Reading, globals_of, helper, is_instance
+from .reads import functions_of, scopes_behind
 from .web import Route
 
 # With TESTING, a view's crash reaches the test, and is not pinned as a status of 500.
-_OF_APP = """
+_CLIENT = """
     def client():
-        with $patch($app.config, TESTING=True):
+        with $patch($app.config, TESTING=True{}):
             yield $app.test_client()
 """
-_OF_FACTORY = """
-    def client():
-        app = $made
-        app.config["TESTING"] = True
-        yield app.test_client()
-"""
+_OF_FACTORY = "def app():\n    yield $made"
 _OF_BLUEPRINT = """
-    def client():
+    def app():
         app = $Flask(__name__)
-        app.config.update(TESTING=True, SECRET_KEY="test")
+        app.secret_key = "test"
         app.register_blueprint($blueprint)
-        yield app.test_client()
+        yield app
 """
+_CONTEXT = """
+    def request_context():
+        with $app.test_request_context() as context:
+            yield context
+"""
+_SESSION = """
+    def session():
+        memory = $create_engine("sqlite://", poolclass=$StaticPool)
+        with $app.app_context(), $patch($db.engines, dict.fromkeys($db.engines, memory)):
+            $db.create_all()
+            yield $db.session
+"""
+_REMEMBER = """
+    def remember(client, values):
+        with client.session_transaction() as cookie:
+            cookie.update(values)
+"""
+MAX_TEMPLATES = 100  # that are compiled ahead, since one takes longer than many tests
+_PATCH = ref("unittest.mock", "patch.dict")
+_TEST_SETTINGS = {"TESTING": True, "SECRET_KEY": "test", "SQLALCHEMY_DATABASE_URI": "sqlite://"}
+_SESSION_KEY = re.compile(r"""(?<![\w.])session(?:\.get\(|\[)["'](\w+)["']""")
 _KEYWORDS = {
     "args": "query_string", "values": "query_string", "form": "data", "headers": "headers",
     "json": "json", "get_json": "json",
@@ -49,8 +68,85 @@ _HOOKS = frozenset(
 Found = tuple[list[str], Route]  # the functions that serve it, the view first
 
 
+@lru_cache(1)
+def _applications(catalogue: Catalogue) -> list[tuple[Node, Any]]:
+    """How a test gets each, and the application itself. Any that serves the module's routes."""
+    if "flask" not in catalogue.subject.source and not sqlalchemy.models_used(catalogue):
+        return []
+    found = [*globals_of(catalogue, "flask:Flask")] or [*_of_factory(catalogue)]
+    if serving := [each for each in found if any(_routes(catalogue, *each))]:
+        return serving
+    for name, _ in globals_of(catalogue, "flask:Blueprint"):
+        made = helper(_OF_BLUEPRINT, Flask=ref("flask", "Flask"), blueprint=name)
+        if any(_routes(catalogue, made, app := rehearsed(made))):
+            serving.append((made, app))
+    return serving or found[:1]
+
+
+def _of_factory(catalogue: Catalogue) -> Iterator[tuple[Node, Any]]:
+    """The first call of one that works in the sandbox, with the project's test settings if any."""
+    for name, function in globals_of(catalogue, "types:FunctionType"):
+        code = inspect.unwrap(function).__code__  # type: ignore[arg-type]
+        if "Flask" in "".join(code.co_names) and catalogue.project.has_file(code.co_filename):
+            # Routes that are defined inside it may keep their state there.
+            is_own = code.co_filename == catalogue.subject.path
+            source = _OF_FACTORY if is_own else f"@{LASTING}\n{_OF_FACTORY}"
+            for arguments in (*([each] for each in _settings(catalogue) if code.co_argcount), []):
+                with suppress(Exception):
+                    app = rehearsed(made := helper(source, made=call(name, *arguments)))
+                    if is_instance(app, "flask:Flask") and (app.testing or not arguments):
+                        yield made, app
+                        return
+
+
+def _settings(catalogue: Catalogue) -> Iterator[Node]:
+    """What a factory may take: a class, the name of one, or the settings themselves."""
+    for cls in catalogue.classes:
+        if getattr(cls, "TESTING", False) and (reference := catalogue.reference(cls)):
+            yield Node(nodes.REF, reference)
+            yield const(reference.replace(":", "."))
+    yield from map(const, ("testing", "test"))
+    yield nodes.mapping((const(key), const(value)) for key, value in _TEST_SETTINGS.items())
+
+
+def _client(name: Node, app: Any) -> Node:
+    more = ", WTF_CSRF_ENABLED=False" * ("flask_wtf" in sys.modules)
+    more += ', SECRET_KEY="test"' * (not app.secret_key)
+    return helper(_CLIENT.format(more), patch=_PATCH, app=name)
+
+
+def _set_up(maker: Maker, target: Target, case: Node) -> list[Node]:
+    """What the case turns out not to need is taken out when it is shrunk."""
+    catalogue, steps = maker.catalogue, []
+    for name, app in _applications(catalogue)[:1]:
+        for db, _ in list(globals_of(catalogue, "flask_sqlalchemy:SQLAlchemy"))[:1]:
+            if "sqlalchemy" in app.extensions:
+                engine = ref("sqlalchemy", "create_engine")
+                parts = {
+                    "create_engine": engine,
+                    "StaticPool": ref("sqlalchemy.pool", "StaticPool"),
+                }
+                steps.append(helper(_SESSION, app=name, db=db, patch=_PATCH, **parts))
+        if (client := _client(name, app)) not in nodes.walk(case):
+            steps.append(helper(_CONTEXT, app=name))
+        elif (login := _login(catalogue)) and maker.rng.random() < 0.8:
+            steps.append(call(helper(_REMEMBER), client, login))
+    return [nodes.let(None, step) for step in steps]
+
+
+@lru_cache(1)
+def _login(catalogue: Catalogue) -> Node | None:
+    """The cookie of the first user: Flask-Login's, or with the keys that the project reads."""
+    values: dict[str, object] = {"_user_id": "1"} if "flask_login" in sys.modules else {}
+    for module in catalogue.project.modules:
+        if is_instance(vars(module).get("session"), "werkzeug.local:LocalProxy"):
+            for key in _SESSION_KEY.findall(inspect.getsource(module)):
+                values[key] = 1 if key.endswith("id") else "alice" if "user" in key else True
+    return nodes.mapping((const(k), const(v)) for k, v in values.items()) if values else None
+
+
 def _doors(catalogue: Catalogue) -> Iterator[Door]:
-    routes = [*_of_apps(catalogue)] or [*_of_blueprints(catalogue), *_of_factories(catalogue)]
+    routes = [found for each in _applications(catalogue) for found in _routes(catalogue, *each)]
     hooks = [
         scope
         for scope, function in functions_of(catalogue).items()
@@ -67,52 +163,14 @@ def _doors(catalogue: Catalogue) -> Iterator[Door]:
         yield web.door(scope, Route(routes[0][1].client, "get", "/missing"), lambda maker: ())
 
 
-def _of_apps(catalogue: Catalogue) -> Iterator[Found]:
-    for name, app in globals_of(catalogue, "flask:Flask"):
-        client = helper(_OF_APP, patch=ref("unittest.mock", "patch.dict"), app=name)
-        yield from _routes(catalogue, app, client)
-
-
-def _of_blueprints(catalogue: Catalogue) -> Iterator[Found]:
-    for name, blueprint in globals_of(catalogue, "flask:Blueprint"):
-        app = import_module("flask").Flask("routes")
-        app.register_blueprint(blueprint)
-        client = helper(_OF_BLUEPRINT, Flask=ref("flask", "Flask"), blueprint=name)
-        yield from _routes(catalogue, app, client)
-
-
-def _routes(catalogue: Catalogue, app: Any, client: Node) -> Iterator[Found]:
+def _routes(catalogue: Catalogue, name: Node, app: Any) -> Iterator[Found]:
     for rule in app.url_map.iter_rules():
         view = app.view_functions.get(rule.endpoint)
         for method in (each for each in web.METHODS if each.upper() in rule.methods):
             cls = getattr(view, "view_class", None)
             function = (getattr(cls, method, None) or cls.dispatch_request) if cls else view
             if scopes := scopes_behind(catalogue, function):
-                yield scopes, Route(client, method, rule.rule)
-
-
-def _of_factories(catalogue: Catalogue) -> Iterator[Found]:
-    """These are read from the source, since only a test may call the factory."""
-    for target in catalogue.targets:
-        needs = [each for each in target.signature.positional if each.default is NO_DEFAULT]
-        if target.form != FUNCTION or needs or "Flask" not in catalogue.facts(target.scope).callees:
-            continue
-        client = helper(_OF_FACTORY, made=call(Node(nodes.REF, target.reference)))
-        for scope, function in functions_of(catalogue).items():
-            for each in function.decorator_list if scope.startswith(f"{target.scope}.") else ():
-                for method, rule in _declared(catalogue, each):
-                    yield [scope], Route(client, method, rule)
-
-
-def _declared(catalogue: Catalogue, decorator: ast.expr) -> Iterator[tuple[str, str]]:
-    match decorator:
-        case ast.Call(ast.Attribute(owner, name), [ast.Constant(str(rule)), *_], options):
-            listed = [each.value for each in options if each.arg == "methods"]
-            given = constants(catalogue, listed[0]) if listed else ["get"]
-            methods = [str(each).lower() for each in given] if name == "route" else [name]
-            yield from (
-                (each, rule) for each in methods if each in web.METHODS and dotted_name(owner)
-            )
+                yield scopes, Route(_client(name, app), method, rule.rule)
 
 
 def _fields(where: Node, value: Any) -> list[Reading]:
@@ -129,6 +187,12 @@ def _fields(where: Node, value: Any) -> list[Reading]:
 def _warm_up(catalogue: Catalogue) -> None:
     import_module("unittest.mock")
     import_module("flask").Flask("empty").test_client().get("/")
+    for _, app in _applications(catalogue):
+        for template in app.jinja_env.list_templates(["html"])[:MAX_TEMPLATES]:
+            with suppress(Exception):  # the test that renders it will show why
+                app.jinja_env.get_template(template)
 
 
-ADAPTER = Adapter("flask", _warm_up, _doors, slots=web.request_slots, fields=_fields, is_slow=True)
+ADAPTER = Adapter(
+    "flask", _warm_up, _doors, set_up=_set_up, slots=web.request_slots, fields=_fields, is_slow=True
+)

@@ -6,16 +6,20 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
+from importlib.metadata import PackageNotFoundError, version
+from itertools import count
 from typing import TypeVar
 
+from ...execution.outcome import MAX_MESSAGE
 from ...subject.catalogue import Catalogue, Target
 from ...subject.signatures import Parameter
 from ...testcase import nodes
 from ...testcase.nodes import Node
 from . import slots
-from .adapter import Door, Maker, Reading, Slot
+from .adapter import Adapter, Door, Maker, Reading, Slot
 from .table import ADAPTERS, active
 
+FAILURES_IN_A_ROW = 5
 SLOWNESS = 10  # a request, a query or a frame takes milliseconds
 
 T = TypeVar("T")
@@ -47,11 +51,13 @@ class Frameworks:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self._doors: list[Door] = []
+        self.failures: list[str] = []  # of adapters, for the user
         for adapter in active():
-            # A project may lack a library's test tools, or have set it up in a way of its own.
-            with suppress(Exception):
+            try:
                 adapter.warm_up(catalogue)
-                self._doors += adapter.doors(catalogue)
+                self._doors += (self._watched(adapter, door) for door in adapter.doors(catalogue))
+            except Exception as error:
+                self._failed(adapter, error)
         self._adapters = active()
         source = catalogue.subject.source
         is_used = any(a.is_slow and a.library.partition(".")[0] in source for a in self._adapters)
@@ -59,6 +65,31 @@ class Frameworks:
         self._by_scope: dict[str, list[Door]] = {}
         for door in self._doors:
             self._by_scope.setdefault(door.scope.partition(".<locals>")[0], []).append(door)
+
+    def _watched(self, adapter: Adapter, door: Door) -> Door:
+        """One that fails every time is broken. Any may fail now and then, on a random value."""
+        tries = count(1)
+
+        def make(maker: Maker) -> list[Node]:
+            nonlocal tries
+            try:
+                made = door.make(maker)
+            except Exception as error:
+                if next(tries) == FAILURES_IN_A_ROW:
+                    self._failed(adapter, error)
+                raise
+            tries = count(1)
+            return made
+
+        return door._replace(make=make)
+
+    def _failed(self, adapter: Adapter, error: Exception) -> None:
+        library, subject = adapter.library.partition(".")[0], self._catalogue.subject
+        if library in subject.source:
+            with suppress(PackageNotFoundError):
+                library += f" {version(library)}"
+            said = f"{type(error).__name__}: {error}".partition("\n")[0][:MAX_MESSAGE]
+            self.failures.append(f"No tests go through {library}, whose adapter failed: {said}")
 
     def entry(self, maker: Maker, target: Target) -> list[Node]:
         """Givens and steps, if a framework is what calls the target."""
@@ -75,11 +106,14 @@ class Frameworks:
         return max(fitting, key=lambda door: len(door.pattern)).scope if fitting else None
 
     def set_up(self, maker: Maker, target: Target, case: Node) -> Node:
-        before = [part for each in self._adapters for part in each.set_up(maker, target, case)]
+        """Each adapter sees what those before it have added."""
         storing = [door for door in self._doors if door.stores]
-        if storing and target.scope in self._by_scope and maker.rng.random() < 0.5:
-            before += maker.rng.choice(storing).make(maker)
-        return nodes.case([*before, *case.children]) if before else case
+        if storing and target.scope in self._by_scope and maker.rng.random() < 0.3:
+            case = nodes.case([*maker.rng.choice(storing).make(maker), *case.children])
+        for each in self._adapters:
+            if before := each.set_up(maker, target, case):
+                case = nodes.case([*before, *case.children])
+        return case
 
     def instance(self, maker: Maker, cls: type, depth: int) -> Node | None:
         return _first(each.instance(maker, cls, depth) for each in self._adapters)

@@ -16,10 +16,11 @@ from . import slots, web
 from .adapter import Adapter, Maker, Reading, Slot, helper, is_subclass, method
 from .reads import Reader, Shape, chosen, data_for, functions_of, scalar_for
 
+LIKE_HTTPX = ("httpx", "httpx2")
 TRANSPORTS = {
     "requests": "requests.adapters:HTTPAdapter.send",
-    "httpx": "httpx:HTTPTransport.handle_request",
-    "async httpx": "httpx:AsyncHTTPTransport.handle_async_request",
+    **{name: f"{name}:HTTPTransport.handle_request" for name in LIKE_HTTPX},
+    **{f"async {name}": f"{name}:AsyncHTTPTransport.handle_async_request" for name in LIKE_HTTPX},
 }
 _REPLY = helper(
     """
@@ -35,8 +36,11 @@ _REPLY = helper(
     Request=ref("requests", "Request"),
     HTTPAdapter=ref("requests.adapters", "HTTPAdapter"),
 )
-_MAKERS = {"requests": _REPLY, "httpx": ref("httpx", "Response")}
-_FAILURES = {"requests": ("Timeout", "ConnectionError"), "httpx": ("ReadTimeout", "ConnectError")}
+_MAKERS = {"requests": _REPLY, **{name: ref(name, "Response") for name in LIKE_HTTPX}}
+_FAILURES = {
+    "requests": ("Timeout", "ConnectionError"),
+    **dict.fromkeys(LIKE_HTTPX, ("ReadTimeout", "ConnectError")),
+}
 _ERRORS = frozenset(
     "Timeout ConnectionError RequestException ConnectTimeout ReadTimeout ConnectError"
     " TimeoutException RequestError TransportError HTTPError".split()
@@ -81,7 +85,7 @@ def _reply(maker: Maker, library: str, parts: dict[str, Shape]) -> Node:
     if shape := parts.get("json"):
         is_known = shape.keys or shape.item
         body = shape if is_known else Shape({"id": Shape(is_required=True)})
-        word = "json" if library == "httpx" else "body"
+        word = "json" if library in LIKE_HTTPX else "body"
         options.append(keyword(word, data_for(maker, body, "body", fullness)))
     elif "text" in parts:
         options.append(keyword("text", const(str(scalar_for(maker, parts["text"], "text")))))
@@ -98,11 +102,11 @@ def _patch(library: str, maker: Maker, scope: str = "") -> Node | None:
     parts = read.get(scope) or maker.rng.choice([*filter(None, read.values())] or [{}])
     replies = [_reply(maker, library, parts) for _ in range(maker.rng.choice((1, 1, 1, 2)))]
     source = maker.catalogue.subject.source
-    is_async = library == "httpx" and "AsyncClient" in source
-    if is_async and re.search(r"httpx\.(Client|get|post)\b", source):
+    is_async = library in LIKE_HTTPX and "AsyncClient" in source
+    if is_async and re.search(rf"{library}\.(Client|get|post)\b", source):
         is_async = maker.rng.random() < 0.5
     stub = nodes.stub(*replies)._replace(value=nodes.ASYNC if is_async else None)
-    return Node(nodes.PATCH, TRANSPORTS["async httpx" if is_async else library], (stub,))
+    return Node(nodes.PATCH, TRANSPORTS[f"async {library}" if is_async else library], (stub,))
 
 
 def _set_up(library: str, maker: Maker, target: Target, case: Node) -> list[Node]:
@@ -114,12 +118,12 @@ def _set_up(library: str, maker: Maker, target: Target, case: Node) -> list[Node
 def _instance(library: str, maker: Maker, cls: type, depth: int) -> Node | None:
     for name in ("Session",) if library == "requests" else ("Client", "AsyncClient"):
         if cls.__name__ == name and is_subclass(cls, f"{library}:{name}"):
-            base = [keyword("base_url", const("https://example.com"))] * (library == "httpx")
+            base = [keyword("base_url", const("https://example.com"))] * (library in LIKE_HTTPX)
             return call(ref(library, name), *base)
     if (
         issubclass(cls, Exception)
         and cls.__name__ in _ERRORS
-        and cls.__module__.startswith(library)
+        and cls.__module__.partition(".")[0] == library
     ):
         return call(ref(library, cls.__name__), const("no answer"))
     if is_subclass(cls, f"{library}:Response"):
@@ -165,5 +169,5 @@ def _adapter(library: str) -> Adapter:
     )
 
 
-REQUESTS, HTTPX = _adapter("requests"), _adapter("httpx")
+ADAPTERS = tuple(map(_adapter, ("requests", *LIKE_HTTPX)))
 TEST_CLIENT = Adapter("starlette.testclient", fields=_fields)  # whichever httpx it is built on

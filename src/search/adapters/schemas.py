@@ -17,6 +17,7 @@ Schema = Mapping[str, Any]
 
 MAX_DEPTH = 4  # below this a model that holds itself gets only what it requires
 _KINDS: dict[str, type] = {"integer": int, "number": float, "boolean": bool}
+_CLASS = re.compile(r"\\p\{(\w+)\}")
 FORMATS = {
     "date": "2024-03-15", "date-time": "2024-03-15T09:30:00Z", "time": "09:30:00",
     "email": "alice@example.com", "uri": "https://example.com/page", "ipv4": "192.0.2.1",
@@ -28,7 +29,11 @@ def scalar(maker: Maker, name: str, kind: type, limits: Schema) -> object:
     value: Any = plain(maker, name, kind)
     if kind is str:
         if pattern := limits.get("pattern"):
-            return regexes.sample(re.compile(pattern), maker.rng)
+            # pydantic's patterns may have Unicode's classes, which `re` lacks.
+            return regexes.sample(
+                re.compile(_CLASS.sub(_one_of_class, str(getattr(pattern, "pattern", pattern)))),
+                maker.rng,
+            )
         value = value.ljust(limits.get("minLength", 0), "x")[: limits.get("maxLength")]
         return FORMATS.get(limits.get("format", ""), value)
     if kind is bool:
@@ -42,6 +47,10 @@ def scalar(maker: Maker, name: str, kind: type, limits: Schema) -> object:
         value = low + (high - low) / maker.rng.choice((2, 4))
     value = value if low is None else max(value, low)
     return kind(value if high is None else min(value, high))
+
+
+def _one_of_class(found: re.Match[str]) -> str:
+    return {"Lu": "A", "N": "7", "Nd": "7", "P": "!", "Z": " ", "Zs": " "}.get(found[1], "a")
 
 
 def count(maker: Maker, limits: Schema, depth: int) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
@@ -45,6 +46,20 @@ def _models(catalogue: Catalogue) -> list[Model]:
     return [cls for table in tables for cls in found if cls.__mapper__.local_table is table]
 
 
+@lru_cache(1)
+def models_used(catalogue: Catalogue) -> list[Model]:
+    """Those that the module names, those that they refer to, and that of users who log in."""
+    words, models = set(re.findall(r"\w+", catalogue.subject.source)), _models(catalogue)
+    named = [cls for cls in models if cls.__name__ in words]
+    keys = (key for cls in named for key in cls.__mapper__.local_table.foreign_keys)
+    tables = {key.column.table for key in keys if not key.parent.nullable}
+    return [
+        cls
+        for cls in models
+        if cls in named or cls.__mapper__.local_table in tables or hasattr(cls, "get_id")
+    ]
+
+
 def session(catalogue: Catalogue, is_shared: bool = False) -> Node | None:
     """The fixture. A shared one may be used from another thread."""
     models = _models(catalogue)
@@ -76,13 +91,19 @@ def _row(maker: Maker, cls: Model) -> Node | None:
     reference, given = maker.catalogue.reference(cls), []
     if maker.catalogue.by_scope.get(f"{cls.__qualname__}.__init__"):
         given = maker.arguments(maker.catalogue.signature_of(cls), 1)
-    for name, column in () if given else cls.__mapper__.columns.items():
+    for name, column in () if given else _real_columns(cls):
         is_filled = column.default or column.server_default or column.nullable
+        is_filled = is_filled and not (column.foreign_keys or column.unique)
         if name[0] == "_" or column is column.table.autoincrement_column:
             continue
         if not is_filled or maker.rng.random() < 0.5:
             given.append(keyword(name, _cell(maker, name, column)))
     return call(Node(nodes.REF, reference), *given) if reference else None
+
+
+def _real_columns(cls: Model) -> list[tuple[str, Any]]:
+    """Not those that an expression computes."""
+    return [each for each in cls.__mapper__.columns.items() if hasattr(each[1], "server_default")]
 
 
 def _cell(maker: Maker, name: str, column: Any) -> Node:
@@ -104,13 +125,12 @@ def _rows(maker: Maker, target: Target, case: Node) -> list[Node]:
     fixture = next(filter(_is_session, nodes.walk(case)), None)
     if fixture is None or maker.rng.random() < 0.2:
         return []
-    names = vars(maker.catalogue.subject.module)
-    models = [cls for cls in _models(maker.catalogue) if cls.__name__ in names]
-    steps = []
-    for cls in (models or _models(maker.catalogue))[:MAX_TABLES]:
-        row = _row(maker, cls)
-        for _ in range(maker.rng.choice((0, 1, 1, 1, 2, 3))):
-            row = row if maker.rng.random() < 0.5 else _row(maker, cls)
+    models, steps = models_used(maker.catalogue) or _models(maker.catalogue), []
+    chosen = maker.rng.sample(models, min(len(models), MAX_TABLES))
+    for cls in (each for each in models if each in chosen or hasattr(each, "get_id")):
+        row, is_unique = _row(maker, cls), any(c.unique for _, c in _real_columns(cls))
+        for _ in range(maker.rng.choice((0, 1, 1, 1, 1, 2) if is_unique else (0, 1, 1, 1, 2, 3))):
+            row = row if maker.rng.random() < 0.5 and not is_unique else _row(maker, cls)
             steps += [nodes.let(None, method(fixture, "add", row))] if row else []
     return steps
 
@@ -135,7 +155,7 @@ def _columns(cls: Model) -> list[str]:
     """Not those that the database fills in from its own clock."""
     return [
         name
-        for name, column in cls.__mapper__.columns.items()
+        for name, column in _real_columns(cls)
         if name[0] != "_"
         and not any(
             getattr(each, "is_clause_element", False) for each in (column.default, column.onupdate)
@@ -156,7 +176,7 @@ def _stored(catalogue: Catalogue, fixture: Node, value: Any) -> list[Reading]:
 
 
 def _tables(catalogue: Catalogue, fixture: Node, live: Any) -> Iterator[Reading]:
-    for cls in _models(catalogue):
+    for cls in models_used(catalogue) or _models(catalogue):
         reference = catalogue.reference(cls)
         keys = [column.key for column in cls.__mapper__.primary_key]
         names = [name for name in _columns(cls) if name not in keys] or keys

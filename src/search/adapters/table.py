@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 from . import (
+    aiohttp,
     commands,
     django,
     django_models,
@@ -14,6 +15,7 @@ from . import (
     language,
     numpy,
     pandas,
+    protobuf,
     pydantic,
     sqlalchemy,
     web,
@@ -32,8 +34,9 @@ ADAPTERS = (
     pydantic.ADAPTER,
     numpy.ADAPTER,
     pandas.ADAPTER,
-    http_clients.REQUESTS,
-    http_clients.HTTPX,
+    protobuf.ADAPTER,
+    aiohttp.ADAPTER,
+    *http_clients.ADAPTERS,
     http_clients.TEST_CLIENT,
     web.OTHER_RESPONSES,
 )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...subject.catalogue import Catalogue
 from ...subject.evidence import dotted_name
+from ...subject.references import lookup
 from ...testcase import nodes
 from ...testcase.nodes import Node, const, keyword
 from . import slots
@@ -19,6 +20,11 @@ METHODS = ("get", "post", "put", "patch", "delete")
 CREATING = ("post", "put")
 MAX_BODY = 300  # characters; a longer page is checked by its status alone
 _VARIABLE = re.compile(r"<(?:(\w+)(?:\([^)]*\))?:)?(\w+)>")
+_FIELD_VALUES = {
+    "integer": 3, "decimal": 2.5, "float": 2.5, "boolean": "on", "model": 1,
+    "date": "2024-03-15", "email": "alice@example.com",
+    "url": "https://example.com/page", "password": "correct-horse-9",
+}  # fmt: skip
 _UUID = "12345678-1234-5678-1234-567812345678"
 
 
@@ -47,9 +53,9 @@ def pattern_of(route: Route) -> str:
 
 
 def _in_url(maker: Maker, name: str, converter: str) -> object:
-    if converter in ("int", "float"):
+    if converter in ("int", "float") or (not converter and re.search(r"(^|_)(id|pk)$", name)):
         number = maker.rng.choice((1, 1, 1, 2))
-        return number if converter == "int" else number + 0.5
+        return number + 0.5 if converter == "float" else number
     word = str(plain(maker, name, str))
     return _UUID if converter == "uuid" else word if word.isalnum() else maker.word()
 
@@ -71,7 +77,27 @@ def parts_read(
     reader = Reader(catalogue, root)
     for scope in scopes:
         reader.read(functions_of(catalogue)[scope])
+        named = (dotted_name(part) for part in ast.walk(functions_of(catalogue)[scope]))
+        for name in dict.fromkeys(filter(None, named)):
+            add_form(parts, lookup(catalogue.subject.module, name))
     return parts
+
+
+def add_form(parts: dict[str, Shape], form: object) -> None:
+    """If it is a form class of WTForms or Django, a request has its fields."""
+    if not isinstance(form, type):
+        return
+    members = {name: each for cls in form.__mro__[::-1] for name, each in vars(cls).items()}
+    fields = {name: each for name, each in members.items() if type(each).__name__ == "UnboundField"}
+    fields |= members.get("base_fields", {})
+    for name, field in fields.items():
+        said = f"{getattr(field, 'field_class', type(field)).__name__} {name}".lower()
+        shape = parts.setdefault("data", Shape()).key(name)
+        shape.is_required = getattr(field, "required", "submit" not in said)
+        offered = getattr(field, "kwargs", vars(field))
+        choices = offered.get("choices") or offered.get("_choices")
+        shape.examples += [each[0] for each in choices] if isinstance(choices, list) else ()
+        shape.examples += (value for word, value in _FIELD_VALUES.items() if word in said)
 
 
 def options_for(maker: Maker, route: Route, parts: Mapping[str, Shape]) -> Iterable[Node]:

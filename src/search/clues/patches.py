@@ -18,6 +18,7 @@ from ...subject.references import is_standard, last_name, resolve
 from ...subject.signatures import functions_behind
 from ...testcase import nodes
 from ...testcase.nodes import BOUNDARY, STAND_INS, Node, call, const, ref
+from ..adapters.adapter import is_subclass
 from ..adapters.frameworks import frameworks
 from ..editor import Editor
 from ..ranking import Ranking
@@ -220,6 +221,9 @@ def _fail_within(editor: Editor, ranking: Ranking, handler: Handler) -> Node | N
     elif issubclass(cls, UnicodeError) and cls is not UnicodeError:
         text = const(b"x" if cls is UnicodeDecodeError else "x")
         error = call(values.literal(cls), const("ascii"), text, const(0), const(1), const("failed"))
+    elif is_subclass(cls, "botocore.exceptions:ClientError") and error.kind == nodes.CALL:
+        code = nodes.mapping([(const("Code"), const(values.constant(str) or "AccessDenied"))])
+        error = call(error.children[0], nodes.mapping([(const("Error"), code)]), const("Request"))
     failure = Node(nodes.RAISES, None, (error,))
     first, last = handler.first_guarded, handler.last_guarded
     stubs = [

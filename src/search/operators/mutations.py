@@ -22,6 +22,7 @@ from ..words import names_in
 
 MAX_STEPS = 12  # a longer test is not worth reading, and slows the search
 MAX_ELEMENTS = 12
+MAX_STRETCH = 260  # takes in a limit of one byte
 _MERGEABLE = (nodes.DICT, nodes.STANDIN, nodes.STUB, nodes.LIST)
 _PUNCTUATION = " .,:;/-_=#\n'\"()[]{}<>@\\*%$!?|&+~\t"
 _CODE_POINTS = range(0x80, 0xD800)
@@ -76,6 +77,24 @@ def make_awkward(editor: Editor, goal: Goal) -> Node | None:
     site = _site(editor, goal)
     others = awkward.neighbours(site.node) if site else []
     return editor.put(site, editor.rng.choice(others).node) if site and others else None
+
+
+def stretch(editor: Editor, goal: Goal) -> Node | None:
+    """A list or a text gets a length that the code names, or a text repeats its own start."""
+    site, rng = _site(editor, goal), editor.rng
+    node = site.node if site else nodes.NONE
+    is_text = node.kind == CONST and type(node.value) in (str, bytes)
+    items = node.value if is_text else node.children * (node.kind == nodes.LIST)
+    if not (site and items):
+        return None
+    limits = [n for n in editor.catalogue.constants if type(n) is int and 2 < n < MAX_STRETCH]
+    if limits and (node.kind == nodes.LIST or rng.random() < 0.5):
+        size = rng.choice(limits) + rng.choice((-1, 0, 0, 1))
+        items = (items + items[-1:] * size)[:size]
+    else:
+        start, at = items[: rng.randint(1, 4)], rng.randrange(len(items))
+        items = (items[:at] + start + items[at + len(start) :])[: len(items)]
+    return editor.put(site, const(items) if is_text else nodes.listing(items))
 
 
 def nudged(editor: Editor, value: Any) -> Any:

@@ -46,8 +46,12 @@ def _algorithms(context: Context) -> float:
     return ALGORITHM_BOOST if structures.suits(context.catalogue) else 0.5
 
 
+def _compares(context: Context) -> float:
+    return isinstance(context.executor, ComparingExecutor)
+
+
 def _differences(context: Context) -> float:
-    return COMPARING_BOOST if isinstance(context.executor, ComparingExecutor) else 1
+    return COMPARING_BOOST if _compares(context) else 1
 
 
 def _crashes(context: Context) -> float:
@@ -77,6 +81,7 @@ OPERATORS = {
     "front": Operator(fronts.pursue, 20, suits=fronts.are_open),
     "direct": Operator(guided.call_directly, 2, suits=_sequences),
     "spoil": Operator(_blind(crash_inputs.spoil), 25, suits=_crashes),
+    "stretch": Operator(_blind(mutations.stretch), 12, suits=_compares),
 }
 
 
