@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
+from _thread import _count as thread_count
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -49,6 +50,7 @@ class Builder:
         self._is_protected = is_protected
         self.variables: dict[str, Any] = {}
         self.fixtures: dict[Node, object] = {}  # of the test that is running
+        self.threads = 0  # that those have started, and will end
         self._open: list[Iterator[object]] = []
         self.patching = False
         self.overridden: frozenset[str] = frozenset()  # names whose value differs from test to test
@@ -109,7 +111,7 @@ class Builder:
         change(owner, key, *values)
 
     def close_fixtures(self) -> None:
-        self.fixtures = {}
+        self.fixtures, self.threads = {}, 0
         while self._open:
             with suppress(Exception):
                 next(self._open.pop(), None)
@@ -123,10 +125,15 @@ class Builder:
         scope |= {nodes.placeholder(i): self.build(part) for i, part in enumerate(node.children)}
         exec(_compiled(node.value, 0), scope)
         function = scope[helpers.name_of(node)]
+        if helpers.is_lasting(node.value):
+            return self.fixtures.setdefault(node, function())
         if not helpers.is_fixture(node.value):
             return function
         self._open.append(function())
-        return self.fixtures.setdefault(node, next(self._open[-1]))
+        before = thread_count()
+        value = next(self._open[-1])
+        self.threads += thread_count() - before
+        return self.fixtures.setdefault(node, value)
 
     def _variable(self, node: Node) -> object:
         try:

@@ -137,8 +137,8 @@ class Executor:
             run.trace.log = recorder.log[:]
         else:
             self._attempt(case, builder, run)
-        if thread_count() > threads:
-            self._await_threads(threads)
+        if thread_count() > threads + builder.threads:
+            self._await_threads(threads + builder.threads)
         run.seconds = monotonic() - began
         run.mask = int.from_bytes(recorder.hits, "little")
         run.trail, run.distances = recorder.trail[:], recorder.distances.copy()

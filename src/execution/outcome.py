@@ -169,7 +169,8 @@ def _judge(
     if origin is None or not any(frame.f_code.co_filename == path for frame, _ in frames_of(error)):
         return CRASHED  # the case failed on its own, before or after the module ran
     code = origin.tb_frame.f_code
-    by_raise = code.co_code[origin.tb_lasti] == _RAISE
+    # Jinja puts any error in a template down to a `raise` there.
+    by_raise = code.co_code[origin.tb_lasti] == _RAISE and code.co_filename.endswith((".py", ">"))
     if (by_raise and is_project_file(code.co_filename)) or isinstance(error, SystemExit):
         return RAISED
     if isinstance(error, WRONG_TYPE):

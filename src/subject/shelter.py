@@ -86,9 +86,10 @@ class Shelter:
 
 
 @contextmanager
-def sheltered() -> Iterator[Shelter]:
-    """For the time in which a confined process imports user code."""
-    shelter = Shelter(os.path.dirname(os.environ["TMPDIR"]))
+def sheltered(earlier: Shelter | None = None) -> Iterator[Shelter]:
+    """For the time in which a confined process imports user code, or goes on with that."""
+    shelter = earlier or Shelter(os.path.dirname(os.environ["TMPDIR"]))
+    shelter.is_open = True
     with ExitStack() as stack:
         stack.callback(setattr, shelter, "is_open", False)
         shelter.shadow.install(stack)

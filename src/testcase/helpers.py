@@ -28,7 +28,7 @@ def is_fixture(source: str) -> bool:
 
 
 def is_lasting(source: str) -> bool:
-    """Whether it is a fixture that is slow to make, and serves all of a file's tests."""
+    """Whether it stands for the value that it returns, made once as the file is imported."""
     return source.startswith(f"@{LASTING}\n")
 
 
@@ -51,6 +51,8 @@ def filled(source: str, children: Sequence[str], name: str, fixtures: Sequence[s
     function.name, function.decorator_list = name, []
     function.args.args += [ast.arg(each) for each in fixtures]
     match function.body:
+        case [ast.Return(ast.expr() as value)] if is_lasting(source):
+            return f"{name} = {ast.unparse(value)}"
         case [*before, ast.Expr(ast.Yield(value))]:  # there is nothing to undo
             function.body = [*before, ast.Return(value)]
     return ast.unparse(function)

@@ -17,10 +17,10 @@ from .reads import Shape, functions_of
 
 _REQUEST = helper(
     """
-    def request_with(match_info=(), query=(), headers=None, json=None):
-        body = $Mock(readany=$AsyncMock(side_effect=[$dumps(json).encode(), b""]))
-        verb, url = "GET" if json is None else "POST", f"/?{$urlencode(query)}"
-        return $made(verb, url, headers, match_info=dict(match_info), payload=body)
+    def request_with(match_info=(), query=(), headers=None, body=None):
+        stream = $Mock(readany=$AsyncMock(side_effect=[$dumps(body).encode(), b""]))
+        verb, url = "GET" if body is None else "POST", f"/?{$urlencode(query)}"
+        return $made(verb, url, headers, match_info=dict(match_info), payload=stream)
     """,
     Mock=ref("unittest.mock", "Mock"),
     AsyncMock=ref("unittest.mock", "AsyncMock"),
@@ -42,7 +42,8 @@ def _doors(catalogue: Catalogue) -> Iterator[Door]:
 
 def _call(maker: Maker, handler: str, parts: dict[str, Shape]) -> list[Node]:
     options = web.options_for(maker, web.Route(_REQUEST, "post", "/"), parts)
-    return [nodes.let(None, call(Node(nodes.REF, handler), call(_REQUEST, *options)))]
+    named = (each._replace(value="body") if each.value == "json" else each for each in options)
+    return [nodes.let(None, call(Node(nodes.REF, handler), call(_REQUEST, *named)))]
 
 
 def _slots(catalogue: Catalogue, node: Node) -> list[Slot] | None:

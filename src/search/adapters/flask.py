@@ -6,13 +6,14 @@ import inspect
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any
 
 from ...execution.builder import rehearsed
 from ...subject.catalogue import Catalogue, Target
+from ...subject.shelter import sheltered
 from ...testcase import nodes
 from ...testcase.helpers import LASTING
 from ...testcase.nodes import Node, call, const, ref
@@ -28,6 +29,8 @@ _CLIENT = """
             yield $app.test_client()
 """
 _OF_FACTORY = "def app():\n    yield $made"
+# As a `wsgi.py` does: under the guard of the import, it may open its log or make a folder.
+_OF_FACTORY_ONCE = f"@{LASTING}\ndef app():\n    return $made"
 _OF_BLUEPRINT = """
     def app():
         app = $Flask(__name__)
@@ -90,9 +93,10 @@ def _of_factory(catalogue: Catalogue) -> Iterator[tuple[Node, Any]]:
         if "Flask" in "".join(code.co_names) and catalogue.project.has_file(code.co_filename):
             # Routes that are defined inside it may keep their state there.
             is_own = code.co_filename == catalogue.subject.path
-            source = _OF_FACTORY if is_own else f"@{LASTING}\n{_OF_FACTORY}"
+            source = _OF_FACTORY if is_own else _OF_FACTORY_ONCE
             for arguments in (*([each] for each in _settings(catalogue) if code.co_argcount), []):
-                with suppress(Exception):
+                shelter = nullcontext() if is_own else sheltered(catalogue.subject.shelter)
+                with suppress(Exception), shelter:
                     app = rehearsed(made := helper(source, made=call(name, *arguments)))
                     if is_instance(app, "flask:Flask") and (app.testing or not arguments):
                         yield made, app

@@ -10,7 +10,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 
 from .. import nodes as n
-from ..helpers import filled, is_fixture, is_lasting, name_of
+from ..helpers import filled, is_fixture, name_of
 from ..literals import as_name, is_name, quoted, snake_case, spell, unused
 from ..nodes import Node
 from ..verbatim import names_read
@@ -54,8 +54,7 @@ class Helpers:
             name = self._imports.claim(name_of(helper))
             source = filled(helper.value, children, name, sorted(writer.fixtures))
             if is_fixture(helper.value):
-                scope = '(scope="module")' * is_lasting(helper.value)
-                source = f"@{self._imports.name('pytest:fixture')}{scope}\n{source}"
+                source = f"@{self._imports.name('pytest:fixture')}\n{source}"
             self._defined[helper] = name, source
         return self._defined[helper][0]
 
