@@ -57,8 +57,13 @@ def _call(text: str) -> tuple[str, str]:
 
 
 def _django_settings(project: Path) -> str | None:
+    """pytest-django's, which are meant for tests; or else those of `manage.py`."""
+    options = " ".join(pytest_setting(str(project), "addopts"))
+    given: list[str] = re.findall(r"--ds[= ](\S+)", options)
+    if names := given or pytest_setting(str(project), DJANGO_VARIABLE):
+        return names[0]
     for script in (project / "manage.py", project / "src" / "manage.py"):
         with suppress(OSError):
             if found := _DJANGO_DEFAULT.search(script.read_text(errors="replace")):
                 return os.environ.get(DJANGO_VARIABLE) or found[1]
-    return next(iter(pytest_setting(str(project), DJANGO_VARIABLE)), None)  # pytest-django's
+    return None

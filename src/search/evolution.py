@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..execution.comparing import ComparingExecutor
 from ..testcase import nodes
 from ..testcase.nodes import BOUNDARY, COLLABORATORS, PREPARED, STAND_INS, Node
+from .adapters.frameworks import frameworks
 from .context import Context, safely
 from .exchange import Exchange
 from .inputs import steps
@@ -51,6 +52,8 @@ class Evolution:
         self._roaming = 0.6 if self._changed else 0.06
         self._clue_tries: dict[tuple[str, int, int], int] = {}
         self._spent_on_clues = 0.0
+        libraries = frameworks(context.catalogue)  # or mocks would come after a dozen requests
+        self._patience = context.settings.patience * (libraries.slowness if libraries.routes else 1)
         self.enter_stage(stage)
 
     @property
@@ -116,9 +119,7 @@ class Evolution:
         if keeper.gained >= gained + 1:
             self._last_gain = pace.spent
         if self.stage < len(STAGES):
-            stall, share = (
-                cost * self._context.settings.patience for cost in STAGES[self.stage][2:]
-            )
+            stall, share = (cost * self._patience for cost in STAGES[self.stage][2:])
             if pace.spent > min(self._last_gain + stall, self._stage_began + share):
                 self._type_guards.probe()
                 self.enter_stage(self.stage + 1)

@@ -18,7 +18,7 @@ from .exchange import Exchange, Stop
 from .frontier import stuck_goals
 from .harvest import harvest
 from .link import ALL_COVERED, DOUBTFUL, SATURATED, Inbox, Link, SearchSettings
-from .operators import fronts
+from .operators import entering, fronts
 from .operators.cleaning import cleaned
 from .population import Individual
 
@@ -73,6 +73,7 @@ class Island:
             evolution.resume()
             evolution.intake.admit(case)
         main.resume()
+        entering.try_each_route(context, main.trials)
         fronts.knock(context, main.trials)
         main.enter_stage(0)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 from functools import partial
 from importlib import import_module
@@ -37,7 +36,11 @@ def _request(rng: Random) -> Node:
 
 def _views(patterns: list[Any], prefix: str = "/") -> Iterator[tuple[str, Any]]:
     for each in patterns:
-        rule = prefix + re.sub(r"\(\?P<(\w+)>[^)]*\)", r"<\1>", str(each.pattern)).strip("^$")
+        rule = str(each.pattern)
+        if is_instance(each.pattern, "django.urls.resolvers:RegexPattern"):
+            template, names = import_module("django.utils.regex_helper").normalize(rule)[0]
+            rule = template % {name: f"<{name}>" for name in names}
+        rule = prefix + rule
         if hasattr(each, "url_patterns"):
             yield from _views(each.url_patterns, rule)
         else:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...subject.catalogue import Catalogue, Target
 from ...subject.hints import class_hint
-from ...subject.references import resolve
+from ...subject.references import literal, resolve
 from ...testcase import nodes
 from ...testcase.nodes import Node, call, const, keyword, ref
 from . import slots
@@ -93,7 +93,7 @@ def _cell(maker: Maker, field: Any, depth: int, made: Rows | None) -> Node:
         return _row(maker, field.related_model, depth + 1) or nodes.NONE
     if field.choices:
         choice = maker.rng.choice(field.flatchoices)[0]
-        return const(getattr(choice, "value", choice))
+        return literal(getattr(choice, "value", choice)) or const(str(choice))
     named = (kind for word, kind in _KINDS.items() if word in field.get_internal_type())
     kind = resolve(next(named, "builtins:str"))
     if kind in (str, int, float):

@@ -66,6 +66,11 @@ class Frameworks:
         for door in self._doors:
             self._by_scope.setdefault(door.scope.partition(".<locals>")[0], []).append(door)
 
+    @property
+    def routes(self) -> list[str]:
+        """The scope behind each route or command, once for each way in."""
+        return [door.scope for door in self._doors if door.pattern]
+
     def _watched(self, adapter: Adapter, door: Door) -> Door:
         """One that fails every time is broken. Any may fail now and then, on a random value."""
         tries = count(1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 import sys
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from ...testcase import nodes
 from ...testcase.nodes import Node, call, const, keyword, ref
 from . import slots
 from .adapter import Adapter, Maker, Reading, Slot, class_called, helper, is_subclass, method
-from .reads import plain
+from .reads import functions_of, plain
 
 SESSION = "sqlalchemy.orm:Session"
 MAX_TABLES = 4  # that a new case fills
@@ -50,14 +51,19 @@ def _models(catalogue: Catalogue) -> list[Model]:
 def models_used(catalogue: Catalogue) -> list[Model]:
     """Those that the module names, those that they refer to, and that of users who log in."""
     words, models = set(re.findall(r"\w+", catalogue.subject.source)), _models(catalogue)
-    named = [cls for cls in models if cls.__name__ in words]
-    keys = (key for cls in named for key in cls.__mapper__.local_table.foreign_keys)
-    tables = {key.column.table for key in keys if not key.parent.nullable}
-    return [
-        cls
-        for cls in models
-        if cls in named or cls.__mapper__.local_table in tables or hasattr(cls, "get_id")
-    ]
+    return _with_parents(catalogue, [c for c in models if c.__name__ in words or _logs_in(c)])
+
+
+def _logs_in(cls: Model) -> bool:
+    return hasattr(cls, "get_id")  # Flask-Login's protocol
+
+
+def _with_parents(catalogue: Catalogue, models: list[Model]) -> list[Model]:
+    """And those that their foreign keys lead to, each before those that refer to it."""
+    tables = [cls.__mapper__.local_table for cls in models]
+    for table in tables:
+        tables += {key.column.table for key in table.foreign_keys}.difference(tables)
+    return [cls for cls in _models(catalogue) if cls.__mapper__.local_table in tables]
 
 
 def session(catalogue: Catalogue, is_shared: bool = False) -> Node | None:
@@ -93,10 +99,11 @@ def _row(maker: Maker, cls: Model) -> Node | None:
         given = maker.arguments(maker.catalogue.signature_of(cls), 1)
     for name, column in () if given else _real_columns(cls):
         is_filled = column.default or column.server_default or column.nullable
-        is_filled = is_filled and not (column.foreign_keys or column.unique)
+        is_own_key = any(key.column.table is column.table for key in column.foreign_keys)
+        is_filled = is_filled and (is_own_key or not (column.foreign_keys or column.unique))
         if name[0] == "_" or column is column.table.autoincrement_column:
             continue
-        if not is_filled or maker.rng.random() < 0.5:
+        if not is_filled or (maker.rng.random() < 0.5 and not is_own_key):
             given.append(keyword(name, _cell(maker, name, column)))
     return call(Node(nodes.REF, reference), *given) if reference else None
 
@@ -125,22 +132,49 @@ def _rows(maker: Maker, target: Target, case: Node) -> list[Node]:
     fixture = next(filter(_is_session, nodes.walk(case)), None)
     if fixture is None or maker.rng.random() < 0.2:
         return []
-    models, steps = models_used(maker.catalogue) or _models(maker.catalogue), []
-    chosen = maker.rng.sample(models, min(len(models), MAX_TABLES))
-    for cls in (each for each in models if each in chosen or hasattr(each, "get_id")):
+    catalogue, steps = maker.catalogue, []
+    models = models_used(catalogue) or _models(catalogue)
+    words = set(
+        re.findall(r"\w+", ast.unparse(functions_of(catalogue).get(target.scope, ast.Pass())))
+    )
+    near = [cls for cls in models if cls.__name__ in words]
+    chosen = near or maker.rng.sample(models, min(len(models), MAX_TABLES))
+    for cls in _with_parents(catalogue, [*chosen, *filter(_logs_in, models)]):
         row, is_unique = _row(maker, cls), any(c.unique for _, c in _real_columns(cls))
-        for _ in range(maker.rng.choice((0, 1, 1, 1, 1, 2) if is_unique else (0, 1, 1, 1, 2, 3))):
+        for _ in range(maker.rng.choice((1, 1, 1, 2) if is_unique else (1, 1, 1, 2, 3))):
             row = row if maker.rng.random() < 0.5 and not is_unique else _row(maker, cls)
-            steps += [nodes.let(None, method(fixture, "add", row))] if row else []
+            steps += [nodes.let(None, _storing(maker, fixture, cls, row))] if row else []
     return steps
+
+
+def _storing(maker: Maker, fixture: Node, cls: Model, row: Node) -> Node:
+    """A constructor of the project's own may hash, write files or send mail. An insert skips it."""
+    original = getattr(cls.__init__, "_sa_original_init", cls.__init__)
+    is_own = maker.catalogue.project.has_module(str(getattr(original, "__module__", "")))
+    if (
+        is_own
+        and all(p.kind == nodes.KEYWORD for p in row.children[1:])
+        and maker.rng.random() < 0.7
+    ):
+        statement = call(ref("sqlalchemy", "insert"), row.children[0])
+        return method(fixture, "execute", method(statement, "values", *row.children[1:]))
+    return method(fixture, "add", row)
 
 
 def _is_session(node: Node) -> bool:
     return node.kind == nodes.HELPER and node.value.startswith("def session(")
 
 
+def _is_insert(node: Node) -> bool:
+    callee = node.children[0] if node.kind == nodes.CALL else nodes.NONE
+    return callee[:2] == (nodes.ATTR, "values") and ref("sqlalchemy", "insert") in nodes.walk(
+        callee
+    )
+
+
 def _slots(catalogue: Catalogue, node: Node) -> list[Slot] | None:
-    if _is_model(class_called(node)) and all(p.kind == nodes.KEYWORD for p in node.children[1:]):
+    is_row = _is_model(class_called(node)) or _is_insert(node)
+    if is_row and all(part.kind == nodes.KEYWORD for part in node.children[1:]):
         return list(slots.in_keywords(node))
     if _is_session(slots.helper_called(node) or nodes.NONE) and node.children[1:]:
         inner = _slots(catalogue, node.children[1]) or ()

@@ -96,7 +96,8 @@ def add_form(parts: dict[str, Shape], form: object) -> None:
         shape.is_required = getattr(field, "required", "submit" not in said)
         offered = getattr(field, "kwargs", vars(field))
         choices = offered.get("choices") or offered.get("_choices")
-        shape.examples += [each[0] for each in choices] if isinstance(choices, list) else ()
+        pairs = (each for each in choices if each) if isinstance(choices, list) else ()
+        shape.examples += (each[0] for each in pairs if type(each[0]) in (str, int))
         shape.examples += (value for word, value in _FIELD_VALUES.items() if word in said)
 
 

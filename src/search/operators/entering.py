@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from ...instrument.goals import Goal
+from ...instrument.goals import Goal, ids_of
 from ...subject.catalogue import Target
 from ...testcase import nodes
 from ...testcase.nodes import Node
+from ..adapters.frameworks import frameworks
 from ..context import Context, safely
 from ..inputs import steps
 from ..trials import Trials
 from . import fronts, structures
 from .pursuit import Pursuit
 
+ROUTE_TRIES = 3
 FRONT_SHARE = 0.35  # of new cases, where the project has entrances
 
 
@@ -30,6 +32,17 @@ def enter(context: Context, trials: Trials, goal: Goal) -> None:
             has_lists = any(site.node.kind == nodes.LIST for site in editor.view.sites)
             case = (has_lists and structures.regenerate(editor, goal)) or case
         trials.offer(case, 0.5)
+
+
+def try_each_route(context: Context, trials: Trials) -> None:
+    """Requests are slow, so one route must not get a search before the others have had a try."""
+    for scope in frameworks(context.catalogue).routes * ROUTE_TRIES:
+        left = ids_of(context.aimed & context.population.missing)
+        goals = (g for g in map(context.goals.items.__getitem__, left) if g.scope == scope)
+        if goal := next(goals, None):
+            trials.runner.start_afresh()
+            if case := fresh_case(context, goal):
+                trials.attempt(case)
 
 
 def fresh_case(context: Context, goal: Goal) -> Node | None:
