@@ -56,6 +56,7 @@ class Written:
     score: Score | None
     drafts: list
     findings: list
+    hindrances: list
 
 
 def expect(
@@ -120,7 +121,9 @@ def _generate(catalogue, executor, settings, start, mutate, authored, normal_use
     reached = {goal for draft in drafts for goal in ids_of(executor.covered_by(draft.case))}
     coverage = Archive(subject.goals, subject.covered_at_import).coverage_with(reached)
     text = render_file(subject.name, drafts).text
-    return Written(text, coverage, scores[-1] if scores else None, drafts, findings)
+    return Written(
+        text, coverage, scores[-1] if scores else None, drafts, findings, link.hindrances
+    )
 
 
 class _Link:

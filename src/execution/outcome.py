@@ -32,7 +32,7 @@ _RAISE = dis.opmap["RAISE_VARARGS"]
 _WRONG_SHAPE = re.compile("unpack|dictionary update sequence")
 # The first three are PEP 249's, and so every database driver's.
 _OF_SET_UP = re.compile(
-    "^(Operational|Programming|Interface)Error|Configur|NotReady|^Unbound|Credentials|^NoRegion"
+    "^(Operational|Programming|Interface)Error|Configur|NotReady|^UnboundExec|Credentials|^NoRegion"
     "|^Template(NotFound|DoesNotExist)|^BuildError|^NoReverseMatch"
 )
 _TEST_CLIENT = re.compile(r"-packages/\w+/test(ing|client)?(\.py|/)")
@@ -180,7 +180,7 @@ def _judge(
     files = [frame.f_code.co_filename for frame, _ in frames_of(error)]
     if any(map(_TEST_CLIENT.search, files[: files.index(path)])):
         return CRASHED  # its user would see a status of 500, or a traceback
-    if lacks_set_up(error) and not is_project_file(code.co_filename):
+    if lacks_set_up(error):
         return CRASHED
     if isinstance(error, ValueError):
         return CRASHED if _WRONG_SHAPE.search(str(error.args[:1])) else COMPLAINED

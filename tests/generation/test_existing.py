@@ -143,6 +143,13 @@ def test_a_table_gives_records_however_it_was_saved(tmp_path, encoding, delimite
     assert '{"city": "Malmö", "size": "3"}' in spelled(path)
 
 
+@pytest.mark.parametrize("above", ["sep=;\n", "Cities, by size\n\n", "Cities;\n;\n"])
+def test_what_stands_above_a_tables_header_is_passed_over(tmp_path, above):
+    path = tmp_path / "cities.csv"
+    path.write_text(f"{above}city;size\nLund;3\nVisby;1\n")
+    assert '{"city": "Lund", "size": "3"}' in spelled(path)
+
+
 def test_json_is_cut_to_one_row(tmp_path):
     path = tmp_path / "orders.json"
     path.write_text(json.dumps({"shop": "x", "orders": [{"id": 1}, {"id": 2, "late": True}]}))

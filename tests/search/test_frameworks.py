@@ -1,5 +1,7 @@
 """Each framework is entered as its users enter it, and checked by its public values."""
 
+from importlib.metadata import version
+
 from snippet import expect
 
 
@@ -305,3 +307,102 @@ def test_a_difference_of_decimals_is_met_exactly():
         covered=True,
         within=400,
     )
+
+
+def test_code_that_needs_an_application_gets_the_factorys():
+    factory = """
+        from flask import Flask
+
+        def create_app(name):
+            app = Flask(__name__)
+            app.config.update({"testing": {"TESTING": True, "VAT": 20}}[name])
+            return app
+    """
+    expect(
+        """
+        from flask import current_app
+
+        def gross(net: int) -> int:
+            return net + net * current_app.config["VAT"] // 100
+        """,
+        module="subject.prices",
+        files={"subject/__init__.py": factory},
+        covered=True,
+        within=100,
+        has=("app = create_app('testing')", "app.test_request_context()"),
+        lacks=("RuntimeError",),
+    )
+
+
+def test_missing_set_up_is_named_and_never_expected():
+    written = expect(
+        """
+        import sqlite3
+
+        def stock(code: str) -> int:
+            return sqlite3.connect(":memory:").execute("select n from parts").fetchone()[0]
+        """,
+        mocks="never",
+        within=100,
+        lacks=("OperationalError",),
+    )
+    last = written.hindrances[-1]
+    assert (last.error, last.is_set_up) == ("OperationalError: no such table: parts", True)
+
+
+def test_a_route_behind_a_login_gets_the_cookie_that_the_code_reads():
+    expect(
+        """
+        from flask import Flask, session
+
+        app = Flask(__name__)
+
+        @app.get("/mine")
+        def mine():
+            if session.get("user_id") is None:
+                return "log in", 401
+            return "yours"
+        """,
+        covered=True,
+        within=100,
+        has=('remember(client, {"user_id": ', '.text == "yours"'),
+    )
+
+
+def test_a_fastapi_route_has_its_lifespan_and_its_redirect_is_not_followed():
+    expect(
+        """
+        from contextlib import asynccontextmanager
+        from fastapi import FastAPI, Request
+        from fastapi.responses import RedirectResponse
+
+        @asynccontextmanager
+        async def lifespan(app):
+            yield {"home": "/elsewhere"}
+
+        app = FastAPI(lifespan=lifespan)
+
+        @app.get("/old", operation_id="named_otherwise")
+        async def old(request: Request):
+            return RedirectResponse(request.state.home)
+        """,
+        within=30,
+        has=('client.get("/old")', "status_code == 307", "as started"),
+    )
+
+
+def test_an_adapter_that_fails_is_named_with_its_librarys_release(monkeypatch):
+    monkeypatch.setattr("covsearch.search.adapters.commands._value", lambda _, each: each.gone)
+    written = expect(
+        """
+        import click
+
+        @click.command()
+        @click.argument("name")
+        def greet(name):
+            click.echo(name)
+        """,
+        within=60,
+    )
+    (drift,) = (each.text for each in written.hindrances if hasattr(each, "text"))
+    assert f"click {version('click')}" in drift and "AttributeError" in drift

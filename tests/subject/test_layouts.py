@@ -60,6 +60,11 @@ def test_broken_settings_are_left_to_pytest(project, text):
         ("bin", {"bin/a.py": "import os, b", "bin/b.py": CODE}, [("a", "bin"), ("bin.b", ".")]),
         ("src", {"src/a.py": CODE}, [("a", "src")]),
         ("src/t/a.py", {"src/t/a.py": "import b", "src/t/b.py": CODE}, [("a", "src/t")]),
+        (
+            "src/n/t/a.py",
+            {"src/n/t/a.py": "from . import b", "src/n/t/b.py": CODE},
+            [("n.t.a", "src")],
+        ),
         ("src/n", {"src/n/json.py": "import json"}, [("n.json", "src")]),
         ("libs", {"libs/x-y/src/acme/x/__init__.py": CODE}, [("acme.x", "libs/x-y/src")]),
         ("acme", {"acme/x/__init__.py": CODE}, [("acme.x", ".")]),

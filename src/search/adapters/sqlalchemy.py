@@ -141,8 +141,8 @@ def _rows(maker: Maker, target: Target, case: Node) -> list[Node]:
     chosen = near or maker.rng.sample(models, min(len(models), MAX_TABLES))
     for cls in _with_parents(catalogue, [*chosen, *filter(_logs_in, models)]):
         row, is_unique = _row(maker, cls), any(c.unique for _, c in _real_columns(cls))
-        for _ in range(maker.rng.choice((1, 1, 1, 2) if is_unique else (1, 1, 1, 2, 3))):
-            row = row if maker.rng.random() < 0.5 and not is_unique else _row(maker, cls)
+        for _ in range(maker.rng.choice((1,) if is_unique else (0, 1, 1, 1, 2, 3))):
+            row = row if maker.rng.random() < 0.5 else _row(maker, cls)
             steps += [nodes.let(None, _storing(maker, fixture, cls, row))] if row else []
     return steps
 
@@ -151,11 +151,7 @@ def _storing(maker: Maker, fixture: Node, cls: Model, row: Node) -> Node:
     """A constructor of the project's own may hash, write files or send mail. An insert skips it."""
     original = getattr(cls.__init__, "_sa_original_init", cls.__init__)
     is_own = maker.catalogue.project.has_module(str(getattr(original, "__module__", "")))
-    if (
-        is_own
-        and all(p.kind == nodes.KEYWORD for p in row.children[1:])
-        and maker.rng.random() < 0.7
-    ):
+    if is_own and all(p.kind == nodes.KEYWORD for p in row.children[1:]):
         statement = call(ref("sqlalchemy", "insert"), row.children[0])
         return method(fixture, "execute", method(statement, "values", *row.children[1:]))
     return method(fixture, "add", row)
