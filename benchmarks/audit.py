@@ -47,7 +47,7 @@ class Failed(Exception):
 
 def chosen() -> list[Suite]:
     pairs = {pair.name: pair for pair in changes.pairs(HERE / "corpus/releases.jsonl")}
-    found = [suites.in_folder(suites.ASSISTANT, pairs[name]) for name in ASSISTANTS]
+    found = [suites.in_folder(changes.ASSISTANT, pairs[name]) for name in ASSISTANTS]
     return found + [Suite(pairs[name], is_owners=True) for name in OWNERS]
 
 

@@ -253,7 +253,7 @@ def render(rows: list[Row]) -> str:
 def chosen(mode: str, folder: Path | None, pairs: list[changes.Pair]) -> list[Suite]:
     if mode == OWNERS:
         return [Suite(pair, is_owners=True) for pair in pairs if pair.suite]
-    found = [suites.in_folder(folder or suites.ASSISTANT, pair) for pair in pairs]
+    found = [suites.in_folder(folder or changes.ASSISTANT, pair) for pair in pairs]
     if mode == LIVE and not folder:
         return [suite for suite in found if suite.text is None and suite.pair.kind == FIX]
     return [suite for suite in found if suite.text is not None]

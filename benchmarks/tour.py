@@ -81,7 +81,7 @@ def change(tour: Tour, name: str) -> Figures:
 def _suite(part: str, name: str) -> Suite:
     if part == "owners":
         return Suite(PAIRS[name], is_owners=True)
-    return suites.in_folder(suites.ASSISTANT, PAIRS[name])
+    return suites.in_folder(changes.ASSISTANT, PAIRS[name])
 
 
 def with_suite(part: str, tour: Tour, name: str) -> Figures:

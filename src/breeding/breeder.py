@@ -19,7 +19,7 @@ from .rivalry import Rivalry
 from .scoring import turns_of
 from .scripts import HELPED, LOOK, Steps, without_idle_cells
 from .stage import Outcome
-from .trials import Script, Trials
+from .trials import Script, Trials, is_request
 from .writing import action_of
 
 BURST = 8  # variants of one script in a row, which share its wider fixtures
@@ -75,7 +75,7 @@ class Breeder:
         self._novel = Counter(each.action for each in earlier if not (each.goals or each.kills))
         # Beside an owner's tests, those of our file that have a parent were bred by an earlier run.
         self._written = [name.rpartition("::")[2] for name in order.parents if order.paths]
-        self._crashes = {each.line for each in earlier if each.error}
+        self._crashes = {(each.line, each.is_request) for each in earlier if each.error}
         self._covered = {
             *order.known_goals,
             *(goal for test in tests for goal in test.goals),
@@ -342,8 +342,9 @@ class Breeder:
         """One plausible change to a passing test made the module itself fail."""
         if script.outcome.is_spoilt or script.edits != 1 or script.outcome.step < 0:
             return
-        if (line := self._finisher.crash_line(script)) and line not in self._crashes:
-            self._crashes.add(line)
+        place = self._finisher.crash_line(script), is_request(script)  # which is better evidence
+        if place[0] and place not in self._crashes:
+            self._crashes.add(place)
             if variant := self._finisher.crash(script):
                 yield variant
 

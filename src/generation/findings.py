@@ -68,11 +68,11 @@ class Findings:
     def examine(self, variants: Sequence[Variant]) -> None:
         """Has real pytest repeat those that crashed."""
         known = {variant.line for _, variant in self._crashes}
-        new = [
-            each for each in variants if each.error and not each.is_odd and each.line not in known
-        ]
-        new.sort(key=lambda each: not each.is_request)
-        self._crashes += self._filing.admission.crashing(new[:MOST_CRASHES])
+        new: dict[int, Variant] = {}
+        for each in sorted(variants, key=lambda each: not each.is_request):
+            if each.error and not each.is_odd and each.line not in known:
+                new.setdefault(each.line, each)
+        self._crashes += self._filing.admission.crashing([*new.values()][:MOST_CRASHES])
 
     def questions(self) -> list[Failed]:
         """For a model: the crashes that it has not been told of."""

@@ -37,7 +37,7 @@ def names_bound(tree: ast.AST, *, nested: bool = False) -> set[str]:
             names.add(part.arg)
         elif isinstance(part, ast.alias):
             names.add(part.asname or part.name.partition(".")[0])
-        elif name := getattr(part, "name", None) or getattr(part, "rest", None):
+        elif isinstance(name := getattr(part, "name", None) or getattr(part, "rest", None), str):
             names.add(name)
         if nested or not isinstance(part, (*_FUNCTIONS, *_COMPREHENSIONS, ast.ClassDef)):
             pending.extend(ast.iter_child_nodes(part))

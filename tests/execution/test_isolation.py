@@ -172,7 +172,7 @@ SETTINGS = """
 REAL = {
     "API_TOKEN": "made-up-4711",
     "DATABASE_URL": "postgresql://bob:hunter2@db.corp/shop",
-    "PAGE_SIZE": "90210",
+    "PAGE_SIZE": "902109021090",
     "OWNER": "Ada Quill",
 }
 

@@ -160,7 +160,7 @@ def test_a_crash_is_kept_outside_the_suite(project):
     outcome = project.generate("stats", "--no-early-stop")
     (finding,) = outcome.module["findings"]
     assert (finding["exception"], finding["line"]) == ("ZeroDivisionError", 2)
-    assert "ZeroDivisionError" in outcome.stdout
+    assert "too little evidence to show" in outcome.stdout
     assert "ZeroDivisionError" not in outcome.suite
     assert (project.root / ".covsearch/.gitignore").read_text() == "*\n"
     assert "mean(" in (project.root / ".covsearch/findings/test_stats_findings.py").read_text()

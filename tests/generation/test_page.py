@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from covsearch.generation.reports.markdown import _code
+from covsearch.generation.reports.markdown import code
 
 HOSTILE = """
     def tag(n: int) -> str:
@@ -15,7 +15,7 @@ HOSTILE = """
         return "</code><script>document.title = 'owned'</script>"
 
     def mean(numbers: list[int]) -> float:
-        return sum(numbers) / len(numbers)
+        return sum(numbers) / length(numbers)
 """
 # Sorts by the Uncovered column, follows a link to a test, and notes what it saw in the page.
 PROBE = """<script>
@@ -46,7 +46,7 @@ def test_the_page_is_whole_escaped_and_never_replaces_another(project, page):
     assert "<script>document.title" not in text
     assert not re.search(r"""(src|href)=["'](?!#)""", text)
     assert "Blocked: n * n &lt; 0 must be true. The closest values: 0 &lt; 0" in text
-    assert "Finding: ZeroDivisionError" in text
+    assert "Finding: NameError" in text
     assert "Surviving mutant" in text
     page.write_text("mine")
     assert "covsearch did not write it" in project.run("web/", "--html", "report").stderr
@@ -61,4 +61,4 @@ def test_sorting_and_links_work_in_a_browser(page, tmp_path):
 
 
 def test_text_in_markdown_stays_text():
-    assert _code("a `b`\n@all <b>") == "`` a `b` @all <b> ``"
+    assert code("a `b`\n@all <b>") == "`` a `b` @all <b> ``"

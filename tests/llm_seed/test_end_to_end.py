@@ -42,7 +42,7 @@ def test_the_password_is_enough_for_mutation_to_finish(project, serve, reply):
 
 def test_a_silent_server_does_not_hold_up_the_suite(project, serve):
     server = serve(silence)
-    outcome = project.generate(*RUN, *asking(server), "--max-executions", "5000")
+    outcome = project.generate(*RUN, *asking(server), "--budget", "15")
     assert "def test_" in outcome.suite
     assert outcome.report["llm"]["status"] == "no-reply"
 
@@ -89,7 +89,7 @@ def test_a_wrong_guess_is_listed_and_never_asserted(project, serve):
     [found] = outcome.report["llm"]["disagreements"]
     assert (found["expression"], found["expected"], found["actual"]) == ("fee(12)", "0", "10")
     assert "fee(12)" in found["test"]
-    assert "fee(12) is 10, expected 0" in outcome.stdout
+    assert "too little evidence to show" in outcome.stdout
     assert " tokens, cost " in outcome.stdout
     assert "fee(12) == 0" not in outcome.suite
 

@@ -92,7 +92,8 @@ def ask(asker, tokens=700):
 def test_a_reply_keeps_its_name_values_and_set_up(shop, serve):
     server = serve(thinks(REPLY))
     outcome = shop.generate(*RUN, "--model", "big", "--base-url", server.url)
-    assert outcome.module["clean_coverage"] == 100
+    assert [each["likely"] for each in outcome.module["findings"]] == [True]
+    assert "def test_a_valid_voucher_is_paid_out(" in outcome.suite
     assert REPLY[REPLY.index("@pytest") : REPLY.index("\ndef test_a_child")] in outcome.suite
     opening, follow_up = server.last_words()
     assert "class Account:" in opening
@@ -139,7 +140,9 @@ def test_prompts_are_answered_elsewhere_and_replayed(shop):
     second = shop.generate(*RUN, "--replay", "asked.jsonl")
     assert second.module["clean_coverage"] == 100
     assert "def test_a_valid_voucher_is_paid_out(" in second.suite
-    assert [each["exception"] for each in second.module["findings"]] == ["Docstring"]
+    assert [each["tests"] for each in second.module["findings"]] == [
+        ["test_a_child_of_twelve_is_free"]
+    ]
 
     refused = shop.run(*RUN, "--prompts", "asked.jsonl")
     assert "stays as it is" in refused.stderr

@@ -196,9 +196,10 @@ def test_a_round_trip_must_give_its_input_back():
     assert not findings(source.replace("#-", "#"))
 
 
-def test_a_crash_on_everyday_input_is_likely_and_one_on_a_stray_index_is_not():
+def test_a_crash_on_invented_input_is_not_likely_unless_a_name_is_undefined():
     mean = "def mean(prices: list[float]) -> float:\n    return sum(prices) / len(prices)"
-    assert findings(mean) == {("ZeroDivisionError", True)}
+    assert findings(mean) == {("ZeroDivisionError", False)}
+    assert findings(mean.replace("len(", "length(")) == {("NameError", True)}
     pick = "def month(index: int) -> str:\n    return ['jan', 'feb'][index]"
     assert findings(pick) == {("IndexError", False)}
 

@@ -106,9 +106,9 @@ def test_findings_are_real_faults_and_fail_outside_the_suite(project):
     outcome = project.generate("faulty", "--max-executions", "4000")
     found = {finding["kind"]: finding for finding in outcome.module["findings"]}
     assert [(each["kind"], each["line"]) for each in outcome.module["findings"]] == [
-        ("crash", 2),
         ("hang", 6),
         ("doctest", 11),
+        ("crash", 2),  # last, since its input was invented
     ]
     assert "mean([])" in found["crash"]["source"]
     assert "sum(numbers) / len(numbers)" in found["crash"]["traceback"]

@@ -162,7 +162,7 @@ def test_fakes_fixtures_and_tables_of_a_reply_reach_the_file(project):
     assert outcome.module["llm"]["gained_as_written"] > 0
     assert REPLY[REPLY.index("class FakeServer") : REPLY.index("def test_a_wrong")] in outcome.suite
     assert outcome.suite.index(".protect(") < outcome.suite.index("from mirror import")
-    assert "test_a_wrong_claim_is_not_kept" in outcome.stdout
+    assert outcome.module["findings"][0]["tests"] == ["test_a_wrong_claim_is_not_kept"]
     assert '"done"' not in outcome.suite
     assert project.pytest("tests").returncode == 0
     again = replayed(project, "mirror", REPLY).module
