@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
+from inspect import getattr_static
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from ..subject.references import fields_of
 
 MAX_SPELLED = 150  # characters of an expected value; a longer one is checked by its parts
 MAX_PARTS = 12  # attributes or entries of one value that are looked at
+MAX_START = 50  # characters that are checked of a long message
 MAX_DRAWN = 30  # of an iterator, which may be endless
 MAX_DEPTH = 2  # of attributes inside attributes
 HOLE = "\0"  # where the value stands in a fact's place
@@ -25,6 +27,9 @@ _PICKLE = re.compile(rb"(?s)\x80[\x02-\x05].+\.")  # from its protocol to its la
 # Standard values whose repr is source, given their module or their class.
 _SPELT_BY_REPR = frozenset({"datetime", "decimal", "fractions", "uuid", "ipaddress"})
 # What a user reads of a response or a command's result, of whichever library.
+_SERVERS_HEADER = re.compile(
+    r"(?i)date|expires|last-modified|etag|set-cookie|content-length|server|vary|location"
+)
 _RESPONSE_PARTS = ("status_code", "exit_code", "location", "json", "output", "text", "content")
 
 
@@ -96,8 +101,9 @@ class Facts:
         elif kind in (str, bytes):
             lines = value.splitlines()[:MAX_PARTS] if not depth else []
             yield from ((f"{place}.splitlines()[{n}]", x) for n, x in enumerate(lines) if lines[1:])
-        elif hasattr(value, "status_code") or hasattr(value, "exit_code"):
-            yield from _of_response(value, place) if "Mock" not in kind.__name__ else ()
+        elif is_response(value):
+            yield from _of_response(value, place)
+            yield from _beside_body(value, place)
         elif self.is_projects(value) or kind.__module__ in ("argparse", "types", "collections"):
             yield from self._of_object(value, place, depth)
 
@@ -172,6 +178,24 @@ class Facts:
         return "{" + ", ".join(sorted(texts)) + "}" if texts else "set()"
 
 
+def is_response(value: object) -> bool:
+    is_library = type(value).__module__ != "builtins" and "Mock" not in type(value).__name__
+    return is_library and any(
+        getattr_static(value, n, None) is not None for n in _RESPONSE_PARTS[:2]
+    )
+
+
+def _beside_body(response: Any, place: str) -> Iterator[tuple[str, object]]:
+    """The headers that an application chooses, and what it gave its template."""
+    for name, value in getattr(response, "headers", {}).items():
+        if not _SERVERS_HEADER.fullmatch(name):
+            yield f"{place}.headers[{name!r}]", value
+    given = getattr(response, "context_data", None) or {}
+    yield from (
+        (f"{place}.context_data[{k!r}]", v) for k, v in given.items() if type(v) in _SCALARS
+    )
+
+
 def _of_response(response: Any, place: str) -> Iterator[tuple[str, object]]:
     """Its body is read in the first way that works."""
     for name in _RESPONSE_PARTS:
@@ -179,7 +203,9 @@ def _of_response(response: Any, place: str) -> Iterator[tuple[str, object]]:
             part, inner = getattr(response, name), f"{place}.{name}"
             part, inner = (part(), f"{inner}()") if callable(part) else (part, inner)
             if part is not None:
-                yield inner, part
+                is_long = type(part) in (str, bytes) and len(part) > MAX_SPELLED
+                is_prose = is_long and part[:1].isalpha()  # and not a page
+                yield (f"{inner}[:{MAX_START}]", part[:MAX_START]) if is_prose else (inner, part)
                 if name not in _RESPONSE_PARTS[:2]:
                     return
         if name == "status_code" and "Location" in getattr(response, "headers", ()):

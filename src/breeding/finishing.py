@@ -7,6 +7,7 @@ import builtins
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from textwrap import shorten
 from typing import NamedTuple
 
 from ..execution import outcome as verdicts
@@ -20,6 +21,7 @@ from .trials import Script, Trials, differences, is_request, server_errors, show
 from .writing import Writer, action_of
 
 MAX_NEEDED = 3  # checks for mutants, after which a test is about too many things
+MAX_QUOTED = 70  # characters of the code, in a docstring
 MAX_FELLOWS = 3  # of its parent's other checks, that a variant makes too
 
 
@@ -153,13 +155,18 @@ class Finisher:
         faults = [self._stage.switch.mutants[mutant].describe(source) for mutant in kills]
         if faults and not goals:
             fault = min(faults, key=lambda each: len(each.original + each.replacement))
+            if "XX" in fault.replacement:  # a text has changed, and how is no matter
+                place = f" in `{fault.function}`" * bool(fault.function)
+                return f"No other test depends on the text `{fault.original}`{place}."
             is_edit = "  # " not in fault.now
             change = f"becomes `{fault.replacement}`" if is_edit else f"-> {fault.replacement}"
             is_vague = fault.function and fault.original.isalnum()  # such as `0` or `True`
             place = f" in `{fault.function}`" if is_vague else ""
             return f"No other test fails if `{fault.original}`{place} {change}."
-        lines = [source[subject.goals.items[goal].line - 1].strip() for goal in goals]
-        return f"No other test takes this way through `{lines[0]}`." if lines else ""
+        for goal in (subject.goals.items[each] for each in goals):
+            code = " ".join(each.strip() for each in source[goal.line - 1 : goal.end_line])
+            return f"No other test takes this way through `{shorten(code, MAX_QUOTED)}`."
+        return ""
 
     def _effects(self, script: Script) -> list[Key] | None:
         """The facts that its edits have changed, or None if it needs none to show them."""

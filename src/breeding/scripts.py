@@ -82,7 +82,29 @@ def scripts_of(
                 found += [(*each[:-1], step(LOOK, test)) for each in alike[:1]]
     if not found and body and isinstance(body[-1], ast.Expr):
         found = [(*start, *(step(DO, each) for each in body[:-1]), step(LOOK, body[-1].value))]
-    return list({tuple(s.text for s in each): without_idle_cells(each) for each in found}.values())
+    given = {each.arg for each in function.args.args}
+    found = [without_idle_cells(_without_overwritten(each, given)) for each in found]
+    return list({tuple(s.text for s in each): each for each in found}.values())
+
+
+def _without_overwritten(steps: Steps, given: set[str]) -> Steps:
+    """A test often uses one name for several results. Only the latest leads to the check.
+
+    An earlier call stays if it has any of the test's objects, which it may have changed.
+    """
+    own = {name for each in steps for name in names_bound(each.tree)} | given
+    kept: list[Step] = []
+    dead: set[str] = set()
+    for each in reversed(steps):
+        is_plain = isinstance(each.tree, ast.Assign) and all(map(_is_name, each.tree.targets))
+        bound = names_bound(each.tree) if is_plain else set()
+        read = names_read(
+            each.tree.value if isinstance(each.tree, ast.Assign) and is_plain else each.tree
+        )
+        if not (bound and bound <= dead and read.isdisjoint(own)):
+            kept.insert(0, each)
+            dead = (dead | bound) - read
+    return tuple(kept)
 
 
 def without_idle_cells(steps: Steps) -> Steps:

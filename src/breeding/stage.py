@@ -31,7 +31,7 @@ from ..subject.loaded import Subject
 from ..subject.project import Project
 from ..subject.references import fields_of
 from ..verify.hashing import Hashing
-from .facts import Fact, Facts
+from .facts import Fact, Facts, is_response
 from .scripts import LOOK, OPEN, Steps, name_called, passing_names
 
 UNLIMITED = sys.maxsize  # fuel
@@ -237,7 +237,7 @@ class _Hooks:
         telling = [
             name
             for name, value in variables.items()
-            if self._facts.is_projects(value) or type(value) in (list, dict)
+            if self._facts.is_projects(value) or type(value) in (list, dict) or is_response(value)
             if not hasattr(type(value), "__next__")
         ]
         for name in telling[-MAX_VARIABLES:] if error is None else ():

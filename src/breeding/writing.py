@@ -256,10 +256,11 @@ class Writer:
         elif is_crash:
             ending = ["is", "no", "server", "error"]
         elif states := [key[1] for key in self._checked if key[0] == STATE]:
-            ending = [
-                "sets",
-                *words(re.findall(r"[A-Za-z]\w*", states[0].partition(" for ")[0])[-1]),
-            ]
+            names = re.findall(r"[A-Za-z][\w-]*", states[0].partition(" for ")[0])
+            names = [each for each in names if not hasattr(builtins, each)] or names
+            is_result = any(names[0] in names_bound(each.tree) for each in steps[-2:])
+            part = words(names[-1].replace("-", "_"))
+            ending = ["sets", *part] if not is_result else ["gives", *part] * (len(names) > 1)
         plain = tuple(each for _, each in _with_cells_inlined(steps))
         action, earlier = (action_of(each, self._own_names) for each in (plain, plain[:-1]))
         action = action if action in self._own_names else self._entered or action

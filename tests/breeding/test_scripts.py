@@ -122,3 +122,24 @@ def test_an_address_or_a_pickle_is_no_fact(value):
 def test_an_operator_of_the_module_is_what_its_test_is_about(check, action):
     (steps,) = scripts(f"assert {check}")
     assert action_of(steps, {"", "span", "__ge__", "__or__", "__eq__"}) == action
+
+
+def test_a_result_that_is_overwritten_unread_goes_unless_its_call_had_an_object():
+    assert texts("r = parse('a')\nr = parse('b')\nassert r") == [["r = parse('b')", "r"]]
+    steps = texts("box = Box()\nr = box.put(1)\nr = box.take()\nassert r")[0]
+    assert "r = box.put(1)" in steps
+
+
+def test_a_response_has_the_headers_that_its_application_chose():
+    class Response:
+        status_code, text = 200, "ok"
+
+        def __init__(self):
+            self.headers = {"Date": "today", "Cache-Control": "no-store"}
+
+    found = dict(Facts({}, lambda module: False).of(Response(), "reply"))
+    assert found == {
+        "reply.status_code": "200",
+        "reply.text": "'ok'",
+        "reply.headers['Cache-Control']": "'no-store'",
+    }
