@@ -18,7 +18,7 @@ MAX_MEMBERS = 200
 MAX_PARTS = 1500  # of all that one run leaves
 FLOAT_DIGITS = 12  # reordering a sum changes the last few, which is no change of behaviour
 HOLE = "\0"  # where a value stands, in the expression for one of its parts
-_OF_THIS_PROCESS = re.compile(r" at 0x[0-9a-f]+| name=\d+(?=>)| id='\d+'|(?<=/work)-\d+-\d+")
+_OF_THIS_PROCESS = re.compile(r" at 0x[0-9a-fA-F]+| name=\d+(?=>)| id='\d+'|(?<=/work)-\d+-\d+")
 _BRACKETS = {list: "[]", tuple: "()", deque: "[]", set: "{}", frozenset: "{}"}
 _TOO_DEEP = "..."
 

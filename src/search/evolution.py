@@ -8,7 +8,7 @@ from ..testcase.nodes import BOUNDARY, COLLABORATORS, PREPARED, STAND_INS, Node
 from .adapters.frameworks import frameworks
 from .context import Context, safely
 from .exchange import Exchange
-from .inputs import steps
+from .inputs import awkward, steps
 from .intake import Intake
 from .operators import entering, guided, mutations
 from .operators.pursuit import Pursuit
@@ -187,6 +187,16 @@ class Evolution:
                     break
         if case := guided.using_result(context, self._runner, individual):
             self.trials.attempt(case, 1.0)
+        if individual.mask & self._changed and individual not in self._keeper.fresh:
+            self._try_awkward_values(individual)
+
+    def _try_awkward_values(self, individual: Individual) -> None:
+        """Each in turn, since chance leaves most untried on a rare way through a changed line."""
+        editor, until = self._context.editor(individual), self._pace.spent + MAX_CLUE_COST
+        for site in reversed(editor.view.sites):
+            for _, node in awkward.neighbours(site.node):
+                if self._pace.spent < until and (case := editor.put(site, node)):
+                    self.trials.attempt(case)
 
     def _simplify(self) -> None:
         """Look for a smaller or more real test for a goal that is already covered."""
