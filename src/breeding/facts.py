@@ -12,6 +12,7 @@ from inspect import getattr_static
 from itertools import islice
 from typing import Any, NamedTuple
 
+from ..execution.portraits import is_pickle
 from ..subject.references import fields_of
 
 MAX_SPELLED = 150  # characters of an expected value; a longer one is checked by its parts
@@ -23,7 +24,6 @@ HOLE = "\0"  # where the value stands in a fact's place
 
 _SCALARS = (type(None), bool, int, str, bytes)
 _OF_THIS_RUN = re.compile(r"0x[0-9a-f]{6}|/covsearch-|\d{14}")  # an address, or a scratch folder
-_PICKLE = re.compile(rb"(?s)\x80[\x02-\x05].+\.")  # from its protocol to its last opcode
 # Standard values whose repr is source, given their module or their class.
 _SPELT_BY_REPR = frozenset({"datetime", "decimal", "fractions", "uuid", "ipaddress"})
 # What a user reads of a response or a command's result, of whichever library.
@@ -51,8 +51,8 @@ class Facts:
 
     def of(self, value: Any, place: str = HOLE, depth: int = 0) -> list[Fact]:
         """The most telling first. Looking may run the project's code, and drain an iterator."""
-        if type(value) is bytes and _PICKLE.fullmatch(value):
-            return []  # it spells out private state, in a form that changes with Python
+        if type(value) is bytes and is_pickle(value):
+            return []
         if (text := self._spelled(value)) is not None and len(text) <= MAX_SPELLED:
             return [] if _OF_THIS_RUN.search(text) else [Fact(place, text)]
         found: list[Fact] = []

@@ -60,6 +60,8 @@ class Painter:
 
     def paint(self, value: Any, depth: int = 0) -> Portrait:
         kind = type(value)
+        if kind is bytes and is_pickle(value):
+            return Portrait("a pickle")
         if kind in (str, bytes, bytearray) or value is NotImplemented:
             return Portrait(_OF_THIS_PROCESS.sub("", repr(value)))
         if kind is float:
@@ -162,3 +164,8 @@ def _database_of(value: Any) -> Any:
             value.flush()
             value = value.connection().connection.driver_connection
     return value if sqlite and isinstance(value, sqlite.Connection) else None
+
+
+def is_pickle(data: bytes) -> bool:
+    """One spells out private state, in a form that changes with Python."""
+    return bool(re.fullmatch(rb"(?s)\x80[\x02-\x05].+\.", data))  # its protocol, to its last opcode

@@ -81,9 +81,8 @@ class Versions:
         """The public modules that only the old version has."""
         for path, version in self._old.items() if not self._only else ():
             name = self._name_of(path)
-            is_public = not any(part[:1] == "_" for part in name.split(".")) and bool(
-                version.defined
-            )
+            # A name such as a migration's `0011_auto` is one that no `import` can spell.
+            is_public = all(part[:1].isalpha() for part in name.split(".")) and version.defined
             if is_public and name not in {target.module for target in self._modules.values()}:
                 if not os.path.exists(path) and os.path.basename(path) != "setup.py":
                     yield name

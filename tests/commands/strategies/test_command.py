@@ -94,6 +94,25 @@ def test_a_models_inputs_become_varied_draws_that_pass_a_hash(project):
     assert "1 failed" in python(project, "-m", "pytest", module["findings_file"]).stdout
 
 
+def test_a_models_law_is_written_only_if_it_holds_and_can_fail(project):
+    project.write("codec.py", CODEC)
+    head = "@given(st.lists(st.integers()))\ndef test_{}(numbers):\n    assert "
+    laws = {
+        "round_trip": "load(dump(numbers)) == numbers",
+        "is_short": "len(dump(numbers)) < 9",
+        "says_nothing": "numbers == numbers",
+    }
+    reply = "from hypothesis import given, strategies as st\nfrom codec import dump, load\n"
+    reply += "\n".join(head.format(name) + law for name, law in laws.items())
+    with Server(says(f"```python\n{reply}\n```")) as server:
+        asking = ("--model", "big", "--base-url", server.url, "--context-tokens", "200000")
+        module = project.generate("codec:dump", *asking, **STRATEGIES).module
+    text = project.read("tests/generated/test_codec_laws.py")
+    assert [name for name in laws if f"def test_{name}(" in text] == ["round_trip"]
+    assert "test_is_short" in [each["property"] for each in module["findings"]]
+    assert python(project, "-m", "pytest", "tests/generated/test_codec_laws.py").returncode == 0
+
+
 def test_an_edited_file_is_left_alone(project):
     project.write("codec.py", CODEC)
     mine = project.write("tests/generated/strategies_codec.py", "MINE = 1\n")
