@@ -20,7 +20,7 @@ import hypothesis
 from hypothesis.errors import FailedHealthCheck
 from hypothesis.extra import ghostwriter
 
-DRAWS, INVALID_DRAWS = 100, 20
+DRAWS = 100
 SEEDS = range(100, 110)  # none of those on which covsearch verified its tests
 DRAW_SECONDS = 2  # a draw that hangs is not accepted, and the rest still count
 _UNSHRUNK = (hypothesis.Phase.explicit, hypothesis.Phase.generate)
@@ -103,18 +103,17 @@ def draws(path: Path, module: ModuleType, name: str, lines: range) -> dict[str, 
     ]
     for home in homes:
         setattr(home, name, counted)
-    tests = load_tests(path)[1]
-    invalid = [test for test in tests[1:] if test.__name__.endswith("raises_only_its_own_errors")]
-    shares = [
-        (tests[0], DRAWS - INVALID_DRAWS * len(invalid)),
-        *((t, INVALID_DRAWS) for t in invalid),
-    ]
+    names, tests = load_tests(path)
+    tables = [each for each in names.values() if hasattr(each, "pytestmark") and each not in tests]
     meter = coverage.Coverage(data_file=None, branch=True, include=[str(module.__file__)])
     meter.start()
-    for test, count in shares:
+    for table in tables:
+        for row in table.pytestmark[0].args[1]:
+            forgiving(table)(*row)
+    for test in tests[:1]:
         test.hypothesis_explicit_examples = []
         test.hypothesis.inner_test = forgiving(test.hypothesis.inner_test)
-        configure(test, SEEDS[0], max_examples=count, deadline=None)
+        configure(test, SEEDS[0], max_examples=DRAWS, deadline=None)
         with contextlib.suppress(Exception):  # st.nothing(), where the peer cannot guess a type
             test()
     meter.stop()

@@ -20,9 +20,7 @@ from ...testcase.write.unparsing import mark_raw, source_of
 from .plan import ARGUMENTS, BEFORE, RESULT, Code, Domain, Plan, Property
 from .spelling import DRAW, STRATEGIES, either
 
-# Rejection takes few paths, so most of a run's draws go to the inputs that are accepted.
-INVALID_DRAWS = 20
-ACCEPTS, KNOWN = "accepts_its_inputs", "on_known_inputs"
+ACCEPTS, KNOWN, REJECTS = "accepts_its_inputs", "on_known_inputs", "rejects_known_inputs"
 
 
 class Files(NamedTuple):
@@ -106,7 +104,7 @@ def render(
             )
         names[plan.name] = [*valid, *invalid]
         if not plan.untestable:
-            tests.add(plan, stem, valid, invalid)
+            tests.add(plan, stem, valid)
     strategies = library.text(f"Hypothesis strategies for {target.module}.")
     properties = (
         formatted(tests.file.text(f"Properties of {target.module}.")) if tests.owners else ""
@@ -180,17 +178,16 @@ class _Tests:
         self._home = home
         self._dropped = dropped
 
-    def add(self, plan: Plan, stem: str, valid: list[str], invalid: list[str]) -> None:
+    def add(self, plan: Plan, stem: str, valid: list[str]) -> None:
         claims: list[Property | None] = list(plan.properties)
         known = [pair for pair in zip(plan.examples, plan.results, strict=True) if pair[1]]
         name = f"test_{stem}_{KNOWN}"
         if known and name not in self._dropped and name not in self.owners:
             self.owners[name] = (plan.name, False)
-            self._add_table(name, plan, known)
+            self._add_table(name, plan, known, "expected", "assert {call} == {last}")
         is_covered = name in self.owners and len(known) == len(plan.examples)
-        if not is_covered and all(
-            f"test_{stem}_{c.name}" in self._dropped for c in plan.properties
-        ):
+        has_law = any(f"test_{stem}_{c.name}" not in self._dropped for c in plan.properties)
+        if not (name in self.owners or has_law):
             claims.insert(0, None)
         for claim in claims:
             name = f"test_{stem}_{claim.name if claim else ACCEPTS}"
@@ -202,24 +199,29 @@ class _Tests:
                 is_covered = True
                 comment = "A model proposed this property." if claim and claim.proposed else ""
                 self._add(name, head, plan, plan.valid, self._body(plan, claim), comment)
-        name = f"test_{stem}_raises_only_its_own_errors"
-        if plan.invalid and name not in self._dropped and name not in self.owners:
+        name = f"test_{stem}_{REJECTS}"
+        if plan.refused and name not in self._dropped and name not in self.owners:
             self.owners[name] = (plan.name, False)
-            file = self.file
-            head = self._decorators(plan, plan.invalid, invalid, plan.refused, INVALID_DRAWS)
-            errors = ", ".join(map(file.imports.name, plan.errors))
-            body = [f"with {file.imports.name('contextlib:suppress')}({errors}):"]
-            self._add(name, head, plan, plan.invalid, [*body, f" {self._statement(plan)}"])
+            refused = [(row, Node(nodes.REF, error)) for row, error in plan.refused]
+            raises = self.file.imports.name("pytest:raises")
+            self._add_table(name, plan, refused, "error", f"with {raises}({{last}}): {{call}}")
 
-    def _add_table(self, name: str, plan: Plan, known: Sequence[tuple[Node, Node | None]]) -> None:
-        file, expected = self.file, unused("expected", plan.variables)
+    def _add_table(
+        self,
+        name: str,
+        plan: Plan,
+        known: Sequence[tuple[Node, Node | None]],
+        last: str,
+        check: str,
+    ) -> None:
+        """`last` names the column that follows the arguments."""
+        file, columns = self.file, [*plan.variables, unused(last, plan.variables)]
         rows = (map(file.source, filter(None, (*row.children, result))) for row, result in known)
         listed = "".join(f"({', '.join(row)}), " for row in rows)
-        columns = [*plan.variables, expected]
         table = (
             f"@{file.imports.name('pytest:mark.parametrize')}({', '.join(columns)!r}, [{listed}])"
         )
-        check = f"assert {file.code(plan.call)} == {expected}"
+        check = check.format(call=file.code(plan.call), last=columns[-1])
         file.add(f"{table}\n{_function(name, columns, [check])}")
 
     def _add(
@@ -237,7 +239,7 @@ class _Tests:
         return self.file.imports.name(f"{self._home}:{name}")
 
     def _decorators(
-        self, plan: Plan, domain: Domain, names: list[str], examples: Sequence[Node], draws: int = 0
+        self, plan: Plan, domain: Domain, names: list[str], examples: Sequence[Node]
     ) -> str:
         file = self.file
         keys = plan.variables if domain.columns else (ARGUMENTS,)
@@ -247,8 +249,7 @@ class _Tests:
             return f"@{file.imports.name(f'hypothesis:{name}')}({given})\n"
 
         # A deadline would fail the test on a busy machine.
-        options = f"deadline=None, max_examples={draws}" if draws else "deadline=None"
-        lines = [f"@{file.imports.name('hypothesis:settings')}({options})\n"]
+        lines = [f"@{file.imports.name('hypothesis:settings')}(deadline=None)\n"]
         lines.append(decorator("given", map(self._strategy, names)))
         for row in examples:
             lines.append(

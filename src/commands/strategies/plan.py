@@ -44,7 +44,7 @@ class Plan(NamedTuple):
     invalid: Domain | None
     examples: tuple[Node, ...]  # TUPLEs of arguments that the callable accepts
     results: tuple[Node | None, ...]  # of those, where a test can spell them
-    refused: tuple[Node, ...]  # and those on which it raises one of `errors`
+    refused: tuple[tuple[Node, str], ...]  # and those on which it raises, each with its error
     errors: tuple[str, ...]  # references
     properties: tuple[Property, ...]
     counterexamples: tuple[Counterexample, ...]

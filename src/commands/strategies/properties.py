@@ -24,6 +24,7 @@ CHECKING_DRAWS = 1000  # ten times what one run of the written test makes
 FEWEST_CHECKS = 100  # with fewer, as when time runs out, a property is not written
 MOST_LAWS = 3  # of one callable, unless a model proposed more
 MUTANT_DRAWS, MOST_MUTANTS = 12, 60  # in which to look for a fault that breaks a property
+FEW_RESULTS = 20
 MOST_ROUND_TRIPS = 1  # a second inverse says little more
 CHANGE_DRAWS = 60  # enough to see whether a callable ever changes its argument
 SHRINKING_DRAWS = 200  # in which to look for a smaller counterexample
@@ -69,7 +70,8 @@ class Checker:
             if first.kind == nodes.LIST
             else object
         )
-        simple = chain(candidates(self._trials.callee, kind, kinds), self._unchanged())
+        guesses = candidates(self._trials.callee, kind, kinds) if _vary(seen) else ()
+        simple = chain(guesses, self._unchanged())
         return [*found, *islice(filter(self._is_law, simple), max(MOST_LAWS - len(found), 0))]
 
     def _is_law(self, claim: Property) -> bool:
@@ -170,6 +172,12 @@ class Checker:
         draws = self._trials.draws(self._shape, SHRINKING_DRAWS, claim)
         failing = [row, *(other for other, trial in draws if trial.held is False)]
         return min(failing, key=lambda each: (shapes.size(each), len(ascii(each))))
+
+
+def _vary(seen: Sequence[Trial]) -> bool:
+    """Of a handful of results, such as verdicts or check digits, any simple law holds by chance."""
+    plain = [trial.result for trial in seen if type(trial.result) in (*_VALUES, bool, type(None))]
+    return not plain or len(set(map(repr, plain))) > FEW_RESULTS
 
 
 def _required(target: Target) -> int:

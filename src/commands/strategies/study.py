@@ -77,7 +77,7 @@ class Study:
         self._allow(trials, 1)
         returned = [t for t in (*seen, *(each.trial for each in accepted)) if t.verdict == ACCEPTED]
         properties = [] if untestable else checker.properties(returned, proposed)
-        variables = trials.callee.variables
+        variables, refused = trials.callee.variables, covering(rejected, self._goals, MOST_EXAMPLES)
         return Plan(
             name=name_of(self._target),
             variables=variables,
@@ -85,8 +85,8 @@ class Study:
             valid=domain(valid, variables),
             invalid=domain(invalid, variables) if invalid else None,
             examples=kept,
-            results=tuple(_result_of(trials, row) for row in kept),
-            refused=covering(rejected, self._goals, MOST_EXAMPLES) if invalid else (),
+            results=_results_of(trials, kept),
+            refused=tuple((row, error) for row in refused if (error := trials.run(row).error)),
             errors=_outermost(list(trials.errors)),
             properties=tuple(properties),
             counterexamples=tuple(checker.counterexamples),
@@ -156,10 +156,12 @@ class Study:
         return used and f"it may call {used}"
 
 
-def _result_of(trials: Trials, row: Node) -> Node | None:
-    """Only if it is the same each time, and more than the lack of a result."""
-    first, second = (literal(trials.run(row).result) for _ in range(2))
-    return first if first == second and first != nodes.NONE else None
+def _results_of(trials: Trials, rows: Sequence[Node]) -> tuple[Node | None, ...]:
+    """Those that are the same each time. If all are None, it has no result to check."""
+    pairs = ([literal(trials.run(row).result) for _ in range(2)] for row in rows)
+    results = [first if first == second else None for first, second in pairs]
+    has_result = any(each not in (None, nodes.NONE) for each in results)
+    return tuple(each if has_result else None for each in results)
 
 
 def _wrapper(results: Sequence[object]) -> str:

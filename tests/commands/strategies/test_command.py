@@ -67,8 +67,7 @@ def test_inputs_become_strategies_and_properties_that_pass(project):
     assert "assert seat(code) == expected" in tests
     assert "isinstance" not in tests
     assert "unchanged" not in tests  # true, but no planted fault changes the list
-    assert "def test_seat_raises_only_its_own_errors(" in tests
-    assert "@example(" in tests
+    assert "def test_seat_rejects_known_inputs(" in tests and "pytest.raises(error)" in tests
     assert module["seeds"] == 10
     assert python(project, "-m", "pytest", module["tests_file"]).returncode == 0
 
