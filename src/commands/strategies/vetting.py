@@ -59,6 +59,8 @@ class Vetting:
             self._dropped.update(untried)
             for name, _ in untried.values():
                 self.notes.setdefault(name, "the budget ended before a test of it was verified")
+        # A bare call has shown that its strategy is sound, but checks nothing.
+        self._dropped.update(t for t, (_, is_bare) in self._render().owners.items() if is_bare)
         return self._render()
 
     def _render(self) -> Files:

@@ -65,7 +65,7 @@ def test_inputs_become_strategies_and_properties_that_pass(project):
     tests = Path(module["tests_file"]).read_text()
     assert "def test_dump_is_undone_by_load(" in tests
     assert "assert seat(code) == expected" in tests
-    assert "isinstance" not in tests
+    assert "isinstance" not in tests and "accepts_its_inputs" not in tests
     assert "unchanged" not in tests  # true, but no planted fault changes the list
     assert "def test_seat_rejects_known_inputs(" in tests and "pytest.raises(error)" in tests
     assert module["seeds"] == 10
