@@ -184,7 +184,9 @@ class _Tests:
         name = f"test_{stem}_{KNOWN}"
         if known and name not in self._dropped and name not in self.owners:
             self.owners[name] = (plan.name, False)
-            self._add_table(name, plan, known, "expected", "assert {call} == {last}")
+            fields = ", ".join(f"{RESULT}.{each}" for each in plan.viewed)
+            check = f"{RESULT} = {{call}}; assert ({fields})" if fields else "assert {call}"
+            self._add_table(name, plan, known, "expected", f"{check} == {{last}}")
         is_covered = name in self.owners and len(known) == len(plan.examples)
         has_law = any(f"test_{stem}_{c.name}" not in self._dropped for c in plan.properties)
         if not (name in self.owners or has_law):

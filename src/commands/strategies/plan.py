@@ -44,6 +44,7 @@ class Plan(NamedTuple):
     invalid: Domain | None
     examples: tuple[Node, ...]  # TUPLEs of arguments that the callable accepts
     results: tuple[Node | None, ...]  # of those, where a test can spell them
+    viewed: tuple[str, ...]  # the attributes that stand for a result which is an object
     refused: tuple[tuple[Node, str], ...]  # and those on which it raises, each with its error
     errors: tuple[str, ...]  # references
     properties: tuple[Property, ...]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Coroutine, Iterator, Sequence
 from io import IOBase
+from operator import attrgetter
 from random import Random
 from time import monotonic
 
 from ...execution.executor import Executor
 from ...instrument.goals import OPERAND, mask_of
-from ...subject.catalogue import Catalogue, Target
+from ...subject.catalogue import CONSTRUCTOR, Catalogue, Target
 from ...subject.references import literal, resolve
 from ...testcase import nodes
 from ...testcase.nodes import Node
@@ -28,6 +29,7 @@ from .widening import Widener
 VALID_SHARE, INVALID_SHARE, SURVEY_SHARE = 0.45, 0.55, 0.65
 SURVEY_DRAWS = 1000  # ten times what one run of the written test makes
 MOST_CALLS = 200
+MOST_FIELDS = 4  # of a result, in a table
 MOST_EXAMPLES = 20  # decorators on one test
 
 
@@ -78,6 +80,7 @@ class Study:
         returned = [t for t in (*seen, *(each.trial for each in accepted)) if t.verdict == ACCEPTED]
         properties = [] if untestable else checker.properties(returned, proposed)
         variables, refused = trials.callee.variables, covering(rejected, self._goals, MOST_EXAMPLES)
+        viewed, results = _results_of(trials, kept)
         return Plan(
             name=name_of(self._target),
             variables=variables,
@@ -85,7 +88,8 @@ class Study:
             valid=domain(valid, variables),
             invalid=domain(invalid, variables) if invalid else None,
             examples=kept,
-            results=_results_of(trials, kept),
+            results=results,
+            viewed=viewed,
             refused=tuple((row, error) for row in refused if (error := trials.run(row).error)),
             errors=_outermost(list(trials.errors)),
             properties=tuple(properties),
@@ -156,12 +160,28 @@ class Study:
         return used and f"it may call {used}"
 
 
-def _results_of(trials: Trials, rows: Sequence[Node]) -> tuple[Node | None, ...]:
-    """Those that are the same each time. If all are None, it has no result to check."""
-    pairs = ([literal(trials.run(row).result) for _ in range(2)] for row in rows)
-    results = [first if first == second else None for first, second in pairs]
+def _results_of(
+    trials: Trials, rows: Sequence[Node]
+) -> tuple[tuple[str, ...], tuple[Node | None, ...]]:
+    """Those that are the same each time. Of objects, the attributes that are named first."""
+    pairs = [[trials.run(row).result for _ in range(2)] for row in rows]
+    is_made = trials.callee.target.form == CONSTRUCTOR  # it would only read its arguments back
+    viewed = () if is_made else _telling_fields([first for first, _ in pairs])
+    view = attrgetter(*viewed) if viewed else lambda result: result
+    spelt = ([literal(view(each)) for each in pair] for pair in pairs)
+    results = [first if first == second else None for first, second in spelt]
     has_result = any(each not in (None, nodes.NONE) for each in results)
-    return tuple(each if has_result else None for each in results)
+    return viewed, tuple(each if has_result else None for each in results)
+
+
+def _telling_fields(results: Sequence[object]) -> tuple[str, ...]:
+    """Public ones that every result has and that can be spelt, the most varied first."""
+    if any(map(literal, results)):
+        return ()
+    held = [getattr(each, "__dict__", {}) for each in results]
+    names = [n for n in held[0] if n[0] != "_" and all(n in h and literal(h[n]) for h in held)]
+    names.sort(key=lambda name: -len({repr(each[name]) for each in held}))
+    return tuple(names[:MOST_FIELDS])
 
 
 def _wrapper(results: Sequence[object]) -> str:

@@ -112,6 +112,21 @@ def test_a_models_law_is_written_only_if_it_holds_and_can_fail(project):
     assert python(project, "-m", "pytest", "tests/generated/test_codec_laws.py").returncode == 0
 
 
+def test_a_result_that_is_an_object_is_checked_by_its_attributes(project):
+    source = """
+        class Seat:
+            def __init__(self, row: int):
+                self.row, self.is_front = row, row < 3
+
+        def after(row: int) -> Seat:
+            return Seat(row + 1 if row > 0 else 1)
+    """
+    project.write("seats.py", source)
+    module = project.generate("seats:after", **STRATEGIES).module
+    assert "result.row" in Path(module["tests_file"]).read_text()
+    assert python(project, "-m", "pytest", module["tests_file"]).returncode == 0
+
+
 def test_an_edited_file_is_left_alone(project):
     project.write("codec.py", CODEC)
     mine = project.write("tests/generated/strategies_codec.py", "MINE = 1\n")
