@@ -9,6 +9,7 @@ from typing import Any
 
 from ..execution.executor import FUEL, PLAIN
 from ..execution.outcome import Run
+from ..search.adapters.reads import scopes_behind
 from ..search.inputs.awkward import neighbours
 from ..search.link import LAW, Finding
 from ..search.sites import View, conforms
@@ -19,7 +20,7 @@ from ..subject.inverses import are_inverse
 from ..subject.references import SCALARS, literal
 from ..testcase import nodes
 from ..testcase.nodes import Node, call, let, ref, var
-from .callees import action_in
+from .callees import action_in, callee_of
 from .drafting import Drafter, Test
 from .observing.scene import builtin, operation
 from .ordering import called
@@ -47,7 +48,9 @@ def _wrong_result(drafter: Drafter, test: Test, target: Target) -> Finding | Non
     """Only None and scalars are judged: of other values, annotations are often loose."""
     hint, source = target.signature.result, test.source
     action, result = action_in(source.children[-1]), test.run.variables.get(test.result or "", ...)
-    is_direct = action.kind == nodes.CALL and str(action.children[0].value).endswith(target.name)
+    is_direct = target.scope in scopes_behind(
+        drafter.catalogue, callee_of(source, test.run.variables)
+    )
     if not is_direct or hint is None or hint.kind not in _KINDS or type(result) not in SCALARS:
         return None
     if target.form not in (FUNCTION, METHOD) or source.children[-1].children[0] != action:

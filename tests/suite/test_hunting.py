@@ -155,6 +155,23 @@ def test_a_result_that_the_annotation_rules_out_is_a_finding_and_no_expectation(
     assert findings(source, lacks=["is None"]) == {("ReturnType", True)}
 
 
+def test_a_result_is_judged_by_the_annotation_of_the_method_that_was_called():
+    source = """
+        from base import Field
+
+        class Item:
+            def parse(self, size: int) -> int:
+                return size
+
+        class Row(Field):
+            def __init__(self):
+                self.item = Item()
+    """
+    base = "class Field:\n    def parse(self, size: int):\n        self.item.parse(size)"
+    start = "def test_it():\n    row = Row()\n    row.parse(3)"
+    assert findings(source, files={"base.py": base}, start=start) == set()
+
+
 def test_equal_objects_must_hash_alike():
     source = """
         class Tag:
