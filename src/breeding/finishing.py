@@ -96,6 +96,9 @@ class Finisher:
         if not (script.edits and crashes(script)):
             return None
         error = script.outcome.error
+        is_nulled = any("None" in s.text and "None" not in s.first.text for s in script.steps)
+        if is_nulled and isinstance(error, verdicts.WRONG_TYPE) and not is_request(script):
+            return None  # nearly any code fails so on a None that its author never gave it
         needed = list(server_errors(script.outcome))[:1]
         said = verdicts.describe(error) if error else "status 500"
         variant = self.written(script, needed, is_crash=True)

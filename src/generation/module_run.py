@@ -70,6 +70,7 @@ class ModuleRun:
         drafts = audit.welcome(finished.drafts) if is_needed else []
         disputed = mask_of(self._findings.disputed(finished.findings))
         withheld = {goal for d in drafts if d.reached & disputed for goal in ids_of(d.reached)}
+        withheld.update(ids_of(disputed))
         drafts = [draft for draft in drafts if not draft.reached & disputed]
         if options.explain and not campaign.is_interrupted():
             drafts = self._explained(drafts, self._budget.left - verification.reserve(len(drafts)))

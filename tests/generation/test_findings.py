@@ -83,6 +83,7 @@ def test_a_verdict_upholds_or_withdraws_and_a_comment_dismisses(project):
 
 def test_a_law_is_broken_by_a_value_that_only_the_code_knows(project):
     outcome = replayed(project, LAW)
+    assert not any("joined(None)" in each["expected"] for each in outcome.module["findings"])
     (finding,) = (each for each in outcome.module["findings"] if each["kind"] == "property")
     assert not finding["likely"]
     assert "as above" in finding["expected"]
