@@ -141,11 +141,7 @@ class Evolution:
         context.values.near = context.catalogue.facts(goal.scope).constants
         parent = population.select(number)
         if population.novel and context.rng.random() < self._roaming:
-            near = (
-                [each for each in population.novel if each.mask & self._changed]
-                if self._changed
-                else []
-            )
+            near = [each for each in population.novel if each.mask & self._changed]
             parent = context.rng.choice(near or population.novel)
         began = pace.spent
         pursuit = None

@@ -86,16 +86,12 @@ class Checker:
         trials, switch = self._trials, self._switch
         rows = [*self._examples, *(row for row, _ in trials.draws(self._shape, MUTANT_DRAWS))]
         rows, errors = [row for row in rows if trials.run(row, claim).held], dict(trials.errors)
-        source = self._catalogue.subject.source.split("\n")
-        # Letters stuck to a text would break even an accidental rule about case or length.
-        faults = (each.describe(source) for each in switch.mutants)
-        garbling = {number for number, fault in enumerate(faults) if "XX" in fault.replacement}
         try:
             with switch.code(planted=True):
                 for row in rows:
                     reached = switch.record()
                     trials.run(row, claim)
-                    for mutant in sorted(reached - garbling)[:MOST_MUTANTS]:
+                    for mutant in sorted(reached - self._garbling)[:MOST_MUTANTS]:
                         switch.switch_on(mutant)
                         trial = trials.run(row, claim)
                         if trial.held is False and trial.result is not None:
@@ -109,6 +105,13 @@ class Checker:
     @cached_property
     def _switch(self) -> MutantSwitch:
         return MutantSwitch(self._catalogue.subject)
+
+    @cached_property
+    def _garbling(self) -> set[int]:
+        """Mutants that stick letters to a text, which breaks even an accidental rule about it."""
+        source = self._catalogue.subject.source.split("\n")
+        faults = (each.describe(source) for each in self._switch.mutants)
+        return {number for number, fault in enumerate(faults) if "XX" in fault.replacement}
 
     def _unchanged(self) -> Iterator[Property]:
         callee = self._trials.callee

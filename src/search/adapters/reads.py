@@ -57,6 +57,8 @@ def scopes_behind(catalogue: Catalogue, thing: object) -> list[str]:
     """Those of the module's functions that a decorated object runs, the innermost first."""
     codes = [each.__code__ for each in functions_behind(thing)]
     lines = [code.co_firstlineno for code in codes if code.co_filename == catalogue.subject.path]
+    if not lines:  # as for most members of a view's class, so the tree is not walked for them
+        return []
     by_line = {
         min(part.lineno for part in (function, *function.decorator_list)): scope
         for scope, function in definitions(catalogue.subject.tree)
