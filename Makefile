@@ -8,7 +8,7 @@ DEV := $(VENV)/.dev-installed
 
 PYTHONS ?= python3.10 python3.11 python3.12 python3.13 python3.14
 
-.PHONY: demo demo-llm test quick oldest pythons lint format bench bench-sample bench-testeval install clean compiled
+.PHONY: demo demo-llm test quick oldest newest oldest-libraries pythons lint format bench bench-sample bench-testeval install clean compiled
 
 demo: $(RUNTIME)
 	cd examples && $(BIN)/covsearch parcels.quotes --python $(BIN)/python \
@@ -27,6 +27,15 @@ quick: $(DEV)
 
 oldest: $(RUNTIME)
 	$(BIN)/python tests/oldest.py
+
+# The adapters' tests, on the releases in tests/libraries/.
+newest: LIBRARIES = newest
+oldest-libraries: LIBRARIES = oldest
+newest oldest-libraries: compiled
+	$(PYTHON) -m venv --clear build/$(LIBRARIES)
+	build/$(LIBRARIES)/bin/python -m pip install --quiet --disable-pip-version-check \
+		-e . -r tests/libraries/$(LIBRARIES).txt
+	build/$(LIBRARIES)/bin/python -m pytest -n auto tests/libraries $(ARGS)
 
 # Each of PYTHONS is a name on PATH or a path. One that is missing fails the target.
 pythons:

@@ -43,9 +43,7 @@ def modules_with_code(folder: Path, package: str) -> list[str]:
     ]
 
 
-def measure(
-    bench: Bench, run: Path, args: Any, name: str, application: dict[str, Any]
-) -> Figures:
+def measure(bench: Bench, run: Path, args: Any, name: str, application: dict[str, Any]) -> Figures:
     folder, package = empty_folder(run / name), application["package"]
     shutil.copytree(args.folder / name, folder, dirs_exist_ok=True)
     python = args.folder / f"{name}-venv/bin/python"

@@ -33,10 +33,12 @@ from covsearch.sandbox.confinement import Confinement
 from covsearch.sandbox.secrets import Secrets
 from covsearch.sandbox.shared_memory import StandIns
 from covsearch.sandbox.warden import Ledger
+from covsearch.search.adapters.fixtures import on_offer
 from covsearch.search.adapters.frameworks import frameworks
 from covsearch.search.island import Island
 from covsearch.search.link import HIGHEST_RUNG, Inbox, SearchSettings
 from covsearch.subject.catalogue import Catalogue
+from covsearch.subject.conftests import conftests_for
 from covsearch.subject.load import load
 from covsearch.subject.locate import Target
 from covsearch.suite.finish import Finish
@@ -161,10 +163,12 @@ def _loaded(source, files=None, module=MODULE):
         os.environ.update(PATH=os.defpath, HOME=str(scratch), TMPDIR=str(scratch / "tmp"))
         sys.path.insert(0, str(root))
         prepare_process()
+        conftests = conftests_for(module, root, root / "tests")
         try:
             with _audited(str(scratch), str(root)) as confinement:
-                subject = load(Target(module, (str(root),)))
-                frameworks(catalogue := Catalogue(subject))
+                subject = load(Target(module, (str(root),), conftests=conftests))
+                on_offer(catalogue := Catalogue(subject))
+                frameworks(catalogue)
                 executor = Executor(subject, confinement, str(scratch))
                 executor.enter()
                 yield catalogue, executor

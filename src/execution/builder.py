@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 import re
 from _thread import _count as thread_count
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from signal import ITIMER_REAL, setitimer
 from time import monotonic
 from types import CodeType, new_class
@@ -37,6 +37,9 @@ OPERATIONS: dict[str, Callable[..., object]] = {
 
 
 _LASTING: dict[Node, object] = {}  # made before the state that each test returns to was taken
+
+# By name, what makes each fixture that a test only asks for. It takes those that it needs.
+REQUESTED: dict[str, Callable[[Mapping[str, object]], Iterator[object]]] = {}
 
 
 @lru_cache(MAX_COMPILED)
@@ -110,6 +113,17 @@ class Builder:
             raise TypeError(f"{key} belongs to the module under test, and may not be replaced")
         change(owner, key, *values)
 
+    def open_fixtures(self, case: Node) -> None:
+        """All before the first step, and in the order of a written test's parameters."""
+        found, pending = set(), [case]
+        for node in pending:
+            if helpers.is_fixture_node(node):
+                found.add(node)
+            else:
+                pending += node.children
+        for node in sorted(found, key=helpers.name_of):
+            self.build(node)
+
     def close_fixtures(self) -> None:
         self.fixtures, self.threads = {}, 0
         while self._open:
@@ -121,15 +135,26 @@ class Builder:
             return self.fixtures[node]
         if node in _LASTING:
             return _LASTING[node]
-        scope: dict[str, Any] = {"__name__": "test_case", helpers.LASTING: lambda same: same}
-        scope |= {nodes.placeholder(i): self.build(part) for i, part in enumerate(node.children)}
+        needs = [self.build(part) for part in node.children]
+        if helpers.is_requested(node):
+            given = dict(zip(map(helpers.name_of, node.children), needs, strict=True))
+            return self._start(node, REQUESTED[helpers.name_of(node)](given))
+        scope: dict[str, Any] = {nodes.placeholder(i): each for i, each in enumerate(needs)}
+        scope |= {
+            "__name__": "test_case",
+            helpers.LASTING: lambda same: same,
+            helpers.CACHED: cache,
+        }
         exec(_compiled(node.value, 0), scope)
         function = scope[helpers.name_of(node)]
         if helpers.is_lasting(node.value):
             return self.fixtures.setdefault(node, function())
-        if not helpers.is_fixture(node.value):
-            return function
-        self._open.append(function())
+        if helpers.is_cached(node.value):
+            return _LASTING.setdefault(node, function)
+        return self._start(node, function()) if helpers.is_fixture(node.value) else function
+
+    def _start(self, node: Node, fixture: Iterator[object]) -> object:
+        self._open.append(fixture)
         before = thread_count()
         value = next(self._open[-1])
         self.threads += thread_count() - before
@@ -185,7 +210,11 @@ class Builder:
 def rehearsed(fixture: Node) -> Any:
     """What a fixture gives, before any test has run. Raises if it fails or takes too long."""
     builder, alarm = Builder(lambda owner, name: False), Alarm()
-    _LASTING.pop(fixture, None)
+    for part in (
+        fixture,
+        *(each for each in fixture.children if helpers.is_cached(str(each.value))),
+    ):
+        _LASTING.pop(part, None)
     alarm.install()
     try:
         alarm.start(monotonic(), REHEARSAL_SECONDS)

@@ -23,7 +23,7 @@ from ..testcase.nodes import DRIVE, GIVENS, LET, Node
 from ..testcase.process_state import SIGNAL
 from . import doubles, outcome
 from .alarm import Alarm
-from .builder import Builder
+from .builder import REQUESTED, Builder
 from .driving import AUTOMATIC, Driver
 from .interception import CommandLine, Interception
 from .kept_readings import generators, kept_readings
@@ -205,6 +205,8 @@ class Executor:
 
     def _perform(self, case: Node, builder: Builder, run: Run) -> None:
         trail = self.subject.recorder.trail
+        if REQUESTED:  # other fixtures come first in their cases, so they are spared this walk
+            builder.open_fixtures(case)
         for index, part in enumerate(case.children):
             run.step, run.acted_at = index, len(trail)
             kind, name, children = part

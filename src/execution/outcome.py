@@ -33,7 +33,7 @@ _WRONG_SHAPE = re.compile("unpack|dictionary update sequence")
 # The first three are PEP 249's, and so every database driver's.
 _OF_SET_UP = re.compile(
     "^(Operational|Programming|Interface)Error|Configur|NotReady|^UnboundExec|Credentials|^NoRegion"
-    "|^Template(NotFound|DoesNotExist)|^BuildError|^NoReverseMatch"
+    "|^Template(NotFound|DoesNotExist)|^BuildError|^NoReverseMatch|^(ModuleNotFound|Import)Error"
 )
 _TEST_CLIENT = re.compile(r"-packages/\w+/test(ing|client)?(\.py|/)")
 WRONG_TYPE = (TypeError, AttributeError, NameError)

@@ -1,4 +1,4 @@
-"""What the written tests teach the modules whose turn comes later: objects, and ways in."""
+"""What the written tests teach the modules whose turn comes later: objects, ways in, set-up."""
 
 from __future__ import annotations
 
@@ -6,10 +6,14 @@ from collections.abc import Iterable, Iterator
 
 from ..testcase import nodes
 from ..testcase.draft import Draft
+from ..testcase.helpers import name_of
 from ..testcase.nodes import Node
+from ..testcase.read.fixtures import fixtures_of
+from ..upkeep.suite_file import OWN_FIXTURES
 
 PER_CLASS = 2  # the search varies them, so more would add little
 PER_MODULE = 30  # examples; a file's tests of normal use come first
+MAX_FIXTURES = 12  # a worker runs each once as it starts
 MAX_CLASSES = MAX_EXAMPLES = 200  # the latest; each worker is sent them all
 
 
@@ -17,6 +21,17 @@ class Lessons:
     def __init__(self) -> None:
         self._by_class: dict[str, list[Node]] = {}
         self._examples: list[tuple[str, Node]] = []  # with the module that each tests
+        self._set_up: dict[str, dict[str, Node]] = {}  # by package and name
+
+    def learn_set_up(self, module: str, text: str) -> None:
+        """From a file that holds a model's tests. The latest fixture of each name is kept."""
+        found = fixtures_of(text, OWN_FIXTURES)
+        package = module.partition(".")[0]
+        known = {**self._set_up.get(package, {}), **{name_of(each): each for each in found}}
+        self._set_up[package] = dict(list(known.items())[-MAX_FIXTURES:])
+
+    def set_up_for(self, module: str) -> list[Node]:
+        return list(self._set_up.get(module.partition(".")[0], {}).values())
 
     def learn(self, module: str, drafts: Iterable[Draft]) -> None:
         """Only from tests that need nothing but real values, and in which nothing raises."""

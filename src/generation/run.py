@@ -336,6 +336,8 @@ class _Run:
             self._results[key] = turn.target, outcome
             if self._options.max_executions is None:  # which finishes first depends on the clock
                 self._shared.lessons.learn(outcome.module, outcome.suite.written.values())
+                if outcome.llm.get("tests_kept"):
+                    self._shared.lessons.learn_set_up(outcome.module, outcome.suite.text)
             if is_news:
                 self._observer.finished(outcome, is_alone=len(self._seen) == 1)
             if outcome.file and outcome.upkeep.changes:

@@ -14,6 +14,7 @@ from ..campaign.pool import Loaded
 from ..common.errors import MISSED, UNLOADABLE, EngineError, failure_text
 from ..common.events import Observer
 from ..sandbox.hosts import CAN_HOST, Hosts
+from ..subject.conftests import conftests_for
 from ..subject.locate import LoadError, Target
 from ..upkeep.saved import Unusable
 from ..verify.verification import VerificationError
@@ -36,6 +37,8 @@ def take_turn(
 ) -> ModuleResult | Failed | list[Target]:
     """A package gives its modules instead."""
     options, target = job.options, job.target
+    conftests = conftests_for(target.module, options.project, options.tests_home)
+    target = target._replace(conftests=conftests, set_up=shared.lessons.set_up_for(target.module))
     began, budget = job.began or monotonic(), Budget(monotonic() + job.seconds, job.slack)
     hosts = hosts if CAN_HOST else None
     try:

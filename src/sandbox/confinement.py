@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import resource
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from os import _exit, fork, getpid, getppid, kill
 
@@ -84,6 +85,14 @@ class Confinement:
                 latest = max(latest, serial)
             self._seen = latest
         return taken
+
+    @contextmanager
+    def only_trying(self) -> Iterator[None]:
+        """What is refused meanwhile is nobody's fault, and is forgotten."""
+        earlier = self.take_refusals()
+        yield
+        self.take_refusals()
+        self._refusals[:0] = earlier
 
     def restrict(self, folder: str | None) -> None:
         """Have the audit hook allow writes only in `folder`, or with None in all of scratch."""

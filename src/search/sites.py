@@ -126,7 +126,7 @@ def making(node: Node) -> tuple[object, ...]:
     while node.kind in (CALL, nodes.ATTR, nodes.OPERATOR):
         way.append(node.children[-1] if node.kind == nodes.OPERATOR else node.value)
         node = node.children[0]
-    return (*way, node.kind == REF and node.value)
+    return (*way, node.kind in (REF, nodes.HELPER) and node.value)
 
 
 class View:

@@ -6,13 +6,14 @@ import ast
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import decode_source
 from types import CodeType, ModuleType
 
 from ..instrument.rewrite import instrument
+from .conftests import CONFTEST
 from .import_errors import explained, shown
 from .loaded import Subject
 from .locate import LoadError, Target, find_module, find_spec, source_files
@@ -144,6 +145,7 @@ def load(target: Target, with_probes: bool = True) -> Subject:
     try:
         with sheltered() as shelter:
             exec(target.preamble, {})
+            conftests = tuple(_imported_conftests(target, finder))
             module = import_module(name)
     except LoadError:
         raise
@@ -154,7 +156,19 @@ def load(target: Target, with_probes: bool = True) -> Subject:
             sys.meta_path.remove(finder)
     if not with_probes:
         raise ImportsUnprobed
-    return finder.subject(module, shelter)
+    return finder.subject(module, shelter)._replace(conftests=conftests, set_up=(*target.set_up,))
+
+
+def _imported_conftests(target: Target, finder: Probing) -> Iterator[ModuleType]:
+    """One that fails gives no fixtures. If it fails under pytest too, verification says so."""
+    for path in target.conftests:
+        try:
+            from ..testcase.write.covsearch_borrowing import module_at  # it needs pytest
+
+            yield module_at(path, CONFTEST)
+        except BaseException:
+            if finder.was_asked and target.module not in sys.modules:
+                raise  # the target's own import failed, and a second might fail in another way
 
 
 def import_root(subject: Subject) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..instrument.goals import Goals
 from ..instrument.recorder import Recorder
+from ..testcase.nodes import Node
 from .shelter import Shelter
 
 
@@ -22,3 +23,5 @@ class Subject(NamedTuple):
     recorder: Recorder
     covered_at_import: int  # a mask
     shelter: Shelter  # what its import did
+    conftests: tuple[ModuleType, ...] = ()
+    set_up: tuple[Node, ...] = ()  # see `Target.set_up`

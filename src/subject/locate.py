@@ -13,6 +13,7 @@ from pkgutil import extend_path
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from ..testcase.nodes import Node
 from .layout import (
     SCRIPTS,
     SKIPPED_MODULES,
@@ -65,6 +66,8 @@ class Target(NamedTuple):
     members: Sequence[str] = ()  # the rest of a monorepo, which goes last on sys.path
     has_namesakes: bool = False  # whether names in its folder mean other modules elsewhere
     alias: str = ""  # a name that is its own, where another module has the same one
+    conftests: Sequence[str] = ()  # imported before it, as pytest will
+    set_up: Sequence[Node] = ()  # fixtures that a model wrote for the project's other modules
     needed: Sequence[str] = ()  # the folders that its tests must add to sys.path, once it is loaded
 
     @property

@@ -35,6 +35,8 @@ class Project:
     def has_file(self, path: str) -> bool:
         if path == self._subject.path:
             return True
+        if path.endswith("/conftest.py"):
+            return False
         if self._root.endswith(("site-packages/", "dist-packages/")):
             return False  # a lone module among other projects
         return path.startswith(self._root) and not is_installed(path[len(self._root) :])

@@ -13,6 +13,7 @@ from ..execution.outcome import RAISED, Run
 from ..execution.readings import Variation, varied
 from ..execution.trace import Trace
 from ..testcase import nodes
+from ..testcase.helpers import is_fixture_node
 from ..testcase.nodes import Node
 from ..testcase.pins import PROCESS, SEED
 from .gains import as_gains
@@ -109,7 +110,9 @@ class Checker:
         seen = [o._replace(strength=FOREGONE) if _is_foregone(o, purpose) else o for o in seen]
         if all(o.about == RETURNED for o in seen):
             return seen
-        set_up = nodes.with_children(case, case.children[:-1])
+        *steps, last = case.children
+        asked_for = (nodes.let(None, each) for each in nodes.walk(last) if is_fixture_node(each))
+        set_up = nodes.with_children(case, [*steps, *asked_for])
         before = self._observe(set_up, None, whole=case)[1]
         same = {o.key for o in before if KINDS[o.about].if_changed}
         # Then what stayed the same is not what the step is about.

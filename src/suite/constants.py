@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from enum import EnumMeta
 from itertools import islice
 
 from ..subject.loaded import Subject
-from ..subject.references import fields_of, is_name, literal, reference_to
+from ..subject.project import Project
+from ..subject.references import fields_of, is_name, is_standard, literal, reference_to
 from ..testcase import nodes
 from ..testcase.draft import Draft
 from ..testcase.nodes import Node
@@ -23,15 +25,19 @@ MAX_SPELLING = 900  # characters of a value's nodes: about two lines of source
 
 def constant_tests(subject: Subject, unsteady: Collection[str]) -> list[Draft]:
     """None, if it defines nothing that its users could rely on."""
+    if subject.name == os.environ.get("DJANGO_SETTINGS_MODULE"):
+        return []  # settings are there to be changed
+    project = Project(subject)
     members, module = vars(subject.module), nodes.ref(subject.name)
     names = [n for n in _assigned(subject.tree) if n in members and n not in unsteady]
+    names = [n for n in names if not _is_librarys(members[n], project)]
     checks = {"constants": [c for n in names for c in _of_value(nodes.attr(module, n), members[n])]}
     for name, cls in members.items():
         if isinstance(cls, type) and cls.__module__ == subject.name and _is_public(name):
             where = nodes.ref(subject.name, name)
             if issubclass(cls, BaseException):
                 checks.setdefault("errors are caught by their bases", []).extend(_bases(where, cls))
-            else:
+            elif all(is_standard(m) or project.has_module(m) for m in _homes_of(cls)):
                 kind = "members" if isinstance(cls, EnumMeta) else "class attributes"
                 checks[f"{name} {kind}"] = list(_of_class(where, cls, unsteady))
     if not any(checks.values()) and "__all__" in members:
@@ -70,6 +76,17 @@ def _of_value(where: Node, value: object) -> Iterator[Node]:
         if not isinstance(value, type):
             fields = {name: each for name, each in fields_of(value).items() if each is not None}
             yield from islice(_of_fields(where, fields), MAX_FIELDS)
+
+
+def _is_librarys(value: object, project: Project) -> bool:
+    """Such as a router or a list of URL patterns, whose fields hold that library's defaults."""
+    homes = (str(type(each).__module__) for each in (value if type(value) is list else [value]))
+    return any(not (is_standard(home) or project.has_module(home)) for home in homes)
+
+
+def _homes_of(cls: type) -> Iterator[str]:
+    """A library's base class makes a declaration of it, as of a form or a table."""
+    return (str(base.__module__) for base in cls.__mro__)
 
 
 def _of_class(where: Node, cls: type, unsteady: Collection[str]) -> Iterator[Node]:

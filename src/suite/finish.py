@@ -30,6 +30,7 @@ from .laws import broken_laws
 from .mutation import Analysis
 from .normal_use import NormalUses
 from .ordering import in_source_order
+from .routes import Routes
 from .score import Score
 from .selection import Candidate, Choice, select
 from .splitting import split
@@ -254,8 +255,11 @@ class Finish:
         )
         if for_normal_use and len(discoveries) not in skip:
             self._link.starting(len(discoveries))
+            until = monotonic() + for_normal_use
+            clean = [each.discovery.case for each in candidates if not each.discovery.rank[0]]
+            self._tests += Routes(self.drafter, clean).tests(monotonic() + 2 * for_normal_use)
             uses = NormalUses(self.drafter, candidates, self._tests)
-            self._tests += uses.tests(wanted, monotonic() + for_normal_use)
+            self._tests += uses.tests(wanted, max(until, monotonic() + for_normal_use / 4))
         for test in self._tests:
             wanted &= ~test.mask
         return select(candidates, wanted & ~operands, wanted & operands)

@@ -44,8 +44,8 @@ _USES = {
 
 def action_of(case: Node, catalogue: Catalogue, variables: Mapping[str, object]) -> tuple[str, ...]:
     """What is called. Its class is named, unless that is the module's only one."""
-    if scope := frameworks(catalogue).entered(case):
-        return tuple(phrases.words(scope.rpartition("<locals>.")[2].replace(".", " ")))
+    if door := frameworks(catalogue).entered(case):
+        return tuple(phrases.words(door.route or door.scope.rpartition("<locals>.")[2]))
     cls, said = _action(case, catalogue, variables)
     owners = {each.owner for each in catalogue.targets if not each.private}
     action = phrases.words(said)

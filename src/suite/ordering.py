@@ -24,8 +24,8 @@ def in_source_order(catalogue: Catalogue, drafts: list[Draft]) -> list[Draft]:
 
 def called(catalogue: Catalogue, case: Node) -> Target | None:
     """What the case is a test of: the last thing of the module's that it calls."""
-    if scope := frameworks(catalogue).entered(case):
-        return next(iter(catalogue.by_scope.get(scope.partition(".<locals>")[0], ())), None)
+    if door := frameworks(catalogue).entered(case):
+        return next(iter(catalogue.by_scope.get(door.scope.partition(".<locals>")[0], ())), None)
     classes = {last_name(part.value) for part in nodes.walk(case) if part.kind == nodes.REF}
     for step in reversed(case.children):
         for part in nodes.walk(step):

@@ -8,9 +8,11 @@ from functools import cache
 
 from . import verbatim
 from .literals import unused
-from .nodes import Node
+from .nodes import HELPER, Node
 
 LASTING = "lasting"
+CACHED = "cached"  # a function that is printed with `functools.cache`
+_REQUESTED = "@requested\n"
 
 
 @cache
@@ -30,6 +32,23 @@ def is_fixture(source: str) -> bool:
 def is_lasting(source: str) -> bool:
     """Whether it stands for the value that it returns, made once as the file is imported."""
     return source.startswith(f"@{LASTING}\n")
+
+
+def is_cached(source: str) -> bool:
+    return source.startswith(f"@{CACHED}\n")
+
+
+def requested(name: str, needs: Sequence[Node] = ()) -> Node:
+    """A fixture of pytest's or of a conftest.py, which a test only asks for by its name."""
+    return Node(HELPER, f"{_REQUESTED}def {name}():\n    yield", tuple(needs))
+
+
+def is_requested(node: Node) -> bool:
+    return node.kind == HELPER and node.value.startswith(_REQUESTED)
+
+
+def is_fixture_node(node: Node) -> bool:
+    return node.kind == HELPER and is_fixture(node.value)
 
 
 def name_of(helper: Node) -> str:

@@ -153,7 +153,7 @@ class Keeper:
             output.place_guard(self.path.parent, self.file.text)
         if self.file.text == self._as_read.text:
             return False
-        content = encoded(self.file.text, self._content)
+        content = encoded(self.file.text, self._content or self._verification.formatter.line_end)
         output.write_atomically(self.path, content)
         self._content, self._as_read = content, self.file
         return True

@@ -14,7 +14,6 @@ from ..testcase.draft import Draft
 from ..testcase.isolation import Isolation
 from ..testcase.write.formatting import Formatter
 from ..testcase.write.testfile import Beside, RenderedFile, heading, render_file
-from .fitting import own_fixtures
 from .measure import Figures, unreached
 from .messages import Failure, Job
 from .verifiers import REQUIRED, VARIANTS, Run, Verifier, Verifiers
@@ -72,7 +71,6 @@ class Verification:
         self.debug = debug
         self._warn = warn
         self.formatter = Formatter(*verifiers.place, warn)
-        self._given = own_fixtures(module, *verifiers.place)
         self._older: Older | None = None
         self._tick: Callable[[], None] = lambda: None
         self._dropped_checks = 0
@@ -90,7 +88,6 @@ class Verification:
             isolation=self._isolation,
             formatted=self.formatter.format,
             beside=beside,
-            given=self._given if parametrize and not self._verifiers.bare else None,
         )
 
     def warm_up(self, budget: float) -> None:

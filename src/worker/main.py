@@ -23,6 +23,7 @@ from ..sandbox.confinement import Confinement, Refusal
 from ..sandbox.forks import Fork
 from ..sandbox.hosting import host
 from ..sandbox.twin import Twin
+from ..search.adapters.fixtures import on_offer
 from ..search.adapters.frameworks import frameworks
 from ..search.context import safely
 from ..search.island import Island
@@ -115,6 +116,8 @@ def _start(
     made += objectives_of(subject, target.rival) if target.rival else []
     subject, objectives = with_objectives(subject, made)
     catalogue = Catalogue(subject)
+    with confinement.only_trying():
+        on_offer(catalogue)
     frameworks(catalogue)
     if target.only and not catalogue.knows(target.only):
         raise LoadError(

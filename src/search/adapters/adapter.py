@@ -9,7 +9,7 @@ from random import Random
 from textwrap import dedent
 from typing import NamedTuple, Protocol
 
-from ...subject.catalogue import Catalogue, Target
+from ...subject.catalogue import Catalogue
 from ...subject.hints import Hint
 from ...subject.references import is_name, literal, resolve
 from ...subject.signatures import Parameter, Signature
@@ -40,6 +40,7 @@ class Door(NamedTuple):
     pattern: str = ""  # a regex that tells its steps from others; see `Frameworks.entered`
     share: float = 1.0  # of the ways in; the rest are direct calls
     stores: bool = False  # it may leave something behind for other doors to find
+    route: str = ""  # for a request, what its tests are named after
 
 
 class Slot(NamedTuple):
@@ -58,8 +59,8 @@ class Adapter(NamedTuple):
     instance: Callable[[Maker, type, int], Node | None] = lambda maker, cls, depth: None
     # For a parameter with no annotation.
     argument: Callable[[Maker, Parameter], Node | None] = lambda maker, parameter: None
-    # Givens and steps for a new case to begin with.
-    set_up: Callable[[Maker, Target, Node], list[Node]] = lambda maker, target, case: []
+    # Givens and steps for a new case to begin with, by the scope that it is for.
+    set_up: Callable[[Maker, str, Node], list[Node]] = lambda maker, scope, case: []
     # A patch to use in place of any other of this library.
     patch: Callable[[Maker], Node | None] = lambda maker: None
     slots: Callable[[Catalogue, Node], list[Slot] | None] = lambda catalogue, call: None
@@ -83,6 +84,11 @@ def helper(source: str, /, **parts: Node) -> Node:
     used = list(dict.fromkeys(re.findall(r"\$(\w+)", source)))
     text = re.sub(r"\$(\w+)", lambda found: nodes.placeholder(used.index(found[1])), source)
     return Node(nodes.HELPER, dedent(text).strip(), tuple(parts[name] for name in used))
+
+
+def is_named(node: Node, name: str) -> bool:
+    """Whether it is a `helper` that defines this name."""
+    return node.kind == nodes.HELPER and node.value.startswith(f"def {name}(")
 
 
 def method(owner: Node, name: str, *arguments: Node) -> Node:

@@ -154,6 +154,8 @@ def _fields(where: Node, value: Any) -> list[Reading]:
     output = nodes.attr(where, "output")
     if value.output.lstrip().startswith("Usage:"):  # all but the complaint is the library's
         said = re.search(r"Error:? (?:─+╮\n│ )?(.*?) *│?$", value.output, re.MULTILINE)
+        if "╭" in value.output:  # on a CI machine, Typer colours the names of options
+            output = nodes.attr(call(ref("rich.text", "Text.from_ansi"), output), "plain")
         complaint = [Node(nodes.OPERATOR, "in", (const(said[1]), output))] if said else []
         return [code, *((each, True) for each in complaint)]
     return [code, (output, value.output)]

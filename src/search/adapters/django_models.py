@@ -7,40 +7,54 @@ from collections.abc import Iterator
 from functools import lru_cache
 from importlib import import_module
 from typing import Any
+from uuid import UUID
 
-from ...subject.catalogue import Catalogue, Target
+from ...execution.builder import rehearsed
+from ...subject.catalogue import Catalogue
 from ...subject.hints import class_hint
 from ...subject.references import literal, resolve
 from ...testcase import nodes
+from ...testcase.helpers import CACHED
 from ...testcase.nodes import Node, call, const, keyword, ref
-from . import slots
-from .adapter import Adapter, Maker, Reading, Slot, helper, is_instance, method
-from .reads import plain
+from . import slots, web
+from .adapter import Adapter, Maker, Reading, Slot, helper, is_instance, is_named, method
+from .reads import plain, words_in
 
 MAX_TABLES = 3  # that a new case fills
 MAX_DEPTH = 3  # of rows that a row needs
-# The error is that of a proxy model, whose table is there already. pytest-django makes
-# `ensure_connection` fail, to protect the real database.
-_DATABASE = helper(
-    """
-    def database():
-        settings = {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}
-        memory = $ConnectionHandler({"default": settings})["default"]
-        memory.ensure_connection = lambda: memory.connection or memory.connect()
-        real, $connections["default"] = $connections["default"], memory
+# The error is that of a proxy model, whose table is there already.
+_EMPTY_TABLES = helper(
+    f"""
+    @{CACHED}
+    def empty_tables():
+        memory, copy = $connections["default"], $connect(":memory:", check_same_thread=False)
         for model in $apps.get_models():
             with $suppress($OperationalError), memory.schema_editor() as editor:
                 editor.create_model(model)
-        yield memory
-        $connections["default"] = real
-        memory.connection.close()
+        memory.connection.backup(copy)
+        return copy
     """,
-    ConnectionHandler=ref("django.db.utils", "ConnectionHandler"),
     connections=ref("django.db", "connections"),
+    connect=ref("sqlite3", "connect"),
     suppress=ref("contextlib", "suppress"),
     OperationalError=ref("django.db", "OperationalError"),
     apps=ref("django.apps", "apps"),
 )
+# pytest-django makes `ensure_connection` fail, to protect the real database.
+_DATABASE = """
+    def database():
+        settings = {{"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}}
+        memory = $ConnectionHandler({{"default": settings}})["default"]
+        memory.ensure_connection = lambda: memory.connection or memory.connect()
+        memory.ensure_connection()
+        real, $connections["default"] = $connections["default"], memory
+        $empty_tables().backup(memory.connection)
+        {0}
+        yield memory
+        {0}
+        $connections["default"] = real
+        memory.connection.close()
+"""
 _CREATE = ".objects.create"
 _KINDS = {
     "Integer": "builtins:int", "Float": "builtins:float", "Boolean": "builtins:bool",
@@ -50,6 +64,24 @@ _KINDS = {
 
 Model = Any
 Rows = dict[Model, Node]  # the step that makes the first row of each
+
+
+def _database() -> Node:
+    """Django remembers the rows of content types, which are not those of another database."""
+    has_types = resolve("django.apps:apps").is_installed("django.contrib.contenttypes")
+    return helper(
+        _DATABASE.format("$ContentType.objects.clear_cache()" if has_types else ""),
+        ConnectionHandler=ref("django.db.utils", "ConnectionHandler"),
+        connections=ref("django.db", "connections"),
+        empty_tables=_EMPTY_TABLES,
+        ContentType=ref("django.contrib.contenttypes.models", "ContentType"),
+    )
+
+
+def _warm_up(catalogue: Catalogue) -> None:
+    import_module("django.db.backends.sqlite3.base")
+    if resolve("django.apps:apps").ready and "django" in catalogue.subject.source:
+        rehearsed(_database())
 
 
 @lru_cache(1)
@@ -75,7 +107,9 @@ def _row(maker: Maker, cls: Model, depth: int = 0, made: Rows | None = None) -> 
     for field in cls._meta.concrete_fields:
         is_optional = field.null or field.blank or field.has_default()
         if field.editable and not field.auto_created:
-            if not is_optional or (not depth and maker.rng.random() < 0.5):
+            is_shared = made is not None and field.is_relation and field.related_model is not cls
+            is_key = field.primary_key or (is_shared and not depth)
+            if is_key or not is_optional or (not depth and maker.rng.random() < 0.5):
                 given.append(keyword(field.name, _cell(maker, field, depth, made)))
     return call(Node(nodes.REF, f"{reference}{_CREATE}"), *given) if reference else None
 
@@ -96,31 +130,32 @@ def _cell(maker: Maker, field: Any, depth: int, made: Rows | None) -> Node:
         return literal(getattr(choice, "value", choice)) or const(str(choice))
     named = (kind for word, kind in _KINDS.items() if word in field.get_internal_type())
     kind = resolve(next(named, "builtins:str"))
+    if field.primary_key and kind is UUID:
+        return const(web.UUID)
     if kind in (str, int, float):
         return const(plain(maker, field.name, kind))
     return maker.for_slot(field.name, class_hint(kind))
 
 
-def _set_up(maker: Maker, target: Target, case: Node) -> list[Node]:
+def _set_up(maker: Maker, scope: str, case: Node) -> list[Node]:
     models, rng, made = _models(maker.catalogue), maker.rng, Rows()
-    client = next((each for each in nodes.walk(case) if _is_client(each)), None)
+    client = next((each for each in nodes.walk(case) if is_named(each, "client")), None)
     if not (models or client):
         return []
     steps: list[Node | None] = []
     if client and resolve("django.apps:apps").is_installed("django.contrib.sessions"):
-        steps += _login(maker, client, made) if rng.random() < 0.8 else ()
-    for cls in rng.sample(models, min(len(models), rng.choice((0, 1, *[MAX_TABLES] * 3)))):
+        steps += _login(maker, client, made) if web.logs_in(maker) else ()
+    near = [cls for cls in models if cls.__name__ in words_in(maker.catalogue, scope)]
+    near += [field.related_model for cls in near for field in cls._meta.many_to_many]
+    others = rng.sample(models, min(len(models), rng.choice((0, 1, *[MAX_TABLES] * 3))))
+    for cls in near if near and rng.random() < 0.8 else others:
         _shared(maker, cls, 0, made)
         steps += [_row(maker, cls, 0, made)] if rng.random() < 0.25 else ()
     return [
-        nodes.let(None, _DATABASE),
+        nodes.let(None, _database()),
         *made.values(),
         *(nodes.let(None, step) for step in steps if step),
     ]
-
-
-def _is_client(node: Node) -> bool:
-    return node.kind == nodes.HELPER and node.value.startswith("def client(")
 
 
 def _login(maker: Maker, client: Node, made: Rows) -> list[Node | None]:
@@ -131,7 +166,7 @@ def _login(maker: Maker, client: Node, made: Rows) -> list[Node | None]:
     if not (row := _row(maker, cls, 1, made)):
         return []
     rights = [name for name in ("is_staff", "is_superuser") if name in _columns(cls)]
-    granted = (keyword(name, const(True)) for name in rights if maker.rng.random() < 0.7)
+    granted = (keyword(name, const(True)) for name in rights if maker.rng.random() < 0.85)
     made[cls] = nodes.let("the_user", nodes.extended(row, *granted))
     return [method(client, "force_login", nodes.var("the_user"))]
 
@@ -154,7 +189,7 @@ def _fields(where: Node, value: Any) -> list[Reading]:
 
 
 def _stored(catalogue: Catalogue, fixture: Node, value: object) -> list[Reading]:
-    return list(_tables(catalogue)) if fixture == _DATABASE else []
+    return list(_tables(catalogue)) if is_named(fixture, "database") else []
 
 
 def _tables(catalogue: Catalogue) -> Iterator[Reading]:
@@ -169,7 +204,7 @@ def _tables(catalogue: Catalogue) -> Iterator[Reading]:
 
 ADAPTER = Adapter(
     "django.db.models",
-    lambda catalogue: import_module("django.db.backends.sqlite3.base"),
+    _warm_up,
     instance=_row,
     set_up=_set_up,
     slots=_slots,

@@ -12,13 +12,14 @@ from importlib import import_module
 from typing import Any
 
 from ...execution.builder import rehearsed
-from ...subject.catalogue import Catalogue, Target
+from ...subject.catalogue import Catalogue
 from ...subject.shelter import sheltered
 from ...testcase import nodes
 from ...testcase.helpers import LASTING
 from ...testcase.nodes import Node, call, const, ref
 from . import sqlalchemy, web
 from .adapter import Adapter, Door, Maker, Reading, globals_of, helper, is_instance
+from .fixtures import giving, used_in
 from .reads import functions_of, scopes_behind
 from .web import Route
 
@@ -50,12 +51,18 @@ _SESSION = """
             $db.create_all()
             yield $db.session
 """
+_SESSION_OF_FIXTURE = """
+    def session():
+        with $app.app_context():
+            yield $db.session
+"""
 _REMEMBER = """
     def remember(client, values):
         with client.session_transaction() as cookie:
             cookie.update(values)
 """
 MAX_TEMPLATES = 100  # that are compiled ahead, since one takes longer than many tests
+_TEST_CLIENT = "flask.testing:FlaskClient"
 _PATCH = ref("unittest.mock", "patch.dict")
 _TEST_SETTINGS = {"TESTING": True, "SECRET_KEY": "test", "SQLALCHEMY_DATABASE_URI": "sqlite://"}
 _SESSION_KEY = re.compile(r"""(?<![\w.])session(?:\.get\(|\[)["'](\w+)["']""")
@@ -76,7 +83,11 @@ def _applications(catalogue: Catalogue) -> list[tuple[Node, Any]]:
     """How a test gets each, and the application itself. Any that serves the module's routes."""
     if "flask" not in catalogue.subject.source and not sqlalchemy.models_used(catalogue):
         return []
-    found = [*globals_of(catalogue, "flask:Flask")] or [*_of_factory(catalogue)]
+    found = [(each.node, each.value) for each in giving(catalogue, "flask:Flask")[:1]] or [
+        (nodes.attr(each.node, "application"), vars(each.value)["application"])
+        for each in giving(catalogue, _TEST_CLIENT)[:1]
+    ]
+    found = found or [*globals_of(catalogue, "flask:Flask")] or [*_of_factory(catalogue)]
     if serving := [each for each in found if any(_routes(catalogue, *each))]:
         return serving
     for name, _ in globals_of(catalogue, "flask:Blueprint"):
@@ -113,29 +124,35 @@ def _settings(catalogue: Catalogue) -> Iterator[Node]:
     yield nodes.mapping((const(key), const(value)) for key, value in _TEST_SETTINGS.items())
 
 
-def _client(name: Node, app: Any) -> Node:
+def _client(catalogue: Catalogue, name: Node, app: Any) -> Node:
+    if own := giving(catalogue, _TEST_CLIENT):
+        return own[0].node
     more = ", WTF_CSRF_ENABLED=False" * ("flask_wtf" in sys.modules)
     more += ', SECRET_KEY="test"' * (not app.secret_key)
     return helper(_CLIENT.format(more), patch=_PATCH, app=name)
 
 
-def _set_up(maker: Maker, target: Target, case: Node) -> list[Node]:
+def _set_up(maker: Maker, scope: str, case: Node) -> list[Node]:
     """What the case turns out not to need is taken out when it is shrunk."""
     catalogue, steps = maker.catalogue, []
     for name, app in _applications(catalogue)[:1]:
-        for db, _ in list(globals_of(catalogue, "flask_sqlalchemy:SQLAlchemy"))[:1]:
-            if "sqlalchemy" in app.extensions:
-                engine = ref("sqlalchemy", "create_engine")
-                parts = {
-                    "create_engine": engine,
-                    "StaticPool": ref("sqlalchemy.pool", "StaticPool"),
-                }
-                steps.append(helper(_SESSION, app=name, db=db, patch=_PATCH, **parts))
-        if (client := _client(name, app)) not in nodes.walk(case):
+        if "sqlalchemy" in app.extensions and (db := _database(catalogue)):
+            parts = {
+                "create_engine": ref("sqlalchemy", "create_engine"),
+                "StaticPool": ref("sqlalchemy.pool", "StaticPool"),
+            }
+            source = _SESSION_OF_FIXTURE if used_in(catalogue, name) else _SESSION
+            steps.append(helper(source, app=name, db=db, patch=_PATCH, **parts))
+        if (client := _client(catalogue, name, app)) not in nodes.walk(case):
             steps.append(helper(_CONTEXT, app=name))
-        elif (login := _login(catalogue)) and maker.rng.random() < 0.8:
+        elif (login := _login(catalogue)) and web.logs_in(maker):
             steps.append(call(helper(_REMEMBER), client, login))
     return [nodes.let(None, step) for step in steps]
+
+
+@lru_cache(1)
+def _database(catalogue: Catalogue) -> Node | None:
+    return next((name for name, _ in globals_of(catalogue, "flask_sqlalchemy:SQLAlchemy")), None)
 
 
 @lru_cache(1)
@@ -164,17 +181,22 @@ def _doors(catalogue: Catalogue) -> Iterator[Door]:
         yield found
         yield from (Door(scope, found.make) for scope in [*scopes[1:], *hooks])
     for scope in hooks if routes else ():
-        yield web.door(scope, Route(routes[0][1].client, "get", "/missing"), lambda maker: ())
+        missing = Route(routes[0][1].client, "get", "/missing")
+        yield web.door(scope, missing, lambda maker: ())._replace(route="")
 
 
 def _routes(catalogue: Catalogue, name: Node, app: Any) -> Iterator[Found]:
     for rule in app.url_map.iter_rules():
         view = app.view_functions.get(rule.endpoint)
-        for method in (each for each in web.METHODS if each.upper() in rule.methods):
+        methods = [each for each in web.METHODS if each.upper() in rule.methods]
+        for method in methods:
             cls = getattr(view, "view_class", None)
             function = (getattr(cls, method, None) or cls.dispatch_request) if cls else view
             if scopes := scopes_behind(catalogue, function):
-                yield scopes, Route(_client(name, app), method, rule.rule)
+                yield (
+                    scopes,
+                    Route(_client(catalogue, name, app), method, rule.rule, len(methods) > 1),
+                )
 
 
 def _fields(where: Node, value: Any) -> list[Reading]:
@@ -183,7 +205,8 @@ def _fields(where: Node, value: Any) -> list[Reading]:
     json = value.get_json(silent=True)
     parsed = None if json is None else (nodes.attr(where, "json"), json)
     body = b"" if value.direct_passthrough else value.get_data()
-    text = (nodes.attr(where, "text"), body.decode()) if body and body.isascii() else None
+    is_text = body and (body.isascii() or value.mimetype == "text/html")
+    text = (nodes.attr(where, "text"), body.decode(errors="replace")) if is_text else None
     shown = text or (nodes.attr(where, "data"), body)
     return web.response_fields(where, value.status_code, value.location, parsed, shown)
 

@@ -15,7 +15,7 @@ from ...subject.catalogue import Catalogue, Target
 from ...subject.signatures import Parameter
 from ...testcase import nodes
 from ...testcase.nodes import Node
-from . import slots
+from . import slots, web
 from .adapter import Adapter, Door, Maker, Reading, Slot
 from .table import ADAPTERS, active
 
@@ -103,22 +103,28 @@ class Frameworks:
             return []
         return door.make(maker)
 
-    def entered(self, case: Node) -> str | None:
-        """The scope of the function whose door the last step goes through."""
+    @property
+    def requests(self) -> list[Door]:
+        """One for each verb of each route."""
+        return list({door.pattern: door for door in self._doors if door.route}.values())
+
+    def entered(self, case: Node) -> Door | None:
+        """The door that the last step goes through."""
         if not self._doors or not (said := _outline(case)):
             return None
         fitting = [door for door in self._doors if re.fullmatch(door.pattern, said, re.DOTALL)]
-        return max(fitting, key=lambda door: len(door.pattern)).scope if fitting else None
+        return max(fitting, key=lambda door: len(door.pattern), default=None)
 
-    def set_up(self, maker: Maker, target: Target, case: Node) -> Node:
+    def set_up(self, maker: Maker, scope: str, case: Node) -> Node:
         """Each adapter sees what those before it have added."""
         storing = [door for door in self._doors if door.stores]
-        if storing and target.scope in self._by_scope and maker.rng.random() < 0.3:
+        if storing and scope in self._by_scope and maker.rng.random() < 0.15:
             case = nodes.case([*maker.rng.choice(storing).make(maker), *case.children])
         for each in self._adapters:
-            if before := each.set_up(maker, target, case):
+            if before := each.set_up(maker, scope, case):
                 case = nodes.case([*before, *case.children])
-        return case
+        door = self.entered(case)
+        return web.with_keys_of_rows(case) if door and door.route else case
 
     def instance(self, maker: Maker, cls: type, depth: int) -> Node | None:
         return _first(each.instance(maker, cls, depth) for each in self._adapters)

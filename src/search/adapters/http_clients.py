@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from http import HTTPStatus
 from typing import Any
 
-from ...subject.catalogue import Catalogue, Target
+from ...subject.catalogue import Catalogue
 from ...subject.evidence import dotted_name
 from ...testcase import nodes
 from ...testcase.nodes import BOUNDARY, Node, call, const, keyword, ref
@@ -109,9 +109,9 @@ def _patch(library: str, maker: Maker, scope: str = "") -> Node | None:
     return Node(nodes.PATCH, TRANSPORTS[f"async {library}" if is_async else library], (stub,))
 
 
-def _set_up(library: str, maker: Maker, target: Target, case: Node) -> list[Node]:
+def _set_up(library: str, maker: Maker, scope: str, case: Node) -> list[Node]:
     is_user = re.search(rf"^\s*(import|from) {library}\b", maker.catalogue.subject.source, re.M)
-    made = _patch(library, maker, target.scope) if is_user else None
+    made = _patch(library, maker, scope) if is_user else None
     return [made] if made else []
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -37,6 +38,7 @@ class Shape:
     examples: list[object] = field(default_factory=list)  # its defaults, and what it is compared to
     kind: type | None = None
     is_required: bool = False
+    is_fixed: bool = False  # nothing but its examples would be accepted
     uses: set[ast.AST] = field(default_factory=set)
     tests: set[ast.AST] = field(default_factory=set)  # the uses that only ask whether it is true
 
@@ -51,6 +53,15 @@ class Shape:
 @lru_cache(1)
 def functions_of(catalogue: Catalogue) -> dict[str, Function]:
     return dict(definitions(catalogue.subject.tree))
+
+
+@lru_cache(256)
+def words_in(catalogue: Catalogue, scope: str) -> frozenset[str]:
+    """The names in the source of a function, or of the whole class if it is a method or a class."""
+    outermost = scope.partition(".")[0]
+    found = [each for each in catalogue.subject.tree.body if getattr(each, "name", "") == outermost]
+    own = functions_of(catalogue).get(scope) if "<locals>" in scope else None
+    return frozenset(re.findall(r"\w+", " ".join(map(ast.unparse, [own] if own else found))))
 
 
 def scopes_behind(catalogue: Catalogue, thing: object) -> list[str]:
@@ -213,6 +224,8 @@ def chosen(maker: Maker, shape: Shape, fullness: float) -> Iterator[tuple[str, S
 def scalar_for(maker: Maker, shape: Shape, name: str) -> object:
     rng = maker.rng
     examples = [each for each in shape.examples if each != ""]
+    if examples and shape.is_fixed:
+        return rng.choice(examples)
     if examples and rng.random() < 0.7:
         example = rng.choice(examples)
         return example + rng.choice((-1, 0, 1)) if type(example) is int else example

@@ -2,33 +2,57 @@
 
 from __future__ import annotations
 
-import ast
+import dataclasses
+import inspect
 import re
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from importlib import import_module
 from typing import Any
+from uuid import UUID
 
-from ...subject.catalogue import Catalogue, Target
+from ...subject.catalogue import Catalogue
 from ...subject.hints import class_hint
 from ...subject.signatures import Parameter
 from ...testcase import nodes
 from ...testcase.nodes import Node, call, const, keyword, ref
-from . import slots
-from .adapter import Adapter, Maker, Reading, Slot, class_called, helper, is_subclass, method
-from .reads import functions_of, plain
+from . import slots, web
+from .adapter import (
+    Adapter,
+    Maker,
+    Reading,
+    Slot,
+    class_called,
+    helper,
+    is_instance,
+    is_named,
+    is_subclass,
+    method,
+)
+from .fixtures import giving, used_in
+from .reads import plain, words_in
 
 SESSION = "sqlalchemy.orm:Session"
 MAX_TABLES = 4  # that a new case fills
 _FIXTURE = """
     def session():
         engine = $create_engine("sqlite://"{})
+        {}
         $base.metadata.create_all(engine)
         with $Session(engine) as session:
             yield session
         engine.dispose()
 """
+ASYNC_SESSION = "sqlalchemy.ext.asyncio:AsyncSession"
+# It passes its work to the plain one, so no asynchronous driver is needed.
+_ASYNC_FIXTURE = """
+    def async_session():
+        yield $AsyncSession(sync_session_class=lambda **options: $session)
+"""
+# SQLite has no arrays, so this one engine keeps them as JSON.
+_ARRAYS = """engine.dialect.colspecs = {**engine.dialect.colspecs, $ARRAY: $JSON}
+        engine.dialect.type_compiler.visit_ARRAY = lambda *column, **options: "JSON\""""
 _FOR_THREADS = ', poolclass=$StaticPool, connect_args={"check_same_thread": False}'
 _NAMES = frozenset({"session", "db", "db_session", "sess"})
 
@@ -55,7 +79,19 @@ def models_used(catalogue: Catalogue) -> list[Model]:
 
 
 def _logs_in(cls: Model) -> bool:
-    return hasattr(cls, "get_id")  # Flask-Login's protocol
+    return hasattr(cls, "get_id") or cls.__name__ == "User"  # the first is Flask-Login's protocol
+
+
+def first_user(catalogue: Catalogue, case: Node) -> dict[str, Node]:
+    """The case's plain `session` and the class `User`, or nothing if either is missing."""
+    users = filter(None, map(catalogue.reference, filter(_logs_in, _models(catalogue))))
+    sessions = (part for part in nodes.walk(case) if is_named(part, "session"))
+    pairs = zip(sessions, users, strict=False)
+    return next(({"session": own, "User": Node(nodes.REF, user)} for own, user in pairs), {})
+
+
+def as_async(own: Node) -> Node:
+    return helper(_ASYNC_FIXTURE, AsyncSession=Node(nodes.REF, ASYNC_SESSION), session=own)
 
 
 def _with_parents(catalogue: Catalogue, models: list[Model]) -> list[Model]:
@@ -74,8 +110,12 @@ def session(catalogue: Catalogue, is_shared: bool = False) -> Node | None:
     own = [each for each in named if not each.startswith("sqlalchemy")]
     if not own:
         return None
+    columns = (column for table in models[0].metadata.sorted_tables for column in table.columns)
+    has_arrays = any(is_instance(column.type, "sqlalchemy:ARRAY") for column in columns)
     return helper(
-        _FIXTURE.format(_FOR_THREADS * is_shared),
+        _FIXTURE.format(_FOR_THREADS if is_shared else "", _ARRAYS if has_arrays else ""),
+        ARRAY=ref("sqlalchemy", "ARRAY"),
+        JSON=ref("sqlalchemy", "JSON"),
         create_engine=ref("sqlalchemy", "create_engine"),
         StaticPool=ref("sqlalchemy.pool", "StaticPool"),
         base=Node(nodes.REF, own[-1]),
@@ -86,6 +126,8 @@ def session(catalogue: Catalogue, is_shared: bool = False) -> Node | None:
 def _instance(maker: Maker, cls: type, depth: int) -> Node | None:
     if is_subclass(cls, SESSION):
         return session(maker.catalogue)
+    if is_subclass(cls, ASYNC_SESSION):
+        return as_async(own) if (own := session(maker.catalogue)) else None
     return _row(maker, cls) if _is_model(cls) else None
 
 
@@ -97,11 +139,14 @@ def _row(maker: Maker, cls: Model) -> Node | None:
     reference, given = maker.catalogue.reference(cls), []
     if maker.catalogue.by_scope.get(f"{cls.__qualname__}.__init__"):
         given = maker.arguments(maker.catalogue.signature_of(cls), 1)
+    fields = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    derived = {each.name for each in fields if not each.init}
     for name, column in () if given else _real_columns(cls):
         is_filled = column.default or column.server_default or column.nullable
         is_own_key = any(key.column.table is column.table for key in column.foreign_keys)
-        is_filled = is_filled and (is_own_key or not (column.foreign_keys or column.unique))
-        if name[0] == "_" or column is column.table.autoincrement_column:
+        is_key = column.foreign_keys or column.unique or column.primary_key
+        is_filled = is_filled and (is_own_key or not is_key)
+        if name[0] == "_" or name in derived or column is column.table.autoincrement_column:
             continue
         if not is_filled or (maker.rng.random() < 0.5 and not is_own_key):
             given.append(keyword(name, _cell(maker, name, column)))
@@ -120,31 +165,48 @@ def _cell(maker: Maker, name: str, column: Any) -> Node:
         kind = str
     if column.foreign_keys and kind is int:
         return const(1)
+    if kind is UUID and (column.foreign_keys or column.primary_key):
+        return call(ref("uuid", "UUID"), const(web.UUID))
     if kind is str and (choices := getattr(column.type, "enums", None)):
         return const(maker.rng.choice(choices))
+    if item := getattr(column.type, "item_type", None):
+        return nodes.listing([const(plain(maker, name, item.python_type))])
     if kind in (str, int, float):
         return const(plain(maker, name, kind))
     return maker.for_slot(name, class_hint(kind))
 
 
-def _rows(maker: Maker, target: Target, case: Node) -> list[Node]:
+def _rows(maker: Maker, scope: str, case: Node) -> list[Node]:
     """Some rows of the tables that the module names, if the case has a session."""
-    fixture = next(filter(_is_session, nodes.walk(case)), None)
-    if fixture is None or maker.rng.random() < 0.2:
-        return []
     catalogue, steps = maker.catalogue, []
+    fixture = next((part for part in nodes.walk(case) if _is_session(catalogue, part)), None)
+    if fixture is None or maker.rng.random() < 0.1:
+        return []
     models = models_used(catalogue) or _models(catalogue)
-    words = set(
-        re.findall(r"\w+", ast.unparse(functions_of(catalogue).get(target.scope, ast.Pass())))
-    )
+    words = words_in(catalogue, scope)
     near = [cls for cls in models if cls.__name__ in words]
     chosen = near or maker.rng.sample(models, min(len(models), MAX_TABLES))
+    provided = {type(each.value) for each in used_in(catalogue, case)}
     for cls in _with_parents(catalogue, [*chosen, *filter(_logs_in, models)]):
         row, is_unique = _row(maker, cls), any(c.unique for _, c in _real_columns(cls))
-        for _ in range(maker.rng.choice((1,) if is_unique else (0, 1, 1, 1, 2, 3))):
+        count = maker.rng.choice((1,) if is_unique else (0, 1, 1, 1, 1, 1, 2))
+        if row and _logs_in(cls) and "password" in words and (made := _with_password(cls, row)):
+            steps += [*made, nodes.let(None, method(fixture, "add", nodes.var("the_user")))]
+            continue
+        for _ in range(count * (cls not in provided)):
             row = row if maker.rng.random() < 0.5 else _row(maker, cls)
             steps += [nodes.let(None, _storing(maker, fixture, cls, row))] if row else []
     return steps
+
+
+def _with_password(cls: Model, row: Node) -> list[Node]:
+    """Steps that make `the_user`, if the class can hash the password that forms are given."""
+    made, user = nodes.let("the_user", row), nodes.var("the_user")
+    if hasattr(cls, "set_password"):
+        return [made, nodes.let(None, method(user, "set_password", const(web.PASSWORD)))]
+    if getattr(inspect.getattr_static(cls, "password", None), "fset", None):
+        return [made, Node(nodes.ASSIGN, None, (nodes.attr(user, "password"), const(web.PASSWORD)))]
+    return []
 
 
 def _storing(maker: Maker, fixture: Node, cls: Model, row: Node) -> Node:
@@ -157,8 +219,11 @@ def _storing(maker: Maker, fixture: Node, cls: Model, row: Node) -> Node:
     return method(fixture, "add", row)
 
 
-def _is_session(node: Node) -> bool:
-    return node.kind == nodes.HELPER and node.value.startswith("def session(")
+def _is_session(catalogue: Catalogue, node: Node) -> bool:
+    if node.kind != nodes.HELPER:
+        return False
+    own = (each.node for kind in (SESSION, ASYNC_SESSION) for each in giving(catalogue, kind))
+    return is_named(node, "session") or node in own
 
 
 def _is_insert(node: Node) -> bool:
@@ -172,7 +237,7 @@ def _slots(catalogue: Catalogue, node: Node) -> list[Slot] | None:
     is_row = _is_model(class_called(node)) or _is_insert(node)
     if is_row and all(part.kind == nodes.KEYWORD for part in node.children[1:]):
         return list(slots.in_keywords(node))
-    if _is_session(slots.helper_called(node) or nodes.NONE) and node.children[1:]:
+    if _is_session(catalogue, slots.helper_called(node) or nodes.NONE) and node.children[1:]:
         inner = _slots(catalogue, node.children[1]) or ()
         return [
             each._replace(path=(1, *each.path), removal=each.removal and (1, *each.removal))
@@ -202,7 +267,7 @@ def _fields(where: Node, value: object) -> list[Reading]:
 
 
 def _stored(catalogue: Catalogue, fixture: Node, value: Any) -> list[Reading]:
-    return list(_tables(catalogue, fixture, value)) if _is_session(fixture) else []
+    return list(_tables(catalogue, fixture, value)) if _is_session(catalogue, fixture) else []
 
 
 def _tables(catalogue: Catalogue, fixture: Node, live: Any) -> Iterator[Reading]:

@@ -10,6 +10,7 @@ from . import (
     django,
     django_models,
     fastapi,
+    fixtures,
     flask,
     http_clients,
     language,
@@ -24,6 +25,7 @@ from .adapter import Adapter
 
 ADAPTERS = (
     language.ADAPTER,
+    fixtures.ADAPTER,
     flask.ADAPTER,
     fastapi.ADAPTER,
     django.ADAPTER,

@@ -5,46 +5,107 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from ...subject.catalogue import Catalogue
 from ...subject.evidence import dotted_name
 from ...subject.references import lookup
 from ...testcase import nodes
+from ...testcase.helpers import name_of
 from ...testcase.nodes import Node, const, keyword
 from . import slots
 from .adapter import Adapter, Door, Maker, Reading, Slot, method
+from .fixtures import on_offer
 from .reads import Reader, Shape, chosen, data_for, functions_of, plain, scalar_for
 
 METHODS = ("get", "post", "put", "patch", "delete")
 CREATING = ("post", "put")
-MAX_BODY = 300  # characters; a longer page is checked by its status alone
+PASSWORD = "correct-horse-9"  # passes the usual rules for one
+UUID = "12345678-1234-5678-1234-567812345678"
+LEADS_TO_LOGIN = re.compile(r"[?&]next=")
 _VARIABLE = re.compile(r"<(?:(\w+)(?:\([^)]*\))?:)?(\w+)>")
 _FIELD_VALUES = {
     "integer": 3, "decimal": 2.5, "float": 2.5, "boolean": "on", "model": 1,
     "date": "2024-03-15", "email": "alice@example.com",
-    "url": "https://example.com/page", "password": "correct-horse-9",
+    "url": "https://example.com/page", "password": PASSWORD,
 }  # fmt: skip
-_UUID = "12345678-1234-5678-1234-567812345678"
+_LOGINS = frozenset({"force_login", "login", "remember", "logged_in"})  # helpers and methods
 
 
 class Route(NamedTuple):
     client: Node
     method: str
     rule: str  # with variables as in `/books/<int:number>`
+    has_siblings: bool = False  # whether its view serves other verbs too
 
 
 def door(scope: str, route: Route, options: Callable[[Maker], Iterable[Node]]) -> Door:
     def make(maker: Maker) -> list[Node]:
         values = {name: _in_url(maker, name, kind) for kind, name in _VARIABLE.findall(route.rule)}
-        return request(route, values, options(maker))
+        return request(maker, route, values, options(maker))
 
-    return Door(scope, make, pattern_of(route), stores=route.method in CREATING)
+    return door_of(scope, route, make)
 
 
-def request(route: Route, values: dict[str, object], options: Iterable[Node]) -> list[Node]:
-    url = slots.text(_VARIABLE.sub(r"{\2}", route.rule), values)
+def door_of(scope: str, route: Route, make: Callable[[Maker], list[Node]]) -> Door:
+    view = scope.rpartition("<locals>.")[2].partition(".")[0]
+    name = view if route.method == "get" or not route.has_siblings else f"{view} {route.method}"
+    return Door(scope, make, pattern_of(route), stores=route.method in CREATING, route=name)
+
+
+def request(
+    maker: Maker, route: Route, values: dict[str, object], options: Iterable[Node]
+) -> list[Node]:
+    url, options = slots.text(_VARIABLE.sub(r"{\2}", route.rule), values), list(options)
+    credentials = _credentials(maker.catalogue)
+    if credentials and all(each.value != "headers" for each in options):
+        options += [keyword("headers", maker.rng.choice(credentials))] * logs_in(maker)
     return [nodes.let(None, method(route.client, route.method, url, *options))]
+
+
+def logs_in(maker: Maker) -> bool:
+    """Most requests do, since most of an application lies behind its login."""
+    return maker.rng.random() < 0.85
+
+
+@lru_cache(1)
+def _credentials(catalogue: Catalogue) -> list[Node]:
+    """Headers, from the project's own fixtures."""
+    found = []
+    for each in on_offer(catalogue):
+        if isinstance(each.value, dict) and "authorization" in map(str.lower, map(str, each.value)):
+            found.append(each.node)
+        elif isinstance(each.value, str) and "token" in each.name:
+            bearer = Node(nodes.OPERATOR, "+", (const("Bearer "), each.node))
+            found.append(nodes.mapping([(const("Authorization"), bearer)]))
+    return found
+
+
+def without_login(catalogue: Catalogue, case: Node) -> Node:
+    def is_login(step: Node) -> bool:
+        callee = step.children[0] if step.kind == nodes.LET else step
+        callee = callee.children[0] if callee.kind == nodes.CALL else callee
+        return (name_of(callee) if callee.kind == nodes.HELPER else callee.value) in _LOGINS
+
+    *before, last = case.children
+    headers = [keyword("headers", each) for each in _credentials(catalogue)]
+    sent = last.children[0] if last.children else last
+    sent = nodes.with_children(sent, (each for each in sent.children if each not in headers))
+    return nodes.case([*(s for s in before if not is_login(s)), nodes.with_children(last, [sent])])
+
+
+def with_keys_of_rows(case: Node) -> Node:
+    """A text in the URL, such as a slug, becomes that of a row which has a field of its name."""
+    *before, last = case.children
+    parts = (part for step in before for part in nodes.walk(step) if part.kind == nodes.KEYWORD)
+    held = {part.value: part.children[0] for part in parts if type(part.children[0].value) is str}
+    url = last.children[0].children[1]
+    for index, part in enumerate(url.children[1:] if slots.template_of(url) else (), 1):
+        known = held.get(part.value) or held.get(part.value.rpartition("_")[2])
+        if known and known.kind == nodes.CONST and type(part.children[0].value) is str:
+            case = nodes.replace(case, (len(before), 0, 1, index, 0), known)
+    return case
 
 
 def pattern_of(route: Route) -> str:
@@ -57,7 +118,7 @@ def _in_url(maker: Maker, name: str, converter: str) -> object:
         number = maker.rng.choice((1, 1, 1, 2))
         return number + 0.5 if converter == "float" else number
     word = str(plain(maker, name, str))
-    return _UUID if converter == "uuid" else word if word.isalnum() else maker.word()
+    return UUID if converter == "uuid" else word if word.isalnum() else maker.word()
 
 
 def parts_read(
@@ -87,7 +148,7 @@ def add_form(parts: dict[str, Shape], form: object) -> None:
     """If it is a form class of WTForms or Django, a request has its fields."""
     if not isinstance(form, type):
         return
-    members = {name: each for cls in form.__mro__[::-1] for name, each in vars(cls).items()}
+    members = members_of(form)
     fields = {name: each for name, each in members.items() if type(each).__name__ == "UnboundField"}
     fields |= members.get("base_fields", {})
     for name, field in fields.items():
@@ -99,6 +160,12 @@ def add_form(parts: dict[str, Shape], form: object) -> None:
         pairs = (each for each in choices if each) if isinstance(choices, list) else ()
         shape.examples += (each[0] for each in pairs if type(each[0]) in (str, int))
         shape.examples += (value for word, value in _FIELD_VALUES.items() if word in said)
+        shape.is_fixed = bool(shape.examples)
+
+
+def members_of(cls: type) -> dict[str, Any]:
+    """Its own and those that it inherits, as they were defined."""
+    return {name: each for base in cls.__mro__[::-1] for name, each in vars(base).items()}
 
 
 def options_for(maker: Maker, route: Route, parts: Mapping[str, Shape]) -> Iterable[Node]:
@@ -140,7 +207,7 @@ def response_fields(
         return [*found, json]
     text = body[1].decode("latin-1") if isinstance(body[1], bytes) else str(body[1])
     is_stock = status >= 400 and text.lstrip().lower().startswith("<!doctype")  # the framework's
-    return [*found, body] if 0 < len(text) <= MAX_BODY and not is_stock else found
+    return [*found, body] if text and not is_stock else found
 
 
 def _status_and_body(where: Node, value: object) -> list[Reading]:

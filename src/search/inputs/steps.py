@@ -32,7 +32,8 @@ _DRIVEN = {
 def new_case(values: Values, target: Target) -> Node:
     libraries = frameworks(values.catalogue)
     entry = libraries.entry(values, target)
-    return libraries.set_up(values, target, nodes.case(entry) if entry else _direct(values, target))
+    case = nodes.case(entry) if entry else _direct(values, target)
+    return libraries.set_up(values, target.scope, case)
 
 
 def _direct(values: Values, target: Target) -> Node:

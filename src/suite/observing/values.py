@@ -31,7 +31,7 @@ from .scene import (
     builtin,
     operation,
 )
-from .texts import steady_start, telling_lines
+from .texts import is_page, shown_on, steady_start, telling_lines
 
 MAX_DEPTH = 3  # of attributes and items below a result; the last mostly serves to kill mutants
 MAX_ANSWERS = 12  # of the methods of one object
@@ -67,6 +67,10 @@ class Describer:
         ):
             if at.depth == 0:
                 self.note(at, operation(at.node, "is not", nodes.NONE), TRIVIAL)
+            return
+        if at.node.kind == nodes.ATTR and isinstance(value, (str, bytes)) and is_page(value):
+            for part in shown_on(self._scene, value):
+                self.note(at, operation(part, "in", at.node))
             return
         if type(value) is float and not math.isinf(value):
             at = self.note(at, _about_equal(at.node, value))

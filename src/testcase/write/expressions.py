@@ -10,7 +10,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 
 from .. import nodes as n
-from ..helpers import filled, is_fixture, name_of
+from ..helpers import filled, is_cached, is_fixture, is_requested, name_of
 from ..literals import as_name, is_name, quoted, snake_case, spell, unused
 from ..nodes import Node
 from ..verbatim import names_read
@@ -48,6 +48,8 @@ class Helpers:
         return self._names[drive]
 
     def define(self, helper: Node) -> str:
+        if is_requested(helper):
+            return name_of(helper)
         if helper not in self._defined:
             writer = Writer(self._imports, self)
             children = [writer.source(child) for child in helper.children]
@@ -55,6 +57,8 @@ class Helpers:
             source = filled(helper.value, children, name, sorted(writer.fixtures))
             if is_fixture(helper.value):
                 source = f"@{self._imports.name('pytest:fixture')}\n{source}"
+            elif is_cached(helper.value):
+                source = f"@{self._imports.name('functools:cache')}\n{source}"
             self._defined[helper] = name, source
         return self._defined[helper][0]
 

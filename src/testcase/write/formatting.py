@@ -6,7 +6,7 @@ import json
 import re
 import subprocess
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ruff import find_ruff_bin
@@ -62,6 +62,15 @@ class Formatter:
         """Its author's layout stays, unless the project has a formatter that would change it."""
         has_own = self._conventions.has_ruff or self._conventions.black_width
         return self.format(text) if has_own else self._with_directives(text, [])
+
+    @cached_property
+    def line_end(self) -> bytes:
+        """For a new file. The text that the other methods return always has line feeds."""
+        command = [find_ruff_bin(), "format", *self._settings, *_COMMON, "-"]
+        if not self._conventions.has_ruff:
+            return b"\n"
+        done = subprocess.run(command, input=b"pass\n", cwd=self._project, capture_output=True)
+        return b"\r\n" if done.stdout.endswith(b"\r\n") else b"\n"
 
     def sort_imports(self, text: str) -> str:
         return self._ruff(text, *_SORT)

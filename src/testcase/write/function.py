@@ -11,6 +11,7 @@ from typing import NamedTuple
 from .. import nodes as n
 from .. import verbatim
 from ..draft import Draft
+from ..helpers import is_fixture_node, is_requested, name_of
 from ..isolation import Override
 from ..literals import is_name, quoted
 from ..nodes import Node
@@ -48,6 +49,7 @@ def imports_for(
     rebound += [(each.owner, str(each.key)) for each in overrides]
     live = set()
     hidden = set()
+    asked_for = {name_of(part) for draft in drafts for part in _parts(draft) if is_requested(part)}
     for draft in drafts:
         for kind, value, children in _parts(draft):
             if kind == n.VERBATIM:
@@ -64,7 +66,9 @@ def imports_for(
                 if owner.endswith(f".{path.partition('.')[0]}"):
                     hidden.add(owner)
     live |= {owner.value + name for owner, name in rebound if owner and owner.kind == n.REF}
-    return Imports(module, reserved=reserved, live=live, shadowed=hidden)
+    imports = Imports(module, reserved=reserved, live=live, shadowed=hidden)
+    imports.taken |= asked_for
+    return imports
 
 
 def write_function(
@@ -237,6 +241,9 @@ class _Function:
             return
         if value.kind == n.HELPER and not name:  # to ask for a fixture is to use it
             writer.source(value)
+            return
+        if name and is_fixture_node(value):
+            writer.variables[name] = writer.source(value)
             return
         if name and name not in writer.variables and value.kind in (n.TWEAK, n.STANDIN):
             writer.release(name)

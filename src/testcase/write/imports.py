@@ -16,6 +16,7 @@ _SPECIAL = re.compile(
 )
 # Standard names that everybody imports bare.
 _BARE = frozenset({"types:SimpleNamespace", "pathlib:Path", "decimal:Decimal"})
+_NO_TEST = "fastapi.testclient:TestClient"  # it tells pytest so itself
 _UNIX_ONLY = frozenset("fcntl grp posix pty pwd resource syslog termios tty".split())
 # The printer's own modules keep their usual names whatever the project calls its things.
 _OURS = frozenset({"pytest", "mock"})
@@ -94,7 +95,8 @@ class Imports:
         bare = key in _BARE or not (self._is_standard(module) or module == "pytest")
         # A private name may go away, which must fail only the tests that use it.
         importable = all(map(is_name, module.split("."))) and not name.startswith("_")
-        if bare and importable and key not in self._live and self._is_free(name):
+        is_free = self._is_free(name) or (key == _NO_TEST and name not in self.taken)
+        if bare and importable and key not in self._live and is_free:
             self._members.add((module, name, ""))
             return self.claim(name)
         return dotted(self._module(module), [name])

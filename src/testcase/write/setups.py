@@ -32,29 +32,6 @@ def using(draft: Draft, setups: Mapping[str, Node]) -> tuple[Draft, list[str]]:
     return draft._replace(case=n.case(kept)), [step.value for step in moved]
 
 
-def with_given_names(draft: Draft, given: Mapping[str, Node]) -> Draft:
-    """Where it makes just what a fixture of the project's returns, that gets the fixture's name."""
-    fixtures = {_key(value): name for name, value in given.items()}
-    used = {part.value for part in draft.case.children}
-    first, *rest = draft.case.children or [n.NONE]
-    for path, part in n.walk_paths(first) if given and first.kind == n.LET else ():
-        if path[1:] and (name := fixtures.get(_key(part))) and name not in used:
-            steps = [n.let(name, part), n.replace(first, path, n.var(name)), *rest]
-            return draft._replace(case=n.case(steps))
-    names: dict[object, str] = {}
-    for step in _movable(draft) if given else ():
-        if (name := fixtures.pop(_key(step.children[0]), None)) and name not in used:
-            names[step.value] = name
-
-    def renamed(node: Node) -> Node:
-        value = names.get(node.value, node.value) if node.kind in (n.VAR, n.LET) else node.value
-        return Node(node.kind, value, tuple(map(renamed, node.children)))
-
-    if not names:
-        return draft
-    return draft._replace(case=renamed(draft.case), checks=tuple(map(renamed, draft.checks)))
-
-
 def as_fixture(step: Node) -> Draft:
     return Draft(
         step.value, n.case([Node(n.VERBATIM, f"return {n.placeholder(0)}", step.children)])

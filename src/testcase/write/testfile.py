@@ -10,14 +10,14 @@ from typing import NamedTuple
 from ..draft import Draft, Restore
 from ..isolation import Isolation
 from ..literals import as_name, quoted, unused
-from ..nodes import COLLABORATORS, Node, case, let
+from ..nodes import COLLABORATORS, Node, case
 from .exemptions import exemptions
 from .expressions import Helpers, Writer
 from .fixtures import fixture_blocks
 from .function import imports_for, statements_in, write_function
 from .guard import protected_preamble, protecting_blocks
 from .imports import FIXTURES, Imports
-from .setups import as_fixture, shared_setups, using, with_given_names
+from .setups import as_fixture, shared_setups, using
 from .tables import Table, runs, tabulate
 from .unparsing import mark_raw, source_of
 
@@ -58,15 +58,13 @@ def render_file(
     isolation: Isolation | None = None,
     formatted: Callable[[str], str] = str,
     beside: Beside | None = None,
-    given: Mapping[str, Node] | None = None,
 ) -> RenderedFile:
     """`preamble` must run before the module is imported.
 
     Without `isolation` the text has no guard, and is only for reading. `formatted` is a Formatter's
-    `format`; without it, lines may be long. `given` has what the project's own fixtures return.
+    `format`; without it, lines may be long.
     """
     drafts = [draft._replace(name=_test_name(draft.name)) for draft in drafts]
-    drafts = [with_given_names(draft, given or {}) for draft in drafts]
     needed = (isolation or Isolation()).needed_by(drafts, bool(beside and beside.has_untraced))
     changing = [*drafts, Draft("", case(()), restores=beside.restores if beside else ())]
     imports = imports_for(module, changing, needed.overrides, beside.reserved if beside else ())
@@ -76,9 +74,9 @@ def render_file(
     # A first pass settles the imports, which the variables then keep clear of.
     for draft in drafts:
         write_function(draft, imports, helpers)
-    taken = _NOT_COLUMNS | imports.taken | {*(given or ())}
+    taken = _NOT_COLUMNS | imports.taken
     setups = shared_setups(drafts, taken) if parametrize and not beside else {}
-    tests = _Tests(drafts, imports, helpers, needed.folders, setups, given or {})
+    tests = _Tests(drafts, imports, helpers, needed.folders, setups)
     for comment in ("", UNCLEAN_COMMENT, COLLABORATOR_COMMENT):
         chosen = [i for i, draft in enumerate(drafts) if heading(draft) == comment]
         if comment and chosen:
@@ -127,10 +125,8 @@ class _Tests:
         helpers: Helpers,
         folders: Sequence[str],
         setups: Mapping[str, Node],
-        given: Mapping[str, Node],
     ) -> None:
-        self._given = given
-        self._setups = {**setups, **{name: let(name, value) for name, value in given.items()}}
+        self._setups = setups
         self._used: dict[str, None] = {}
         self.blocks: list[str] = []
         self.names: dict[str, int] = {}
@@ -164,7 +160,7 @@ class _Tests:
             skip, os = map(self._imports.name, ("pytest:mark.skipif", "os:"))
             decorators.append(f"@{skip}({os}.name == 'nt', reason='it expects POSIX paths')")
         draft, fixtures = using(draft, self._setups)
-        self._used |= {name: None for name in fixtures if name not in self._given}
+        self._used |= dict.fromkeys(fixtures)
         text, marks = write_function(
             draft._replace(name=name),
             self._imports,

@@ -1,0 +1,110 @@
+"""Gives each route a test of a request that succeeds, and one of its login, whatever they cover.
+
+A generic view may have no line of its own to cover, and a login is a decorator that every
+request covers. So the search's goals ask for neither.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from random import Random
+from time import monotonic
+from typing import NamedTuple
+
+from ..execution import outcome
+from ..search.adapters import web
+from ..search.adapters.adapter import Door
+from ..search.adapters.frameworks import frameworks
+from ..search.context import safely
+from ..search.inputs.values import Values
+from ..testcase import nodes
+from ..testcase.nodes import Node
+from .drafting import Drafter, Test
+
+TRIES = (3, 9)  # new requests for a route: in a first round, and in a second if none succeeded
+SHRINKING_ATTEMPTS = 25  # a request is slow, and has ordinary values to begin with
+MAX_KNOWN = 3  # of the search's own requests to one route
+
+
+class Reply(NamedTuple):
+    """How well a request shows what its route is for. Greater is better."""
+
+    succeeds: bool
+    is_accepted: bool  # not a form that comes back with its errors
+    shows_data: bool  # the body holds something that the test stored or sent
+    goals: int
+    status: int
+
+
+class Routes:
+    def __init__(self, drafter: Drafter, known: Sequence[Node]) -> None:
+        """`known` are clean cases of the search's."""
+        self._drafter, self._catalogue = drafter, drafter.catalogue
+        self._libraries = frameworks(self._catalogue)
+        self._values = Values(self._catalogue, Random(0))
+        self._known: dict[str, list[Node]] = {}
+        for case in known:
+            if door := self._libraries.entered(case):
+                self._known.setdefault(door.pattern, []).append(case)
+
+    def tests(self, until: float) -> Iterator[Test]:
+        left, served = self._libraries.requests, []
+        for tries in TRIES:
+            for door in left[:]:
+                share = 2 * (until - monotonic()) / len(left)
+                case = self._best(door, tries, until, tries == TRIES[-1])
+                if case and (test := self._described(case, min(monotonic() + share, until))):
+                    left.remove(door)
+                    served.append(test)
+                    yield test
+        for test in served:
+            case = web.without_login(self._catalogue, test.source)
+            reply = self._reply(case) if case != test.source and monotonic() < until else None
+            if reply and not reply.succeeds and (refused := self._described(case, until)):
+                refused.edge = ("without", "login")
+                yield refused
+
+    def _best(self, door: Door, tries: int, until: float, is_last_chance: bool) -> Node | None:
+        known = self._known.get(door.pattern, [])[-MAX_KNOWN:]
+        rated: list[tuple[Reply, Node]] = []
+        for turn in range(len(known) + tries):
+            case = known[turn] if turn < len(known) else safely(self._new_request, door)
+            if monotonic() < until and case and (reply := self._reply(case)):
+                rated.append((reply, case))
+                if all(reply[:3]) and turn + 1 >= len(known):
+                    break
+        reply, case = max(rated, key=lambda each: each[0], default=(None, None))
+        return case if reply and reply.succeeds and (reply.is_accepted or is_last_chance) else None
+
+    def _new_request(self, door: Door) -> Node:
+        return self._libraries.set_up(self._values, door.scope, nodes.case(door.make(self._values)))
+
+    def _described(self, case: Node, until: float) -> Test | None:
+        drafter, first = self._drafter, self._reply(case)
+        case = drafter.shrink(
+            case, lambda other: self._reply(other) == first, until, SHRINKING_ATTEMPTS
+        )
+        test = drafter.describe(case, drafter.run(case).mask, drafter.ranking.rank(case)[2])
+        if test:
+            test.is_normal_use = True
+        return test
+
+    def _reply(self, case: Node) -> Reply | None:
+        run, door = self._drafter.run(case), self._libraries.entered(case)
+        response = run.results.get(len(case.children) - 1)
+        if run.verdict != outcome.RETURNED or not (door and hasattr(response, "status_code")):
+            return None
+        (_, status), *rest = self._libraries.fields(nodes.NONE, response)
+        assert isinstance(status, int)
+        said = repr([value for _, value in rest])
+        is_redirect = 300 <= status < 400
+        texts = (part.value for part in nodes.walk(case) if part.kind == nodes.CONST)
+        data = [each for each in texts if type(each) is str and each[:1].isalnum() and each[3:]]
+        is_page = not is_redirect and ("<form" in said or "</html>" in said)
+        return Reply(
+            status < 400 and not (is_redirect and web.LEADS_TO_LOGIN.search(said)),
+            door.pattern.startswith("get ") or not is_page,
+            is_redirect or any(each in said for each in data),
+            run.mask.bit_count(),
+            status,
+        )
