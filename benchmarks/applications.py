@@ -62,14 +62,14 @@ def measure(bench: Bench, run: Path, args: Any, name: str, application: dict[str
 
     green = passes("own", "pytest")
     judging = ["pytest", WRITTEN, "-o", "addopts=", "-p", "smells", "--project", package]
-    passes("smells", *judging)
+    all_pass = passes("smells", *judging, "-p", "served_routes")
     measuring = ["coverage", "run", "--branch", "--source", package, "-m"]
-    passed = passes("clean", *measuring, *judging, "--only-clean", "-p", "served_routes")
+    passed = passes("clean", *measuring, *judging, "--only-clean")
     reporting = [python, "-m", "coverage", "json", "-o", "clean.json"]
     bench.jail.run(folder, reporting, log=folder / "coverage.log", timeout=SUITE_TIMEOUT)
     files = read_json(folder / "clean.json").get("files", {}) if passed else {}
     covered = {m: files[m]["summary"]["percent_covered"] if m in files else 0 for m in modules}
-    views = read_json(folder / "routes.json") if passed else []
+    views = read_json(folder / "routes.json") if all_pass else []
     print(name, {module: round(percent) for module, percent in covered.items()}, flush=True)
     return Figures(
         name,

@@ -10,6 +10,8 @@ FINISH_SECONDS_PER_TEST = 0.05  # a small archive cannot use the whole share
 # Where tests are slow, that share would leave most of the archive unwritten.
 FINISH_RUNS_PER_TEST = 12
 MAX_FINISH_SHARE = 0.3
+# Each route gets a test of its own as the suite is drafted. Measured on Django, the slowest.
+SECONDS_PER_REQUEST, MAX_REQUESTS_SHARE = 0.45, 0.7
 STOPPING_SECONDS = 0.7  # for the hunt for mutants to end, and hand its suite over
 INTERRUPTED_FINISH_SECONDS = 5.0  # someone is waiting
 SPARE_SECONDS = 20.0  # the most that finishing takes of the time that a search leaves
@@ -40,14 +42,16 @@ class Budget:
         self.deadline, self._slack = deadline, slack
         self.share = max(0.0, deadline - monotonic())
         self._archive_seconds = 0.0
-        self._for_mutants = self._for_explaining = self._held = self._idle = 0.0
+        self._for_mutants = self._for_explaining = self._for_requests = 0.0
+        self._held = self._idle = 0.0
 
     def allow_for_import(self, seconds: float) -> None:
         """A module that is slow to import would spend all of a small share on starting."""
         extra = _clamp(LEAST_SHARE + IMPORTS_PER_MODULE * seconds - self.share, 0, self._slack)
         self.deadline, self.share = self.deadline + extra, self.share + extra
 
-    def expect(self, *, mutation: bool, explaining: bool) -> None:
+    def expect(self, *, mutation: bool, explaining: bool, requests: int = 0) -> None:
+        self._for_requests = min(SECONDS_PER_REQUEST * requests, MAX_REQUESTS_SHARE * self.share)
         self._for_mutants = mutation * min(MUTATION_SHARE * self.share, MAX_MUTATION_SECONDS)
         self._for_explaining = explaining * EXPLAINING_SHARE * self.share
 
@@ -87,7 +91,8 @@ class Budget:
     def finish_reserve(self, tests: int) -> float:
         wanted = min(FINISH_SHARE * self.share, FINISH_SECONDS_PER_TEST * tests)
         needed = FINISH_RUNS_PER_TEST * self._archive_seconds
-        return max(_clamp(wanted, *FINISH_SECONDS), min(needed, MAX_FINISH_SHARE * self.share))
+        usual = max(_clamp(wanted, *FINISH_SECONDS), min(needed, MAX_FINISH_SHARE * self.share))
+        return max(usual, self._for_requests + usual / 2)
 
     def search_is_over(
         self, searched: float, executions: int, tests: int, verification: float

@@ -38,6 +38,7 @@ from .world import World
 FUEL = 3_000  # loop turns and calls: ample for most tests, and a runaway ends in a millisecond
 MAX_FUEL = 100_000  # for the few that need it; still a quick test once it is written
 TIMEOUT = 0.25  # seconds; for what burns no fuel
+FIXTURES_TIMEOUT = 1.5  # the project's own may hash a password or migrate a database
 THREAD_GRACE = 0.02  # seconds for a test's threads to end
 MAX_IDLE_THREADS = 40  # as large as pools get; beyond it, each test is leaving one of its own
 THOROUGH_EVERY = 500  # tests between comparisons of the whole project's state
@@ -206,7 +207,9 @@ class Executor:
     def _perform(self, case: Node, builder: Builder, run: Run) -> None:
         trail = self.subject.recorder.trail
         if REQUESTED:  # other fixtures come first in their cases, so they are spared this walk
+            self._alarm.start(monotonic(), FIXTURES_TIMEOUT)
             builder.open_fixtures(case)
+            self._alarm.start(monotonic(), self.timeout)
         for index, part in enumerate(case.children):
             run.step, run.acted_at = index, len(trail)
             kind, name, children = part

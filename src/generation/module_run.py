@@ -46,7 +46,11 @@ class ModuleRun:
         self._findings = Findings(campaign, self._filing)
         self._audit = Audit(campaign, self._filing, self._findings, owners)
         self._authoring = Authoring(campaign, self._filing, self._audit, self._findings)
-        self._budget.expect(mutation=self._options.mutation, explaining=self._options.explain)
+        self._budget.expect(
+            mutation=self._options.mutation,
+            explaining=self._options.explain,
+            requests=campaign.loaded.requests * (not owners),
+        )
 
     def run(self, began: float) -> ModuleResult:
         campaign, options, observer = self._campaign, self._options, self._observer

@@ -42,7 +42,7 @@ _BY_LAST_WORD: dict[str, tuple[object, ...]] = {
     "errors": ("strict", "replace"),
     "version": ("1.2.3", "2.0"),
     "date": ("2024-03-15", "2023-12-01"),
-    "text message msg line description body comment note sentence summary": (
+    "text message msg line description body comment note sentence summary bio": (
         "hello world",
         "Good morning",
     ),
@@ -109,6 +109,8 @@ def guesses(name: str) -> tuple[object, ...]:
     found = _GUESSES.get(last, ())
     if words[-2:] in (("content", "type"), ("media", "type"), ("mime", "type")):
         return _GUESSES["mimetype"]
+    if words[-2:] in (("last", "name"), ("family", "name")) or last in ("surname", "lastname"):
+        return ("Smith", "Jones")
     if before and last in _QUALIFIED:
         if texts := tuple(each for each in _GUESSES.get(before[-1], ()) if type(each) is str):
             return texts

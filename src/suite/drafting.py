@@ -150,8 +150,16 @@ class Drafter:
         if in_time():
             view, source = View(case, self.catalogue, meant=True), self.catalogue.subject.source
             case = plausible.with_fitting_types(view, self.run(case, TRACED), source, holds)
-        view = View(plausible.tidied(View(case, self.catalogue), holds), self.catalogue)
-        return plausible.with_meaningful_words(view, self.examples, holds, in_time)
+        case = plausible.tidied(View(case, self.catalogue), holds)
+        return self.with_meaningful_words(case, holds, until)
+
+    def with_meaningful_words(
+        self, case: Node, holds: Callable[[Node], bool], until: float
+    ) -> Node:
+        view = View(case, self.catalogue)
+        return plausible.with_meaningful_words(
+            view, self.examples, holds, lambda: monotonic() < until
+        )
 
     def describe(self, source: Node, required: int, rung: int) -> Test | None:
         """None if the case is unsteady, or leaves nothing to check."""
@@ -223,7 +231,8 @@ class Drafter:
             shared = Counter(said for other in siblings for said in inputs[other])
             own = [said for said in inputs[test] if shared[said] < len(siblings)]
             own.sort(key=shared.__getitem__)
-            reasons = self._reasons(test, siblings)
+            is_usual = test.is_normal_use and not test.edge
+            reasons = [] if is_usual else self._reasons(test, siblings)
             names = names_for(draft, actions[test], test.checks, reasons, own, test.edge)
             # With nothing after the action, a name stands for normal use.
             is_edge = not test.is_normal_use and any(other.is_normal_use for other in siblings)

@@ -39,6 +39,7 @@ from .weeding import Flaws, is_odd, weed
 # Checking a test takes several traced runs: about this many plain ones, and this long besides.
 RUNS_TO_CHECK = 14
 SECONDS_TO_CHECK = 0.004
+ROUTES_FACTOR = 2.2  # of the time for normal use, since requests are most of such a suite
 FEWEST_SAMPLED = 20  # mutants; a score from fewer says nothing
 EXAMINING_SHARE = 0.65  # of the time for mutants
 WEEDING_SECONDS = 0.3  # past the deadline, since the hunt takes all that there is
@@ -69,6 +70,7 @@ class Finish:
         self._candidates: list[Candidate] = []
         self._seconds: dict[int, float] = {}
         self._checking_seconds = 0.0
+        self._routes: Routes | None = None
 
     def draft(
         self, choices: list[Choice], deadline: float, separately: bool
@@ -98,6 +100,7 @@ class Finish:
                     yield choice.candidate.number, drafter.drafts([test])[0]
         self._link.starting(-1)
         if not separately:
+            self._tests += self._routes.refusals(deadline) if self._routes else ()
             self._with_better_checks(deadline)
             weed(drafter, self._tests, lambda test, flaws: any(flaws))
 
@@ -257,7 +260,8 @@ class Finish:
             self._link.starting(len(discoveries))
             until = monotonic() + for_normal_use
             clean = [each.discovery.case for each in candidates if not each.discovery.rank[0]]
-            self._tests += Routes(self.drafter, clean).tests(monotonic() + 2 * for_normal_use)
+            self._routes = Routes(self.drafter, clean)
+            self._tests += self._routes.successes(monotonic() + ROUTES_FACTOR * for_normal_use)
             uses = NormalUses(self.drafter, candidates, self._tests)
             self._tests += uses.tests(wanted, max(until, monotonic() + for_normal_use / 4))
         for test in self._tests:

@@ -126,6 +126,8 @@ def _answer(check: Node, case: Node) -> list[str]:
     where, value = check.children
     if where.kind == nodes.ATTR and where.children[0].kind == nodes.VAR:
         if where.value == "status_code":
+            if value.value in range(300, 400):
+                return ["redirects"]
             return ["responds", *phrases.words(_status(value.value))]
         if where.value == "exit_code":
             return ["fails" if value.value else "succeeds"]

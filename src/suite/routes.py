@@ -7,6 +7,7 @@ request covers. So the search's goals ask for neither.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from random import Random
 from time import monotonic
 from typing import NamedTuple
@@ -22,7 +23,6 @@ from ..testcase.nodes import Node
 from .drafting import Drafter, Test
 
 TRIES = (3, 9)  # new requests for a route: in a first round, and in a second if none succeeded
-SHRINKING_ATTEMPTS = 25  # a request is slow, and has ordinary values to begin with
 MAX_KNOWN = 3  # of the search's own requests to one route
 
 
@@ -30,10 +30,16 @@ class Reply(NamedTuple):
     """How well a request shows what its route is for. Greater is better."""
 
     succeeds: bool
-    is_accepted: bool  # not a form that comes back with its errors
+    is_accepted: (
+        bool  # neither a form that comes back with its errors, nor a page that is elsewhere
+    )
     shows_data: bool  # the body holds something that the test stored or sent
-    goals: int
     status: int
+    branches: frozenset[int]  # that the request itself took
+
+    @property
+    def worth(self) -> tuple[bool, ...]:
+        return self.succeeds, self.is_accepted, self.shows_data
 
 
 class Routes:
@@ -42,48 +48,58 @@ class Routes:
         self._drafter, self._catalogue = drafter, drafter.catalogue
         self._libraries = frameworks(self._catalogue)
         self._values = Values(self._catalogue, Random(0))
+        self._served: dict[str, Test] = {}  # by view
         self._known: dict[str, list[Node]] = {}
         for case in known:
             if door := self._libraries.entered(case):
                 self._known.setdefault(door.pattern, []).append(case)
 
-    def tests(self, until: float) -> Iterator[Test]:
-        left, served = self._libraries.requests, []
+    def successes(self, until: float) -> Iterator[Test]:
+        left = self._libraries.requests
         for tries in TRIES:
             for door in left[:]:
                 share = 2 * (until - monotonic()) / len(left)
-                case = self._best(door, tries, until, tries == TRIES[-1])
+                case = self._best(door, tries, until)
                 if case and (test := self._described(case, min(monotonic() + share, until))):
                     left.remove(door)
-                    served.append(test)
+                    self._served.setdefault(door.scope.partition(".")[0], test)
                     yield test
-        for test in served:
+
+    def refusals(self, until: float) -> Iterator[Test]:
+        """For each view that has answered, the same request with no login, if that is refused."""
+        for test in self._served.values():
             case = web.without_login(self._catalogue, test.source)
             reply = self._reply(case) if case != test.source and monotonic() < until else None
             if reply and not reply.succeeds and (refused := self._described(case, until)):
                 refused.edge = ("without", "login")
                 yield refused
 
-    def _best(self, door: Door, tries: int, until: float, is_last_chance: bool) -> Node | None:
-        known = self._known.get(door.pattern, [])[-MAX_KNOWN:]
+    def _best(self, door: Door, tries: int, until: float) -> Node | None:
+        """New requests come first, since the search's own have had their values mutated."""
+        is_last_round = tries == TRIES[-1]
+        new = (safely(self._new_request, door, not is_last_round) for _ in range(tries))
         rated: list[tuple[Reply, Node]] = []
-        for turn in range(len(known) + tries):
-            case = known[turn] if turn < len(known) else safely(self._new_request, door)
+        for case in chain(new, self._known.get(door.pattern, [])[-MAX_KNOWN:]):
             if monotonic() < until and case and (reply := self._reply(case)):
                 rated.append((reply, case))
-                if all(reply[:3]) and turn + 1 >= len(known):
+                if all(reply.worth):
                     break
-        reply, case = max(rated, key=lambda each: each[0], default=(None, None))
-        return case if reply and reply.succeeds and (reply.is_accepted or is_last_chance) else None
+        reply, case = max(rated, key=lambda each: each[0].worth, default=(None, None))
+        return case if reply and reply.succeeds and (reply.is_accepted or is_last_round) else None
 
-    def _new_request(self, door: Door) -> Node:
-        return self._libraries.set_up(self._values, door.scope, nodes.case(door.make(self._values)))
+    def _new_request(self, door: Door, alone: bool) -> Node:
+        request = nodes.case(door.make(self._values))
+        return self._libraries.set_up(self._values, door.scope, request, alone)
 
     def _described(self, case: Node, until: float) -> Test | None:
+        """Whole steps go if the reply needs none of them. A row keeps its fields."""
         drafter, first = self._drafter, self._reply(case)
-        case = drafter.shrink(
-            case, lambda other: self._reply(other) == first, until, SHRINKING_ATTEMPTS
-        )
+        for index in reversed(range(len(case.children) - 1)):
+            step, shorter = case.children[index], nodes.replace(case, (index,), None)
+            is_read = step.kind == nodes.LET and nodes.var(step.value) in nodes.walk(shorter)
+            if monotonic() < until and not is_read and self._reply(shorter) == first:
+                case = shorter
+        case = drafter.with_meaningful_words(case, lambda other: self._reply(other) == first, until)
         test = drafter.describe(case, drafter.run(case).mask, drafter.ranking.rank(case)[2])
         if test:
             test.is_normal_use = True
@@ -100,11 +116,11 @@ class Routes:
         is_redirect = 300 <= status < 400
         texts = (part.value for part in nodes.walk(case) if part.kind == nodes.CONST)
         data = [each for each in texts if type(each) is str and each[:1].isalnum() and each[3:]]
-        is_page = not is_redirect and ("<form" in said or "</html>" in said)
+        is_page = not is_redirect and "<form" in said
         return Reply(
             status < 400 and not (is_redirect and web.LEADS_TO_LOGIN.search(said)),
-            door.pattern.startswith("get ") or not is_page,
+            not (is_redirect if door.pattern.startswith("get ") else is_page),
             is_redirect or any(each in said for each in data),
-            run.mask.bit_count(),
             status,
+            frozenset(run.trail[run.acted_at :]),
         )

@@ -10,7 +10,9 @@ from typing import NamedTuple
 from ..execution.executor import MAX_FUEL, OBSERVED, Executor
 from ..execution.outcome import Run
 from ..execution.readings import OTHER_TIMES, Variation, varied
+from ..subject.project import Project
 from ..testcase import nodes, pins
+from ..testcase.helpers import is_fixture_node
 from ..testcase.nodes import Node
 from ..testcase.pins import CLOCK, IMPORTED, PROCESS, SEED
 
@@ -22,6 +24,11 @@ FILE_AGE_SHIFT = -7 * 1461 * 86_400
 _FILE_TIMES = frozenset(
     f"{start}{kind}time{end}" for start in ("st_", "get") for kind in "acm" for end in ("", "_ns")
 )
+ELSEWHEN = Variation(shift=400.3 * 86_400, seed=1, loose_is_real=True)  # no field stays the same
+_SPOKEN_OF = {
+    CLOCK: re.compile(r"now\b|today|\b(date)?time\b|monotonic|timedelta"),
+    SEED: re.compile(r"rand|uuid|secrets|choice\b|shuffle|sample"),
+}
 _SQL_NOW = re.compile(r"\s*(SELECT|WITH)\b.*('now'|CURRENT_(TIME|DATE))", re.I | re.S)
 
 
@@ -62,13 +69,15 @@ def steadied(case: Node, executor: Executor, run: Run, beat: Callable[[], None])
     assert run.trace is not None
     if any(map(_asks_unseen_clock, run.trace.codes)):
         return None
+    aside = _read_by_libraries_alone(case, executor, run)
+    run.readings = {each for each in run.readings if each.group not in aside}
     loose = {each.group for each in run.readings if each.place is None}
     reads_clock = any(each.group == CLOCK for each in run.readings)
     tries = OTHER_TIMES[: max(FEWEST_TRIES, CALLS_TO_SPEND // (run.trace.calls + 1))]
-    common = []
+    common = [ELSEWHEN] if aside else []
     if reads_clock and run.trace.names() & _FILE_TIMES:
         common.append(Variation(shift=FILE_AGE_SHIFT))
-    if SEED in loose or "random" in run.trace.unsteady:
+    if SEED in loose or ("random" in run.trace.unsteady and SEED not in aside):
         common += [Variation(loose_is_real=True)] * len(tries)
     elif PROCESS in loose:
         common.append(Variation(loose_is_real=True))
@@ -87,6 +96,20 @@ def steadied(case: Node, executor: Executor, run: Run, beat: Callable[[], None])
         if all(holds(candidate, variation) for variation in (*common, *times)):
             return Steadied(candidate, [*common[:OBSERVED_TRIES], *times[:OBSERVED_TRIES]])
     return None
+
+
+def _read_by_libraries_alone(case: Node, executor: Executor, run: Run) -> set[str]:
+    """A framework dates its cookies and draws their keys, which is no reason for a pin."""
+    assert run.trace is not None
+    if not run.readings or not any(map(is_fixture_node, nodes.walk(case))):
+        return set()
+    project = Project(executor.subject)
+    codes = (code for code in run.trace.codes if project.has_file(code.co_filename))
+    said = " ".join(name for code in codes for name in code.co_names)
+    groups = {group for group, words in _SPOKEN_OF.items() if not words.search(said)}
+    if CLOCK in groups:
+        run.trace.unsteady.discard("zone")
+    return groups & {each.group for each in run.readings}
 
 
 def _asks_unseen_clock(code: CodeType) -> bool:

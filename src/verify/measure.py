@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 if TYPE_CHECKING:
@@ -64,6 +65,9 @@ class Meter:
             data_file=None, branch=True, config_file=False, include=[pattern]
         )
         counting.apply_to(self._coverage)
+        # Or it loses track at each `await` of SQLAlchemy's. Only its C tracer can follow those.
+        if all(map(find_spec, ("greenlet", "sqlalchemy", "coverage.tracer"))):
+            self._coverage.set_option("run:concurrency", ["thread", "greenlet"])
         if coverage.version_info >= CORE_OPTION_SINCE:  # its newest core cannot tell rungs apart
             self._coverage.set_option("run:core", "ctrace")
         with warnings.catch_warnings():

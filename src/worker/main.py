@@ -153,6 +153,7 @@ def _start(
         layers=list(confinement.layers),
         objectives=list(objectives),
         altered=altered,
+        requests=len(frameworks(catalogue).requests),
         reads_arguments=reads_arguments and "parse_args(" in subject.source,
         kernel_enforced=confinement.kernel_enforced,
     )

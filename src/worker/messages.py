@@ -50,6 +50,7 @@ class Loaded(NamedTuple):
     changes: list[str]  # the paths that the import writes to outside the sandbox
     isolation: Isolation
     objectives: Sequence[int] = ()  # their goals
+    requests: int = 0  # routes, counting each verb
     reads_arguments: bool = False  # whether its import looks at `sys.argv`
     altered: Sequence[Alteration] = ()  # since the version that it is compared with
 

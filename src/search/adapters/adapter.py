@@ -26,6 +26,7 @@ class Maker(Protocol):
     catalogue: Catalogue
     rng: Random
     rung: int
+    near: Sequence[object]  # constants of the function that a search is aiming at
 
     def word(self) -> str: ...
     def for_slot(self, name: str, hint: Hint | None = None, depth: int = 0) -> Node: ...

@@ -109,7 +109,7 @@ def _row(maker: Maker, cls: Model, depth: int = 0, made: Rows | None = None) -> 
         if field.editable and not field.auto_created:
             is_shared = made is not None and field.is_relation and field.related_model is not cls
             is_key = field.primary_key or (is_shared and not depth)
-            if is_key or not is_optional or (not depth and maker.rng.random() < 0.5):
+            if is_key or not is_optional or (not depth and maker.rng.random() < 0.35):
                 given.append(keyword(field.name, _cell(maker, field, depth, made)))
     return call(Node(nodes.REF, f"{reference}{_CREATE}"), *given) if reference else None
 
@@ -174,7 +174,7 @@ def _login(maker: Maker, client: Node, made: Rows) -> list[Node | None]:
 def _slots(catalogue: Catalogue, node: Node) -> list[Slot] | None:
     callee = node.children[0]
     is_creation = callee.kind == nodes.REF and callee.value.endswith(_CREATE)
-    return list(slots.in_keywords(node)) if is_creation else None
+    return slots.in_row(node) if is_creation else None
 
 
 def _columns(cls: Model) -> list[str]:

@@ -28,6 +28,14 @@ _LOGGED_IN = """
         with $patch($app.dependency_overrides, {{$source: lambda: {}}}):
             yield
 """
+_LOGGED_IN_ASYNC = """
+    def logged_in():
+        async def first_user():
+            return await $session.get($User, 1)
+
+        with $patch($app.dependency_overrides, {$source: first_user}):
+            yield
+"""
 _PATCH = ref("unittest.mock", "patch.dict")
 _OF_ROUTER = """
     def app():
@@ -118,7 +126,7 @@ def _doors(catalogue: Catalogue) -> Iterator[Door]:
             for verb in verbs:
                 operation = whole["paths"].get(path, {}).get(verb) or _unlisted(path)
                 rule = re.sub(r"\{(\w+)\}", r"<\1>", path)
-                route = Route(application.client, verb, rule, len(verbs) > 1)
+                route = Route(application.client, verb, rule, len(verbs) > 1, has_other_login=True)
                 make = partial(_request, route=route, operation=operation, whole=whole)
                 yield web.door_of(scope, route, make)
 
@@ -135,6 +143,8 @@ def _log_in(maker: Maker, scope: str, case: Node) -> list[Node]:
             parts = {"app": application.name, "patch": _PATCH, "source": Node(nodes.REF, source)}
             user = sqlalchemy.first_user(catalogue, case)
             text = _LOGGED_IN.format("$session.get($User, 1)" if user else "None")
+            if user and sqlalchemy.is_async(catalogue, user["session"]):
+                text = _LOGGED_IN_ASYNC
             return [nodes.let(None, helper(text, **parts, **user))]
     return []
 

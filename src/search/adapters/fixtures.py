@@ -24,7 +24,9 @@ from ...testcase.nodes import Node
 from .adapter import Adapter, Maker, is_instance, method
 
 TRYING_SECONDS = 3.0  # for all of a project's fixtures; it comes out of the search's time
+SLOW_SECONDS = 0.05  # as for hashing a password: several times what a request takes
 OWN_WAY_SHARE = 0.7  # of objects; the rest are constructed, so that their values can vary
+SLOW_SHARE = 0.1  # of cases in which a slow fixture may be added
 MAX_ADDED = 3  # fixtures that a new case gets besides those that it passes
 
 
@@ -34,6 +36,8 @@ class Offered(NamedTuple):
     node: Node
     value: object  # what it gave then. It has been torn down since
     has_effect: bool  # it does something for a test that only asks for it
+    seconds: float  # with those that it needs
+    is_slow: bool  # by itself, or through one of those that only gives a value
 
     @property
     def name(self) -> str:
@@ -56,11 +60,22 @@ def on_offer(catalogue: Catalogue) -> list[Offered]:
         for node, cleans_up in candidates:
             if monotonic() < deadline and name_of(node) not in found:
                 with suppress(Exception):
-                    value = rehearsed(node)
-                    found[name_of(node)] = Offered(node, value, cleans_up or value is None)
-                    if catalogue.project.has_module(str(type(value).__module__)):
-                        catalogue.products[node.value,] = type(value)
+                    tried = found[name_of(node)] = _tried(node, cleans_up, [*found.values()])
+                    if catalogue.project.has_module(str(type(tried.value).__module__)):
+                        catalogue.products[node.value,] = type(tried.value)
     return list(found.values())
+
+
+def _tried(node: Node, cleans_up: bool, earlier: list[Offered]) -> Offered:
+    needed = [each for each in earlier if each.node in nodes.walk(node)]
+    basis = max((each.seconds for each in needed), default=0.0)
+    is_slow = any(each.is_slow and not each.has_effect for each in needed)
+    for _ in range(1 if is_slow else 2):  # a first run may only be slow to import something
+        began, value = monotonic(), rehearsed(node)
+        if (seconds := monotonic() - began) < basis + SLOW_SECONDS:
+            break
+    is_slow = is_slow or seconds >= basis + SLOW_SECONDS
+    return Offered(node, value, cleans_up or value is None, seconds, is_slow)
 
 
 def giving(catalogue: Catalogue, reference: str) -> list[Offered]:
@@ -149,6 +164,7 @@ def _set_up(maker: Maker, scope: str, case: Node) -> list[Node]:
     others = [each for each in on_offer(maker.catalogue) if each not in used]
     related = [each for each in others if any(own.node in nodes.walk(each.node) for own in used)]
     choices = related if used else [each for each in others if each.has_effect]
+    choices = [each for each in choices if not each.is_slow or maker.rng.random() < SLOW_SHARE]
     chosen = maker.rng.sample(choices, maker.rng.randint(0, min(len(choices), MAX_ADDED)))
     return [nodes.let(None, _use_of(maker, each)) for each in chosen]
 

@@ -18,7 +18,7 @@ from ...testcase import nodes
 from ...testcase.helpers import LASTING
 from ...testcase.nodes import Node, call, const, ref
 from . import sqlalchemy, web
-from .adapter import Adapter, Door, Maker, Reading, globals_of, helper, is_instance
+from .adapter import Adapter, Door, Maker, Reading, globals_of, helper, is_instance, is_subclass
 from .fixtures import giving, used_in
 from .reads import functions_of, scopes_behind
 from .web import Route
@@ -215,6 +215,10 @@ def _warm_up(catalogue: Catalogue) -> None:
     import_module("unittest.mock")
     import_module("flask").Flask("empty").test_client().get("/")
     for _, app in _applications(catalogue):
+        # A form's class notes its fields when it is first used, which is no change by a test.
+        for form in (cls for cls in catalogue.classes if is_subclass(cls, "wtforms:Form")):
+            with suppress(Exception), app.test_request_context():
+                form(meta={"csrf": False})
         for template in app.jinja_env.list_templates(["html"])[:MAX_TEMPLATES]:
             with suppress(Exception):  # the test that renders it will show why
                 app.jinja_env.get_template(template)

@@ -115,9 +115,9 @@ class Frameworks:
         fitting = [door for door in self._doors if re.fullmatch(door.pattern, said, re.DOTALL)]
         return max(fitting, key=lambda door: len(door.pattern), default=None)
 
-    def set_up(self, maker: Maker, scope: str, case: Node) -> Node:
-        """Each adapter sees what those before it have added."""
-        storing = [door for door in self._doors if door.stores]
+    def set_up(self, maker: Maker, scope: str, case: Node, alone: bool = False) -> Node:
+        """Each adapter sees what those before it have added. `alone`, no other door comes first."""
+        storing = [door for door in self._doors if door.stores and not alone]
         if storing and scope in self._by_scope and maker.rng.random() < 0.15:
             case = nodes.case([*maker.rng.choice(storing).make(maker), *case.children])
         for each in self._adapters:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -246,13 +246,14 @@ def _kind_by_name(name: str) -> type | None:
 def plain(maker: Maker, name: str, kind: type) -> object:
     """An everyday value, which is safe in a URL, a header or JSON."""
     value = maker.for_slot(name, Hint(hints.SCALAR, kind)).value
+    usual = [each for each in words.guesses(name) if type(each) is kind]
+    if kind is int and not maker.near:  # nothing is being aimed at
+        return maker.rng.choice(usual or [1, 2])
     if kind is not str:
         return value if type(value) is not float or math.isfinite(value) else 1.5
     if type(value) is str and value.isascii() and value.isprintable() and len(value.strip()) > 1:
-        if maker.rng.random() < 0.3:
+        if maker.near and maker.rng.random() < 0.15:
             return value
-    return maker.rng.choice([*_texts(words.guesses(name))] or [maker.word()])
-
-
-def _texts(values: Iterable[object]) -> Iterator[str]:
-    return (each for each in values if isinstance(each, str))
+    said = " ".join(words.words_of(name)).capitalize()
+    own = [f"{said} {which}" for which in ("one", "two")] if said[2:] and said.isascii() else []
+    return maker.rng.choice(usual or own or [maker.word()])

@@ -76,6 +76,11 @@ def within(node: Node, path: Path, name: str, removal: Path | None = None) -> It
                 yield from within(part, (*path, index), f"{name}:")
 
 
+def in_row(call: Node) -> list[Slot]:
+    """A row keeps its fields and its key."""
+    return [each._replace(removal=None) for each in in_keywords(call) if each.name != "id"]
+
+
 def in_keywords(call: Node) -> Iterator[Slot]:
     for index, part in enumerate(call.children):
         if part.kind == nodes.KEYWORD:

@@ -39,7 +39,7 @@ _FIXTURE = """
     def session():
         engine = $create_engine("sqlite://"{})
         {}
-        $base.metadata.create_all(engine)
+        $metadata.create_all(engine)
         with $Session(engine) as session:
             yield session
         engine.dispose()
@@ -63,11 +63,15 @@ def _is_model(cls: type | None) -> bool:
     return cls is not None and "__mapper__" in vars(cls)
 
 
+def _metadata(cls: Model) -> Any:
+    return cls.__mapper__.local_table.metadata
+
+
 @lru_cache(1)
 def _models(catalogue: Catalogue) -> list[Model]:
     """Each after those that it refers to."""
     found: list[Model] = list(filter(_is_model, catalogue.classes))
-    tables = found[0].metadata.sorted_tables if found else []
+    tables = _metadata(found[0]).sorted_tables if found else []
     return [cls for table in tables for cls in found if cls.__mapper__.local_table is table]
 
 
@@ -83,11 +87,15 @@ def _logs_in(cls: Model) -> bool:
 
 
 def first_user(catalogue: Catalogue, case: Node) -> dict[str, Node]:
-    """The case's plain `session` and the class `User`, or nothing if either is missing."""
+    """The case's `session` and the class `User`, or nothing if either is missing."""
     users = filter(None, map(catalogue.reference, filter(_logs_in, _models(catalogue))))
-    sessions = (part for part in nodes.walk(case) if is_named(part, "session"))
+    sessions = (part for part in nodes.walk(case) if _is_session(catalogue, part))
     pairs = zip(sessions, users, strict=False)
     return next(({"session": own, "User": Node(nodes.REF, user)} for own, user in pairs), {})
+
+
+def is_async(catalogue: Catalogue, session: Node) -> bool:
+    return any(each.node == session for each in giving(catalogue, ASYNC_SESSION))
 
 
 def as_async(own: Node) -> Node:
@@ -108,9 +116,10 @@ def session(catalogue: Catalogue, is_shared: bool = False) -> Node | None:
     bases = [base for base in models[0].__mro__ if hasattr(base, "metadata")] if models else []
     named = [found for base in bases if (found := catalogue.reference(base))]
     own = [each for each in named if not each.startswith("sqlalchemy")]
+    own = own or [f"{name}.__table__" for name in map(catalogue.reference, models[:1])]
     if not own:
         return None
-    columns = (column for table in models[0].metadata.sorted_tables for column in table.columns)
+    columns = (column for table in _metadata(models[0]).sorted_tables for column in table.columns)
     has_arrays = any(is_instance(column.type, "sqlalchemy:ARRAY") for column in columns)
     return helper(
         _FIXTURE.format(_FOR_THREADS if is_shared else "", _ARRAYS if has_arrays else ""),
@@ -118,7 +127,7 @@ def session(catalogue: Catalogue, is_shared: bool = False) -> Node | None:
         JSON=ref("sqlalchemy", "JSON"),
         create_engine=ref("sqlalchemy", "create_engine"),
         StaticPool=ref("sqlalchemy.pool", "StaticPool"),
-        base=Node(nodes.REF, own[-1]),
+        metadata=Node(nodes.REF, f"{own[-1]}.metadata"),
         Session=ref("sqlmodel" if "sqlmodel" in sys.modules else "sqlalchemy.orm", "Session"),
     )
 
@@ -148,7 +157,8 @@ def _row(maker: Maker, cls: Model) -> Node | None:
         is_filled = is_filled and (is_own_key or not is_key)
         if name[0] == "_" or name in derived or column is column.table.autoincrement_column:
             continue
-        if not is_filled or (maker.rng.random() < 0.5 and not is_own_key):
+        is_text = getattr(column.type, "length", 0) != 0 and not column.default
+        if not is_filled or (maker.rng.random() < (0.9 if is_text else 0.4) and not is_own_key):
             given.append(keyword(name, _cell(maker, name, column)))
     return call(Node(nodes.REF, reference), *given) if reference else None
 
@@ -213,7 +223,11 @@ def _storing(maker: Maker, fixture: Node, cls: Model, row: Node) -> Node:
     """A constructor of the project's own may hash, write files or send mail. An insert skips it."""
     original = getattr(cls.__init__, "_sa_original_init", cls.__init__)
     is_own = maker.catalogue.project.has_module(str(getattr(original, "__module__", "")))
-    if is_own and all(p.kind == nodes.KEYWORD for p in row.children[1:]):
+    if (
+        is_own
+        and not dataclasses.is_dataclass(cls)
+        and all(p.kind == nodes.KEYWORD for p in row.children[1:])
+    ):
         statement = call(ref("sqlalchemy", "insert"), row.children[0])
         return method(fixture, "execute", method(statement, "values", *row.children[1:]))
     return method(fixture, "add", row)
@@ -236,7 +250,7 @@ def _is_insert(node: Node) -> bool:
 def _slots(catalogue: Catalogue, node: Node) -> list[Slot] | None:
     is_row = _is_model(class_called(node)) or _is_insert(node)
     if is_row and all(part.kind == nodes.KEYWORD for part in node.children[1:]):
-        return list(slots.in_keywords(node))
+        return slots.in_row(node)
     if _is_session(catalogue, slots.helper_called(node) or nodes.NONE) and node.children[1:]:
         inner = _slots(catalogue, node.children[1]) or ()
         return [
@@ -287,7 +301,7 @@ def _tables(catalogue: Catalogue, fixture: Node, live: Any) -> Iterator[Reading]
 def _warm_up(catalogue: Catalogue) -> None:
     if models := _models(catalogue):
         engine = import_module("sqlalchemy").create_engine("sqlite://")
-        models[0].metadata.create_all(engine)
+        _metadata(models[0]).create_all(engine)
         with import_module("sqlalchemy.orm").Session(engine) as live:
             live.query(models[0]).all()
         engine.dispose()

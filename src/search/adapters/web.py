@@ -38,6 +38,7 @@ class Route(NamedTuple):
     method: str
     rule: str  # with variables as in `/books/<int:number>`
     has_siblings: bool = False  # whether its view serves other verbs too
+    has_other_login: bool = False  # than a token, so that a slow fixture for one is not needed
 
 
 def door(scope: str, route: Route, options: Callable[[Maker], Iterable[Node]]) -> Door:
@@ -50,7 +51,7 @@ def door(scope: str, route: Route, options: Callable[[Maker], Iterable[Node]]) -
 
 def door_of(scope: str, route: Route, make: Callable[[Maker], list[Node]]) -> Door:
     view = scope.rpartition("<locals>.")[2].partition(".")[0]
-    name = view if route.method == "get" or not route.has_siblings else f"{view} {route.method}"
+    name = view if route.method == "get" or not route.has_siblings else f"{view} on {route.method}"
     return Door(scope, make, pattern_of(route), stores=route.method in CREATING, route=name)
 
 
@@ -58,7 +59,7 @@ def request(
     maker: Maker, route: Route, values: dict[str, object], options: Iterable[Node]
 ) -> list[Node]:
     url, options = slots.text(_VARIABLE.sub(r"{\2}", route.rule), values), list(options)
-    credentials = _credentials(maker.catalogue)
+    credentials = _credentials(maker.catalogue, route.has_other_login)
     if credentials and all(each.value != "headers" for each in options):
         options += [keyword("headers", maker.rng.choice(credentials))] * logs_in(maker)
     return [nodes.let(None, method(route.client, route.method, url, *options))]
@@ -69,11 +70,11 @@ def logs_in(maker: Maker) -> bool:
     return maker.rng.random() < 0.85
 
 
-@lru_cache(1)
-def _credentials(catalogue: Catalogue) -> list[Node]:
+@lru_cache(2)
+def _credentials(catalogue: Catalogue, quick_only: bool = False) -> list[Node]:
     """Headers, from the project's own fixtures."""
     found = []
-    for each in on_offer(catalogue):
+    for each in (each for each in on_offer(catalogue) if not (quick_only and each.is_slow)):
         if isinstance(each.value, dict) and "authorization" in map(str.lower, map(str, each.value)):
             found.append(each.node)
         elif isinstance(each.value, str) and "token" in each.name:
@@ -110,7 +111,7 @@ def with_keys_of_rows(case: Node) -> Node:
 
 def pattern_of(route: Route) -> str:
     fixed = _VARIABLE.sub("\0", route.rule).split("\0")
-    return f"{route.method} {'.*'.join(map(re.escape, fixed))}"
+    return f"{route.method} {'.+'.join(map(re.escape, fixed))}"
 
 
 def _in_url(maker: Maker, name: str, converter: str) -> object:
@@ -153,13 +154,16 @@ def add_form(parts: dict[str, Shape], form: object) -> None:
     fields |= members.get("base_fields", {})
     for name, field in fields.items():
         said = f"{getattr(field, 'field_class', type(field)).__name__} {name}".lower()
+        if "submit" in said:
+            continue
         shape = parts.setdefault("data", Shape()).key(name)
-        shape.is_required = getattr(field, "required", "submit" not in said)
+        shape.is_required = getattr(field, "required", True)
         offered = getattr(field, "kwargs", vars(field))
         choices = offered.get("choices") or offered.get("_choices")
         pairs = (each for each in choices if each) if isinstance(choices, list) else ()
         shape.examples += (each[0] for each in pairs if type(each[0]) in (str, int))
         shape.examples += (value for word, value in _FIELD_VALUES.items() if word in said)
+        shape.examples += [1] * (offered.get("coerce") is int and not shape.examples)  # a row's key
         shape.is_fixed = bool(shape.examples)
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from .. import nodes as n
 from ..codec import encode_node
 from ..draft import Draft
+from ..helpers import is_fixture_node
 from ..literals import as_name, snake_case, unused
 from ..nodes import Node
 from .function import pattern
@@ -23,7 +24,7 @@ _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 _READINGS = {"len": "length", "str": "text", "out": "output", "err": "error", "list": "items"}
 _CLAUSE_STARTS = frozenset(
     "after calls changes does exits fails handles leaves logs makes on prints raises rejects"
-    " responds returns succeeds updates warns when with without writes".split()
+    " redirects responds returns succeeds updates warns when with without writes".split()
 )
 
 
@@ -108,7 +109,10 @@ def _is_cell(node: Node) -> bool:
 def _is_plain_call(draft: Draft) -> bool:
     steps = draft.case.children
     are_plain = bool(steps) and all(step.kind == n.LET for step in steps)
-    return are_plain and steps[-1].children[0].kind == n.CALL
+    if not (are_plain and (action := steps[-1].children[0]).kind == n.CALL):
+        return False
+    # Requests through one client are alike in shape, and yet are for different routes.
+    return not any(map(is_fixture_node, action.children[0].children))
 
 
 def _outline(draft: Draft) -> tuple[object, ...]:
