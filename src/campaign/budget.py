@@ -106,7 +106,8 @@ class Budget:
         """A search that stopped early leaves more than the reserve, and finishing may use it."""
         reserve = self.finish_reserve(tests)
         most = INTERRUPTED_FINISH_SECONDS if interrupted else reserve + SPARE_SECONDS
-        return _clamp(self.left - verification, FINISH_SECONDS[0], most)
+        overshoot = STOPPING_SECONDS if self._for_requests else 0  # by one slow test
+        return _clamp(self.left - verification - overshoot, FINISH_SECONDS[0], most)
 
 
 def _clamp(value: float, lowest: float, highest: float) -> float:

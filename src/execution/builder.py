@@ -6,7 +6,7 @@ import operator
 import re
 from _thread import _count as thread_count
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache, lru_cache
 from signal import ITIMER_REAL, setitimer
 from time import monotonic
@@ -55,6 +55,7 @@ class Builder:
         self.fixtures: dict[Node, object] = {}  # of the test that is running
         self.threads = 0  # that those have started, and will end
         self._open: list[Iterator[object]] = []
+        self.as_the_projects: Callable[[], AbstractContextManager[object]] = nullcontext
         self.patching = False
         self.overridden: frozenset[str] = frozenset()  # names whose value differs from test to test
         self._resolved: dict[str, object] = {}
@@ -138,7 +139,8 @@ class Builder:
         needs = [self.build(part) for part in node.children]
         if helpers.is_requested(node):
             given = dict(zip(map(helpers.name_of, node.children), needs, strict=True))
-            return self._start(node, REQUESTED[helpers.name_of(node)](given))
+            with self.as_the_projects():
+                return self._start(node, REQUESTED[helpers.name_of(node)](given))
         scope: dict[str, Any] = {nodes.placeholder(i): each for i, each in enumerate(needs)}
         scope |= {
             "__name__": "test_case",

@@ -9,7 +9,8 @@ import threading
 import time
 import warnings
 from _thread import _count as thread_count
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from inspect import getattr_static
 from time import monotonic
 from types import FrameType
@@ -18,6 +19,7 @@ from ..sandbox.confinement import Confinement, Refusal
 from ..subject.evidence import defined_in
 from ..subject.loaded import Subject
 from ..subject.project import Project
+from ..subject.shelter import Shelter, sheltered
 from ..testcase import nodes, pins
 from ..testcase.nodes import DRIVE, GIVENS, LET, Node
 from ..testcase.process_state import SIGNAL
@@ -63,6 +65,8 @@ class Executor:
         self._builder = Builder(self._is_own_code)
         self._tracer = TracingBuilder(subject.path, project.has_file, self._is_own_code)
         self._builder.overridden = self._tracer.overridden = self.world.isolation.keys
+        self._builder.as_the_projects = self._tracer.as_the_projects = self._in_projects_fixture
+        self._shelter: Shelter | None = None
         self._driver = Driver()
         self._snapshot = Snapshot(project.modules, project.has_module)
         pinning.finish_import(generators(project))
@@ -169,6 +173,24 @@ class Executor:
             self._alarm.was_replaced = False
             run.changed.append(setting(f"{SIGNAL}SIGALRM"))
         return run
+
+    @contextmanager
+    def _in_projects_fixture(self) -> Iterator[None]:
+        """No guard will hold it back, as in the project's own tests. Here it writes to copies."""
+        confinement = self._confinement
+        touched, confinement.touched = confinement.touched, []
+        confinement.restrict(None)
+        tracer = sys.getprofile()
+        sys.setprofile(None)  # which would make an application take ten times as long to start
+        try:
+            with sheltered(self._shelter) as self._shelter:
+                yield
+        finally:
+            sys.setprofile(tracer)
+            confinement.restrict(self.world.folder)
+            touched += [each for each in confinement.touched if self.world.folder in each[0]]
+            confinement.touched = touched
+            Interception.asked_paths.clear()
 
     def _is_own_code(self, owner: object, name: str) -> bool:
         found = getattr_static(owner, name, None)

@@ -16,6 +16,7 @@ from ..execution import outcome
 from ..search.adapters import web
 from ..search.adapters.adapter import Door
 from ..search.adapters.frameworks import frameworks
+from ..search.adapters.reads import words_in
 from ..search.context import safely
 from ..search.inputs.values import Values
 from ..testcase import nodes
@@ -33,7 +34,7 @@ class Reply(NamedTuple):
     is_accepted: (
         bool  # neither a form that comes back with its errors, nor a page that is elsewhere
     )
-    shows_data: bool  # the body holds something that the test stored or sent
+    shows_data: bool  # the body holds something that the test sent, or stored for this view
     status: int
     branches: frozenset[int]  # that the request itself took
 
@@ -94,6 +95,9 @@ class Routes:
     def _described(self, case: Node, until: float) -> Test | None:
         """Whole steps go if the reply needs none of them. A row keeps its fields."""
         drafter, first = self._drafter, self._reply(case)
+        plain = web.without_query(case)
+        if plain != case and first and (reply := self._reply(plain)) and reply[:4] == first[:4]:
+            case, first = plain, reply
         for index in reversed(range(len(case.children) - 1)):
             step, shorter = case.children[index], nodes.replace(case, (index,), None)
             is_read = step.kind == nodes.LET and nodes.var(step.value) in nodes.walk(shorter)
@@ -114,7 +118,11 @@ class Routes:
         assert isinstance(status, int)
         said = repr([value for _, value in rest])
         is_redirect = 300 <= status < 400
-        texts = (part.value for part in nodes.walk(case) if part.kind == nodes.CONST)
+        named = words_in(self._catalogue, door.scope)
+        own = [step for step in case.children[:-1] if named & _classes_in(step)] or case.children
+        texts = (
+            p.value for s in (*own, case.children[-1]) for p in nodes.walk(s) if not p.children
+        )
         data = [each for each in texts if type(each) is str and each[:1].isalnum() and each[3:]]
         is_page = not is_redirect and "<form" in said
         return Reply(
@@ -124,3 +132,10 @@ class Routes:
             status,
             frozenset(run.trail[run.acted_at :]),
         )
+
+
+def _classes_in(step: Node) -> set[str]:
+    """The names of those that it makes a row of, and not of those behind its fixtures."""
+    calls = (part for part in nodes.walk(step) if part.kind == nodes.CALL and part.children[1:])
+    references = (each.children[0] for each in calls if each.children[0].kind == nodes.REF)
+    return {each.value.partition(":")[2].partition(".")[0] for each in references}

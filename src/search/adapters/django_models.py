@@ -18,7 +18,7 @@ from ...testcase.helpers import CACHED
 from ...testcase.nodes import Node, call, const, keyword, ref
 from . import slots, web
 from .adapter import Adapter, Maker, Reading, Slot, helper, is_instance, is_named, method
-from .reads import plain, words_in
+from .reads import of_row, optional_share, plain, words_in
 
 MAX_TABLES = 3  # that a new case fills
 MAX_DEPTH = 3  # of rows that a row needs
@@ -109,7 +109,11 @@ def _row(maker: Maker, cls: Model, depth: int = 0, made: Rows | None = None) -> 
         if field.editable and not field.auto_created:
             is_shared = made is not None and field.is_relation and field.related_model is not cls
             is_key = field.primary_key or (is_shared and not depth)
-            if is_key or not is_optional or (not depth and maker.rng.random() < 0.35):
+            if (
+                is_key
+                or not is_optional
+                or (not depth and maker.rng.random() < optional_share(maker))
+            ):
                 given.append(keyword(field.name, _cell(maker, field, depth, made)))
     return call(Node(nodes.REF, f"{reference}{_CREATE}"), *given) if reference else None
 
@@ -133,7 +137,7 @@ def _cell(maker: Maker, field: Any, depth: int, made: Rows | None) -> Node:
     if field.primary_key and kind is UUID:
         return const(web.UUID)
     if kind in (str, int, float):
-        return const(plain(maker, field.name, kind))
+        return const(plain(maker, of_row(field.model.__name__, field.name), kind))
     return maker.for_slot(field.name, class_hint(kind))
 
 

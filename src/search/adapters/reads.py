@@ -243,6 +243,17 @@ def _kind_by_name(name: str) -> type | None:
     )
 
 
+def of_row(table: str, field: str) -> str:
+    """A category's `name` is no person's."""
+    is_persons = re.search("user|admin|author|person|customer|member", table.lower())
+    return f"{words.singular(table)}_{field}" if field == "name" and not is_persons else field
+
+
+def optional_share(maker: Maker) -> float:
+    """The chance that a row sets a field which has a default: low, unless a branch is aimed at."""
+    return 0.4 if maker.near else 0.1
+
+
 def plain(maker: Maker, name: str, kind: type) -> object:
     """An everyday value, which is safe in a URL, a header or JSON."""
     value = maker.for_slot(name, Hint(hints.SCALAR, kind)).value

@@ -11,6 +11,8 @@ from ...testcase.nodes import Node, Path, const, keyword
 from ..words import singular
 from .adapter import Slot, method
 
+_INTEGER = Hint(hints.SCALAR, int)
+
 
 def text(template: str, values: dict[str, object]) -> Node:
     """Such as a URL. Its values keep their types while they are searched; see `spelled_out`."""
@@ -77,8 +79,10 @@ def within(node: Node, path: Path, name: str, removal: Path | None = None) -> It
 
 
 def in_row(call: Node) -> list[Slot]:
-    """A row keeps its fields and its key."""
-    return [each._replace(removal=None) for each in in_keywords(call) if each.name != "id"]
+    """A row keeps its fields and its key. It refers to a first row or, as another's, a second."""
+    found = [each._replace(removal=None) for each in in_keywords(call) if each.name != "id"]
+    is_key = {each for each in found if each.name.endswith("_id") and each.hint == _INTEGER}
+    return [e._replace(hint=one_of(const(1), const(2))) if e in is_key else e for e in found]
 
 
 def in_keywords(call: Node) -> Iterator[Slot]:

@@ -31,7 +31,7 @@ from .adapter import (
     method,
 )
 from .fixtures import giving, used_in
-from .reads import plain, words_in
+from .reads import of_row, optional_share, plain, words_in
 
 SESSION = "sqlalchemy.orm:Session"
 MAX_TABLES = 4  # that a new case fills
@@ -158,7 +158,9 @@ def _row(maker: Maker, cls: Model) -> Node | None:
         if name[0] == "_" or name in derived or column is column.table.autoincrement_column:
             continue
         is_text = getattr(column.type, "length", 0) != 0 and not column.default
-        if not is_filled or (maker.rng.random() < (0.9 if is_text else 0.4) and not is_own_key):
+        if not is_filled or (
+            maker.rng.random() < (0.9 if is_text else optional_share(maker)) and not is_own_key
+        ):
             given.append(keyword(name, _cell(maker, name, column)))
     return call(Node(nodes.REF, reference), *given) if reference else None
 
@@ -182,7 +184,7 @@ def _cell(maker: Maker, name: str, column: Any) -> Node:
     if item := getattr(column.type, "item_type", None):
         return nodes.listing([const(plain(maker, name, item.python_type))])
     if kind in (str, int, float):
-        return const(plain(maker, name, kind))
+        return const(plain(maker, of_row(column.table.name, name), kind))
     return maker.for_slot(name, class_hint(kind))
 
 

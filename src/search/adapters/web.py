@@ -96,6 +96,12 @@ def without_login(catalogue: Catalogue, case: Node) -> Node:
     return nodes.case([*(s for s in before if not is_login(s)), nodes.with_children(last, [sent])])
 
 
+def without_query(case: Node) -> Node:
+    sent = case.children[-1].children[0]
+    kept = (each for each in sent.children if each.value not in ("query_string", "params"))
+    return nodes.replace(case, (len(case.children) - 1, 0), nodes.with_children(sent, kept))
+
+
 def with_keys_of_rows(case: Node) -> Node:
     """A text in the URL, such as a slug, becomes that of a row which has a field of its name."""
     *before, last = case.children
@@ -154,11 +160,13 @@ def add_form(parts: dict[str, Shape], form: object) -> None:
     fields |= members.get("base_fields", {})
     for name, field in fields.items():
         said = f"{getattr(field, 'field_class', type(field)).__name__} {name}".lower()
+        offered = getattr(field, "kwargs", vars(field))
+        checks = getattr(field, "kwargs", {}).get("validators") or ()
+        said += " ".join(type(each).__name__.lower() for each in checks)
         if "submit" in said:
             continue
         shape = parts.setdefault("data", Shape()).key(name)
         shape.is_required = getattr(field, "required", True)
-        offered = getattr(field, "kwargs", vars(field))
         choices = offered.get("choices") or offered.get("_choices")
         pairs = (each for each in choices if each) if isinstance(choices, list) else ()
         shape.examples += (each[0] for each in pairs if type(each[0]) in (str, int))
