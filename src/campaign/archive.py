@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Set
 
 from ..instrument.goals import Goals, ids_of
@@ -10,6 +11,8 @@ from ..testcase.nodes import walk
 
 
 class Archive:
+    """A goal's test is only ever replaced by one of lower rank, so coverage never falls."""
+
     def __init__(self, goals: Goals, covered_at_import: int) -> None:
         self.on_add: Callable[[Discovery], None] = lambda discovery: None
         self.origins: dict[int, str] = {}  # of the first test to cover each goal
@@ -18,6 +21,10 @@ class Archive:
         self._goal_count = len(goals.items)
         self._counted = {index for index, goal in enumerate(goals.items) if goal.counted}
         self._best: dict[int, Discovery] = {}
+        # Kept up to date, since they are asked for at every find and every tick.
+        self.count = self._clean_count = len(self.covered & self._counted)  # lines and branches
+        self._holdings: Counter[int] = Counter()  # by the id of each test, its goals
+        self.seconds = 0.0  # that its tests take to run
         self._findings: dict[int, Finding] = {}
 
     def add(self, discovery: Discovery) -> bool:
@@ -28,7 +35,11 @@ class Archive:
             if 0 <= goal < self._goal_count
             and (goal not in self._best or discovery.rank < self._best[goal].rank)
         ]
-        self._best.update(dict.fromkeys(won, discovery))
+        for goal in won:
+            self._hand_over(goal, discovery)
+        counted = self._counted.intersection(won)
+        self.count += len(counted - self.covered)
+        self._clean_count += len(counted - self.finished) if discovery.finishes else 0
         self.covered.update(won)
         self.finished.update(won if discovery.finishes else ())
         for goal in won:
@@ -36,6 +47,16 @@ class Archive:
         if won:
             self.on_add(discovery._replace(goals=tuple(won)))
         return bool(won)
+
+    def _hand_over(self, goal: int, discovery: Discovery) -> None:
+        if old := self._best.get(goal):
+            self._holdings[id(old)] -= 1
+            if not self._holdings[id(old)]:
+                del self._holdings[id(old)]
+                self.seconds -= old.seconds
+        self.seconds += 0 if id(discovery) in self._holdings else discovery.seconds
+        self._holdings[id(discovery)] += 1
+        self._best[goal] = discovery
 
     def add_finding(self, finding: Finding) -> None:
         key = finding.line
@@ -57,29 +78,19 @@ class Archive:
 
     @property
     def size(self) -> int:
-        return len(set(map(id, self._best.values())))
-
-    @property
-    def seconds(self) -> float:
-        """That its tests take to run."""
-        return sum({id(each): each.seconds for each in self._best.values()}.values())
-
-    @property
-    def count(self) -> int:
-        """Covered lines and branches."""
-        return len(self.covered & self._counted)
+        return len(self._holdings)
 
     @property
     def coverage(self) -> float:
-        return self.coverage_with(frozenset())
+        return 100 * self.count / len(self._counted) if self._counted else 100
 
     @property
     def clean_coverage(self) -> float:
-        return 100 * len(self._counted & self.finished) / max(len(self._counted), 1)
+        return 100 * self._clean_count / max(len(self._counted), 1)
 
     def coverage_with(self, others: Set[int]) -> float:
-        covered = self._counted & (self.covered | others)
-        return 100 * len(covered) / len(self._counted) if self._counted else 100
+        more = sum(goal in self._counted and goal not in self.covered for goal in others)
+        return 100 * (self.count + more) / len(self._counted) if self._counted else 100
 
 
 def _size(finding: Finding) -> int:

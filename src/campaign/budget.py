@@ -37,6 +37,8 @@ SLOW_START_SECONDS, SLOW_START_EXECUTIONS = 1.2, 300  # and longer, until it has
 
 
 class Budget:
+    """One module's clock. The search ends while there is still time to write what it found."""
+
     def __init__(self, deadline: float, slack: float = 0.0) -> None:
         """`slack` is how much longer the module could take without delaying the end of the run."""
         self.deadline, self._slack = deadline, slack

@@ -21,6 +21,8 @@ STALL_GROWTH = 1.25  # for each restart, so that a goal which needs a long climb
 SECONDS_PER_GOAL = 3.0
 LATE_GAIN_FACTOR = 2  # and this many times as long as its last gain took: late finds foretell more
 MAX_IDLE_SHARE = 0.5  # of the budget
+# Without a new clean test. On the hardest modules, 600 s gave no more of those than 20 s did.
+LONGEST_IDLE_SECONDS = 45.0
 # For the lives that start from the archive, in turn: longer call sequences, other ways in, and
 # several guided edits in a row.
 FAVOURED = (("step", "follow", "feed"), ("front", "fresh", "direct"), ("chain", "clean", "cross"))
@@ -81,3 +83,9 @@ class Restarts:
         count = sum(self._goals.items[goal].counted for goal in self.open_goals)
         owed = min(max(SECONDS_PER_GOAL * count, LATE_GAIN_FACTOR * last_gain), self._longest)
         return count > 0 and (searched - last_gain < owed or not self._may_give_up)
+
+
+def has_run_dry(searched: float, last_clean_gain: float) -> bool:
+    """Whether further time would only buy tests that patch, or use internals."""
+    patience = max(LONGEST_IDLE_SECONDS, LATE_GAIN_FACTOR * last_clean_gain)
+    return searched - last_clean_gain > patience

@@ -88,6 +88,8 @@ def _together(parts: Sequence[Progress], estimate: float) -> Progress:
 
 
 class Supervisor:
+    """Keeps each island alive until the search ends. Only the archive outlives an island."""
+
     def __init__(
         self,
         pool: Pool,

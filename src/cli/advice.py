@@ -44,6 +44,9 @@ def _cause(result: RunResult, module: ModuleResult, function: str) -> tuple[str,
         return f"set-up was missing (`{obstacle.error}`) in", remedy
     if module.was_gaining:
         return "time ran out in", "Run again, which goes on from here, or raise --budget"
+    if function in module.unwritten:
+        remedy = "Show one real call in a docstring or a file for --seeds, or add --model NAME"
+        return "no test with sensible values and checks was found for", remedy
     if obstacle:
         remedy = "Show one call that works in a file for --seeds or --existing"
         return f"most attempts ended in `{obstacle.error}` in", remedy

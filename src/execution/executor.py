@@ -55,6 +55,12 @@ WAS_REFUSED = -1  # in place of a mask
 
 
 class Executor:
+    """Runs cases one after another in one process.
+
+    Whatever a case does, the next starts from the same state, folder and settings. No error of
+    the subject's escapes `run`: it becomes the run's verdict.
+    """
+
     def __init__(self, subject: Subject, confinement: Confinement, scratch: str) -> None:
         self.subject = subject
         self.world = World(confinement, scratch, subject)

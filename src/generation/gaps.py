@@ -48,6 +48,10 @@ def blocked(goals: Goals, figures: Figures, declined: Collection[int]) -> dict[s
     )
 
 
+def scopes_of(goals: Goals, numbers: Iterable[int]) -> set[str]:
+    return {goals.items[number].scope.partition(".<locals>")[0] for number in numbers}
+
+
 def hindrances(
     goals: Goals, met: Iterable[Obstacle], covered: Collection[int]
 ) -> dict[str, Obstacle]:

@@ -8,6 +8,7 @@ from time import monotonic
 
 from ..campaign.campaign import Campaign
 from ..campaign.finishing import Brief, Finished
+from ..campaign.restarts import has_run_dry
 from ..common import events
 from ..common.output import shown
 from ..instrument.goals import ids_of, mask_of
@@ -143,6 +144,9 @@ class ModuleRun:
                 loaded.goals, suite.figures, plan.declined | plan.unjudged | withheld
             ),
             obstacles=gaps.hindrances(loaded.goals, supervisor.obstacles, self._archive.covered),
+            unwritten=gaps.scopes_of(
+                loaded.goals, self._archive.covered & gaps.goals_missed(loaded.goals, suite.figures)
+            ),
             withheld=gaps.lines_of(
                 loaded.goals, withheld & gaps.goals_missed(loaded.goals, suite.figures)
             ),
@@ -263,6 +267,10 @@ class ModuleRun:
         if self._authoring.is_search_over(searched - campaign.supervisor.last_gain):
             return SATURATED
         is_waiting = campaign.seeder is not None and campaign.seeder.has_turns
+        gained_at = max((at for at, _ in campaign.supervisor.clean_timeline[-1:]), default=0.0)
+        is_timed = self._options.early_stop and self._options.max_executions is None
+        if is_timed and not is_waiting and has_run_dry(searched, gained_at):
+            return SATURATED
         idle = searched - campaign.supervisor.last_gain, self._archive.clean_coverage
         self._budget.note_idle(*(idle if self._has_news and not is_waiting else (0.0, 0.0)))
         verification = campaign.verification_seconds(tests)

@@ -83,6 +83,7 @@ class ModuleResult:
     )  # lines whose tests would pin a disputed result
     blocked: dict[str, int] = field(default_factory=dict)  # uncovered goals, by function
     obstacles: dict[str, Obstacle] = field(default_factory=dict)  # likewise
+    unwritten: set[str] = field(default_factory=set)  # functions that only nonsense got further in
     clean_timeline: list[tuple[float, float]] = field(default_factory=list)  # seconds, percentage
     stages: dict[str, float] = field(default_factory=dict)  # seconds
     unverified: str = ""  # why its file could not be run under the project's own pytest

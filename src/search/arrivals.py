@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from types import FrameType, MemberDescriptorType
+from types import CodeType, FrameType, MemberDescriptorType
 from typing import NamedTuple
 
 from ..subject.catalogue import FUNCTION, Catalogue, Target
@@ -24,7 +24,11 @@ _SPELLED_MODULES = ("builtins", "datetime", "decimal", "fractions")
 
 class Arrival(NamedTuple):
     target: Target
-    arguments: dict[str, Node]  # those that a test can spell, and that are not their defaults
+    code: CodeType
+    given: dict[str, object]  # its arguments that are not their defaults
+    arguments: dict[str, Node]  # those of them that a test can spell, as they were then
+    is_inner: bool  # the project's code made the call, and not the test
+    caller: object  # the `self` of that code
 
     def as_call(self) -> Node | None:
         """A case that calls the function just so, if it needs no other argument."""
@@ -59,7 +63,12 @@ def watching(catalogue: Catalogue) -> Iterator[list[Arrival]]:
         scope = catalogue.scope_at(max(lines, default=0)).partition(".<locals>")[0]
         for target in catalogue.by_scope.get(scope, ())[:1]:
             if target.name == code.co_name:
-                arrivals.append(Arrival(target, dict(_spelled(target, frame.f_locals))))
+                outer = frame.f_back or frame
+                is_inner = catalogue.project.has_file(outer.f_code.co_filename)
+                given = _passed(target, frame.f_locals)
+                caller = outer.f_locals.get("self") if is_inner else None
+                spelled = dict(_spelled(given))
+                arrivals.append(Arrival(target, code, given, spelled, is_inner, caller))
 
     sys.setprofile(note)
     try:
@@ -68,13 +77,17 @@ def watching(catalogue: Catalogue) -> Iterator[list[Arrival]]:
         sys.setprofile(None)
 
 
-def _spelled(target: Target, given: dict[str, object]) -> Iterator[tuple[str, Node]]:
-    for parameter in target.signature.positional + target.signature.keyword_only:
-        value = given.get(parameter.name, parameter.default)
+def _passed(target: Target, held: dict[str, object]) -> dict[str, object]:
+    declared = target.signature.positional + target.signature.keyword_only
+    return {p.name: held[p.name] for p in declared if held.get(p.name, p.default) is not p.default}
+
+
+def _spelled(given: dict[str, object]) -> Iterator[tuple[str, Node]]:
+    for name, value in given.items():
         # A subclass of str or list would be spelled as its base, which is not what arrived.
-        if value is not parameter.default and type(value).__module__ in _SPELLED_MODULES:
+        if type(value).__module__ in _SPELLED_MODULES:
             if (node := literal(value)) and node.kind != nodes.REF:
-                yield parameter.name, node
+                yield name, node
 
 
 def objects_within(catalogue: Catalogue, result: object, made: Node) -> Iterator[tuple[type, Node]]:

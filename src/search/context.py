@@ -16,8 +16,10 @@ from ..testcase import nodes
 from ..testcase.nodes import Node
 from .aims import goals_for
 from .editor import Editor
+from .examples import examples_of
 from .inputs.values import Values
 from .link import DOUBTFUL, Link, SearchSettings
+from .ordinariness import Ordinariness
 from .population import Individual, Population
 from .ranking import Ranking
 from .saturation import Discoveries
@@ -31,6 +33,8 @@ T = TypeVar("T")
 
 
 class Context:
+    """One population with its values, beside what both populations share."""
+
     def __init__(
         self,
         catalogue: Catalogue,
@@ -47,6 +51,7 @@ class Context:
         self.population = Population(self.goals, controllers, wanted, self.rng)
         self.values = Values(catalogue, self.rng, settings.without)
         self.ranking = Ranking(catalogue)
+        self.ordinariness = Ordinariness(examples_of(catalogue))
         self.is_clean = settings.wants_clean  # whether its population holds only clean cases
         self.is_scaffold = False
         self.scaffolds: dict[int, Node] = {}  # for each unfinished goal, an unclean way to it
@@ -61,7 +66,13 @@ class Context:
         """That of a second population, which starts as this one is and may use any means."""
         other = copy(self)
         other.population, other.discoveries = self.population.copy(), Discoveries()
+        other.values = self.values.apart()
         other.is_clean, other.is_scaffold, other.scaffolds = False, True, {}
+        return other
+
+    def with_values(self, values: Values) -> Context:
+        other = copy(self)
+        other.values = values
         return other
 
     def allows(self, case: Node) -> bool:
@@ -88,6 +99,9 @@ class Context:
     def editor(self, individual: Individual) -> Editor:
         if individual.editor is None:
             individual.editor = self.new_editor(individual.case)
+        elif individual.editor.values is not self.values:  # it was made in an earlier stage
+            individual.editor = Editor(self.values, individual.editor.view)
+            individual.inspection = None
         return individual.editor
 
 

@@ -50,7 +50,7 @@ class Crashes:
         line = last_line(run.error, self._catalogue)
         if not line or run.refusals:
             return None
-        if type(run.error) is NameError and self._ranking.rank(case)[:3] <= (0, 0, STAND_INS):
+        if type(run.error) is NameError and self._is_plain(case, STAND_INS):
             is_own = frames_of(run.error)[-1][0].f_code.co_filename == self._catalogue.subject.path
             return Finding(case, "NameError", outcome.describe(run.error), line) if is_own else None
         if not self._is_allowed(case, run):
@@ -63,6 +63,10 @@ class Crashes:
         elif self._is_mistake(run):
             return Finding(case, type(run.error).__name__, outcome.describe(run.error), line, CRASH)
         return None
+
+    def _is_plain(self, case: Node, highest_rung: int) -> bool:
+        rank = self._ranking.rank(case)
+        return rank.is_plain and rank.rung <= highest_rung
 
     def _is_allowed(self, case: Node, run: Run) -> bool:
         """Whether annotations vouch for every input, and the case uses only what is public."""
@@ -83,7 +87,7 @@ class Crashes:
             and all(site.hint and conforms(site.node, site.hint) for site in view.sites)
             and not any(call.signature.options for call in view.calls)
             and all(home in _VALUE_MODULES or catalogue.project.has_module(home) for home in homes)
-            and self._ranking.rank(case)[:3] <= (0, 0, PREPARED)
+            and self._is_plain(case, PREPARED)
             and not any(part.kind in (nodes.ARGV, nodes.TWEAK) for part in nodes.walk(case))
         )
 

@@ -37,7 +37,11 @@ class Clue(NamedTuple):
 
 
 class Editor:
-    """Every method returns the edited case, or None if it finds nothing to edit."""
+    """Edits one case, and never changes it: cases are immutable.
+
+    Every method returns the edited case, or None if it finds nothing to edit. No edit puts a
+    value where an annotation forbids it.
+    """
 
     def __init__(self, values: Values, view: View, trace: Trace | None = None) -> None:
         self.values = values

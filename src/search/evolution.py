@@ -7,8 +7,10 @@ from ..testcase import nodes
 from ..testcase.nodes import BOUNDARY, COLLABORATORS, PREPARED, STAND_INS, Node
 from .adapters.frameworks import frameworks
 from .context import Context, safely
+from .editor import Editor
 from .exchange import Exchange
 from .inputs import awkward, steps
+from .inputs.values import Means
 from .intake import Intake
 from .operators import entering, guided, mutations
 from .operators.pursuit import Pursuit
@@ -16,6 +18,7 @@ from .operators.table import OPERATORS, weights
 from .operators.type_guards import TypeGuards
 from .population import Individual
 from .portfolio import Portfolio
+from .sites import View
 from .trials import Trials
 
 OFFSPRING = 8  # from one parent at a time, which spreads the cost of choosing it
@@ -38,6 +41,11 @@ _SIMPLIFIERS = (
 
 
 class Evolution:
+    """Breeds one population, with means that widen a stage at a time and never narrow.
+
+    Each `step` follows the clues of a new find, pursues an open goal, or simplifies a covered one.
+    """
+
     def __init__(self, context: Context, exchange: Exchange, stage: int = 0) -> None:
         self._context = context
         trials = self.trials = Trials(context, exchange.before_execution)
@@ -70,17 +78,15 @@ class Evolution:
         return self._pace.spent - self._last_gain
 
     def resume(self) -> None:
-        """Call before any use: the other population may have had the time and the values."""
-        context = self._context
-        rung, private, _, _ = (*STAGES, _LAST_STAGE)[self.stage]
-        context.values.make_for(is_clean=context.is_clean)
-        context.values.rung = min(rung, context.settings.highest_rung)
-        context.values.may_call_private = private and not context.is_clean
+        """Call before any use: the other population may have had the time since."""
         self._pace.resume()
         self._runner.start_afresh()
 
     def enter_stage(self, stage: int) -> None:
-        self.stage = stage
+        self.stage, context = stage, self._context
+        rung, private, _, _ = (*STAGES, _LAST_STAGE)[stage]
+        rung, is_clean = min(rung, context.settings.highest_rung), context.is_clean
+        context.values = context.values.within(Means(rung, is_clean, private and not is_clean))
         self.resume()
         self._stage_began = self._last_gain = self._pace.spent
         self._clue_tries.clear()
@@ -138,7 +144,7 @@ class Evolution:
     def _pursue(self, number: int) -> None:
         context, trials, keeper, pace = self._context, self.trials, self._keeper, self._pace
         population, goal = context.population, context.goals.items[number]
-        context.values.near = context.catalogue.facts(goal.scope).constants
+        context.values.aim_at(goal.scope)
         parent = population.select(number)
         if population.novel and context.rng.random() < self._roaming:
             near = [each for each in population.novel if each.mask & self._changed]
@@ -165,6 +171,10 @@ class Evolution:
         """A test that found something new stands where no clue has yet been tried."""
         context, catalogue = self._context, self._context.catalogue
         self._runner.descend_from(individual)
+        if context.catalogue.annotations.records and not (
+            individual.stopped or context.is_scaffold
+        ):
+            self._runner.watch(individual.case)
         followed, until = 0, self._pace.spent + MAX_CLUE_COST
         for clue in reversed(self._runner.inspect(individual).clues):
             key = (clue.kind, clue.line, clue.goal)
@@ -173,7 +183,7 @@ class Evolution:
             if is_covered or tries >= CLUE_TRIES * (2 if clue.goal >= 0 else 1):
                 continue
             self._clue_tries[key] = tries + 1
-            context.values.near = catalogue.facts(catalogue.scope_at(clue.line)).constants
+            context.values.aim_at(catalogue.scope_at(clue.line))
             if case := safely(clue.edit):
                 self.trials.attempt(case, 0.7)
                 followed += 1
@@ -201,15 +211,22 @@ class Evolution:
         if not archive:
             return
         numbers = context.rng.choices(list(archive), k=3)
-        number = max(numbers, key=lambda goal: archive[goal].rank[:3])
+        number = max(numbers, key=lambda goal: archive[goal].rank._replace(size=0))
         parent, goal = archive[number], context.goals.items[number]
         self._runner.descend_from(parent)
-        rung, private = values.rung, values.may_call_private
-        values.rung = PREPARED if parent.rank[2] < BOUNDARY else min(rung, STAND_INS)
-        values.may_call_private = False
+        rung = PREPARED if parent.rank.rung < BOUNDARY else min(values.rung, STAND_INS)
+        plain = values.within(Means(rung, values.is_clean))
+        editor = Editor(plain, context.editor(parent).view)
         for simplify in _SIMPLIFIERS:
-            if case := safely(simplify, context.editor(parent), goal):
+            if case := safely(simplify, editor, goal):
                 self.trials.attempt(case, 0.05, compete=True)
-        if case := entering.fresh_case(context, goal):
+        if parent.rank.oddities and (case := safely(self._with_usual_value, parent.case)):
             self.trials.attempt(case, 0.05, compete=True)
-        values.rung, values.may_call_private = rung, private
+        if case := entering.fresh_case(context.with_values(plain), goal):
+            self.trials.attempt(case, 0.05, compete=True)
+
+    def _with_usual_value(self, case: Node) -> Node | None:
+        context = self._context
+        view = View(case, context.catalogue, meant=True)
+        site = context.rng.choice(context.ordinariness.misfits(view) or view.sites)
+        return nodes.replace(case, site.path, context.values.for_slot(site.name, site.hint))

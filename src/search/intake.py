@@ -78,7 +78,7 @@ class Intake:
 
         if ticket:
             self._context.executor.wait_for_next()
-        is_allowed = self._context.ranking.rank(case)[2] <= self._highest_rung
+        is_allowed = self._context.ranking.rank(case).rung <= self._highest_rung
         for version, run in attempts(case, self._context.values, execute) if is_allowed else ():
             first, reached = first or run, reached | run.mask
             if run.mask or not ticket:

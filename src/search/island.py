@@ -21,6 +21,7 @@ from .link import ALL_COVERED, DOUBTFUL, SATURATED, Inbox, Link, SearchSettings
 from .operators import entering, fronts
 from .operators.cleaning import cleaned
 from .population import Individual
+from .seen_types import MAX_WATCHED
 
 FIRST_FRONTIER, FRONTIER_GROWTH = 1000, 1.4  # cost spent before each report of it
 FIRST_ASKING = 15_000  # cost, about three seconds, after which the model is asked in any case
@@ -31,6 +32,8 @@ CLEANINGS = 3  # guesses at a clean form of each new scaffold, at once
 
 
 class Island:
+    """Runs until it is told to stop, or has nothing left to gain. It reports every find at once."""
+
     def __init__(
         self,
         catalogue: Catalogue,
@@ -68,10 +71,12 @@ class Island:
             self._take_only_seeds()
         main.resume()
         examples = safely(harvest, context.values) if context.can("harvest") else None
-        for case in examples or ():
+        for number, case in enumerate(examples or ()):
             evolution = self._suited_to(case)
             evolution.resume()
             evolution.intake.admit(case)
+            if number < MAX_WATCHED:
+                evolution.trials.runner.watch(case, is_authored=True)
         main.resume()
         entering.try_each_route(context, main.trials)
         fronts.knock(context, main.trials)
@@ -133,7 +138,7 @@ class Island:
 
     def _learn_from(self, found: Individual) -> None:
         context, main = self._context, self._main
-        if found.rank[0] <= DOUBTFUL:
+        if found.rank.smell <= DOUBTFUL:
             return main.adopt(found)
         unfinished = ids_of(found.mask & context.population.missing)
         new = [number for number in unfinished if number not in context.scaffolds]

@@ -12,7 +12,7 @@ from ..instrument import goals as kinds
 from ..instrument.goals import ids_of, mask_of
 from ..testcase import nodes
 from ..testcase.nodes import Node
-from .context import Context
+from .context import Context, safely
 from .crashes import Crashes, last_line
 from .inputs import steps
 from .link import Discovery
@@ -43,10 +43,10 @@ class Keeper:
         self._suspicions: Counter[tuple[type, int]] = Counter()
         goals = context.goals
         self._operands = mask_of(i for i, g in enumerate(goals.items) if g.kind == kinds.OPERAND)
-        self._decides: dict[int, int] = {}
+        self._decides: dict[int, list[int]] = {}
         for branch, deciders in enumerate(goals.deciders):
             for operand in deciders:
-                self._decides[operand] = self._decides.get(operand, 0) | 1 << 8 * branch
+                self._decides.setdefault(operand, []).append(branch)
         is_needed = context.executor.objectives or context.is_scaffold
         self._live = 0 if is_needed else self._operands  # those whose probes may be retired
 
@@ -104,7 +104,7 @@ class Keeper:
         if not (preferring or new_path or newly_reached or covers):
             return
         rank = self._context.ranking.rank(case, run.verdict == outcome.COMPLAINED or is_loose)
-        if rank[2] > self._context.settings.highest_rung:
+        if rank.rung > self._context.settings.highest_rung:
             return
         individual = self._runner.individual(case, run, rank)
         if newly_covered:
@@ -183,16 +183,20 @@ class Keeper:
     def cover(self, mask: int) -> None:
         population = self._context.population
         population.cover(mask)
-        missing = population.missing
-        for goal in ids_of(self._live & population.covered):
-            rival = self._context.goals.rivals[goal]
-            both = 1 << 8 * goal | 1 << 8 * rival
-            if not (both | self._decides.get(goal, 0) | self._decides.get(rival, 0)) & missing:
-                self._live &= ~both
+        for goal in ids_of(self._live & mask):
+            both = goal, self._context.goals.rivals[goal]
+            decided = (branch for each in both for branch in self._decides.get(each, ()))
+            if not any(map(population.is_missing, (*both, *decided))):
+                self._live &= ~mask_of(both)
                 self._context.catalogue.subject.recorder.retire(goal)
 
     def _archive(self, individual: Individual) -> None:
-        if won := self._context.population.archive_if_better(individual):
+        population = self._context.population
+        if not population.goals_won_by(individual):
+            return
+        oddness = safely(self._context.ordinariness.of, individual.case)
+        individual.rank = individual.rank._replace(oddities=oddness.total if oddness else 0)
+        if won := population.archive_if_better(individual):
             details = individual.rank, individual.origin, individual.seconds
             self._context.link.found(Discovery(individual.case, tuple(won), *details))
             self.news.append(individual)

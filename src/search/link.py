@@ -55,23 +55,42 @@ class SearchSettings(NamedTuple):
         return [i for i, g in enumerate(goals.items) if g.scope and f"{g.scope}.".startswith(only)]
 
 
+class Rank(NamedTuple):
+    """Orders the tests for one goal, field by field. A person would rather keep the lower."""
+
+    smell: int  # from CLEAN to PRIVATE
+    is_last_resort: bool  # it expects a library's complaint, or reads a clock that cannot be set
+    rung: int
+    oddities: int  # see `ordinariness`. 0 until the case is about to be archived, as that is slow
+    size: int
+
+    @property
+    def grade(self) -> tuple[int, bool, int]:
+        """What its means are, whatever its values."""
+        return self.smell, self.is_last_resort, self.rung
+
+    @property
+    def is_plain(self) -> bool:
+        return self.smell == CLEAN and not self.is_last_resort
+
+
 class Discovery(NamedTuple):
     """A writable test that is the best known for `goals`: for each, the lowest rank wins."""
 
     case: Node
     goals: tuple[int, ...]
-    rank: tuple[int, int, int, int]  # how smelly it is, is a last resort, rung, size
+    rank: Rank
     origin: str
     seconds: float = 0.0  # that it takes to run
 
     @property
     def rung(self) -> int:
-        return self.rank[2]
+        return self.rank.rung
 
     @property
     def finishes(self) -> bool:
         """Whether it is clean enough for its goals to need no other test."""
-        return self.rank[0] <= DOUBTFUL
+        return self.rank.smell <= DOUBTFUL
 
 
 class Finding(NamedTuple):

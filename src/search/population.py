@@ -16,7 +16,7 @@ from ..execution.outcome import Run
 from ..instrument.goals import BRANCH, Goals, ids_of, mask_of
 from ..testcase.nodes import Node
 from .editor import Clue, Editor
-from .ranking import Rank
+from .link import Rank
 
 PREFERRED = 5  # survivors for each goal: enough for variety, few enough that each is tried
 MAX_NOVEL = 200  # survivors kept only for a new path
@@ -52,13 +52,20 @@ class Individual:
 
 
 class Population:
+    """The cases that one search breeds from, and the best that it has found for each goal.
+
+    `covered` is within `reached`. A covered goal has no niche, and after `refresh` is not current.
+    A niche holds at most `PREFERRED` cases, the fittest first. An archived case is only ever
+    replaced by one of lower rank.
+    """
+
     def __init__(
         self, goals: Goals, controllers: list[list[int]], wanted: int, rng: Random
     ) -> None:
         count = len(goals.items)
         self._goals, self._rng = goals, rng
-        self._controllers = [mask_of(ids) for ids in controllers]
-        self._after = [mask_of(ids) for ids in goals.after]
+        # By number, since a mask for each goal would grow with the square of the module's size.
+        self._controllers = controllers
         self._followers: list[list[int]] = [[] for _ in range(count)]
         self._pushes: list[list[int]] = [[goal] for goal in range(count)]
         for goal in range(count):
@@ -80,8 +87,13 @@ class Population:
         self.closest = [math.inf] * count  # the least distance seen; negative once covered
         self.effort = [0] * count  # spent on a goal since it last came closer
         self.current = [goal for goal in ids_of(wanted) if not goals.after[goal]]
-        self._current = mask_of(self.current)
-        self._adjacent = 0
+        self._is_wanted = wanted.to_bytes(count, "little")
+        self._is_reached, self._was_current = bytearray(count), bytearray(count)
+        for goal in self.current:
+            self._was_current[goal] = True
+        # The current goals and what comes just before them, and some that are covered by now.
+        self._adjacent = self._around(self.current)
+        self._covered_since = 0  # goals, since that was made exact
         self._stale = False
 
     @property
@@ -90,13 +102,20 @@ class Population:
 
     def copy(self) -> Population:
         other = copy(self)
-        other.archive, other.novel, other.current = (
-            self.archive.copy(),
-            self.novel[:],
-            self.current[:],
-        )
+        twins: dict[Individual, Individual] = {}
+
+        def twin(individual: Individual) -> Individual:
+            """Each population edits a case with its own values."""
+            return twins.get(individual) or twins.setdefault(individual, copy(individual))
+
+        other.archive = {goal: twin(each) for goal, each in self.archive.items()}
+        other.novel, other.current = list(map(twin, self.novel)), self.current[:]
         other.closest, other.effort = self.closest[:], self.effort[:]
-        other.niches = {goal: niche[:] for goal, niche in self.niches.items()}
+        other._is_reached, other._was_current = self._is_reached[:], self._was_current[:]
+        other.niches = {
+            goal: [(fitness, twin(each)) for fitness, each in niche]
+            for goal, niche in self.niches.items()
+        }
         return other
 
     def cover(self, mask: int) -> None:
@@ -108,26 +127,34 @@ class Population:
         self._stale = True
 
     def reach(self, mask: int) -> None:
-        new = mask & ~self.reached
+        new = ids_of(mask & ~self.reached)
+        if not new:
+            return
         self.reached |= mask
-        for goal in ids_of(new):
-            for candidate in (goal, *self._followers[goal]):
+        for goal in new:
+            self._is_reached[goal] = True
+        known = len(self.current)
+        for candidate in (each for goal in new for each in (goal, *self._followers[goal])):
+            if self._is_wanted[candidate] and not self._was_current[candidate]:
                 controllers = self._controllers[candidate]
-                bit = 1 << 8 * candidate
-                if bit & self.wanted & ~self._current and (
-                    not controllers or controllers & self.reached
-                ):
-                    self._current |= bit
+                if not controllers or any(self._is_reached[each] for each in controllers):
+                    self._was_current[candidate] = self._stale = True
                     self.current.append(candidate)
-                    self._stale = True
+        self._adjacent |= self._around(self.current[known:])
 
     def refresh(self) -> None:
         if self._stale:
-            self._stale = False
-            self.current = [goal for goal in self.current if self.closest[goal] >= 0]
-            self._adjacent = 0
-            for goal in self.current:
-                self._adjacent |= self._after[goal] | 1 << 8 * goal
+            self._stale, closest, before = False, self.closest, len(self.current)
+            self.current = [goal for goal in self.current if closest[goal] >= 0]
+            self._covered_since += before - len(self.current)
+            if self._covered_since > len(self.current) // 4:
+                self._adjacent, self._covered_since = self._around(self.current), 0
+
+    def is_missing(self, goal: int) -> bool:
+        return bool(self._is_wanted[goal]) and self.closest[goal] >= 0
+
+    def _around(self, goals: list[int]) -> int:
+        return mask_of(each for goal in goals for each in (goal, *self._goals.after[goal]))
 
     def fitness(self, run: Run) -> dict[int, float]:
         """For each current goal that the run came near."""
@@ -169,7 +196,7 @@ class Population:
         ]
 
     def keep(self, individual: Individual, goals: list[int], fitness: dict[int, float]) -> None:
-        size = individual.rank[3]
+        size = individual.rank.size
         if size > MAX_SIZE:
             return
         for goal in goals:
@@ -181,10 +208,10 @@ class Population:
                 rival = max(
                     self._rng.choice(tied),
                     self._rng.choice(tied),
-                    key=lambda i: niche[i][1].rank[3],
+                    key=lambda i: niche[i][1].rank.size,
                 )
                 # Without a limit on growth, drift would end in ever larger tests.
-                if value == niche[-1][0] and size > 1.3 * niche[rival][1].rank[3] + 6:
+                if value == niche[-1][0] and size > 1.3 * niche[rival][1].rank.size + 6:
                     continue
                 del niche[rival]
             niche.append((value, individual))
@@ -196,13 +223,13 @@ class Population:
         else:
             self.novel[self._rng.randrange(MAX_NOVEL)] = individual
 
-    def archive_if_better(self, individual: Individual) -> list[int]:
+    def goals_won_by(self, individual: Individual) -> list[int]:
         archive, rank = self.archive, individual.rank
-        won = [
-            g
-            for g in ids_of(individual.mask & self.wanted)
-            if g not in archive or rank < archive[g].rank
-        ]
+        held = ids_of(individual.mask & self.wanted)
+        return [goal for goal in held if goal not in archive or rank < archive[goal].rank]
+
+    def archive_if_better(self, individual: Individual) -> list[int]:
+        archive, won = self.archive, self.goals_won_by(individual)
         for goal in won:
             archive[goal] = individual
         return won

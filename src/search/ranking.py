@@ -8,14 +8,13 @@ from ..subject.references import last_name, resolve
 from ..testcase import nodes
 from ..testcase.givens import KINDS
 from ..testcase.nodes import BOUNDARY, COLLABORATORS, REAL, STAND_INS, Node
-from .link import CLEAN
+from .link import CLEAN, Rank
 from .smells import Smells
 
 CHARACTERS_PER_NODE = 6  # how much text is as much to read as one more node
 STEP_WEIGHT = 3
 ENTRANCE_WEIGHT = 4  # a direct call that is about as short tests less of other modules' code
 
-Rank = tuple[int, int, int, int]  # see Discovery.rank
 
 _RUNGS = {
     **{name: kind.rung for name, kind in KINDS.items()},
@@ -25,7 +24,7 @@ _RUNGS = {
 
 class Ranking:
     def __init__(self, catalogue: Catalogue) -> None:
-        self._smells = Smells(catalogue)
+        self.smells = Smells(catalogue)
         self._entrances = {target.reference for target in catalogue.entrances}
         self._patches: dict[str, int] = {}
 
@@ -43,7 +42,7 @@ class Ranking:
         return self._patches[reference]
 
     def rank(self, case: Node, complains: bool = False) -> Rank:
-        smell, rung, smell_of = CLEAN, REAL, self._smells.of_part
+        smell, rung, smell_of = CLEAN, REAL, self.smells.of_part
         size = STEP_WEIGHT * len(case.children)
         pending = [case]
         while pending:
@@ -65,4 +64,4 @@ class Ranking:
                 size += len(value) // CHARACTERS_PER_NODE
             elif kind in _RUNGS:
                 rung = max(rung, _RUNGS[kind])
-        return (smell, int(complains), rung, size)
+        return Rank(smell, complains, rung, 0, size)

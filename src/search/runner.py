@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from inspect import getattr_static
@@ -16,18 +16,20 @@ from ..subject.evidence import defined_in
 from ..subject.signatures import functions_behind
 from ..testcase import nodes
 from ..testcase.nodes import Node
+from . import seen_types
 from .adapters.frameworks import frameworks
+from .arrivals import Arrival, watching
 from .clues import comparisons, formats, moments, surroundings, usage
-from .context import LOOKING_ERRORS, Context
+from .context import LOOKING_ERRORS, Context, safely
 from .editor import Clue, Editor
-from .link import FROM_DESCENDANT, FROM_SEARCH
+from .link import FROM_DESCENDANT, FROM_SEARCH, Rank
 from .pace import CALLS_PER_UNIT, Pace
 from .population import Individual, Inspection
-from .ranking import Rank
 from .sites import classes_built
 
 MAX_EXTENSIONS = 4  # for a goal: runs that were cut short and get the full time after all
 MAX_ROUTES = 5000  # remembered as needing no deep trace
+MAX_INSPECTED = 150  # traces that are kept. Each holds its frames, so more would only grow
 RECHECK_CHANCE = 0.1  # the same route may reach a parser further down, with other values
 
 
@@ -37,6 +39,7 @@ class Runner:
             context.settings.max_executions is not None, frameworks(context.catalogue).slowness
         )
         self._context, self._before_execution = context, before_execution
+        self._inspected: deque[Individual] = deque()
         self._extensions: Counter[int] = Counter()
         self._calls_no_parser: dict[int, int] = {}  # by mask; the value is the cost
         self.start_afresh()
@@ -113,15 +116,32 @@ class Runner:
             ):
                 self._context.values.avoid(cls)
 
+    def watch(self, case: Node, is_authored: bool = False) -> tuple[Run, list[Arrival]]:
+        """Runs the case to learn what the module's functions get on the way."""
+        catalogue, values = self._context.catalogue, self._context.values
+        with watching(catalogue) as arrivals:
+            run = self.execute(case)
+        if run.verdict == outcome.RETURNED:
+            safely(seen_types.learn, catalogue, case, arrivals, is_authored)
+            for arrival in (each for each in arrivals if each.is_inner):
+                for name, node in arrival.arguments.items():
+                    values.suggest(name, node)
+        return run, arrivals
+
     def inspect(self, individual: Individual) -> Inspection:
         """What a traced run of the individual shows. Traced once, then remembered."""
+        editor = self._context.editor(individual)
         if individual.inspection is None:
             run = self.trace(individual.case, individual.mask, 1.0)
             assert run.trace is not None
-            editor = self._context.editor(individual)
             editor.trace = run.trace
             individual.cost = self.cost = self._calls_no_parser.get(run.mask) or _cost(run)
             individual.inspection = Inspection(run, self.clues(editor, run))
+            self._inspected.append(individual)
+            if len(self._inspected) > MAX_INSPECTED:
+                oldest = self._inspected.popleft()
+                if oldest is not individual:
+                    oldest.inspection = oldest.editor = None
             for request in run.trace.requests if run.verdict == outcome.RETURNED else ():
                 if request.what == spies.ANSWERED and request.detail[1] is not None:
                     result = request.detail[1].answer.children[0]

@@ -52,6 +52,8 @@ class Target(NamedTuple):
 
 
 class Catalogue:
+    """What the module offers to call, read once after its import. It calls none of it."""
+
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         self.project = Project(subject)
@@ -69,6 +71,8 @@ class Catalogue:
                 self.targets.append(target)
         self.targets += [heir for target in self.targets for heir in self._inherited(target)]
         self.products: dict[tuple[object, ...], type] = {}  # by `sites.making`
+        # Classes that the project was seen to put together itself, out of its other objects.
+        self.inner_parts: set[type | None] = set()
         self.by_scope: dict[str, list[Target]] = {}
         self.by_name: dict[str, list[Target]] = {}
         for target in self.targets:

@@ -18,7 +18,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 
 from . import documented, hints, uses
 from .hints import Annotations, Hint, class_hint, members_of
@@ -29,6 +29,7 @@ from .vocabulary import guesses, is_callback, is_coordinate, singular, words_of
 MAX_SOURCE_BYTES = 300_000  # parsing comes out of the search's time
 MAX_HOPS = 3  # from function to function
 MAX_CLASSES = 4  # attributes that more classes than this have say little
+MAX_SIGHTINGS = 8  # types of one parameter; with more, nearly anything fits
 RUNNER_UP = 0.9  # of a vote, for each option after its first
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -79,6 +80,28 @@ class _Evidence:
     followed: set[str] = field(default_factory=set)
 
 
+class TypeRecord:
+    """All that is known of the type of one parameter with no annotation.
+
+    What it was seen to get outranks the guess. Types that its function names stay allowed.
+    """
+
+    def __init__(self, guessed: Hint | None = None, named: Hint | None = None) -> None:
+        self.guessed, self._named = guessed, named
+        self._sightings: list[Hint] = []
+        self.seen: Hint | None = None
+
+    @property
+    def meant(self) -> Hint | None:
+        return self.seen or self.guessed
+
+    def note(self, seen: Hint) -> None:
+        if seen not in self._sightings and len(self._sightings) < MAX_SIGHTINGS:
+            self._sightings.append(seen)
+            is_telling = union(self._sightings) is not None  # None alone is not
+            self.seen = union([*self._sightings, self._named]) if is_telling else None
+
+
 class Meanings(Annotations):
     """Annotations, and what stands in for them where there are none."""
 
@@ -86,23 +109,24 @@ class Meanings(Annotations):
         super().__init__()
         self._sources: dict[str, _Source | None] = {}
         self._stubs: dict[str, ast.Module | None] = {}
-        self._meant: dict[tuple[FunctionType, str], Hint | None] = {}
+        self.records: dict[tuple[CodeType, str], TypeRecord] = {}
         self._classes: dict[str, dict[type, frozenset[str]]] = {}
         self._hops = 0
 
-    def meant(self, function: object, name: str) -> Hint | None:
+    def record(self, function: object, name: str) -> TypeRecord | None:
         if type(function) is not FunctionType or is_standard(function.__module__ or "builtins"):
             return None
-        if (function, name) not in self._meant and self._hops < MAX_HOPS:
-            self._meant[function, name] = None  # for recursive functions
+        key = function.__code__, name
+        if key not in self.records and self._hops < MAX_HOPS:
+            self.records[key] = TypeRecord()  # for recursive functions
             self._hops += 1
             try:
-                self._meant[function, name] = _Function(self, function).meant(name)
+                self.records[key] = _Function(self, function).record(name)
             except Exception:  # looking at the project's objects runs its code
                 pass
             finally:
                 self._hops -= 1
-        return self._meant.get((function, name))
+        return self.records.get(key)
 
     def any_of(self, spellings: Iterable[str], module: str) -> Hint | None:
         return union(self.hint(each, module) for each in spellings)
@@ -145,14 +169,14 @@ class _Function:
     def _source(self) -> _Source:
         return self._meanings.source(self._path) or _Source(ast.Module([], []))
 
-    def meant(self, name: str) -> Hint | None:
+    def record(self, name: str) -> TypeRecord:
         code = self._function.__code__
         definition = self._source.definitions.get((code.co_name, code.co_firstlineno))
         if definition is None:
-            return None
+            return TypeRecord()
         evidence, default = _Evidence(), _default(self._function, name)
         self._follow(definition, name, evidence)
-        found = self._declared(definition, name)
+        found = declared = self._declared(definition, name)
         if found is None:
             is_passed_on = None in evidence.votes
             evidence.votes += [_of_default(default), *self._from_callers(definition, name)]
@@ -167,7 +191,11 @@ class _Function:
         options = [found, *evidence.checked]
         if "decode" in evidence.attributes and any(each.cls is bytes for each in evidence.checked):
             options.insert(0, class_hint(str))  # it wants text, and puts up with bytes
-        return union([*options, uses.NOTHING] if any(options) and default is None else options)
+        optional = [uses.NOTHING] if default is None else []
+        of_default = vote.options if (vote := _of_default(default)) else ()
+        named = [each for each in (declared, *evidence.checked, *of_default, *optional) if each]
+        guessed = union([*options, *optional]) if any(options) else None
+        return TypeRecord(guessed, union(named) or next(iter(optional), None))
 
     def _is_own_kind(self, hint: Hint | None) -> bool:
         if hint and hint.kind == hints.UNION:
@@ -349,7 +377,8 @@ class _Function:
             if place >= len(names):
                 return None
             place = names[place]
-        found = _without_none(self._meanings.meant(callee, place))
+        record = self._meanings.record(callee, place)
+        found = _without_none(record.guessed if record else None)
         if found is None:
             return None
         return Vote(found.args if found.kind == hints.UNION else (found,), LIKELY + FAINT)

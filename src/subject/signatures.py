@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from . import hints
 from .hints import Hint
-from .meant import Meanings
+from .meant import Meanings, TypeRecord
 
 NO_DEFAULT = inspect.Parameter.empty
 MAX_WRAPPERS = 24  # functions looked at behind one decorated name
@@ -25,7 +25,12 @@ class Parameter(NamedTuple):
     name: str
     hint: Hint | None = None
     default: object = NO_DEFAULT
-    meant: Hint | None = None  # where there is no annotation: evidence, not a rule
+    record: TypeRecord | None = None  # where there is no annotation
+
+    @property
+    def meant(self) -> Hint | None:
+        """Evidence, and not a rule."""
+        return self.record.meant if self.record else None
 
 
 class Signature(NamedTuple):
@@ -100,7 +105,7 @@ def read_signature(
         if annotation is not NO_DEFAULT or found.kind in (found.VAR_POSITIONAL, found.VAR_KEYWORD):
             return Parameter(found.name, hint, found.default)
         own = next((each for each in functions if found.name in _variables(each)), None)
-        return Parameter(found.name, None, found.default, annotations.meant(own, found.name))
+        return Parameter(found.name, None, found.default, annotations.record(own, found.name))
 
     listed = list(outer.parameters.values())
     if bound and listed and listed[0].kind is not listed[0].VAR_POSITIONAL:

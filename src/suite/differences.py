@@ -38,8 +38,8 @@ def compare_as_users_would(executor: ComparingExecutor, catalogue: Catalogue) ->
         return all(site.hint and conforms(site.node, site.hint) for site in sites)
 
     def counts(case: Node) -> bool:
-        smell, _, rung, _ = ranking.rank(case)
-        return smell <= DOUBTFUL and rung < COLLABORATORS
+        rank = ranking.rank(case)
+        return rank.smell <= DOUBTFUL and rank.rung < COLLABORATORS
 
     def is_misuse(case: Node) -> bool:
         plain = (each for each in View(case, catalogue).sites if each.hint and each.name)

@@ -13,9 +13,14 @@ from ..execution.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Execut
 from ..execution.outcome import Run
 from ..execution.trace import Trace
 from ..instrument.goals import Goal
+from ..search import seen_types
 from ..search.adapters.slots import spelled_out
-from ..search.link import DOUBTFUL
-from ..search.ranking import Rank, Ranking
+from ..search.arrivals import Arrival, watching
+from ..search.context import safely
+from ..search.examples import Examples
+from ..search.link import DOUBTFUL, Rank
+from ..search.ordinariness import Ordinariness
+from ..search.ranking import Ranking
 from ..search.sites import View, class_of, classes_built
 from ..subject.catalogue import Catalogue
 from ..subject.mentions import names_of
@@ -29,7 +34,6 @@ from . import plausible, settling
 from .callees import callee_of
 from .checks import Checker, Purpose, is_clean, said_once
 from .circumstances import Phrase, circumstances
-from .examples import Examples
 from .naming import action_of, names_for
 from .observing.scene import MINOR, OWN_TYPE, RETURNED, TYPE_ONLY, Observation
 from .observing.table import Observer
@@ -87,6 +91,9 @@ def _kills(test: Test, written: tuple[Node, ...]) -> tuple[tuple[Node, int], ...
 
 
 class Drafter:
+    """Shrinks and describes cases. A described test ends the same way, with the same checks, in
+    every run that it was given here."""
+
     def __init__(
         self,
         catalogue: Catalogue,
@@ -98,7 +105,8 @@ class Drafter:
         self.catalogue, self.executor, self.beat = catalogue, executor, beat
         self.ranking = Ranking(catalogue)
         self.examples = Examples(catalogue, authored)
-        self.retyper = Retyper(self.examples, may_stub)
+        self.ordinariness = Ordinariness(self.examples)
+        self.retyper = Retyper(self.ordinariness, may_stub)
         self._explainer = Reasons(catalogue)
         self._observer = Observer(catalogue, executor.world)
         self.checker = Checker(self._observer, executor, beat)
@@ -114,6 +122,14 @@ class Drafter:
         if self._refused and not self._refused.isdisjoint(classes_built(case)):
             run.verdict = outcome.REFUSED
         return run
+
+    def watch(self, case: Node, is_authored: bool = False) -> tuple[Run, list[Arrival]]:
+        """Runs the case to learn what the module's functions get on the way."""
+        with watching(self.catalogue) as arrivals:
+            run = self.run(case)
+        if run.verdict == outcome.RETURNED:
+            safely(seen_types.learn, self.catalogue, case, arrivals, is_authored)
+        return run, arrivals
 
     def keeping_goals(self, case: Node, required: int) -> Callable[[Node], bool]:
         """Whether another case ends as this one does, and covers what is required of it."""
@@ -190,8 +206,8 @@ class Drafter:
             case=case,
             raises=None if run.error is None else self._nameable(run.error, message),
             message=message,
-            rung=min(max(rung, nodes.STAND_INS), rank[2]),  # a callback may have become a stub
-            is_clean=rank[0] <= DOUBTFUL and (run.error is not None or is_clean(checks)),
+            rung=min(max(rung, nodes.STAND_INS), rank.rung),  # a callback may have become a stub
+            is_clean=rank.smell <= DOUBTFUL and (run.error is not None or is_clean(checks)),
             mentions=self._mentions(case, run.trace),
             variables=self._variables(case, run.trace),
             restores=restores_for(first, run) + collected(mentioned),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
-from itertools import chain, takewhile
+from itertools import chain, filterfalse, takewhile
 from operator import or_
 from random import Random
 from time import monotonic
@@ -16,6 +16,7 @@ from ..execution.mutant_switch import MutantSwitch
 from ..instrument import goals as kinds
 from ..instrument.goals import mask_of
 from ..search.link import Discovery, Finding, Seed
+from ..search.seen_types import MAX_WATCHED
 from ..search.sites import classes_built
 from ..subject.catalogue import Catalogue
 from ..testcase.draft import Draft
@@ -33,6 +34,7 @@ from .ordering import in_source_order
 from .routes import Routes
 from .score import Score
 from .selection import Candidate, Choice, select
+from .sense import Sense
 from .splitting import split
 from .weeding import Flaws, is_odd, weed
 
@@ -40,6 +42,7 @@ from .weeding import Flaws, is_odd, weed
 RUNS_TO_CHECK = 14
 SECONDS_TO_CHECK = 0.004
 ROUTES_FACTOR = 2.2  # of the time for normal use, since requests are most of such a suite
+LEARNING_SHARE = 0.25  # of that time too, for seeing which types the project's examples pass
 FEWEST_SAMPLED = 20  # mutants; a score from fewer says nothing
 EXAMINING_SHARE = 0.65  # of the time for mutants
 WEEDING_SECONDS = 0.3  # past the deadline, since the hunt takes all that there is
@@ -53,6 +56,11 @@ class Progress(Protocol):
 
 
 class Finish:
+    """Turns an archive into a suite: `choose`, `draft`, `findings`, then `strengthen`.
+
+    `suite` may be taken after any of those, so whatever is done by a deadline is written.
+    """
+
     def __init__(
         self,
         catalogue: Catalogue,
@@ -70,6 +78,7 @@ class Finish:
         self._candidates: list[Candidate] = []
         self._seconds: dict[int, float] = {}
         self._checking_seconds = 0.0
+        self._is_for_owners = False  # and not for another command, which wants what they reach
         self._routes: Routes | None = None
 
     def draft(
@@ -102,6 +111,8 @@ class Finish:
         if not separately:
             self._tests += self._routes.refusals(deadline) if self._routes else ()
             self._with_better_checks(deadline)
+            if self._is_for_owners:
+                self._tests[:] = filterfalse(Sense(drafter, self._tests).is_lacking_in, self._tests)
             weed(drafter, self._tests, lambda test, flaws: any(flaws))
 
     def _tests_from(
@@ -132,7 +143,9 @@ class Finish:
         """Replaces each test that checks no value, or drops it if the clean ones do its job."""
         for test in [test for test in self._tests if not checks_a_value(test)]:
             clean = filter(checks_a_value, self._tests)
-            covering = [t for t in clean if t.rank[:3] <= test.rank[:3] and t.mask & test.required]
+            covering = [
+                t for t in clean if t.rank.grade <= test.rank.grade and t.mask & test.required
+            ]
             if test.required and not test.required & ~reduce(or_, (t.mask for t in covering), 0):
                 for other in covering:
                     other.required |= other.mask & test.required
@@ -233,12 +246,22 @@ class Finish:
         Tests of normal use come first, for that many seconds, and the rest fill in around them.
         """
         subject, candidates = self._catalogue.subject, []
+        self._is_for_owners = bool(for_normal_use)
+        is_learning = self._is_for_owners and bool(self._catalogue.annotations.records)
+        if is_learning and len(discoveries) not in skip:
+            self._link.starting(len(discoveries))
+            until = monotonic() + LEARNING_SHARE * for_normal_use
+            for case in self.drafter.examples.cases[:MAX_WATCHED]:
+                if monotonic() < until:
+                    self.drafter.watch(case, is_authored=True)
         for number, discovery in enumerate(discoveries):
             if number not in skip:
                 self._link.starting(number)
                 self.drafter.confirmed |= classes_built(discovery.case)
                 run = self.drafter.run(discovery.case)
                 self._seconds[number] = run.seconds
+                if is_learning and discovery.finishes and run.seconds < SECONDS_TO_CHECK:
+                    self.drafter.watch(discovery.case)
                 if run.writable:
                     candidates.append(Candidate(number, discovery, run.mask))
         self._candidates = candidates
@@ -259,7 +282,7 @@ class Finish:
         if for_normal_use and len(discoveries) not in skip:
             self._link.starting(len(discoveries))
             until = monotonic() + for_normal_use
-            clean = [each.discovery.case for each in candidates if not each.discovery.rank[0]]
+            clean = [each.discovery.case for each in candidates if not each.discovery.rank.smell]
             self._routes = Routes(self.drafter, clean)
             self._tests += self._routes.successes(monotonic() + ROUTES_FACTOR * for_normal_use)
             uses = NormalUses(self.drafter, candidates, self._tests)

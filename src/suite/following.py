@@ -12,7 +12,7 @@ from ..execution.executor import MAX_FUEL
 from ..execution.outcome import Abandoned
 from ..instrument.recorder import OutOfFuel
 from ..search.inputs import steps
-from ..search.inputs.values import Values
+from ..search.inputs.values import Means, Values
 from ..search.sites import View
 from ..subject.catalogue import METHOD
 from ..testcase import nodes
@@ -37,7 +37,8 @@ def clean_instead(drafter: Drafter, test: Test, rivals: list[Node], until: float
     for case, is_worth_it in _Follower(drafter, test).candidates(rivals[:MAX_RIVALS]):
         if monotonic() > until:
             break
-        if drafter.ranking.rank(case)[:3] <= (*test.rank[:2], max(test.rank[2], nodes.PREPARED)):
+        allowed = test.rank._replace(rung=max(test.rank.rung, nodes.PREPARED))
+        if drafter.ranking.rank(case).grade <= allowed.grade:
             if better := _tried(drafter, test, case, is_worth_it, until):
                 return better
     return None
@@ -61,8 +62,7 @@ def _tried(
 class _Follower:
     def __init__(self, drafter: Drafter, test: Test) -> None:
         self._drafter, self._test = drafter, test
-        self._values = Values(drafter.catalogue, Random(0))
-        self._values.rung = test.rank[2]
+        self._values = Values(drafter.catalogue, Random(0), means=Means(test.rank.rung))
         self._values.remember(View(test.source, drafter.catalogue), len(test.source.children))
 
     def candidates(self, rivals: list[Node]) -> Iterator[tuple[Node, Callable[[Node], bool]]]:

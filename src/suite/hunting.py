@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import islice, zip_longest
 from random import Random
 from time import monotonic
@@ -15,12 +14,12 @@ from ..execution.executor import FUEL, TIMEOUT
 from ..execution.mutant_switch import MutantSwitch
 from ..search.sites import View
 from ..testcase.nodes import PATCH, Node, replace, walk
-from . import plausible, settling
+from . import settling
 from .drafting import Drafter, Test
-from .following import checks_a_value
 from .glimpses import Glimpser
 from .lures import Lure, Lures
 from .mutation import LEAST_TIMEOUT, Analysis
+from .sense import Sense
 from .weeding import flaws_of
 
 TRIES_PER_MUTANT = 160  # many survivors are equivalent, and nothing will ever kill them
@@ -51,6 +50,7 @@ class Hunt:
     def __init__(
         self, drafter: Drafter, board: MutantSwitch, analysis: Analysis, tests: list[Test]
     ) -> None:
+        self._is_nonsense = Sense(drafter, tests).is_lacking_in
         self._drafter, self._board, self._analysis, self._tests = drafter, board, analysis, tests
         self._rng, self._glimpser = Random(0), Glimpser(drafter)
         self._lures = Lures(drafter, board, tests)
@@ -104,7 +104,7 @@ class Hunt:
     def _try(self, lure: Lure, deadline: float) -> bool:
         home = lure.home
         trial = self._trial(lure.case)
-        if trial is None or self._drafter.ranking.rank(lure.case)[:3] > home.rank[:3]:
+        if trial is None or self._drafter.ranking.rank(lure.case).grade > home.rank.grade:
             return False
         victim = self._victim(trial, lure.aim)
         is_new = hash(frozenset(trial.reached)) not in self._routes
@@ -134,7 +134,7 @@ class Hunt:
                 trial = self._trial(smaller)
                 return trial is not None and self._differs(trial, victim)
 
-        odd = partial(plausible.oddities, examples=drafter.examples)
+        odd = drafter.ordinariness.garbled
         with self._board.code(planted=False):
             if lure.edge:
                 case = _without_idle_patches(case, holds)
@@ -144,13 +144,15 @@ class Hunt:
                 if odd(case) > odd(home.source):
                     return None
             test = drafter.describe(case, 0, home.draft.rung)
-        if test is None or not checks_a_value(test):
+        if test is None or self._is_nonsense(test):
             return None
         test.edge = lure.edge
         return test
 
     def _misfits(self, case: Node) -> int:
-        return len(self._drafter.retyper.misfits(View(case, self._drafter.catalogue, meant=True)))
+        return len(
+            self._drafter.ordinariness.misfits(View(case, self._drafter.catalogue, meant=True))
+        )
 
     def _keep(self, new: Test) -> bool:
         """If it kills a survivor. Shrinking may have led back to a test that the suite has."""

@@ -34,7 +34,11 @@ _FIRST, _SECOND = var("first"), var("second")
 
 def broken_laws(drafter: Drafter, tests: list[Test]) -> Iterator[Finding | None]:
     """Yields None now and then, so that its caller can stop in time."""
-    plain = [test for test in tests if test.rank[:3] <= (0, 0, nodes.PREPARED) and not test.error]
+    plain = [
+        test
+        for test in tests
+        if test.rank.is_plain and test.rank.rung <= nodes.PREPARED and not test.error
+    ]
     for test in plain:
         if target := called(drafter.catalogue, test.source):
             yield _wrong_result(drafter, test, target)

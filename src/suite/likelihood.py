@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from ..search.examples import Examples
 from ..search.link import Finding
+from ..search.ordinariness import Ordinariness
 from ..search.sites import View
 from ..testcase import nodes
 from ..testcase.nodes import Node
-from . import plausible
-from .examples import Examples
 
 MAX_STEPS = 3  # a longer way to a crash is likelier a misuse
 
@@ -17,7 +17,7 @@ def is_likely(finding: Finding, examples: Examples) -> bool:
         return True  # no input excuses a name that does not exist
     catalogue, case = examples.catalogue, finding.case
     view = View(case, catalogue)
-    if plausible.oddities(case, examples) or len(case.children) > MAX_STEPS:
+    if Ordinariness(examples).garbled(case) or len(case.children) > MAX_STEPS:
         return False
     if _passes_a_result(case, view):
         return False

@@ -18,7 +18,7 @@ from ..search.clues import comparisons
 from ..search.context import safely
 from ..search.editor import Clue, Editor
 from ..search.inputs.awkward import neighbours
-from ..search.inputs.values import Values
+from ..search.inputs.values import Means, Values
 from ..search.operators import mutations
 from ..search.sites import Site, View
 from ..search.words import pieces
@@ -31,6 +31,7 @@ from .drafting import Drafter, Test
 
 NEARBY_LINES = 3
 SAMPLES = 12  # of two patterns, in looking for text that they treat differently
+MAX_EDITORS = 300  # each holds a trace
 MAX_SWEPT_SITES = 6  # of one test
 _LONG_NUMBER = re.compile(r"\d{4}")
 _EDITS = (
@@ -51,8 +52,7 @@ class Lure(NamedTuple):
 class Lures:
     def __init__(self, drafter: Drafter, board: MutantSwitch, tests: list[Test]) -> None:
         self._drafter, self._board, self._rng = drafter, board, Random(0)
-        self._values = Values(drafter.catalogue, self._rng)
-        self._values.is_clean = True
+        self._values = Values(drafter.catalogue, self._rng, means=Means(is_clean=True))
         self._editors: dict[int, tuple[Lure, Editor]] = {}
         self._clues: dict[int, list[Clue]] = {}
         for test in tests:
@@ -60,7 +60,7 @@ class Lures:
 
     def sweep(self, test: Test) -> Iterator[Lure]:
         """Each value in its awkward forms, and each option that the last call leaves out."""
-        editor = self._new_editor(test.source)
+        editor = self._new_editor(test.source, test.rank.rung)
         leaves = [site for site in editor.view.sites if neighbours(site.node)]
         for site in sorted(leaves, key=lambda site: -site.path[0])[:MAX_SWEPT_SITES]:
             for said, node in neighbours(site.node):
@@ -97,9 +97,8 @@ class Lures:
     def _edited(self, mutant: Mutant, parent: Lure) -> Node | None:
         catalogue, rng, line = self._drafter.catalogue, self._rng, mutant.line
         scope = catalogue.scope_at(line)
-        self._values.rung = parent.home.rank[2]
-        self._values.near = catalogue.facts(scope).constants
         editor = self._editor(parent)
+        editor.values.aim_at(scope)
         goal = Goal(LINE, line, line, scope, text=catalogue.source_line(line))
         roll, case = rng.random(), None
         if roll < 0.3:
@@ -113,7 +112,7 @@ class Lures:
         edits = (*_EDITS, mutations.add_step, mutations.add_step) if editor.view.classes else _EDITS
         case = case or rng.choice(edits)(editor, goal)
         while case is not None and rng.random() < 0.25:
-            case = rng.choice(_EDITS)(self._new_editor(case), goal) or case
+            case = rng.choice(_EDITS)(self._new_editor(case, editor.values.rung), goal) or case
         return case
 
     def _with_other_digits(self, editor: Editor) -> Node | None:
@@ -180,12 +179,19 @@ class Lures:
                 return text  # type: ignore[no-any-return]
         return None
 
-    def _new_editor(self, case: Node) -> Editor:
-        return Editor(self._values, View(case, self._drafter.catalogue, meant=True))
+    def _new_editor(self, case: Node, rung: int = nodes.REAL) -> Editor:
+        values = self._values.within(Means(rung, is_clean=True))
+        return Editor(values, View(case, self._drafter.catalogue, meant=True))
 
     def _editor(self, lure: Lure) -> Editor:
         if id(lure) not in self._editors:
-            self._editors[id(lure)] = lure, self._new_editor(settling.unshared(lure.case))
+            if len(self._editors) >= MAX_EDITORS:
+                self._editors.clear()
+                self._clues.clear()
+            self._editors[id(lure)] = (
+                lure,
+                self._new_editor(settling.unshared(lure.case), lure.home.rank.rung),
+            )
         return self._editors[id(lure)][1]
 
     def _clues_of(self, lure: Lure) -> list[Clue]:

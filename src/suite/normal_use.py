@@ -6,7 +6,6 @@ example ran. Otherwise it is the most ordinary call that a short climb finds.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 from random import Random
@@ -17,22 +16,21 @@ from ..execution import outcome
 from ..execution.executor import FUEL, PLAIN
 from ..execution.outcome import Run
 from ..instrument.goals import LINE, Goal, mask_of
-from ..search.arrivals import watching
 from ..search.context import safely
 from ..search.editor import Editor
 from ..search.harvest import harvest
 from ..search.inputs import steps
-from ..search.inputs.values import Values
+from ..search.inputs.values import Means, Values
 from ..search.operators import mutations
+from ..search.ordinariness import has_blank_object, is_edge
 from ..search.sites import SPECIAL_METHODS, Site, View, class_of
-from ..search.words import WORDS, guesses, is_generic
+from ..search.words import guesses, is_generic
 from ..subject import catalogue as forms
 from ..subject.catalogue import Target
 from ..subject.real_use import real_use
 from ..subject.references import last_name, literal
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
-from . import plausible
 from .drafting import Drafter, Test
 from .following import checks_a_value
 from .observing.scene import CHANGED
@@ -43,7 +41,7 @@ MAX_EXAMPLES = 8  # tried for one function
 MAX_WATCHED = 12  # examples whose inner calls are looked at
 FRESH_CASES, CLIMBING_STEPS = 6, 24  # runs for a function that has no example
 MAX_STEPS = 4  # of a case that is made up
-MAX_NUMBER = 10**10
+
 _SENTENCE = "hello big world"
 _SPECIAL = {"__call__": "", **{method: symbol for symbol, method in SPECIAL_METHODS.items()}}
 _FORMS = (forms.FUNCTION, forms.METHOD, forms.GETTER)
@@ -66,9 +64,8 @@ class NormalUses:
         targets = (called(self._catalogue, test.source) for test in tests if test.is_normal_use)
         self._tests = tests[:]
         self._done = {target.scope for target in targets if target}
-        self._candidates = [each for each in candidates if each.discovery.rank[:2] == (0, 0)]
-        self._values = Values(self._catalogue, Random(0))
-        self._values.is_clean = True
+        self._candidates = [each for each in candidates if each.discovery.rank.is_plain]
+        self._values = Values(self._catalogue, Random(0), means=Means(is_clean=True))
         self._seen: dict[str, list[Node]] = {}  # by scope
         self._harvested: list[Node] = []
         self._lines: dict[str, list[int]] = {}
@@ -107,7 +104,7 @@ class NormalUses:
 
     def _described(self, case: Node) -> Test | None:
         drafter = self._drafter
-        test = drafter.describe(case, drafter.run(case).mask, drafter.ranking.rank(case)[2])
+        test = drafter.describe(case, drafter.run(case).mask, drafter.ranking.rank(case).rung)
         if test is None or not checks_a_value(test):
             return None
         if any(each.draft.case == test.draft.case for each in self._tests):
@@ -132,7 +129,7 @@ class NormalUses:
     def _first_telling(self, target: Target, cases: list[Node], must: bool = False) -> Node | None:
         fallback = None
         for case in cases[:MAX_EXAMPLES]:
-            if self._drafter.ranking.rank(case)[0] or not (worth := self._worth(target, case)):
+            if self._drafter.ranking.rank(case).smell or not (worth := self._worth(target, case)):
                 continue
             if worth.tells and not _has_empty_input(case):
                 return self._without_idle_steps(case)
@@ -168,8 +165,7 @@ class NormalUses:
             firsts.setdefault(name, case)
         for case in list(firsts.values())[:MAX_WATCHED]:
             if monotonic() < until:
-                with watching(catalogue) as arrivals:
-                    run = self._run(case)
+                run, arrivals = self._drafter.watch(case, is_authored=True)
                 if run.verdict == outcome.RETURNED:
                     values.remember(View(case, catalogue), len(case.children))
                     steps.learn_objects(values, case, run)
@@ -181,7 +177,6 @@ class NormalUses:
         values, own = self._values, mask_of(self._lines[target.scope])
         cases = [each.discovery.case for each in self._candidates if each.mask & own]
         cases = [case for case in cases if _calls(case, target)][:MAX_EXAMPLES]
-        values.near = ()
         cases += self._after_others(target)
         if not cases and not self._takes_plain_data(target):
             return None  # its users reach it through something else
@@ -226,14 +221,14 @@ class NormalUses:
     def _takes_plain_data(self, target: Target) -> bool:
         case = safely(steps.new_case, self._values, target)
         last = case.children[-1] if case else nodes.NONE
-        is_typed = all(p.hint or getattr(p, "meant", None) for p in target.signature.positional)
+        is_typed = all(p.hint or p.meant for p in target.signature.positional)
         return bool(case) and is_typed and not any(map(class_of, nodes.walk(last)))
 
     def _varied(self, target: Target, case: Node) -> Node | None:
         values = self._values
         editor, rng = Editor(values, View(case, self._catalogue)), values.rng
-        sites = [site for site in editor.view.sites if _is_odd(site)]
-        if plausible.has_blank_object(editor.view):
+        sites = [site for site in editor.view.sites if is_edge(site)]
+        if has_blank_object(editor.view):
             return mutations.add_argument(editor, Goal(LINE, target.line, target.line, ""))
         if editor.view.classes and len(case.children) < MAX_STEPS and rng.random() < 0.4:
             return mutations.add_step(editor, Goal(LINE, target.line, target.line, ""))
@@ -278,7 +273,7 @@ class NormalUses:
 
     def _worth(self, target: Target, case: Node) -> Worth | None:
         """None unless its last step calls the function, which returns."""
-        if not _calls(case, target) or self._drafter.ranking.rank(case)[0]:
+        if not _calls(case, target) or self._drafter.ranking.rank(case).smell:
             return None
         run = self._run(case)
         own = run.mask & mask_of(self._lines[target.scope])
@@ -288,15 +283,18 @@ class NormalUses:
         is_empty = spelled is not None and not (spelled.value or spelled.children)
         is_echo = spelled is not None and spelled in case.children[-1].children[0].children[1:]
         returns = self._catalogue.facts(target.scope).returns
-        tells = not returns or not (is_empty or is_echo or result is None)
+        tells = not (is_empty or is_echo or result is None) if returns else self._has_effect(case)
         tells, odd = tells and result is not NotImplemented, self._oddities(case)
-        misfits = self._drafter.retyper.misfits(View(case, self._catalogue, meant=True))
+        misfits = self._drafter.ordinariness.misfits(View(case, self._catalogue, meant=True))
         return Worth(not odd, tells, -odd - len(misfits), own.bit_count(), -_size(case))
 
+    def _has_effect(self, case: Node) -> bool:
+        """To clear what is empty shows nothing. A plain function's effects are too many to ask."""
+        return not View(case, self._catalogue).classes or self._drafter.is_telling(case)
+
     def _oddities(self, case: Node) -> int:
-        view, examples = View(case, self._catalogue), self._drafter.examples
-        odd = sum(_is_odd(site) and not examples.is_authored(view, site) for site in view.sites)
-        return odd + plausible.has_blank_object(view)
+        view = View(case, self._catalogue)
+        return self._drafter.ordinariness.edges(view) + has_blank_object(view)
 
 
 def _calls(case: Node, target: Target) -> bool:
@@ -321,28 +319,6 @@ def _spelled(run: Run, case: Node) -> Node | None:
 
 def _gives_value(run: Run, case: Node) -> bool:
     return run.results.get(len(case.children) - 1) is not None
-
-
-def _is_odd(site: Site) -> bool:
-    """Whether the value is an edge case, or something that only a search would pass."""
-    kind, value, children = site.node
-    if kind in (nodes.LIST, nodes.TUPLE, nodes.SET, nodes.DICT):
-        return not children and bool(site.name) and not guesses(site.name)
-    if kind == nodes.REF:
-        return str(value).startswith("builtins:")
-    if kind == nodes.CALL and children[0].value in ("re:match", "re:search"):
-        return True
-    if kind != nodes.CONST or type(value) is bool:
-        return False
-    if type(value) in (int, float):
-        return bool(site.name) and not (0 < value < MAX_NUMBER and math.isfinite(value))
-    if type(value) is bytes:
-        value = value.decode("latin-1")
-    if type(value) is not str:
-        return True
-    is_guess = value in WORDS and site.hint is None and not guesses(site.name)
-    is_legible = "".join(value.split()).isprintable() and any(map(str.isalnum, value))
-    return is_guess or not (is_legible or value in guesses(site.name))
 
 
 def _has_empty_input(case: Node) -> bool:

@@ -10,35 +10,35 @@ from itertools import pairwise
 
 from ..execution import spies
 from ..execution.outcome import Run
+from ..search.examples import Examples, callee_of
+from ..search.ordinariness import GREETING, NAMED, SHORT_WORDS, YEARS, as_text, is_known, year_of
 from ..search.sites import SPECIAL_METHODS, Site, View
 from ..search.words import GENERIC, PLACEHOLDERS, WORDS, guesses, is_generic, pieces, words_of
-from ..subject.signatures import Signature
 from ..testcase import nodes
 from ..testcase.givens import PATHS
 from ..testcase.nodes import Node, const
-from .examples import Examples, callee_of
 
 MAX_EXAMPLES = 3  # tried for one value
-LIFETIME = 100  # years
-MAX_PRECISION = 6  # significant digits; more come only from climbing a distance
+
+
 _WORD = re.compile("|".join(WORDS), re.IGNORECASE)
-_LETTERS = re.compile(r"[A-Za-z]{2,}")
+
 _NUMERAL = re.compile(r"-?\d+(\.\d+)?")
 _DIGITS = {1: ("1",), 2: ("15", "03"), 3: ("100",), 4: ("2024",)}  # by length
-_SHORT_WORDS = {2: ("to", "ab"), 3: ("foo", "abc"), 4: ("test", "abcd")}
+
 _BY_ROLE = {"key": ("colour", "size"), "id": ("a1", "b2"), "token": ("abc123", "xyz789")}
-_BRACKETS = (("(", ")"), ("[", "]"), ("{", "}"))
+
 _AMOUNTS = ("12.50", "20.00", "7.25", "0", "-5.00")
 _QUANTITIES = (12, 5)  # 1 and 2 would hide a slip in the arithmetic
-_YEARS = (2024, 2023, 2021, 2025, 2000)
-_DATES = ("datetime:date", "datetime:datetime")
+
+
 # Functions whose names say what they take, as `parse_date` does and `get_date` does not.
 _READING = frozenset("parse is valid validate check normalize normalise split from clean".split())
 _SYMBOLS = {method: symbol for symbol, method in SPECIAL_METHODS.items()}
 _STARTS = frozenset("start begin first low lower min minimum lo".split())
 _ENDS = frozenset("stop end last high upper max maximum hi".split())
-_GREETING = ("hello", "world")
-_NAMED = ("example", "sample", "demo")
+
+
 # Code may well go through these one character at a time.
 _TEXTS = frozenset(
     "char chars characters code content data digits expr expression input letters line message msg"
@@ -52,8 +52,8 @@ def usual_values(examples: Examples, view: View, site: Site) -> list[Node]:
     if site.name.endswith(" key"):
         return []
     found = guesses(site.name)
-    if site.path[-1] == 1 and _year_of(nodes.at(view.case, site.path[:-1])):
-        return list(map(const, _YEARS))
+    if site.path[-1] == 1 and year_of(nodes.at(view.case, site.path[:-1])):
+        return list(map(const, YEARS))
     if site.name.endswith(":"):  # an argument of a library's class, such as Decimal
         is_numeral = type(value) is str and _NUMERAL.fullmatch(value)
         numbers = (*(each for each in found if type(each) in (int, float)), *_AMOUNTS)
@@ -72,11 +72,6 @@ def usual_values(examples: Examples, view: View, site: Site) -> list[Node]:
     if type(value) is str and value not in WORDS and not examples.has(site.node):
         usual += map(const, examples.like(value))
     return usual
-
-
-def _year_of(node: Node) -> int | None:
-    is_date = node.kind == nodes.CALL and node.children[0].value in _DATES and node.children[1:]
-    return node.children[1].value if is_date and type(node.children[1].value) is int else None
 
 
 def round_numbers(number: float) -> Iterator[float]:
@@ -124,39 +119,14 @@ def _plainer(piece: str, place: int, examples: Examples) -> Iterator[str]:
         yield from _DIGITS.get(len(piece), ("1234567890"[: len(piece)],))
     elif len(piece) == 1:
         yield from ("", "\u00e9", " ")
-    elif not _is_known(piece, examples):
-        for word in (WORDS[place % len(WORDS)], *_SHORT_WORDS.get(len(piece), ())):
+    elif not is_known(piece, examples):
+        for word in (WORDS[place % len(WORDS)], *SHORT_WORDS.get(len(piece), ())):
             yield _in_case_of(piece, word)
         yield from ["helloWorld"] * (piece[0].islower() and not piece.islower())
 
 
-def _is_known(letters: str, examples: Examples) -> bool:
-    fillers = {word for each in (*_SHORT_WORDS.values(), _GREETING, _NAMED) for word in each}
-    return all(
-        len(word) > 1 and (word in examples.words or word in fillers) for word in words_of(letters)
-    )
-
-
 def _in_case_of(model: str, word: str) -> str:
     return word.upper() if model.isupper() else word.title() if model.istitle() else word
-
-
-def oddities(case: Node, examples: Examples) -> int:
-    """How many of its values no colleague would have typed."""
-    count = 0
-    for node in nodes.walk(case):
-        value = node.value
-        count += abs((_year_of(node) or _YEARS[0]) - _YEARS[0]) > LIFETIME
-        if node.kind != nodes.CONST or examples.has(node):
-            continue
-        if type(value) is float:
-            count += not math.isfinite(value) or float(f"{value:.{MAX_PRECISION}g}") != value
-        elif type(value) in (str, bytes):
-            text = as_text(value)
-            is_garbled = not all(_is_known(each, examples) for each in _LETTERS.findall(text))
-            is_open = any(text.count(left) != text.count(right) for left, right in _BRACKETS)
-            count += is_garbled or is_open or not re.sub(r"[\n\t]", "", text).isprintable()
-    return count
 
 
 def with_fitting_types(view: View, traced: Run, source: str, holds: Callable[[Node], bool]) -> Node:
@@ -242,9 +212,9 @@ def _names(role: str) -> Iterator[str]:
     words = words_of(role)
     yield from (each for each in _for_role(role) if " " not in each)
     if words and words[-1] in _TEXTS:
-        yield from _GREETING
+        yield from GREETING
     elif len("".join(words)) > 2 and not is_generic(role) and role[-1].isalnum():
-        yield from _NAMED
+        yield from NAMED
     yield from PLACEHOLDERS
 
 
@@ -260,22 +230,6 @@ def _renamed(node: Node, renaming: dict[str, str], examples: Examples) -> Node:
         text = _WORD.sub(new_word, as_text(value))
         value = text if type(value) is str else text.encode("latin-1")
     return Node(kind, value, tuple(_renamed(child, renaming, examples) for child in children))
-
-
-def as_text(value: str | bytes) -> str:
-    return value if isinstance(value, str) else value.decode("latin-1")
-
-
-def has_blank_object(view: View) -> bool:
-    """One that was given nothing and has had nothing done to it, as in `Duration() * 1`."""
-    steps = [part for part in view.case.children if part.kind not in nodes.GIVENS]
-    made = {each.path for each in view.objects}
-    bare = (call for call in view.calls if call.path in made and not call.node.children[1:])
-    return len(steps) <= 2 and any(_takes_data(call.signature) for call in bare)
-
-
-def _takes_data(signature: Signature) -> bool:
-    return any(type(each.default) in (int, float, tuple) for each in signature.positional[:1])
 
 
 def tidied(view: View, holds: Callable[[Node], bool]) -> Node:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import builtins
 from collections.abc import Sequence
 
 from ..execution.outcome import Run
@@ -9,6 +11,7 @@ from ..instrument.goals import BRANCH, LINE, OPERAND, Goal, ids_of
 from ..search.crashes import last_line
 from ..search.words import names_in
 from ..subject.catalogue import Catalogue, Target
+from ..testcase.verbatim import names_read
 
 
 class Reasons:
@@ -24,7 +27,10 @@ class Reasons:
         met = [n for n in ids_of(run.mask) if items[n].scope == scope and items[n].line <= line]
         if statement.startswith("assert"):
             operands = [n for n in met if items[n].kind == OPERAND and items[n].line == line]
-            return [items[n] for n in operands[-1:] if self._goals.rivals[n] not in met]
+            found = (items[n] for n in operands[-1:] if self._goals.rivals[n] not in met)
+            return [
+                goal for goal in found if not self._names_a_local(goal, self._parameters_of(goal))
+            ]
         if not statement.startswith("raise"):
             return []
         branch = next((n for n in reversed(run.trail[run.acted_at :]) if n in met), None)
@@ -34,7 +40,7 @@ class Reasons:
         if branch is None:
             return []
         causes = [items[n] for n in reversed(self._goals.deciders[branch] or [branch]) if n in met]
-        return [goal for goal in causes if not self._is_bare_local(goal)]
+        return [goal for goal in causes if not self._names_a_local(goal, self._parameters_of(goal))]
 
     def for_result(
         self, run: Run, set_up: int, target: Target | None, siblings: Sequence[int]
@@ -61,9 +67,8 @@ class Reasons:
             return is_said and not set_up >> 8 * number & 1
 
         def misleads(goal: Goal) -> bool:
-            """A helper's variable may have the name of an argument, and hold something else."""
-            local = set(names_in(goal.text)) - self._parameters_of(goal)
-            return self._is_bare_local(goal) or (not is_own(goal) and bool(local & inputs))
+            """To the caller, a helper's parameters are as hidden as any variable."""
+            return self._names_a_local(goal, inputs if is_own(goal) else {"self"})
 
         def order(number: int) -> tuple[int, ...]:
             goal = goals.items[number]
@@ -86,12 +91,15 @@ class Reasons:
     def _parameters_of(self, goal: Goal) -> set[str]:
         return _parameters(self._catalogue.by_scope.get(goal.scope, ()))
 
-    def _is_bare_local(self, goal: Goal) -> bool:
+    def _names_a_local(self, goal: Goal, known: set[str]) -> bool:
         """That `rest` is not empty says nothing to someone who has not read the function."""
-        name = goal.text.removesuffix(" is not None")
-        is_known = name in self._parameters_of(goal) or name in vars(self._catalogue.subject.module)
-        is_nested = goal.scope not in self._catalogue.by_scope
-        return goal.kind != LINE and name.isidentifier() and not (is_known or is_nested)
+        try:
+            read = names_read(ast.parse(f"({goal.text})"))
+        except SyntaxError:
+            return True
+        is_nested = goal.scope not in self._catalogue.by_scope  # its parameters are its caller's
+        outer = vars(self._catalogue.subject.module).keys() | vars(builtins).keys()
+        return goal.kind != LINE and not is_nested and bool(read - known - outer)
 
     def _is_handler(self, goal: Goal) -> bool:
         is_clause = self._catalogue.source_line(goal.line).lstrip().startswith("except")

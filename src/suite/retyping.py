@@ -5,38 +5,32 @@ So a value of another type stays only where the code checks for it.
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from random import Random
-from typing import Any
 
+from ..search.examples import callee_of
 from ..search.inputs import recipes
 from ..search.inputs.values import Values
-from ..search.sites import Site, View, class_of, conforms, narrowed
+from ..search.ordinariness import PRINT, Ordinariness, is_stray_builtin, options_of
+from ..search.sites import Site, View, conforms, narrowed
 from ..subject import hints
 from ..subject.hints import Hint
-from ..subject.references import resolve
 from ..subject.signatures import NO_DEFAULT
-from ..subject.vocabulary import guesses, is_callback
+from ..subject.vocabulary import guesses
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
-from .examples import Examples, callee_of
 
 MAX_CANDIDATES = 12  # for one value
 MAX_SWAPS = 24  # in one case; a new object brings values of its own
 MAX_GROWTH = 24  # nodes; real objects are not worth a page of setting up
 DRAWS = 6  # of a type's values, once the likelier ones have failed
-MAX_CLASSES = 3  # that a stand-in is tried as
-_PRINT = nodes.ref("builtins", "print")
-_EVIDENT = nodes.LITERALS | {nodes.STANDIN, nodes.STUB, nodes.REF}
-# Built-ins that people do pass, where something is converted or compared.
-_CONVERTING = frozenset("key type cls factory convert converter cast constructor".split())
 
 
 class Retyper:
-    def __init__(self, examples: Examples, may_stub: bool) -> None:
+    def __init__(self, ordinariness: Ordinariness, may_stub: bool) -> None:
+        self._ordinariness, examples = ordinariness, ordinariness.examples
         self._examples, self._catalogue, self._may_stub = examples, examples.catalogue, may_stub
         self._values = Values(self._catalogue, Random(0))
 
@@ -49,33 +43,13 @@ class Retyper:
 
         for _ in range(MAX_SWAPS):
             view = View(case, self._catalogue, meant=True)
-            wrong = [site for site in self.misfits(view) if site.path not in given_up]
+            wrong = [site for site in self._ordinariness.misfits(view) if site.path not in given_up]
             if not wrong:
                 break
             given_up.add(wrong[0].path)
             with suppress(Exception):  # making values looks at the project's objects
                 case = next(filter(is_fine, self._swaps(view, wrong)), case)
         return case
-
-    def misfits(self, view: View) -> list[Site]:
-        """Outer ones first."""
-        return [
-            s for s in view.sites if self._is_wrong(s) and not self._examples.is_authored(view, s)
-        ]
-
-    def _is_wrong(self, site: Site) -> bool:
-        node, hint = site.node, site.hint
-        if node.kind == nodes.STANDIN and self._real_classes(site):
-            return True
-        if _is_stray_builtin(site):
-            return True
-        if hint is None or not (node.kind in _EVIDENT or class_of(node)):
-            return False
-        if type(node.value) is bytes and any(each.cls is str for each in _options(hint)):
-            return True  # where both will do, people pass text
-        if node.kind == nodes.REF and not callable(_resolved(node)):
-            return False  # one of the project's constants
-        return not any(_has_shape(node, option) for option in _options(hint))
 
     def _swaps(self, view: View, wrong: list[Site]) -> Iterator[Node]:
         """Values that meet, as two that are compared do, can only change together."""
@@ -102,17 +76,19 @@ class Retyper:
 
     def _proposals(self, view: View, site: Site) -> Iterator[Node]:
         node, values = site.node, self._values
-        if _is_stray_builtin(site):
+        if is_stray_builtin(site):
             yield from self._callbacks(site)
             return
         yield from self._examples.for_slot(callee_of(view, site), site.name)[:2]
         if node.kind == nodes.STANDIN:
             for _ in range(2):
-                yield from (self._built_like(node, cls) for cls in self._real_classes(site))
+                yield from (
+                    self._built_like(node, cls) for cls in self._ordinariness.real_classes(site)
+                )
         if site.hint is None:
             return
         yield from (values.literal(guess) for guess in guesses(site.name)[:2])
-        options = [each for each in _options(site.hint) if each.cls is not type(None)]
+        options = [each for each in options_of(site.hint) if each.cls is not type(None)]
         for option in options:
             yield from _converted(node, option)
         others = (each.node for each in view.sites if each.node.kind == nodes.CONST)
@@ -131,29 +107,9 @@ class Retyper:
             answers = [self._values.typed(result, "", 1)] if result else []
             answers += [self._values.token(), const(True), nodes.NONE, const(False), const(1)]
             answers += [Node(nodes.LIST), Node(nodes.DICT), const("")]
-            if site.node == _PRINT:
+            if site.node == PRINT:
                 answers.insert(0, nodes.NONE)
             yield from map(nodes.stub, answers)
-
-    def _real_classes(self, site: Site) -> list[type]:
-        """Those that the stand-in could be standing for, and that a test can build."""
-        catalogue, node = self._catalogue, site.node
-        wanted = {member.value for member in node.children}
-        found = [each.cls for each in _options(site.hint) if each.kind == hints.INSTANCE]
-        if node.value:
-            found.insert(0, _resolved(node))
-        elif wanted and not found:
-            found = [
-                c for c in catalogue.classes_with(min(wanted)) if wanted <= catalogue.members(c)
-            ]
-        return [cls for cls in found if self._can_build(cls)][:MAX_CLASSES]
-
-    def _can_build(self, cls: type) -> bool:
-        if not isinstance(cls, type) or inspect.isabstract(cls):
-            return False
-        is_ours = cls in self._catalogue.classes  # or a library's that the module imports
-        is_named = self._catalogue.reference(cls) and not getattr(cls, "_is_protocol", False)
-        return bool((is_ours and is_named) or recipes.make(cls, self._values.rng))
 
     def _built_like(self, stand_in: Node, cls: type) -> Node:
         """What the stand-in holds goes to the constructor, where that takes it."""
@@ -172,50 +128,6 @@ class Retyper:
 
 def _size(case: Node) -> int:
     return sum(1 for _ in nodes.walk(case))
-
-
-def _options(hint: Hint | None) -> list[Hint]:
-    if hint and hint.kind == hints.UNION:
-        return [each for option in hint.args for each in _options(option)]
-    return [hint] if hint else []
-
-
-def _has_shape(node: Node, hint: Hint) -> bool:
-    """What is inside a container has a site of its own, and is judged there."""
-    if cls := class_of(node):
-        if hint.kind == hints.INSTANCE:
-            return conforms(node, hint)
-        is_container = hasattr(cls, "__iter__") and hint.kind != hints.SCALAR
-        return is_container or hint.kind == hints.FUNCTION or hint.cls in cls.__mro__
-    if node.kind == nodes.STANDIN:
-        return hint.kind != hints.SCALAR
-    if hint.kind == hints.CLASS and node.kind == nodes.REF:
-        return hint.cls in getattr(_resolved(node), "__mro__", ())
-    if hint.kind in (hints.COLLECTION, hints.MAPPING):
-        return conforms(Node(node.kind), hint)
-    return conforms(node, hint)
-
-
-def _is_stray_builtin(site: Site) -> bool:
-    """Such as `print` for a callback, or `list` for a method: it merely takes any arguments."""
-    node, kinds = site.node, {option.kind for option in _options(site.hint)}
-    if node.kind != nodes.REF or (kinds and hints.FUNCTION not in kinds):
-        return False
-    if not _CONVERTING.isdisjoint(site.word.split("_")):
-        return node == _PRINT
-    thing = _resolved(node)
-    if isinstance(thing, type) and is_callback(site.word):
-        return True
-    if isinstance(thing, type) and (hints.CLASS in kinds or issubclass(thing, BaseException)):
-        return False
-    return callable(thing) and node.value.startswith("builtins:") and "." not in node.value
-
-
-def _resolved(node: Node) -> Any:
-    try:
-        return resolve(node.value)
-    except Exception:  # a model may name anything
-        return None
 
 
 def _converted(node: Node, hint: Hint) -> Iterator[Node]:

@@ -104,7 +104,7 @@ class Routes:
             if monotonic() < until and not is_read and self._reply(shorter) == first:
                 case = shorter
         case = drafter.with_meaningful_words(case, lambda other: self._reply(other) == first, until)
-        test = drafter.describe(case, drafter.run(case).mask, drafter.ranking.rank(case)[2])
+        test = drafter.describe(case, drafter.run(case).mask, drafter.ranking.rank(case).rung)
         if test:
             test.is_normal_use = True
         return test

@@ -35,16 +35,18 @@ def select(candidates: list[Candidate], essential: int, operands: int) -> list[C
         )
         covered |= candidate.mask
     room = max(MIN_OPERAND_TESTS, int(len(chosen) * OPERAND_TEST_SHARE))
-    plain = [each for each in ordered if each.discovery.rank[:2] == (0, 0)]
+    plain = [each for each in ordered if each.discovery.rank.is_plain]
     return chosen + _cover(plain, operands & ~covered)[:room]
 
 
 def _cover(ordered: list[Candidate], missing: int) -> list[Choice]:
     choices: list[Choice] = []
-    for _, group in groupby(ordered, key=lambda candidate: candidate.discovery.rank[:3]):
+    for _, group in groupby(
+        ordered, key=lambda candidate: candidate.discovery.rank._replace(size=0)
+    ):
         rivals, picked, left = list(group), [], missing
         while rivals := [rival for rival in rivals if rival.mask & left]:
-            best = max(rivals, key=lambda c: (c.mask & left).bit_count() / c.discovery.rank[3] ** 2)
+            best = max(rivals, key=lambda c: (c.mask & left).bit_count() / c.discovery.rank.size**2)
             picked.append(best)
             left &= ~best.mask
         for candidate in picked[:]:

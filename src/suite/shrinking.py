@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection, Iterator
 from typing import AnyStr
 
 from ..search import words
+from ..search.examples import Examples
 from ..search.operators.mutations import without
+from ..search.ordinariness import as_text
 from ..search.sites import Site, View, conforms
 from ..subject.references import resolve
 from ..testcase import nodes
 from ..testcase.nodes import Node, const
 from . import plausible
-from .examples import Examples
 from .retyping import Retyper
 
 MAX_ATTEMPTS = 400  # executions for one case
@@ -171,7 +172,7 @@ class Shrinker:
         text = self._drop_pieces(site, words.pieces(text))
         for example in alike:
             text = plausible.towards(text, example, holds)
-        plausible.readable(plausible.as_text(text), self._examples, holds)
+        plausible.readable(as_text(text), self._examples, holds)
 
     def _drop_pieces(self, site: Site, pieces: list[AnyStr]) -> AnyStr:
         text: AnyStr = site.node.value

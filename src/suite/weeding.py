@@ -7,43 +7,32 @@ from functools import reduce
 from operator import or_
 
 from ..instrument.goals import OPERAND, mask_of
-from ..search.sites import View, class_of
+from ..search.sites import class_of
 from ..testcase import nodes
 from ..testcase.nodes import UNSPELT
-from . import plausible
 from .drafting import Drafter, Test
 from .observing.scene import MINOR
+from .sense import MOST_PARTS
 
-MOST_PARTS, MOST_NESTED = 45, 2  # of a tree, and calls within calls, that can be read at a glance
 Flaws = tuple[bool, bool, int]
 
 
 def flaws_of(drafter: Drafter, test: Test) -> Flaws:
     """Whether it patches, whether it is unclean, and how much else a reviewer would frown at."""
-    view = View(test.source, drafter.catalogue, meant=True)
-    others = len(drafter.retyper.misfits(view)) + plausible.oddities(test.source, drafter.examples)
-    others += bool(test.rank[0]) + test.rank[1] + plausible.has_blank_object(view)
-    return test.rank[2] >= nodes.COLLABORATORS, not test.draft.is_clean, others
+    others = drafter.ordinariness.of(test.source).total + (not test.rank.is_plain)
+    return test.rank.rung >= nodes.COLLABORATORS, not test.draft.is_clean, others
 
 
 def is_odd(drafter: Drafter, test: Test) -> bool:
     """Whether it is one that the author of a good suite would not want beside their own."""
-    case, view = test.source, View(test.source, drafter.catalogue, meant=True)
-    if drafter.retyper.misfits(view) or plausible.oddities(case, drafter.examples):
-        return True
-    parts = list(nodes.walk(case))
-    if len(parts) > MOST_PARTS or _nesting(case) > MOST_NESTED or UNSPELT in parts:
+    case, parts = test.source, list(nodes.walk(test.source))
+    if drafter.ordinariness.of(case).total or len(parts) > MOST_PARTS or UNSPELT in parts:
         return True
     if test.error:
         return issubclass(test.error, AssertionError | AttributeError)
     last = case.children[-1]
     is_read_back = last.kind == nodes.LET and bool(class_of(last.children[0]))
     return is_read_back or all(check.strength > MINOR for check in test.checks)
-
-
-def _nesting(node: nodes.Node) -> int:
-    given = node.children[1:] if node.kind == nodes.CALL else node.children
-    return (node.kind == nodes.CALL) + max(map(_nesting, given), default=0)
 
 
 def weed(drafter: Drafter, tests: list[Test], may_go: Callable[[Test, Flaws], bool]) -> None:

@@ -26,6 +26,7 @@ from ..sandbox.twin import Twin
 from ..search.adapters.fixtures import on_offer
 from ..search.adapters.frameworks import frameworks
 from ..search.context import safely
+from ..search.examples import examples_of
 from ..search.island import Island
 from ..subject.catalogue import Catalogue
 from ..subject.import_errors import ImportFailure, watched
@@ -33,7 +34,6 @@ from ..subject.load import ImportsUnprobed, import_root, load, members
 from ..subject.loaded import Subject
 from ..subject.locate import LoadError, make_importable
 from ..subject.project import Project
-from ..subject.real_use import real_use
 from ..subject.route import as_installed, common_libraries, has_cycle, needed_folders
 from ..subject.shadow import MADE
 from ..subject.shelter import sheltered
@@ -160,7 +160,7 @@ def _start(
     needed = needed_folders(target, own_path)
     route = target.roots, needed, has_cycle(target), common_libraries(target)
     supervisor.send(m.Ready(loaded, target.module, *route))
-    safely(real_use, catalogue)  # once, for the search and the finisher
+    safely(examples_of, catalogue)  # and so `real_use`: once, for the search and the finisher
     gc.freeze()  # or each fork's collector would copy every page that it looks at
     return Worker(supervisor, confinement, subject, catalogue, executor)
 

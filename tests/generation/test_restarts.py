@@ -8,7 +8,7 @@ from covsearch.campaign import restarts
 from covsearch.campaign.archive import Archive
 from covsearch.campaign.restarts import Life, Restarts
 from covsearch.instrument.rewrite import goals_of
-from covsearch.search.link import CLEAN, PRIVATE, Discovery, SearchSettings
+from covsearch.search.link import CLEAN, PRIVATE, Discovery, Rank, SearchSettings
 from covsearch.search.operators.table import OPERATORS
 from covsearch.testcase import nodes
 
@@ -19,7 +19,7 @@ IN_A, IN_B = ([i for i, g in enumerate(GOALS.items) if g.scope == name] for name
 
 def having(goals, smell=CLEAN, budget=600, **settings):
     archive = Archive(GOALS, 0)
-    archive.add(Discovery(nodes.case([]), tuple(goals), (smell, 0, 1, 1), "search"))
+    archive.add(Discovery(nodes.case([]), tuple(goals), Rank(smell, False, 1, 0, 1), "search"))
     return Restarts(GOALS, SearchSettings(1, **settings), archive, budget)
 
 

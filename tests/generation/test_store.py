@@ -7,7 +7,7 @@ import signal
 import time
 
 from covsearch.generation.store import Store
-from covsearch.search.link import Discovery
+from covsearch.search.link import Discovery, Rank
 from covsearch.testcase import nodes
 from llm_seed.vault import SOURCE
 
@@ -27,7 +27,11 @@ def store_in(folder, warnings=None, source="source"):
 
 
 def add(store, number, goal=None):
-    store.add(Discovery(case(number), (number if goal is None else goal,), (0, 0, 1, 1), "search"))
+    store.add(
+        Discovery(
+            case(number), (number if goal is None else goal,), Rank(0, False, 1, 0, 1), "search"
+        )
+    )
 
 
 def with_content(folder, content):

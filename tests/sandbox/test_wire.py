@@ -13,7 +13,7 @@ from covsearch.commands.repair import messages as repair
 from covsearch.commands.strategies.messages import Gathered
 from covsearch.commands.strategies.plan import Plan
 from covsearch.sandbox.wire import decode, decode_message, encode, encode_message
-from covsearch.search.link import Discovery, Inbox
+from covsearch.search.link import Discovery, Inbox, Rank
 from covsearch.testcase import nodes
 from covsearch.verify import messages as verify
 from covsearch.worker import messages as worker
@@ -84,14 +84,14 @@ def test_a_message_comes_back_and_a_spoiled_one_is_refused_or_sound(kind, random
     ("field", "data", "cause"),
     [
         ("goals", [1, True], "Discovery.goals: expected int, not bool"),
-        ("rank", [0, 0, 1], "Discovery.rank: expected a list of 4"),
+        ("rank", [0, 0, 1], "Discovery.rank: expected"),
         ("case", ["ref", "no colon"], "Discovery.case: .* a well-formed ref"),
         ("origin", None, "Discovery.origin: expected str, not NoneType"),
         ("other", 1, "expected the fields of Discovery"),
     ],
 )
 def test_an_error_names_the_field(field, data, cause):
-    found = encode(worker.Found(Discovery(CASE, (1,), (False, False, 1, 4), "search"), 7))
+    found = encode(worker.Found(Discovery(CASE, (1,), Rank(0, False, 1, 0, 4), "search"), 7))
     found["discovery"][field] = data
     with pytest.raises(ValueError, match=f"^Found.discovery: {cause}"):
         decode(found, worker.Found)

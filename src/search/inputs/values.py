@@ -6,9 +6,11 @@ import inspect
 import math
 from collections import deque
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
+from itertools import cycle
 from random import Random
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ...subject import hints
 from ...subject.catalogue import Catalogue
@@ -60,40 +62,59 @@ _SOME_TYPES = (int, float, bool, bytes, list, dict, tuple, set, type(None))
 T = TypeVar("T")
 
 
+class Means(NamedTuple):
+    """What a value may be made of."""
+
+    rung: int = nodes.REAL  # the highest
+    is_clean: bool = False  # only what a clean case may hold
+    may_call_private: bool = False
+
+
 class Values:
-    def __init__(self, catalogue: Catalogue, rng: Random, without: Sequence[str] = ()) -> None:
+    """Makes values within its means, and remembers those that have worked.
+
+    Its means never change. `within` gives another with other means, and the same memory.
+    """
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        rng: Random,
+        without: Sequence[str] = (),
+        means: Means = Means(),  # noqa: B008  # a tuple
+    ) -> None:
         self.catalogue = catalogue
         self.rng = rng
-        self.rung = 1  # the highest that may be used just now
-        self.may_call_private = False
-        self.is_clean = False  # whether only what a clean case may hold is to be made
+        self.rung, self.is_clean, self.may_call_private = means
         self.smells = Smells(catalogue)
         self.near: Sequence[object] = ()  # constants of the function being aimed at
         self.samples: list[Sequence[Node]] = []  # real data, by its form
         self._formats = "formats" not in without
         self._by_name: dict[str, list[Node]] = {}
         self._by_class: dict[type, list[Node]] = {}
-        self._others: tuple[dict[str, list[Node]], dict[type, list[Node]]] | None = None
         self._pool: dict[type, list[Any]] = {}
         self._fresh: deque[object] = deque(maxlen=MAX_REMEMBERED)
         self._told: set[object] = set()  # texts that the search would not have come up with
         self._avoided: set[type] = set()
-        self._turn = 0
+        self._words = cycle((*words.WORDS[1:], words.WORDS[0]))
         for value in catalogue.constants:
             self.add_constant(value)
 
-    def make_for(self, *, is_clean: bool) -> None:
-        """Each population remembers its own values. The second starts with the first's."""
-        if is_clean != self.is_clean:
-            own = self._by_name, self._by_class
-            if self._others is None and not is_clean:
-                self._others = (
-                    {name: known[:] for name, known in self._by_name.items()},
-                    {cls: known[:] for cls, known in self._by_class.items()},
-                )
-            if self._others:
-                (self._by_name, self._by_class), self._others = self._others, own
-            self.is_clean = is_clean
+    def within(self, means: Means) -> Values:
+        other = copy(self)
+        other.rung, other.is_clean, other.may_call_private = means
+        return other
+
+    def apart(self) -> Values:
+        """For another population, which starts from what has worked here and goes its own way."""
+        other = copy(self)
+        other._by_name = {name: known[:] for name, known in self._by_name.items()}
+        other._by_class = {cls: known[:] for cls, known in self._by_class.items()}
+        return other
+
+    def aim_at(self, scope: str) -> None:
+        """From now on, the constants of that function are tried first."""
+        self.near = self.catalogue.facts(scope).constants
 
     def add_constant(self, value: object, fresh: bool = False) -> None:
         """A fresh constant, from a model, is tried ahead of the rest for a while."""
@@ -159,8 +180,7 @@ class Values:
             pool[self.rng.randrange(limit)] = value
 
     def word(self) -> str:
-        self._turn += 1
-        return words.WORDS[self._turn % len(words.WORDS)]
+        return next(self._words)
 
     def token(self) -> Node:
         """A string that stands for a value of any type until a traced run shows which."""

@@ -14,7 +14,6 @@ from ...subject.real_use import real_use
 from ...testcase import nodes
 from ...testcase.nodes import Node, const
 from .. import regexes
-from ..arrivals import watching
 from ..context import Context, safely
 from ..editor import Editor
 from ..inputs import steps
@@ -116,13 +115,7 @@ def _keep(context: Context, case: Node, run: Run) -> None:
 
 def _learn(context: Context, trials: Trials, case: Node) -> None:
     """What the functions on the way were given, and which objects came back."""
-    catalogue, values = context.catalogue, context.values
-    with watching(catalogue) as arrivals:
-        run = trials.runner.execute(case)
-    for arrival in arrivals:
-        for name, node in arrival.arguments.items():
-            values.suggest(name, node)
-    safely(steps.learn_objects, values, case, run)
+    safely(steps.learn_objects, context.values, case, trials.runner.watch(case)[0])
 
 
 def case_for(context: Context, scope: str) -> Node | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ...subject.catalogue import FUNCTION
 from ...testcase.nodes import REF, STAND_INS, Node, walk
-from ..arrivals import watching
 from ..clues import patches
 from ..context import Context, safely
 from ..editor import Clue
@@ -66,8 +65,7 @@ def call_directly(pursuit: Pursuit) -> Node | None:
     named = {part.value for part in walk(pursuit.parent.case) if part.kind == REF}
     if not any(t.form == FUNCTION and not t.private and t.reference not in named for t in targets):
         return None
-    with watching(context.catalogue) as arrivals:
-        pursuit.trials.runner.execute(pursuit.parent.case)
+    _, arrivals = pursuit.trials.runner.watch(pursuit.parent.case)
     calls = [call for each in arrivals if each.target in targets and (call := each.as_call())]
     if not calls:
         return None

@@ -15,7 +15,7 @@ from ..sites import View, conforms
 from ..trials import Trials
 
 _WRONG_VALUES = (const(1), const("alpha"), nodes.NONE)
-_TYPE_TEST = re.compile(r"\b(isinstance|type|callable|hasattr|_*is_\w+)\(|\bis (not )?None\b")
+TYPE_TEST = re.compile(r"\b(isinstance|type|callable|hasattr|_*is_\w+)\(|\bis (not )?None\b")
 
 
 class TypeGuards:
@@ -55,5 +55,5 @@ class TypeGuards:
             return False
         return bool(new & self._population.wanted) and (
             isinstance(run.error, TypeError)
-            or any(_TYPE_TEST.search(self._goals[goal].text) for goal in ids_of(new))
+            or any(TYPE_TEST.search(self._goals[goal].text) for goal in ids_of(new))
         )

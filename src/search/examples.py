@@ -11,19 +11,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import lru_cache
 from random import Random
 
-from ..search.clues.formats import SAMPLES
-from ..search.harvest import harvest
-from ..search.inputs.values import Values
-from ..search.sites import Site, View, conforms
-from ..search.words import PLACEHOLDERS, WORDS, is_generic, words_of
 from ..subject.catalogue import Catalogue
 from ..subject.evidence import constants_in, definitions
 from ..subject.references import last_name
 from ..subject.vocabulary import known_words
 from ..testcase import nodes
 from ..testcase.nodes import Node
+from .clues.formats import SAMPLES
+from .harvest import harvest
+from .inputs.values import Values
+from .sites import Site, View, conforms
+from .words import PLACEHOLDERS, WORDS, is_generic, words_of
 
 MAX_COMPARED = 300  # texts, in looking for the one that a value is most like
 MAX_COMPARED_LENGTH = 120
@@ -38,10 +39,11 @@ class Examples:
         self.catalogue = catalogue
         self._by_slot: dict[tuple[str, str], dict[Node, None]] = defaultdict(dict)
         self._all: dict[Node, None] = {}
-        values, cases = Values(catalogue, Random(0)), []
+        values, cases = Values(catalogue, Random(0)), list[Node]()
         before = set(values.texts())
         with suppress(Exception):  # reading an example looks at the project's objects
             cases = harvest(values)
+        self.cases = cases  # the project's own
         loose = (each for each in (*cases, *authored) if each.kind != nodes.CASE)
         self._loose = {part for each in loose for part in nodes.walk(each)}
         self._docstrings = {
@@ -109,6 +111,12 @@ class Examples:
             return []
         others = [each for each in (*self.texts, *_FORMATS) if each != text]
         return get_close_matches(text, others, 2, LEAST_LIKENESS)
+
+
+@lru_cache(1)
+def examples_of(catalogue: Catalogue) -> Examples:
+    """The project's own. A worker reads them once, for all its islands."""
+    return Examples(catalogue)
 
 
 def callee_of(view: View, site: Site) -> str:
