@@ -15,7 +15,7 @@ from .common.errors import ModelSetupError, UsageError
 from .common.events import Status
 from .generation import run
 from .generation.report import RunObserver
-from .model.options import model_options
+from .llm_client.options import model_options
 from .search.link import HIGHEST_RUNG
 from .subject.locate import LoadError
 

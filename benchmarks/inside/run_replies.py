@@ -24,8 +24,8 @@ from covsearch.execution.interception import prepare_process  # noqa: E402
 from covsearch.instrument.goals import ids_of  # noqa: E402
 from covsearch.sandbox.confinement import confine  # noqa: E402
 from covsearch.sandbox.forks import Fork  # noqa: E402
-from covsearch.search.fitting import attempts  # noqa: E402
 from covsearch.search.inputs.values import Values  # noqa: E402
+from covsearch.search.seeds.fitting import attempts  # noqa: E402
 from covsearch.subject.catalogue import Catalogue  # noqa: E402
 from covsearch.subject.load import load  # noqa: E402
 from covsearch.subject.locate import Target, make_importable  # noqa: E402

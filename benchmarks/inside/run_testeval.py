@@ -15,10 +15,10 @@ from covsearch.campaign.quest import Quest
 from covsearch.commands.aim.reach import Place, goals_at
 from covsearch.common.errors import UsageError
 from covsearch.common.events import Observer
-from covsearch.model.client import Client
-from covsearch.model.faults import Fault
-from covsearch.model.options import ModelOptions
-from covsearch.model.tokens import user
+from covsearch.llm_client.client import Client
+from covsearch.llm_client.faults import Fault
+from covsearch.llm_client.options import ModelOptions
+from covsearch.llm_client.tokens import user
 from covsearch.subject.locate import LoadError, Target
 from covsearch.testcase.read.recovery import code_blocks
 from covsearch.testcase.write.testfile import render_file

@@ -10,7 +10,7 @@ from random import Random
 from typing import NamedTuple
 
 from ..instrument.goals import LINE
-from ..suite.phrases import words
+from ..suite.naming.phrases import words
 from .edits import Clues, Editor
 from .finishing import Finisher, Gain, is_odd, kind_of
 from .messages import SHOWN, SURVIVED, Baseline, Departed, Order, Variant

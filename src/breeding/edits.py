@@ -19,7 +19,7 @@ from ..instrument.tracing import Entry
 from ..search.inputs.awkward import neighbours
 from ..search.regexes import sample
 from ..subject.references import is_name
-from ..suite.phrases import number_words, words
+from ..suite.naming.phrases import number_words, words
 from ..testcase.nodes import const
 from .scripts import DO, HELPED, LOOK, Step, Steps, changed, name_called, replaced, step, text_of
 from .stock import ELEMENT, ENTRY, VARIABLE, Slot, Stock, owner_of, slots_in

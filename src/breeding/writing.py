@@ -14,7 +14,7 @@ from textwrap import indent, shorten
 from ..execution.outcome import describe
 from ..search.sites import SPECIAL_METHODS
 from ..subject.references import is_name
-from ..suite.phrases import words
+from ..suite.naming.phrases import words
 from ..testcase.literals import quoted, unused
 from ..testcase.tables import unaliased
 from ..testcase.verbatim import names_bound, names_read

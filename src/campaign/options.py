@@ -11,8 +11,8 @@ from pathlib import Path
 
 from ..api_types import SeedSource
 from ..common.errors import UsageError
-from ..model.options import ModelOptions
-from ..model.recorded import read
+from ..llm_client.options import ModelOptions
+from ..llm_client.recorded import read
 from ..sandbox.privacy.project import Privacy, holds_settings, survey_project
 from .environments import environments_of
 

@@ -25,7 +25,11 @@ MAX_IDLE_SHARE = 0.5  # of the budget
 LONGEST_IDLE_SECONDS = 45.0
 # For the lives that start from the archive, in turn: longer call sequences, other ways in, and
 # several guided edits in a row.
-FAVOURED = (("step", "follow", "feed"), ("front", "fresh", "direct"), ("chain", "clean", "cross"))
+FAVOURED = (
+    ("step", "follow", "feed"),
+    ("entrance", "fresh", "direct"),
+    ("chain", "clean", "cross"),
+)
 
 
 @dataclass

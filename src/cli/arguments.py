@@ -15,7 +15,7 @@ from ..campaign.options import (
     default_jobs,
     survey_privacy,
 )
-from ..model.options import add_model_arguments, at_least, finite, model_options
+from ..llm_client.options import add_model_arguments, at_least, finite, model_options
 from ..search.link import HIGHEST_RUNG
 
 positive = at_least(1)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..campaign.options import find_python
 from ..commands.doctor import FAILED, checks
-from ..model.options import add_model_arguments, model_options
+from ..llm_client.options import add_model_arguments, model_options
 from .arguments import add_common_arguments
 from .text import say
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ..campaign.options import DEFAULT_BUDGET, RunOptions
 from ..common.errors import BAD_USAGE, INTERRUPTED, MISSED, EngineError, UsageError
-from ..model.options import add_model_arguments, model_options
+from ..llm_client.options import add_model_arguments, model_options
 from ..search.link import HIGHEST_RUNG
 from .arguments import positive, seconds
 from .display import Display

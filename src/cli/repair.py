@@ -25,7 +25,7 @@ from ..commands.repair.oracle import Oracle, all_pass
 from ..common.errors import MISSED, UsageError
 from ..common.output import as_json, write_atomically, write_file
 from ..common.records import read_records, read_text
-from ..model.options import add_model_arguments, model_options
+from ..llm_client.options import add_model_arguments, model_options
 from ..subject.locate import parse_target
 from .arguments import add_common_arguments, existing_path, positive
 from .text import Remarks, counted, say

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..common.errors import UsageError
 from ..common.records import Json, Record
-from ..model.options import RIVALS_OF_COMMAND
+from ..llm_client.options import RIVALS_OF_COMMAND
 
 FILE, PREFIX = "pyproject.toml", "COVSEARCH_"
 _OTHER_VARIABLES = frozenset({"debug", "without", "real-home", "api-key"})

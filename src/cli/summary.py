@@ -13,7 +13,7 @@ from textwrap import shorten
 from ..campaign.supervisor import FAILED
 from ..common.output import shown
 from ..generation.report import CAUGHT, NOT_SHOWN, SHOWN, ModuleResult, RunResult
-from ..model.summary import ModelSummary
+from ..llm_client.summary import ModelSummary
 from ..search import link
 from ..suite.score import Score
 from ..upkeep.admission import FAILS

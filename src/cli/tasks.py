@@ -18,8 +18,8 @@ from ..commands.tasks.slicing import Unusable
 from ..common.errors import MISSED, UsageError
 from ..common.output import as_json_lines, why_unwritable, write_file
 from ..common.records import read_records
-from ..model.asking import Model
-from ..model.options import add_model_arguments, model_options
+from ..llm_client.asking import Model
+from ..llm_client.options import add_model_arguments, model_options
 from .arguments import add_common_arguments, positive
 from .text import Remarks, counted, say
 

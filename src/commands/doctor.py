@@ -14,10 +14,10 @@ from ..api_types import Error, Event
 from ..campaign.pool import Pool
 from ..common.errors import EngineError
 from ..common.events import Observer
-from ..model.asking import Model
-from ..model.faults import Fault
-from ..model.options import ModelOptions
-from ..model.tokens import user
+from ..llm_client.asking import Model
+from ..llm_client.faults import Fault
+from ..llm_client.options import ModelOptions
+from ..llm_client.tokens import user
 from ..sandbox.forks import Hello
 from ..subject.locate import LoadError, Target
 

@@ -103,7 +103,7 @@ class Builder:
             return
         place, *value = step.children
         values = [self.build(node) for node in value]
-        owner = self.build(place.children[0])
+        owner = self.build(place.owner)
         change: Callable[..., None]
         if place.kind == nodes.ATTR:
             change, key = (setattr if value else delattr), place.value

@@ -151,7 +151,7 @@ class ComparingExecutor(Witness):
         thorough: bool = False,
         inspect: Callable[[Run], None] | None = None,
     ) -> Run:
-        if mode != PLAIN or inspect or not case.children or not _is_portable(case):
+        if mode != PLAIN or inspect or not case.parts or not _is_portable(case):
             return Executor.run(self, case, mode, fuel, thorough=thorough, inspect=inspect)
         run, new = self.behaviour(case, fuel, lambda run: any(self._met(run, Differing)))
         if (

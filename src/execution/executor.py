@@ -238,7 +238,7 @@ class Executor:
             self._alarm.start(monotonic(), FIXTURES_TIMEOUT)
             builder.open_fixtures(case)
             self._alarm.start(monotonic(), self.timeout)
-        for index, part in enumerate(case.children):
+        for index, part in enumerate(case.parts):
             run.step, run.acted_at = index, len(trail)
             kind, name, children = part
             if kind == LET:

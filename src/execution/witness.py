@@ -168,7 +168,7 @@ class Witness(Executor):
             said = outcome.describe(run.error) if run.verdict == outcome.RAISED else ""
             seen[RAISES] = Portrait(type(run.error).__name__ + f"({paint(said).text})" * bool(said))
             return
-        result = run.results.get(len(case.children) - 1)
+        result = run.results.get(len(case.parts) - 1)
         seen[RETURNS] = paint(result)
         for name, value in run.variables.items():
             if name.isidentifier() and name[0] != "_" and value is not result:

@@ -92,7 +92,7 @@ class World:
     def lay_out(self, case: Node, builder: Builder) -> None:
         """Move to a folder that holds the files which the case gives, and nothing else."""
         self._layout, self._contents = [*self.isolator.layout], self.isolator.contents.copy()
-        for part in case.children:
+        for part in case.parts:
             if part.kind in PATHS:
                 self._apply(part, builder)
         self._folders.prepare(tuple(self._layout), self._contents)

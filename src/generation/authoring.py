@@ -7,9 +7,9 @@ from time import monotonic, sleep
 
 from ..campaign.campaign import Campaign
 from ..common import events
+from ..llm_client.summary import ModelSummary
 from ..llm_seed.account import Account, Failed
 from ..llm_seed.reply import Reply
-from ..model.summary import ModelSummary
 from ..sandbox.process import POLL_SECONDS
 from ..testcase.write.guard import is_protection
 from ..upkeep.admission import FAILS, FLAKES, HARMS

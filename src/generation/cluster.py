@@ -16,7 +16,7 @@ from ..campaign.options import RunOptions, survey_privacy
 from ..common import output
 from ..common.errors import MISSED, UsageError
 from ..common.events import Observer
-from ..model.tokens import Ledger
+from ..llm_client.tokens import Ledger
 from ..sandbox.hosts import Hosts
 from ..subject.locate import Target
 from .report import Failed, ModuleResult

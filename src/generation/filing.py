@@ -17,7 +17,7 @@ from ..subject import syntax
 from ..testcase.draft import Draft
 from ..testcase.portability import marked_if_posix
 from ..testcase.write.guard import UNGUARDED
-from ..upkeep import telling
+from ..upkeep import change_notices
 from ..upkeep.admission import Admission, Terms
 from ..upkeep.keeper import Keeper
 from ..upkeep.reply_file import marks_of
@@ -82,7 +82,7 @@ class Filing:
         if keeper.added and (avoided := self._destination().avoided):
             observer.notice(f"{shown(avoided)} is someone else's, so the tests go to {file}.")
         if keeper.accepted:
-            observer.notice(telling.accepted(keeper.accepted, file))
+            observer.notice(change_notices.accepted(keeper.accepted, file))
         if keeper.unchecked:
             names = ", ".join(keeper.unchecked)
             observer.warning(f"In {file}, these tests of yours cannot run in the sandbox: {names}.")

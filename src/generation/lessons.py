@@ -64,11 +64,11 @@ def _constructions(case: Node, package: str) -> Iterator[Node]:
             return values.get(node.value, node)
         return nodes.with_children(node, map(inlined, node.children))
 
-    for step in (step for step in case.children if step.kind == nodes.LET):
+    for step in (step for step in case.parts if step.kind == nodes.LET):
         values[step.value] = inlined(step.children[0])
         for part in nodes.walk(values[step.value]):
-            if part.kind == nodes.CALL and part.children[0].kind == nodes.REF:
-                home, _, name = part.children[0].value.partition(":")
+            if part.kind == nodes.CALL and part.callee.kind == nodes.REF:
+                home, _, name = part.callee.value.partition(":")
                 is_class = name.rpartition(".")[2][:1].isupper()
                 if (
                     is_class

@@ -12,7 +12,7 @@ from ..campaign.restarts import has_run_dry
 from ..common import events
 from ..common.output import shown
 from ..instrument.goals import ids_of, mask_of
-from ..model.summary import ModelSummary
+from ..llm_client.summary import ModelSummary
 from ..search.link import BUDGET_SPENT, SATURATED, Finding, Progress
 from ..testcase.draft import Draft
 from ..verify.counting import counting_of, is_omitted
@@ -227,8 +227,8 @@ class ModuleRun:
         self._observer.notice(f"Prompts about {self._module} in {shown(path)}: {count}.")
 
     def _explained(self, drafts: list[Draft], seconds: float) -> list[Draft]:
+        from ..llm_client.asking import Model
         from ..llm_seed.explaining import explain
-        from ..model.asking import Model
 
         with closing(Model(self._options.model, monotonic() + seconds)) as model:
             drafts = explain(self._module, drafts, model)

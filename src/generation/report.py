@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ..campaign.supervisor import Moment, last_gain
 from ..common.events import Observer
 from ..instrument.mutants import Fault
-from ..model.summary import ModelSummary
+from ..llm_client.summary import ModelSummary
 from ..search.link import BUDGET_SPENT, FROM_DESCENDANT, FROM_SEARCH, FROM_SEED, Obstacle, Progress
 from ..suite.score import Score
 from ..upkeep.changes import Change

@@ -24,7 +24,7 @@ from ..sandbox.privacy.project import privacy_of, public_source
 from ..sandbox.process import POLL_SECONDS
 from ..search.link import BUDGET_SPENT
 from ..subject.locate import Target, parse_target
-from ..upkeep import telling
+from ..upkeep import change_notices
 from ..verify.counting import counting_of, is_omitted
 from ..verify.fitting import why_uncollected
 from ..verify.verification import unverified_message
@@ -341,7 +341,7 @@ class _Run:
             if is_news:
                 self._observer.finished(outcome, is_alone=len(self._seen) == 1)
             if outcome.file and outcome.upkeep.changes:
-                reason = telling.failing(outcome.upkeep.changes, shown(outcome.file))
+                reason = change_notices.failing(outcome.upkeep.changes, shown(outcome.file))
                 self._fail(Failed(outcome.module, reason, MISSED))
             elif outcome.unverified and not turn.is_second:
                 self._note_unverified(outcome)

@@ -140,7 +140,7 @@ def _entry(line: bytes) -> _Entry | None:
         entry = _Entry(str(data["source"]), list(map(int, data["goals"])), case, line)
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
-    return entry if case.kind == "case" and case.children else None
+    return entry if case.kind == "case" and case.parts else None
 
 
 def _still_useful(entries: list[_Entry]) -> list[_Entry]:

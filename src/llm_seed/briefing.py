@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ..model.tokens import estimate
+from ..llm_client.tokens import estimate
 from ..subject.references import is_private
 from .account import Account
 from .context import excerpt

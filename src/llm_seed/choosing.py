@@ -6,7 +6,7 @@ import random
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from ..model.styles import PLAIN, STYLES
+from ..llm_client.styles import PLAIN, STYLES
 
 # Failed conversations after which a branch counts as stubborn, and may have a plan.
 STUBBORN_AFTER = 2

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from ..model.tokens import estimate
+from ..llm_client.tokens import estimate
 from .outline import CLASS, VALUE, Definition, Outline
 
 # Shown on each side of a line that is in no function we could parse.

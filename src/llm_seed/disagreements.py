@@ -37,5 +37,5 @@ class Disagreements:
 
 def _defined(place: Node, case: Node) -> Node:
     """A bare `result` says nothing, so it gives way to the call that made it."""
-    made = [step.children[0] for step in case.children if step[:2] == (nodes.LET, place.value)]
+    made = [step.children[0] for step in case.parts if step[:2] == (nodes.LET, place.value)]
     return made[-1] if place.kind == nodes.VAR and made else place

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from ..model.asking import Model
-from ..model.tokens import CHARACTERS_PER_TOKEN
+from ..llm_client.asking import Model
+from ..llm_client.tokens import CHARACTERS_PER_TOKEN
 from ..testcase.draft import Draft
 from ..testcase.write.testfile import render_file
 

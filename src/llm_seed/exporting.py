@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from ..model.recorded import VERSION
-from ..model.styles import WHOLE
-from ..model.tokens import user
+from ..llm_client.recorded import VERSION
+from ..llm_client.styles import WHOLE
+from ..llm_client.tokens import user
 from ..sandbox.privacy.project import without_private_values
 from . import recording
 from .account import Account

@@ -7,10 +7,10 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
 
-from ..model.asking import Model
-from ..model.faults import Fault
-from ..model.styles import STYLES
-from ..model.summary import ModelSummary
+from ..llm_client.asking import Model
+from ..llm_client.faults import Fault
+from ..llm_client.styles import STYLES
+from ..llm_client.summary import ModelSummary
 from ..search.link import Aim
 from .cache import ReplyCache
 from .choosing import StyleChooser

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..model.styles import PLAIN, STYLES
-from ..model.tokens import estimate
+from ..llm_client.styles import PLAIN, STYLES
+from ..llm_client.tokens import estimate
 from ..search.link import Aim, SeedOutcome
 from ..testcase.write.printer import case_source
 from .context import excerpt_at

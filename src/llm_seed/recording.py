@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ..model.recorded import VERSION
+from ..llm_client.recorded import VERSION
 from .questions import GoalMap
 from .reply import REWARDS, Reply
 

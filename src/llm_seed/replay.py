@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from ..model import recorded
-from ..model.summary import ModelSummary
+from ..llm_client import recorded
+from ..llm_client.summary import ModelSummary
 from ..search.link import Aim
 from .reply import Reply
 

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ..model.summary import ModelSummary
-from ..model.tokens import Message
+from ..llm_client.summary import ModelSummary
+from ..llm_client.tokens import Message
 from ..search.link import Aim, SeedOutcome
 
 # Outcomes, worst first, with their rewards. The scale is RLTF's, whose failed test becomes

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from ..model import faults
-from ..model.asking import Model
-from ..model.client import Completion, without_thinking
-from ..model.faults import Fault
-from ..model.options import MIN_CONTEXT_TOKENS
-from ..model.styles import PLAIN, STYLES
-from ..model.tokens import CHARACTERS_PER_TOKEN, Message, assistant, estimate, user
+from ..llm_client import faults
+from ..llm_client.asking import Model
+from ..llm_client.client import Completion, without_thinking
+from ..llm_client.faults import Fault
+from ..llm_client.options import MIN_CONTEXT_TOKENS
+from ..llm_client.styles import PLAIN, STYLES
+from ..llm_client.tokens import CHARACTERS_PER_TOKEN, Message, assistant, estimate, user
 from . import prompts
 from .examples import similar_test
 from .prompts import Prompts, Question

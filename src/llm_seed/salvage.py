@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from ..model.client import without_thinking
-from ..model.styles import STYLES
+from ..llm_client.client import without_thinking
+from ..llm_client.styles import STYLES
 from ..testcase import nodes
 from ..testcase.nodes import Node
 from ..testcase.read.parser import parse_expression, parse_tests
@@ -67,7 +67,7 @@ class Salvager:
     ) -> list[Node]:
         """The closest test has the set-up that a lone call lacks."""
         calls = [found[1] for case in cases if (found := _last_call(case, function))]
-        made = (_grafted(closest, function, call.children[1:]) for call in calls if closest)
+        made = (_grafted(closest, function, call.arguments) for call in calls if closest)
         return [case for case in made if case]
 
     def _from_inputs(
@@ -94,7 +94,7 @@ class Salvager:
     def _arguments(self, source: str) -> tuple[Node, ...]:
         call = inputs.call_with(source)
         parsed = call and parse_expression(call, self._module, self._names | {inputs.CALLEE})
-        return parsed.children[1:] if parsed and parsed.kind == nodes.CALL else ()
+        return parsed.arguments if parsed and parsed.kind == nodes.CALL else ()
 
     def _lone_call(self, function: Definition, arguments: tuple[Node, ...]) -> Node:
         steps = []
@@ -151,8 +151,8 @@ def _last_call(case: Node, function: Definition) -> tuple[nodes.Path, Node] | No
     name = called_as(function)
     found = None
     for path, part in nodes.walk_paths(case):
-        if part.kind == nodes.CALL and part.children[0].kind in (nodes.REF, nodes.ATTR):
-            callee = part.children[0].value.replace(":", ".")
+        if part.kind == nodes.CALL and part.callee.kind in (nodes.REF, nodes.ATTR):
+            callee = part.callee.value.replace(":", ".")
             found = (path, part) if callee.rpartition(".")[2] == name else found
     return found
 
@@ -164,14 +164,14 @@ def _grafted(closest: Node, function: Definition, arguments: tuple[Node, ...]) -
         return None
     path, call = found
     positional, named = _split(arguments)
-    old_positional, old_named = _split(call.children[1:])
+    old_positional, old_named = _split(call.arguments)
     parameters = function.parameters
     for index in range(len(positional), len(old_positional)):
         name = parameters[index] if index < len(parameters) else ""
         positional.append(named.pop(name, old_positional[index]))
     taken = parameters[: len(positional)]
     keywords = [nodes.keyword(k, v) for k, v in {**old_named, **named}.items() if k not in taken]
-    return nodes.replace(closest, path, nodes.call(call.children[0], *positional, *keywords))
+    return nodes.replace(closest, path, nodes.call(call.callee, *positional, *keywords))
 
 
 def _split(arguments: tuple[Node, ...]) -> tuple[list[Node], dict[str, Node]]:

@@ -10,11 +10,11 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from ..instrument.goals import Goals
-from ..model.asking import Model
-from ..model.client import Usage
-from ..model.endpoint import Endpoint
-from ..model.options import ModelOptions
-from ..model.summary import ModelSummary
+from ..llm_client.asking import Model
+from ..llm_client.client import Usage
+from ..llm_client.endpoint import Endpoint
+from ..llm_client.options import ModelOptions
+from ..llm_client.summary import ModelSummary
 from ..search.link import Aim, Seed, SeedOutcome
 from ..testcase.nodes import Node
 from . import recording

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 
-from ..model import faults
-from ..model.asking import Model
-from ..model.faults import Fault
-from ..model.summary import ModelSummary
+from ..llm_client import faults
+from ..llm_client.asking import Model
+from ..llm_client.faults import Fault
+from ..llm_client.summary import ModelSummary
 
 
 class Standing:

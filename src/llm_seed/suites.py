@@ -7,13 +7,13 @@ from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
-from ..model import faults
-from ..model.asking import Model
-from ..model.faults import Fault
-from ..model.options import MIN_CONTEXT_TOKENS, ModelOptions
-from ..model.styles import WHOLE, WHOLE_REPLY_TOKENS
-from ..model.summary import ModelSummary
-from ..model.tokens import estimate, user
+from ..llm_client import faults
+from ..llm_client.asking import Model
+from ..llm_client.faults import Fault
+from ..llm_client.options import MIN_CONTEXT_TOKENS, ModelOptions
+from ..llm_client.styles import WHOLE, WHOLE_REPLY_TOKENS
+from ..llm_client.summary import ModelSummary
+from ..llm_client.tokens import estimate, user
 from ..search.link import Aim
 from .account import Account
 from .briefing import Briefing

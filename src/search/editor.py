@@ -14,8 +14,8 @@ from ..subject.signatures import NO_DEFAULT
 from ..testcase import nodes
 from ..testcase.givens import PATHS
 from ..testcase.nodes import COLLABORATORS, CONST, PREPARED, STAND_INS, Node, const
+from .inputs.setting_up import with_state
 from .inputs.values import Values
-from .setting_up import with_state
 from .sites import CallSite, ObjectSite, Site, View, conforms, narrowed
 from .words import singular
 
@@ -124,7 +124,7 @@ class Editor:
 
     def _rename(self, old: str, new: str) -> Node | None:
         """The text was the name of a file that the code found by listing a folder."""
-        for index, part in enumerate(self.case.children):
+        for index, part in enumerate(self.case.parts):
             if part.kind in PATHS and old and old in part.value:
                 head, _, tail = part.value.rpartition(old)
                 if _is_file_name(path := head + new + tail):
@@ -261,7 +261,7 @@ class Editor:
         if self.values.is_clean and self.values.smells.of_part(given):
             return None
         rivals = PATHS if kind in PATHS else (kind,)
-        others = [p for p in self.case.children if not (p.kind in rivals and p.value == name)]
+        others = [p for p in self.case.parts if not (p.kind in rivals and p.value == name)]
         return nodes.case([*others, given])
 
 

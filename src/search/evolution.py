@@ -6,20 +6,20 @@ from ..execution.comparing import ComparingExecutor
 from ..testcase import nodes
 from ..testcase.nodes import BOUNDARY, COLLABORATORS, PREPARED, STAND_INS, Node
 from .adapters.frameworks import frameworks
-from .context import Context, safely
 from .editor import Editor
-from .exchange import Exchange
 from .inputs import awkward, steps
 from .inputs.values import Means
-from .intake import Intake
 from .operators import entering, guided, mutations
+from .operators.portfolio import Portfolio
 from .operators.pursuit import Pursuit
 from .operators.table import OPERATORS, weights
 from .operators.type_guards import TypeGuards
-from .population import Individual
-from .portfolio import Portfolio
+from .running.context import Context, safely
+from .running.exchange import Exchange
+from .running.population import Individual
+from .running.trials import Trials
+from .seeds.intake import Intake
 from .sites import View
-from .trials import Trials
 
 OFFSPRING = 8  # from one parent at a time, which spreads the cost of choosing it
 CLUE_TRIES = 2  # for each clue, as soon as it is seen; later only by chance
@@ -49,7 +49,11 @@ class Evolution:
     def __init__(self, context: Context, exchange: Exchange, stage: int = 0) -> None:
         self._context = context
         trials = self.trials = Trials(context, exchange.before_execution)
-        self._runner, self._keeper, self._pace = trials.runner, trials.keeper, trials.runner.pace
+        self._runner, self._selector, self._pace = (
+            trials.runner,
+            trials.selector,
+            trials.runner.pace,
+        )
         self.intake = Intake(context, trials)
         self._type_guards = TypeGuards(context, trials)
         self._portfolio = Portfolio(weights(context), context.rng, context.can("schedule"))
@@ -99,8 +103,8 @@ class Evolution:
             self.resume()
             self._runner.descend_from(found)
             self._context.discoveries.note_goal()
-            self._keeper.cover(found.mask)
-            self._keeper.adopt(found.case, self._runner.execute(found.case))
+            self._selector.cover(found.mask)
+            self._selector.adopt(found.case, self._runner.execute(found.case))
 
     def probe_type_guards(self) -> None:
         self.resume()
@@ -108,12 +112,12 @@ class Evolution:
 
     def step(self) -> float:
         """Returns what it cost."""
-        keeper, pace, population = self._keeper, self._pace, self._context.population
+        selector, pace, population = self._selector, self._pace, self._context.population
         self.resume()
-        gained, spent = keeper.gained, pace.spent
+        gained, spent = selector.gained, pace.spent
         population.refresh()
-        if keeper.fresh and self._spent_on_clues <= CLUE_SHARE * spent:
-            self._follow_clues(keeper.fresh.pop())
+        if selector.fresh and self._spent_on_clues <= CLUE_SHARE * spent:
+            self._follow_clues(selector.fresh.pop())
             self._spent_on_clues += pace.spent - spent
         elif population.current and self._context.rng.random() < 0.93:
             self._pursue(population.neglected_goal())
@@ -122,7 +126,7 @@ class Evolution:
         if pace.spent == spent:  # nothing could be made; time must pass all the same
             self._runner.start_afresh()
             self.trials.attempt(self._any_case())
-        if keeper.gained >= gained + 1:
+        if selector.gained >= gained + 1:
             self._last_gain = pace.spent
         if self.stage < len(STAGES):
             stall, share = (cost * self._patience for cost in STAGES[self.stage][2:])
@@ -133,16 +137,18 @@ class Evolution:
 
     def _any_case(self) -> Node:
         context, values = self._context, self._context.values
-        allowed = [t for t in context.catalogue.targets if values.may_call_private or not t.private]
-        targets = context.doors or allowed
-        if not targets and self.stage < len(STAGES):
+        allowed = [
+            t for t in context.catalogue.routines if values.may_call_private or not t.private
+        ]
+        routines = context.via or allowed
+        if not routines and self.stage < len(STAGES):
             self.enter_stage(len(STAGES))
             return self._any_case()
-        case = safely(steps.new_case, values, context.rng.choice(targets)) if targets else None
+        case = safely(steps.new_case, values, context.rng.choice(routines)) if routines else None
         return case or nodes.case([])
 
     def _pursue(self, number: int) -> None:
-        context, trials, keeper, pace = self._context, self.trials, self._keeper, self._pace
+        context, trials, selector, pace = self._context, self.trials, self._selector, self._pace
         population, goal = context.population, context.goals.items[number]
         context.values.aim_at(goal.scope)
         parent = population.select(number)
@@ -154,7 +160,7 @@ class Evolution:
         if parent:
             pursuit = Pursuit(context, trials, number, goal, parent, context.editor(parent))
         for _ in range(OFFSPRING if pursuit else 2):
-            gained, spent = keeper.gained, pace.spent
+            gained, spent = selector.gained, pace.spent
             name = self._portfolio.choose() if pursuit else "fresh"
             if pursuit is None:
                 entering.enter(context, trials, goal)
@@ -162,7 +168,7 @@ class Evolution:
                 self._runner.descend_from(pursuit.parent)
                 if case := OPERATORS[name].apply(pursuit):
                     trials.offer(case, OPERATORS[name].persistence)
-            self._portfolio.credit(name, keeper.gained - gained, pace.spent - spent)
+            self._portfolio.credit(name, selector.gained - gained, pace.spent - spent)
             if population.closest[number] < 0 or pace.spent > began + 20 * OFFSPRING:
                 break
         population.effort[number] += int(pace.spent - began) + OFFSPRING
@@ -188,12 +194,12 @@ class Evolution:
                 self.trials.attempt(case, 0.7)
                 followed += 1
                 if self._pace.spent > until:
-                    self._keeper.fresh.appendleft(individual)  # for the rest of its clues
+                    self._selector.fresh.appendleft(individual)  # for the rest of its clues
                 if followed == MAX_CLUES_AT_ONCE or self._pace.spent > until:
                     break
         if case := guided.using_result(context, self._runner, individual):
             self.trials.attempt(case, 1.0)
-        if individual.mask & self._changed and individual not in self._keeper.fresh:
+        if individual.mask & self._changed and individual not in self._selector.fresh:
             self._try_awkward_values(individual)
 
     def _try_awkward_values(self, individual: Individual) -> None:

@@ -12,16 +12,16 @@ from ..execution.executor import Executor
 from ..instrument.goals import ids_of
 from ..subject.catalogue import Catalogue
 from ..testcase.nodes import Node
-from .context import Context, safely
 from .evolution import PATCHING_STAGE, Evolution
-from .exchange import Exchange, Stop
-from .frontier import stuck_goals
-from .harvest import harvest
+from .inputs.harvest import harvest
 from .link import ALL_COVERED, DOUBTFUL, SATURATED, Inbox, Link, SearchSettings
-from .operators import entering, fronts
+from .observed.seen_types import MAX_WATCHED
+from .operators import entering, entrances
 from .operators.cleaning import cleaned
-from .population import Individual
-from .seen_types import MAX_WATCHED
+from .running.context import Context, safely
+from .running.exchange import Exchange, Stop
+from .running.frontier import stuck_goals
+from .running.population import Individual
 
 FIRST_FRONTIER, FRONTIER_GROWTH = 1000, 1.4  # cost spent before each report of it
 FIRST_ASKING = 15_000  # cost, about three seconds, after which the model is asked in any case
@@ -65,7 +65,7 @@ class Island:
 
     def _begin(self) -> None:
         context, main = self._context, self._main
-        main.trials.keeper.cover(context.catalogue.subject.covered_at_import)
+        main.trials.selector.cover(context.catalogue.subject.covered_at_import)
         self._read_inboxes()
         if not context.can("search"):
             self._take_only_seeds()
@@ -79,7 +79,7 @@ class Island:
                 evolution.trials.runner.watch(case, is_authored=True)
         main.resume()
         entering.try_each_route(context, main.trials)
-        fronts.knock(context, main.trials)
+        entrances.knock(context, main.trials)
         main.enter_stage(0)
 
     def _take_only_seeds(self) -> None:
@@ -110,7 +110,7 @@ class Island:
 
     def _started_scaffold(self) -> Evolution:
         if self._scaffold is None:
-            self._main.trials.keeper.news.clear()  # it starts from all that is known
+            self._main.trials.selector.news.clear()  # it starts from all that is known
             context = self._context.for_scaffold()
             self._exchange.count(context)
             self._scaffold = Evolution(context, self._exchange, PATCHING_STAGE)
@@ -130,11 +130,11 @@ class Island:
     def _pass_on(self) -> None:
         """Each population learns what the other has found."""
         main, scaffold = self._main, self._scaffold
-        while scaffold and (main.trials.keeper.news or scaffold.trials.keeper.news):
-            if main.trials.keeper.news:
-                scaffold.adopt(main.trials.keeper.news.popleft())
+        while scaffold and (main.trials.selector.news or scaffold.trials.selector.news):
+            if main.trials.selector.news:
+                scaffold.adopt(main.trials.selector.news.popleft())
             else:
-                self._learn_from(scaffold.trials.keeper.news.popleft())
+                self._learn_from(scaffold.trials.selector.news.popleft())
 
     def _learn_from(self, found: Individual) -> None:
         context, main = self._context, self._main

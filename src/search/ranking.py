@@ -25,7 +25,7 @@ _RUNGS = {
 class Ranking:
     def __init__(self, catalogue: Catalogue) -> None:
         self.smells = Smells(catalogue)
-        self._entrances = {target.reference for target in catalogue.entrances}
+        self._entrances = {routine.reference for routine in catalogue.entrances}
         self._patches: dict[str, int] = {}
 
     def learn_boundary(self, reference: str) -> None:
@@ -43,7 +43,7 @@ class Ranking:
 
     def rank(self, case: Node, complains: bool = False) -> Rank:
         smell, rung, smell_of = CLEAN, REAL, self.smells.of_part
-        size = STEP_WEIGHT * len(case.children)
+        size = STEP_WEIGHT * len(case.parts)
         pending = [case]
         while pending:
             kind, value, children = part = pending.pop()

@@ -140,7 +140,7 @@ class View:
         self.classes: dict[str, type] = {}  # of variables
         self.catalogue = catalogue
         self._named: dict[str, list[Site]] = {}
-        for index, part in enumerate(case.children):
+        for index, part in enumerate(case.parts):
             self._part((index,), part)
 
     def site_of(self, node: Node | None) -> Site | None:
@@ -169,7 +169,7 @@ class View:
         elif kind == nodes.ASSIGN:
             place, value = children
             self._inside((*path, 0), place, "", None)
-            setter = self._method(place.children[0], place.value).positional[:1]
+            setter = self._method(place.owner, place.value).positional[:1]
             hint = self._hint(setter[0]) if setter and place.kind == nodes.ATTR else None
             self._value((*path, 1), value, place.value, hint)
         elif kind == nodes.DELETE:
@@ -303,7 +303,7 @@ class View:
                 declared = named or signature.options or _ANY
                 removal = place if not named or named.default is not _ANY.default else None
                 self._value(
-                    (*place, 0), argument.children[0], argument.value, self._hint(declared), removal
+                    (*place, 0), argument.expression, argument.value, self._hint(declared), removal
                 )
             else:
                 extra = index > len(signature.positional)

@@ -24,7 +24,7 @@ _NAMING = frozenset({nodes.REF, nodes.ATTR, nodes.KEYWORD, nodes.PATCH, nodes.SU
 class Smells:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
-        self._setters = {target.name for target in catalogue.targets if target.form == SETTER}
+        self._setters = {routine.name for routine in catalogue.routines if routine.form == SETTER}
         self._setters |= _described_names(catalogue)
         self._names: dict[tuple[str, str], int] = {}
 
@@ -111,7 +111,7 @@ def _is_interface(cls: object) -> bool:
 
 def _described_names(catalogue: Catalogue) -> set[str]:
     """Attributes whose descriptor the module defines, and the one that a test's own class gets."""
-    kinds = {target.owner for target in catalogue.by_name.get("__set__", ())}
+    kinds = {routine.owner for routine in catalogue.by_name.get("__set__", ())}
     members = (each for cls in catalogue.classes if kinds for each in vars(cls).items())
     found = {name for name, member in members if not kinds.isdisjoint(type(member).__mro__)}
     return {*found, DESCRIBED} if kinds else found

@@ -16,7 +16,7 @@ from .entrances import exports_near, public_methods
 from .evidence import Facts
 from .hints import class_hint, members_of
 from .loaded import Subject
-from .meant import Meanings
+from .parameter_types import Meanings
 from .project import Project
 from .references import is_name, is_private, is_standard, last_name, lookup, reference_to, resolve
 from .signatures import Signature, functions_behind
@@ -35,7 +35,7 @@ MAX_HEIRS = 4  # public subclasses through which a private class is tested
 _CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__", "__attrs_post_init__"})
 
 
-class Target(NamedTuple):
+class Routine(NamedTuple):
     scope: str
     form: str
     name: str
@@ -62,24 +62,24 @@ class Catalogue:
         self._facts: dict[str, Facts] = {}
         self._signatures: dict[object, Signature] = {}
         self._having: dict[str, list[type]] = {}
-        self._factories: dict[type, list[Target]] = {}
+        self._factories: dict[type, list[Routine]] = {}
         self._lines = subject.source.split("\n")
-        self.targets: list[Target] = []
+        self.routines: list[Routine] = []
         for scope, definition in evidence.definitions(subject.tree):
             self._definitions.setdefault(scope, []).append(definition)
-            if "<locals>" not in scope and (target := self._target(scope, definition)):
-                self.targets.append(target)
-        self.targets += [heir for target in self.targets for heir in self._inherited(target)]
+            if "<locals>" not in scope and (routine := self._routine(scope, definition)):
+                self.routines.append(routine)
+        self.routines += [heir for routine in self.routines for heir in self._inherited(routine)]
         self.products: dict[tuple[object, ...], type] = {}  # by `sites.making`
         # Classes that the project was seen to put together itself, out of its other objects.
         self.inner_parts: set[type | None] = set()
-        self.by_scope: dict[str, list[Target]] = {}
-        self.by_name: dict[str, list[Target]] = {}
-        for target in self.targets:
-            self.by_scope.setdefault(target.scope, []).append(target)
-            self.by_name.setdefault(target.name, []).append(target)
-            if target.form == FUNCTION:
-                self._signatures.setdefault(target.reference, target.signature)
+        self.by_scope: dict[str, list[Routine]] = {}
+        self.by_name: dict[str, list[Routine]] = {}
+        for routine in self.routines:
+            self.by_scope.setdefault(routine.scope, []).append(routine)
+            self.by_name.setdefault(routine.name, []).append(routine)
+            if routine.form == FUNCTION:
+                self._signatures.setdefault(routine.reference, routine.signature)
 
     def knows(self, qualified_name: str) -> bool:
         prefix = f"{qualified_name}."
@@ -100,12 +100,12 @@ class Catalogue:
         return self._lines[line - 1] if 0 < line <= len(self._lines) else ""
 
     def is_annotated(self, line: int) -> bool:
-        targets = self.by_scope.get(self.scope_at(line), ())
+        routines = self.by_scope.get(self.scope_at(line), ())
         return any(
-            p.hint for t in targets for p in t.signature.positional + t.signature.keyword_only
+            p.hint for t in routines for p in t.signature.positional + t.signature.keyword_only
         )
 
-    def callers(self, scope: str) -> list[Target]:
+    def callers(self, scope: str) -> list[Routine]:
         return self._callers.get(scope.rpartition(".")[2], [])
 
     def signature(self, reference: str) -> Signature:
@@ -132,7 +132,7 @@ class Catalogue:
             owner = next((base for base in bases if name in vars(base)), None)
             own = [t for t in self.by_name.get(name, ()) if owner in (None, t.owner)]
             if own:
-                found = max(own, key=lambda target: target.form == SETTER).signature
+                found = max(own, key=lambda routine: routine.form == SETTER).signature
             elif owner:
                 member = vars(owner)[name]
                 bound = not isinstance(member, staticmethod)
@@ -171,67 +171,67 @@ class Catalogue:
         return reference_to(thing, self.subject.module)
 
     @cached_property
-    def entrances(self) -> list[Target]:
+    def entrances(self) -> list[Routine]:
         """What else of the project's is public and may lead here, the likeliest first."""
-        found: list[list[Target]] = []
+        found: list[list[Routine]] = []
         with suppress(Exception):  # looking at the project's objects may run their code
             for export in exports_near(self.subject, self.project)[:MAX_ENTRANCES]:
                 found.append(list(islice(self._entrances_of(*export), MAX_METHODS)))
-        found.sort(key=lambda targets: any(target.owner for target in targets))
-        return [target for targets in found for target in targets][:MAX_ENTRANCES]
+        found.sort(key=lambda routines: any(routine.owner for routine in routines))
+        return [routine for routines in found for routine in routines][:MAX_ENTRANCES]
 
-    def _entrances_of(self, reference: str, thing: object) -> Iterator[Target]:
+    def _entrances_of(self, reference: str, thing: object) -> Iterator[Routine]:
         name = last_name(reference)
         if not isinstance(thing, type):
-            yield Target(name, FUNCTION, name, reference, None, self.signature(reference), 0)
+            yield Routine(name, FUNCTION, name, reference, None, self.signature(reference), 0)
             return
         for method, member in public_methods(thing, self.project):
             scope, whole = f"{name}.{method}", f"{reference}.{method}"
             if type(member) is not FunctionType:
-                yield Target(scope, FUNCTION, method, whole, thing, self.signature(whole), 0)
+                yield Routine(scope, FUNCTION, method, whole, thing, self.signature(whole), 0)
             elif member.__code__.co_filename != self.subject.path:
                 signature = self.method_signature(thing, method)
-                yield Target(scope, METHOD, method, reference, thing, signature, 0)
+                yield Routine(scope, METHOD, method, reference, thing, signature, 0)
 
-    def factories(self, cls: type) -> list[Target]:
+    def factories(self, cls: type) -> list[Routine]:
         """The public functions and class methods that say that they return one."""
         if cls not in self._factories:
-            functions = (t for t in (*self.targets, *self.entrances) if t.form == FUNCTION)
+            functions = (t for t in (*self.routines, *self.entrances) if t.form == FUNCTION)
             self._factories[cls] = [t for t in functions if not t.private and self._makes(t, cls)]
-            for target in self._factories[cls]:
-                self.products.setdefault((None, target.reference), cls)
+            for routine in self._factories[cls]:
+                self.products.setdefault((None, routine.reference), cls)
         return self._factories[cls]
 
-    def _makes(self, target: Target, cls: type) -> bool:
-        parameters = target.signature.positional
+    def _makes(self, routine: Routine, cls: type) -> bool:
+        parameters = routine.signature.positional
         if any(each.hint and each.hint.cls is cls for each in parameters):
             return False  # it needs one to begin with
-        if (result := target.signature.result) and result.cls is cls:
+        if (result := routine.signature.result) and result.cls is cls:
             return result.kind == hints.INSTANCE
-        names = {cls.__name__, "cls"} if target.owner is cls else {cls.__name__}
+        names = {cls.__name__, "cls"} if routine.owner is cls else {cls.__name__}
         return any(
             isinstance(part, ast.Return)
             and isinstance(part.value, ast.Call)
             and evidence.dotted_name(part.value.func) in names
-            for definition in (self._definitions.get(target.scope, ()) if target.line else ())
+            for definition in (self._definitions.get(routine.scope, ()) if routine.line else ())
             for part in definition.body
         )
 
-    def _inherited(self, target: Target) -> Iterator[Target]:
+    def _inherited(self, routine: Routine) -> Iterator[Routine]:
         """A private class's public method, as each of a few public subclasses has it."""
-        base = target.owner
-        if base is None or not target.private or is_private(target.name):
+        base = routine.owner
+        if base is None or not routine.private or is_private(routine.name):
             return
         heirs = (cls for cls in self.subclasses(base) if not is_private(cls.__name__))
         for cls in islice(heirs, MAX_HEIRS):
             reference = self.reference(cls)
-            if target.form == CONSTRUCTOR and reference:
-                changed = target._replace(signature=self.signature_of(cls))
-            elif next(b for b in cls.__mro__ if target.name in vars(b)) is base:
-                changed = target
+            if routine.form == CONSTRUCTOR and reference:
+                changed = routine._replace(signature=self.signature_of(cls))
+            elif next(b for b in cls.__mro__ if routine.name in vars(b)) is base:
+                changed = routine
             else:
                 continue
-            reference = f"{reference}.{target.name}" if target.form == FUNCTION else reference
+            reference = f"{reference}.{routine.name}" if routine.form == FUNCTION else reference
             yield changed._replace(reference=str(reference), owner=cls, is_inherited=True)
 
     @cached_property
@@ -266,14 +266,14 @@ class Catalogue:
         }
 
     @cached_property
-    def _callers(self) -> dict[str, list[Target]]:
-        callers: dict[str, list[Target]] = {}
-        for target in self.targets:
-            for name in dict.fromkeys(self.facts(target.scope).callees):
-                callers.setdefault(name, []).append(target)
+    def _callers(self) -> dict[str, list[Routine]]:
+        callers: dict[str, list[Routine]] = {}
+        for routine in self.routines:
+            for name in dict.fromkeys(self.facts(routine.scope).callees):
+                callers.setdefault(name, []).append(routine)
         return callers
 
-    def _target(self, scope: str, definition: evidence.Function) -> Target | None:
+    def _routine(self, scope: str, definition: evidence.Function) -> Routine | None:
         module = self.subject.module
         class_name, _, name = scope.rpartition(".")
         owner = lookup(module, class_name) if class_name else None
@@ -305,9 +305,9 @@ class Catalogue:
             outer = getattr(member, "__func__", member) if owner else member
             outer = outer if type(outer) is FunctionType or inner is None else inner
             signature = signatures.read_signature(outer, self.annotations, bound=bound, inner=inner)
-        return Target(scope, form, name, reference, owner, signature, definition.lineno)
+        return Routine(scope, form, name, reference, owner, signature, definition.lineno)
 
-    def _overload(self, scope: str, found: Overload, owner: type | None, line: int) -> Target:
+    def _overload(self, scope: str, found: Overload, owner: type | None, line: int) -> Routine:
         signature = signatures.read_signature(found.function, self.annotations, bound=bool(owner))
         if signature.positional:
             first, *rest = signature.positional
@@ -315,7 +315,7 @@ class Catalogue:
             signature = signature._replace(positional=(first, *rest))
         reference = f"{self.subject.name}:{scope.rpartition('.')[0] or found.name}"
         form = METHOD if owner else FUNCTION
-        return Target(scope, form, found.name, reference, owner, signature, line)
+        return Routine(scope, form, found.name, reference, owner, signature, line)
 
     def _function_at(self, member: object, definition: evidence.Function) -> FunctionType | None:
         first = min([definition.lineno, *(part.lineno for part in definition.decorator_list)])

@@ -35,17 +35,17 @@ class Lifter:
         """`names` are those of the functions, classes and methods whose calls are wanted."""
         self._names = names
         self._references: dict[int, str] = {}
-        for target in (*catalogue.entrances, *catalogue.targets):
-            module, _, path = target.reference.partition(":")
+        for routine in (*catalogue.entrances, *catalogue.routines):
+            module, _, path = routine.reference.partition(":")
             head = path.partition(".")[0]
             self._references[id(vars(sys.modules[module]).get(head))] = f"{module}:{head}"
 
     def calls_in(self, case: Node) -> Iterator[tuple[str, Node]]:
         """The name of what is called, and a case that ends in that call."""
-        givens = [p for p in case.children if p.kind in nodes.GIVENS - {nodes.PATCH, nodes.PIN}]
+        givens = [p for p in case.parts if p.kind in nodes.GIVENS - {nodes.PATCH, nodes.PIN}]
         before: list[Node] = []
         constants: dict[str, Node] = {}
-        for step in (part for part in case.children if part.kind not in nodes.GIVENS):
+        for step in (part for part in case.parts if part.kind not in nodes.GIVENS):
             try:
                 step = self._plain(step, constants)
             except _Unfit:
@@ -138,7 +138,7 @@ def _variables(node: Node) -> set[str]:
 
 def _changed(step: Node) -> str | None:
     """The variable whose method the step calls, or whose part it sets."""
-    node = step.children[0] if step.children else step
+    node = step.expression if step.children else step
     if step.kind == nodes.LET and node.kind != nodes.CALL:
         return None
     while node.kind in (nodes.CALL, nodes.ATTR, nodes.OPERATOR):

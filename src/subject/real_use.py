@@ -68,7 +68,7 @@ class RealUse:
         self.elsewhere: list[ast.Call] = []  # in other files, also those with unknown arguments
         self._subject = catalogue.subject
         self._walked = 0
-        public = [t for t in (*catalogue.targets, *catalogue.entrances) if not t.private]
+        public = [t for t in (*catalogue.routines, *catalogue.entrances) if not t.private]
         self._names = {name for t in public for name in (t.name, last_name(t.reference))}
         self._lifter = Lifter(catalogue, self._names)
         self._seen: set[str] = set()
@@ -92,7 +92,7 @@ class RealUse:
         for page in (each for each in found if each.kind == files.PAGE):
             if self._room > 0 and subject.name.partition(".")[0] in page.text:
                 self._page(page.text, subject.name)
-        for reference in dict.fromkeys(target.reference for target in catalogue.entrances):
+        for reference in dict.fromkeys(routine.reference for routine in catalogue.entrances):
             if type(thing := resolve(reference)) in (FunctionType, type):
                 self._page(cleandoc(thing.__doc__ or ""), thing.__module__)
         for kind in (files.TEST, files.CODE):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from . import hints
 from .hints import Hint
-from .meant import Meanings, TypeRecord
+from .parameter_types import Meanings, TypeRecord
 
 NO_DEFAULT = inspect.Parameter.empty
 MAX_WRAPPERS = 24  # functions looked at behind one decorated name

@@ -21,9 +21,9 @@ def action_in(step: Node) -> Node:
 
 def callee_of(case: Node, variables: Mapping[str, object]) -> object:
     """None if the last step is no call, or if only running it would tell."""
-    node = action_in(case.children[-1])
-    callee = node.children[0] if node.kind == nodes.CALL else nodes.NONE
-    if callee.kind == nodes.ATTR and (cls := class_at(callee.children[0], variables)):
+    node = action_in(case.last_step)
+    callee = node.callee if node.kind == nodes.CALL else nodes.NONE
+    if callee.kind == nodes.ATTR and (cls := class_at(callee.owner, variables)):
         return getattr_static(cls, callee.value, None)
     return _value_of(callee, variables)
 

@@ -13,14 +13,14 @@ from ..execution.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Execut
 from ..execution.outcome import Run
 from ..execution.trace import Trace
 from ..instrument.goals import Goal
-from ..search import seen_types
 from ..search.adapters.slots import spelled_out
-from ..search.arrivals import Arrival, watching
-from ..search.context import safely
-from ..search.examples import Examples
+from ..search.judging.examples import Examples
+from ..search.judging.ordinariness import Ordinariness
 from ..search.link import DOUBTFUL, Rank
-from ..search.ordinariness import Ordinariness
+from ..search.observed import seen_types
+from ..search.observed.calls import ObservedCall, watching
 from ..search.ranking import Ranking
+from ..search.running.context import safely
 from ..search.sites import View, class_of, classes_built
 from ..subject.catalogue import Catalogue
 from ..subject.mentions import names_of
@@ -30,18 +30,18 @@ from ..testcase import nodes
 from ..testcase.draft import Draft
 from ..testcase.isolation import names_in
 from ..testcase.nodes import Node
-from . import plausible, settling
 from .callees import callee_of
-from .checks import Checker, Purpose, is_clean, said_once
-from .circumstances import Phrase, circumstances
-from .naming import action_of, names_for
+from .checking.checks import Checker, Purpose, is_clean, said_once
+from .checking.restoring import collected, restores_for
+from .naming.circumstances import Phrase, circumstances
+from .naming.names import action_of, names_for
+from .naming.reasons import Reasons
 from .observing.scene import MINOR, OWN_TYPE, RETURNED, TYPE_ONLY, Observation
 from .observing.table import Observer
 from .ordering import called
-from .reasons import Reasons
-from .restoring import collected, restores_for
-from .retyping import Retyper
-from .shrinking import MAX_ATTEMPTS, Shrinker
+from .simplifying import plausible, settling
+from .simplifying.retyping import Retyper
+from .simplifying.shrinking import MAX_ATTEMPTS, Shrinker
 
 FALLBACK_PARTS = 4
 
@@ -118,18 +118,18 @@ class Drafter:
         self.beat()
         run = self.executor.run(case, mode, fuel)
         if run.refusals and [name for _, _, name in outcome.places_of(run)[:1]] == ["__init__"]:
-            self._refused |= classes_built(case.children[run.step]) - self.confirmed
+            self._refused |= classes_built(case.parts[run.step]) - self.confirmed
         if self._refused and not self._refused.isdisjoint(classes_built(case)):
             run.verdict = outcome.REFUSED
         return run
 
-    def watch(self, case: Node, is_authored: bool = False) -> tuple[Run, list[Arrival]]:
+    def watch(self, case: Node, is_authored: bool = False) -> tuple[Run, list[ObservedCall]]:
         """Runs the case to learn what the module's functions get on the way."""
-        with watching(self.catalogue) as arrivals:
+        with watching(self.catalogue) as observed_calls:
             run = self.run(case)
         if run.verdict == outcome.RETURNED:
-            safely(seen_types.learn, self.catalogue, case, arrivals, is_authored)
-        return run, arrivals
+            safely(seen_types.learn, self.catalogue, case, observed_calls, is_authored)
+        return run, observed_calls
 
     def keeping_goals(self, case: Node, required: int) -> Callable[[Node], bool]:
         """Whether another case ends as this one does, and covers what is required of it."""
@@ -139,7 +139,7 @@ class Drafter:
         def holds(smaller: Node) -> bool:
             run = self.run(smaller, PLAIN, fuel)
             same_end = run.error is None or (
-                type(run.error) is type(first.error) and run.step == len(smaller.children) - 1
+                type(run.error) is type(first.error) and run.step == len(smaller.parts) - 1
             )
             return run.verdict <= first.verdict and same_end and not required & ~run.mask
 
@@ -159,7 +159,7 @@ class Drafter:
             return monotonic() < until
 
         def is_test(smaller: Node) -> bool:
-            return smaller.children[-1].kind not in nodes.GIVENS and holds(smaller)
+            return smaller.last_step.kind not in nodes.GIVENS and holds(smaller)
 
         shrinker = Shrinker(self.examples, self.retyper, is_test, in_time, attempts, settled)
         case = settling.unshared(shrinker.shrink(case))
@@ -185,7 +185,7 @@ class Drafter:
         first = run = self.executor.run(case, OBSERVED, MAX_FUEL, thorough=True)
         if not run.writable:
             return None
-        source = case = nodes.with_children(case, case.children[: run.step + 1])
+        source = case = nodes.with_children(case, case.parts[: run.step + 1])
         case = spelled_out(settling.with_drives(settling.with_answers_in_order(case, run), run))
         case = settling.with_variables_as_found(case, run, self.catalogue.constants)
         if doubles.lacking:
@@ -196,7 +196,7 @@ class Drafter:
         if behaviour is None:
             return None
         case, run, checks, spare, message = behaviour
-        if not (checks or run.error is not None) or run.step < len(case.children) - 1:
+        if not (checks or run.error is not None) or run.step < len(case.parts) - 1:
             return None
         assert run.trace is not None
         rank = self.ranking.rank(source, run.verdict == outcome.COMPLAINED)
@@ -215,7 +215,7 @@ class Drafter:
             parameters=self._parameters(source),
         )
         error = None if run.error is None else type(run.error)
-        before = source.children[:-1]
+        before = source.parts[:-1]
         set_up = self.run(nodes.with_children(source, before)).mask if before else 0
         details = (named, result, error, checks, spare, run, run.seconds, set_up)
         return Test(source, required, run.mask, rank, draft, *details)
@@ -264,20 +264,20 @@ class Drafter:
 
     def _variables(self, case: Node, trace: Trace) -> tuple[str, ...]:
         """Those that the case leaves as they are, and that the user's shell may have set."""
-        given = {part.value for part in case.children if part.kind == nodes.ENV}
+        given = {part.value for part in case.parts if part.kind == nodes.ENV}
         settings = dict(self.executor.world.isolation.variables)
         read = (name for name in trace.variables if name in settings or name not in os.environ)
         return tuple(sorted(name for name in read if name.isidentifier() and name not in given))
 
     def _purpose(self, case: Node, run: Run) -> Purpose:
         catalogue, readers = self.catalogue, self._observer.readers
-        last, callee = case.children[-1], callee_of(case, run.variables)
-        is_construction = bool(last.kind == nodes.LET and class_of(last.children[0]))
+        last, callee = case.last_step, callee_of(case, run.variables)
+        is_construction = bool(last.kind == nodes.LET and class_of(last.expression))
         is_procedure = any(functions_behind(callee)) and not readers.gives_value(callee)
-        target = called(catalogue, case)
-        names = readers.names(callee) | set(catalogue.facts(target.scope).names if target else ())
+        routine = called(catalogue, case)
+        names = readers.names(callee) | set(catalogue.facts(routine.scope).names if routine else ())
         # What reads an attribute that the call mentions stands for that attribute.
-        kin = (t for t in catalogue.targets if target and t.owner and t.owner is target.owner)
+        kin = (t for t in catalogue.routines if routine and t.owner and t.owner is routine.owner)
         names |= {
             t.name for t in kin if names.intersection(catalogue.facts(t.scope).own_attributes)
         }
@@ -294,10 +294,10 @@ class Drafter:
         subject = self.catalogue.subject
         missing = self.catalogue.imported - vars(subject.module).keys()
         wanted = {f"{subject.name}:{name}" for name in missing}
-        return tuple(p.value for p in case.children if p.kind == nodes.PATCH and p.value in wanted)
+        return tuple(p.value for p in case.parts if p.kind == nodes.PATCH and p.value in wanted)
 
     def _parameters(self, case: Node) -> tuple[str, ...]:
-        last = (len(case.children) - 1, 0)
+        last = (len(case.parts) - 1, 0)
         call = next((c for c in View(case, self.catalogue).calls if c.path == last), None)
         return tuple(parameter.name for parameter in call.signature.positional) if call else ()
 
@@ -305,5 +305,5 @@ class Drafter:
         if test.error:
             return self._explainer.for_error(test.run)
         returning = [other.mask for other in siblings if not other.error]
-        target = called(self.catalogue, test.draft.case)
-        return self._explainer.for_result(test.run, test.set_up, target, returning)
+        routine = called(self.catalogue, test.draft.case)
+        return self._explainer.for_result(test.run, test.set_up, routine, returning)

@@ -16,27 +16,27 @@ from ..execution.mutant_switch import MutantSwitch
 from ..instrument import goals as kinds
 from ..instrument.goals import mask_of
 from ..search.link import Discovery, Finding, Seed
-from ..search.seen_types import MAX_WATCHED
+from ..search.observed.seen_types import MAX_WATCHED
 from ..search.sites import classes_built
 from ..subject.catalogue import Catalogue
 from ..testcase.draft import Draft
 from ..testcase.nodes import Node
-from .claims import upheld_claims
-from .constants import constant_tests
+from .choosing.constants import constant_tests
+from .choosing.following import checks_a_value, clean_instead
+from .choosing.normal_use import NormalUses
+from .choosing.routes import Routes
+from .choosing.selection import Candidate, Choice, select
+from .choosing.sense import Sense
+from .choosing.splitting import split
+from .choosing.weeding import Flaws, is_odd, weed
 from .drafting import Drafter, Test
-from .faults import findings_for
-from .following import checks_a_value, clean_instead
-from .hunting import Hunt
-from .laws import broken_laws
-from .mutation import Analysis
-from .normal_use import NormalUses
+from .findings.claims import upheld_claims
+from .findings.faults import findings_for
+from .findings.laws import broken_laws
+from .mutants.analysis import Analysis
+from .mutants.hunting import Hunt
 from .ordering import in_source_order
-from .routes import Routes
 from .score import Score
-from .selection import Candidate, Choice, select
-from .sense import Sense
-from .splitting import split
-from .weeding import Flaws, is_odd, weed
 
 # Checking a test takes several traced runs: about this many plain ones, and this long besides.
 RUNS_TO_CHECK = 14
@@ -297,4 +297,4 @@ class Finish:
 
 def _steps(case: Node) -> list[tuple[Node, ...]]:
     """Without the names that they bind."""
-    return [part.children for part in case.children]
+    return [part.children for part in case.parts]

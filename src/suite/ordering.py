@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..search.adapters.frameworks import frameworks
-from ..subject.catalogue import Catalogue, Target
+from ..subject.catalogue import Catalogue, Routine
 from ..subject.references import last_name
 from ..testcase import nodes
 from ..testcase.draft import Draft
@@ -13,8 +13,8 @@ from ..testcase.write.tables import shape_of
 
 def in_source_order(catalogue: Catalogue, drafts: list[Draft]) -> list[Draft]:
     def place(draft: Draft) -> tuple[int, bool]:
-        target = called(catalogue, draft.case)
-        return target.line if target else 0, draft.raises is not None
+        routine = called(catalogue, draft.case)
+        return routine.line if routine else 0, draft.raises is not None
 
     drafts = sorted(drafts, key=lambda draft: (place(draft), draft.name))
     firsts: dict[object, int] = {}
@@ -22,16 +22,16 @@ def in_source_order(catalogue: Catalogue, drafts: list[Draft]) -> list[Draft]:
     return [drafts[index] for index in sorted(range(len(drafts)), key=ranks.__getitem__)]
 
 
-def called(catalogue: Catalogue, case: Node) -> Target | None:
+def called(catalogue: Catalogue, case: Node) -> Routine | None:
     """What the case is a test of: the last thing of the module's that it calls."""
     if door := frameworks(catalogue).entered(case):
         return next(iter(catalogue.by_scope.get(door.scope.partition(".<locals>")[0], ())), None)
     classes = {last_name(part.value) for part in nodes.walk(case) if part.kind == nodes.REF}
-    for step in reversed(case.children):
+    for step in reversed(case.parts):
         for part in nodes.walk(step):
             name = last_name(part.value) if part.kind in (nodes.REF, nodes.ATTR) else ""
             found = catalogue.by_name.get(name) or [
-                target for target in catalogue.targets if target.scope.startswith(f"{name}.")
+                routine for routine in catalogue.routines if routine.scope.startswith(f"{name}.")
             ]
             if name and found:
                 return next((t for t in found if t.scope.partition(".")[0] in classes), found[0])

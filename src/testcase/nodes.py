@@ -13,9 +13,44 @@ Path = tuple[int, ...]
 
 
 class Node(NamedTuple):
+    """One part of a test. The kinds below say what its value and its children are.
+
+    Code that walks any node uses `children`. Code that knows the kind uses the names here.
+    """
+
     kind: str
     value: Any = None
     children: tuple[Node, ...] = ()
+
+    @property
+    def parts(self) -> tuple[Node, ...]:
+        """Of a CASE: its givens, then its steps."""
+        return self[2]
+
+    @property
+    def last_step(self) -> Node:
+        """Of a CASE."""
+        return self[2][-1]
+
+    @property
+    def expression(self) -> Node:
+        """What a LET binds, a KEYWORD passes, or a DRIVE runs."""
+        return self[2][0]
+
+    @property
+    def callee(self) -> Node:
+        """Of a CALL."""
+        return self[2][0]
+
+    @property
+    def arguments(self) -> tuple[Node, ...]:
+        """Of a CALL: the positional ones, then KEYWORDs."""
+        return self[2][1:]
+
+    @property
+    def owner(self) -> Node:
+        """Of an ATTR."""
+        return self[2][0]
 
 
 # Expressions. The comment gives the value, then the children.

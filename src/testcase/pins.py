@@ -104,7 +104,7 @@ def pin(group: str, setting: object, places: Iterable[tuple[Node, Node]] = ()) -
 
 
 def setting_of(case: Node, group: str, default: object) -> object:
-    found = (part.children[0].value for part in case.children if part[:2] == (n.PIN, group))
+    found = (part.children[0].value for part in case.parts if part[:2] == (n.PIN, group))
     return next(found, default)
 
 

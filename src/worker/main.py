@@ -25,9 +25,9 @@ from ..sandbox.hosting import host
 from ..sandbox.twin import Twin
 from ..search.adapters.fixtures import on_offer
 from ..search.adapters.frameworks import frameworks
-from ..search.context import safely
-from ..search.examples import examples_of
 from ..search.island import Island
+from ..search.judging.examples import examples_of
+from ..search.running.context import safely
 from ..subject.catalogue import Catalogue
 from ..subject.import_errors import ImportFailure, watched
 from ..subject.load import ImportsUnprobed, import_root, load, members
@@ -37,7 +37,7 @@ from ..subject.project import Project
 from ..subject.route import as_installed, common_libraries, has_cycle, needed_folders
 from ..subject.shadow import MADE
 from ..subject.shelter import sheltered
-from ..suite.differences import compare_as_users_would, differences
+from ..suite.findings.differences import compare_as_users_would, differences
 from ..suite.finish import Finish
 from ..testcase.codec import decode_node
 from . import messages as m

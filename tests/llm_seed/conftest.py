@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from covsearch.model import client
+from covsearch.llm_client import client
 from llm_seed.loopback import Server
 
 

@@ -4,9 +4,9 @@ from time import monotonic
 
 import pytest
 
-from covsearch.model import faults
-from covsearch.model.asking import Model
-from covsearch.model.options import ModelOptions
+from covsearch.llm_client import faults
+from covsearch.llm_client.asking import Model
+from covsearch.llm_client.options import ModelOptions
 from llm_seed.loopback import error, says
 
 REFUSED = error(400, "no")

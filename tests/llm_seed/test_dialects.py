@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from covsearch.model import client, faults
-from covsearch.model.asking import Model
-from covsearch.model.faults import Fault
-from covsearch.model.options import ModelOptions
-from covsearch.model.tokens import assistant, user
+from covsearch.llm_client import client, faults
+from covsearch.llm_client.asking import Model
+from covsearch.llm_client.faults import Fault
+from covsearch.llm_client.options import ModelOptions
+from covsearch.llm_client.tokens import assistant, user
 from llm_seed.loopback import error, raw, says
 
 ONLY_RESPONSES = "This model is only supported in v1/responses and not in v1/chat/completions."

@@ -17,11 +17,11 @@ import pytest
 import covsearch
 from covsearch.cli.main import main
 from covsearch.common.errors import ModelSetupError
-from covsearch.model import faults
-from covsearch.model.asking import Model
-from covsearch.model.faults import Fault
-from covsearch.model.options import model_options
-from covsearch.model.tokens import assistant, user
+from covsearch.llm_client import faults
+from covsearch.llm_client.asking import Model
+from covsearch.llm_client.faults import Fault
+from covsearch.llm_client.options import model_options
+from covsearch.llm_client.tokens import assistant, user
 
 GATE = f"""
     import hashlib
@@ -179,7 +179,7 @@ def test_closing_ends_a_command_and_is_no_fault(lifeline):
 def test_an_interrupted_covsearch_leaves_no_command_behind(lifeline):
     script = f"""
 import pathlib, sys, threading
-from covsearch.model.processes import Processes
+from covsearch.llm_client.processes import Processes
 arguments = ["sh", "-c", {HANGS!r}], pathlib.Path.cwd(), b"", 100
 threading.Thread(target=Processes().run, args=arguments, daemon=True).start()
 sys.stdin.read()

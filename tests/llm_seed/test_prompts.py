@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from covsearch.llm_client.options import MIN_CONTEXT_TOKENS
+from covsearch.llm_client.styles import STYLES
+from covsearch.llm_client.tokens import estimate
 from covsearch.llm_seed.context import excerpt_at
 from covsearch.llm_seed.examples import similar_test
 from covsearch.llm_seed.outline import Outline
 from covsearch.llm_seed.prompts import Prompts, Question
 from covsearch.llm_seed.questions import GoalMap
-from covsearch.model.options import MIN_CONTEXT_TOKENS
-from covsearch.model.styles import STYLES
-from covsearch.model.tokens import estimate
 from covsearch.search.link import Aim, SeedOutcome
 from covsearch.testcase import nodes
 from llm_seed.vault import CODE, CONTROLLERS, GOALS, GUARD, SOURCE, branch, call

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from covsearch.llm_client.styles import STYLES
 from covsearch.llm_seed.outline import Outline
 from covsearch.llm_seed.salvage import Salvager
-from covsearch.model.styles import STYLES
 from covsearch.testcase import nodes
 from llm_seed.vault import CODE, GUARD, NAMES, SOURCE, call
 

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from covsearch.common.errors import ModelSetupError
+from covsearch.llm_client.options import add_model_arguments, model_options
 from covsearch.llm_seed import live, replay, seeder
 from covsearch.llm_seed.choosing import StyleChooser
-from covsearch.model.options import add_model_arguments, model_options
 from covsearch.search.link import SeedOutcome
 from covsearch.testcase.write.printer import case_source
 from llm_seed.loopback import says

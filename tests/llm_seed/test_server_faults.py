@@ -6,10 +6,10 @@ import time
 
 import pytest
 
-from covsearch.model import faults
-from covsearch.model.client import Client
-from covsearch.model.endpoint import OPENAI_URL, Endpoint, Response
-from covsearch.model.options import ModelOptions
+from covsearch.llm_client import faults
+from covsearch.llm_client.client import Client
+from covsearch.llm_client.endpoint import OPENAI_URL, Endpoint, Response
+from covsearch.llm_client.options import ModelOptions
 from llm_seed.loopback import Server, error, hang_up, raw, says, silence, trickle
 from llm_seed.vault import GUARD, drive, reached, seeder_for
 

@@ -7,10 +7,10 @@ import time
 
 import pytest
 
-from covsearch.model.client import Client
-from covsearch.model.faults import Fault
-from covsearch.model.options import ModelOptions
-from covsearch.model.tokens import user
+from covsearch.llm_client.client import Client
+from covsearch.llm_client.faults import Fault
+from covsearch.llm_client.options import ModelOptions
+from covsearch.llm_client.tokens import user
 from llm_seed.loopback import error, raw, says
 
 THOUGHT = 6000

@@ -4,8 +4,8 @@ import time
 
 from covsearch.instrument.dependence import controllers
 from covsearch.instrument.rewrite import instrument
+from covsearch.llm_client.options import ModelOptions
 from covsearch.llm_seed.seeder import Seeder
-from covsearch.model.options import ModelOptions
 from covsearch.search.link import Aim, SeedOutcome
 from covsearch.testcase import nodes
 

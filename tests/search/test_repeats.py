@@ -2,7 +2,7 @@
 
 from unittest.mock import MagicMock
 
-from covsearch.search.trials import Trials
+from covsearch.search.running.trials import Trials
 from covsearch.testcase.nodes import call, case, const, let, ref
 
 

@@ -18,10 +18,10 @@ from ...common import output
 from ...common.errors import UsageError
 from ...common.events import Observer
 from ...common.output import shown
+from ...llm_client.asking import Model
+from ...llm_client.tokens import CHARACTERS_PER_TOKEN
 from ...llm_seed.account import BUG, MISTAKE, verdicts_in
 from ...llm_seed.prompts import fenced
-from ...model.asking import Model
-from ...model.tokens import CHARACTERS_PER_TOKEN
 from ...subject.evidence import definitions
 from ...subject.locate import parse_target
 from ...testcase import verbatim

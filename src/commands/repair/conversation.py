@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ...llm_client.asking import Model
+from ...llm_client.tokens import Message, assistant, estimate, user
 from ...llm_seed.context import excerpt_at
 from ...llm_seed.outline import Outline
-from ...model.asking import Model
-from ...model.tokens import Message, assistant, estimate, user
 from ...testcase.read.recovery import parsed
 from .oracle import Result
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ...campaign.options import RunOptions
 from ...common.errors import EngineError, UsageError
 from ...common.events import Observer
-from ...model.options import ModelOptions
+from ...llm_client.options import ModelOptions
 from ...subject.locate import LoadError, Target
 from ..compare.results import Difference
 from ..compare.run import compare

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.events import Observer
-from ...model.asking import Model
-from ...model.faults import Fault
-from ...model.options import ModelOptions
+from ...llm_client.asking import Model
+from ...llm_client.faults import Fault
+from ...llm_client.options import ModelOptions
 from ...subject.evidence import definitions
 from ...subject.syntax import parsed
 from .conversation import Conversation, failures_text, stages

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import textwrap
 
-from ...model.client import without_thinking
+from ...llm_client.client import without_thinking
 from ...subject.evidence import Function, definitions
 from ...subject.syntax import parsed
 from ...testcase.read.recovery import code_blocks

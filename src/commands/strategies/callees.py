@@ -8,7 +8,7 @@ from keyword import iskeyword
 from typing import NamedTuple
 
 from ...subject import catalogue as forms
-from ...subject.catalogue import Catalogue, Target
+from ...subject.catalogue import Catalogue, Routine
 from ...subject.references import literal
 from ...subject.signatures import NO_DEFAULT, Parameter
 from ...testcase import nodes
@@ -31,26 +31,26 @@ _HARMFUL_METHODS = frozenset({"unlink", "rmdir", "mkdir", "write_text", "write_b
 
 
 class Callee(NamedTuple):
-    target: Target
+    routine: Routine
     slots: tuple[str, ...]  # the keys of a Bound, in the order of a row
     variables: tuple[str, ...]
     wrapper: str = ""  # the reference of what makes a lazy result run
 
     def call(self, first: str = "") -> Code:
         """`first` is passed in place of the first argument."""
-        target = self.target
+        routine = self.routine
         values = dict(zip(self.slots, self.variables, strict=True))
         values[self.slots[0]] = first or self.variables[0]
         receiver = values.pop(RECEIVER, None)
-        positional = [parameter.name for parameter in target.signature.positional]
+        positional = [parameter.name for parameter in routine.signature.positional]
         parts = []
         for index, (slot, variable) in enumerate(values.items()):
             stars = slot[: slot.count("*")]
             in_place = stars or positional[index : index + 1] == [slot]
             parts.append(stars + variable if in_place else f"{slot}={variable}")
-        references: tuple[str, ...] = () if receiver else (target.reference,)
-        source = f"{receiver}.{target.name}" if receiver else nodes.placeholder(0)
-        if target.form != forms.GETTER:
+        references: tuple[str, ...] = () if receiver else (routine.reference,)
+        source = f"{receiver}.{routine.name}" if receiver else nodes.placeholder(0)
+        if routine.form != forms.GETTER:
             source += f"({', '.join(parts)})"
         if self.wrapper:
             source = f"{nodes.placeholder(len(references))}({source})"
@@ -59,34 +59,34 @@ class Callee(NamedTuple):
 
     def row(self, bound: Bound) -> Node | None:
         """None if it leaves out an argument that has no default to be spelled."""
-        defaults = _defaults(self.target)
+        defaults = _defaults(self.routine)
         values = [bound.get(slot) or defaults.get(slot) for slot in self.slots]
         found = [value for value in values if value is not None]
         is_whole = len(found) == len(values) and set(bound) <= set(self.slots)
         return nodes.listing(found, nodes.TUPLE) if is_whole else None
 
 
-def name_of(target: Target) -> str:
-    return target.scope.rpartition(".")[0] if target.form == forms.CONSTRUCTOR else target.scope
+def name_of(routine: Routine) -> str:
+    return routine.scope.rpartition(".")[0] if routine.form == forms.CONSTRUCTOR else routine.scope
 
 
-def chosen_targets(catalogue: Catalogue, only: str | None) -> dict[str, Target]:
+def chosen_targets(catalogue: Catalogue, only: str | None) -> dict[str, Routine]:
     """The public callables that take something, or those that the user named."""
-    found: dict[str, Target] = {}
-    for target in catalogue.targets:
-        is_special = target.name.startswith("__") and target.form != forms.CONSTRUCTOR
-        is_named = only is None or f"{target.scope}.".startswith(f"{only}.")
-        is_wanted = target.scope == only or (is_named and not target.private and not is_special)
-        if is_wanted and target.form not in (forms.SETTER, forms.DELETER) and parameters(target):
-            found.setdefault(name_of(target), target)
+    found: dict[str, Routine] = {}
+    for routine in catalogue.routines:
+        is_special = routine.name.startswith("__") and routine.form != forms.CONSTRUCTOR
+        is_named = only is None or f"{routine.scope}.".startswith(f"{only}.")
+        is_wanted = routine.scope == only or (is_named and not routine.private and not is_special)
+        if is_wanted and routine.form not in (forms.SETTER, forms.DELETER) and parameters(routine):
+            found.setdefault(name_of(routine), routine)
     return found
 
 
-def parameters(target: Target) -> dict[str, Parameter]:
-    signature = target.signature
-    has_receiver = target.form in (forms.METHOD, forms.GETTER)
+def parameters(routine: Routine) -> dict[str, Parameter]:
+    signature = routine.signature
+    has_receiver = routine.form in (forms.METHOD, forms.GETTER)
     found = {RECEIVER: Parameter(RECEIVER)} if has_receiver else {}
-    if target.form == forms.GETTER:
+    if routine.form == forms.GETTER:
         return found
     found.update((parameter.name, parameter) for parameter in signature.positional)
     if signature.rest:
@@ -97,8 +97,8 @@ def parameters(target: Target) -> dict[str, Parameter]:
     return found
 
 
-def bind(target: Target, arguments: Sequence[Node]) -> Bound | None:
-    signature = target.signature
+def bind(routine: Routine, arguments: Sequence[Node]) -> Bound | None:
+    signature = routine.signature
     plain = [each for each in arguments if each.kind != nodes.KEYWORD]
     bound = {p.name: value for p, value in zip(signature.positional, plain, strict=False)}
     if rest := plain[len(bound) :]:
@@ -118,34 +118,34 @@ def bind(target: Target, arguments: Sequence[Node]) -> Bound | None:
     return bound
 
 
-def make_callee(target: Target, calls: Sequence[Bound], module_names: Collection[str]) -> Callee:
+def make_callee(routine: Routine, calls: Sequence[Bound], module_names: Collection[str]) -> Callee:
     """It takes the arguments that any of the calls passes, and that all of them can."""
-    defaults = _defaults(target)
+    defaults = _defaults(routine)
     slots = [
         slot
-        for slot, parameter in parameters(target).items()
+        for slot, parameter in parameters(routine).items()
         if any(slot in bound for bound in calls)
         and (slot in defaults or parameter.default is NO_DEFAULT or all(slot in b for b in calls))
     ]
     variables: list[str] = []
     for slot in slots:
-        owner = snake_case(target.reference.rpartition(":")[2].rpartition(".")[2]).strip("_")
+        owner = snake_case(routine.reference.rpartition(":")[2].rpartition(".")[2]).strip("_")
         name = owner if slot == RECEIVER else slot.lstrip("*")
         if slot == RECEIVER and (not name.isidentifier() or name in slots or _is_word(name)):
             name = "instance"
         while name in _TAKEN or name in module_names or name in variables or _is_word(name):
             name += "_"
         variables.append(name)
-    return Callee(target, tuple(slots), tuple(variables))
+    return Callee(routine, tuple(slots), tuple(variables))
 
 
 def _is_word(name: str) -> bool:
     return hasattr(builtins, name) or iskeyword(name)
 
 
-def _defaults(target: Target) -> Mapping[str, Node]:
+def _defaults(routine: Routine) -> Mapping[str, Node]:
     found = {}
-    for slot, parameter in parameters(target).items():
+    for slot, parameter in parameters(routine).items():
         if slot.startswith("*"):
             found[slot] = Node(nodes.DICT if slot.startswith("**") else nodes.LIST)
         elif parameter.default is not NO_DEFAULT and (value := literal(parameter.default)):

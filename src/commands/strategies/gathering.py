@@ -11,7 +11,7 @@ from typing import Any
 from ...execution.executor import Executor
 from ...subject import catalogue as forms
 from ...subject import hints
-from ...subject.catalogue import Target
+from ...subject.catalogue import Routine
 from ...subject.hints import Hint
 from ...subject.references import literal
 from ...testcase import nodes
@@ -27,21 +27,21 @@ _SAMPLES = {int: 2, float: 1.5, str: "ab", bytes: b"ab", bool: True}
 
 
 class Gatherer:
-    def __init__(self, targets: dict[str, Target], executor: Executor) -> None:
+    def __init__(self, routines: dict[str, Routine], executor: Executor) -> None:
         self.calls: dict[str, list[Bound]] = defaultdict(list)
-        self._targets = targets
+        self._targets = routines
         self._executor = executor
         self._by_reference = {
-            target.reference: name
-            for name, target in targets.items()
-            if target.form in (forms.FUNCTION, forms.CONSTRUCTOR)
+            routine.reference: name
+            for name, routine in routines.items()
+            if routine.form in (forms.FUNCTION, forms.CONSTRUCTOR)
         }
-        self._functions = {t.name: name for name, t in targets.items() if t.owner is None}
+        self._functions = {t.name: name for name, t in routines.items() if t.owner is None}
 
     def read(self, case: Node) -> None:
         """The calls that the case spells out."""
         known: dict[str, Node | None] = {}
-        for step in case.children:
+        for step in case.parts:
             if step.kind in nodes.GIVENS:
                 continue
             for part in nodes.walk(step):
@@ -89,11 +89,11 @@ class Gatherer:
         if function and function.kind == nodes.REF and part.kind == nodes.CALL:
             if name := self._by_reference.get(function.value):
                 self._add(name, bind(self._targets[name], arguments))
-        elif callee.kind == nodes.ATTR and (receiver := _closed(callee.children[0], known)):
+        elif callee.kind == nodes.ATTR and (receiver := _closed(callee.owner, known)):
             form = forms.METHOD if part.kind == nodes.CALL else forms.GETTER
-            for name, target in self._targets.items():
-                if (target.name, target.form) == (callee.value, form):
-                    bound = bind(target, arguments)
+            for name, routine in self._targets.items():
+                if (routine.name, routine.form) == (callee.value, form):
+                    bound = bind(routine, arguments)
                     self._add(name, None if bound is None else {RECEIVER: receiver, **bound})
 
     def _add(self, name: str, bound: Bound | None) -> None:
@@ -131,9 +131,9 @@ def _closed(node: Node, known: dict[str, Node | None]) -> Node | None:
     return None
 
 
-def enriched(target: Target, calls: Sequence[Bound]) -> Iterator[Bound]:
+def enriched(routine: Routine, calls: Sequence[Bound]) -> Iterator[Bound]:
     """The search keeps the smallest inputs, and an empty list says nothing of its elements."""
-    for slot, parameter in parameters(target).items():
+    for slot, parameter in parameters(routine).items():
         given = [bound[slot] for bound in calls if slot in bound]
         hint = None if slot.startswith("*") else parameter.hint or parameter.meant
         values = list(_samples(hint))

@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 from ...execution.mutant_switch import MutantSwitch
 from ...subject import catalogue as forms
-from ...subject.catalogue import Catalogue, Target
+from ...subject.catalogue import Catalogue, Routine
 from ...subject.references import is_private
 from ...subject.signatures import NO_DEFAULT
 from ...testcase import nodes
@@ -142,8 +142,8 @@ class Checker:
             yield Property("is_idempotent", again._replace(source=f"{again.source} == {RESULT}"))
 
     def _round_trips(self, kinds: list[type]) -> Iterator[Property]:
-        own = self._trials.callee.target
-        for other in self._catalogue.targets:
+        own = self._trials.callee.routine
+        for other in self._catalogue.routines:
             if other.private or other.name.startswith("__") or bool in kinds:
                 continue
             needs = _required(other)
@@ -183,8 +183,8 @@ def _vary(seen: Sequence[Trial]) -> bool:
     return not plain or len(set(map(repr, plain))) > FEW_RESULTS
 
 
-def _required(target: Target) -> int:
-    listed = target.signature.positional + target.signature.keyword_only
+def _required(routine: Routine) -> int:
+    listed = routine.signature.positional + routine.signature.keyword_only
     return sum(parameter.default is NO_DEFAULT for parameter in listed)
 
 
@@ -200,7 +200,7 @@ def _proposal(text: str, trials: Trials, catalogue: Catalogue) -> Code | None:
     parts = list(ast.walk(tree))
     local = {p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
     spelled = {part.id for part in parts if isinstance(part, ast.Name)}
-    if RESULT not in spelled and callee.target.name not in spelled:
+    if RESULT not in spelled and callee.routine.name not in spelled:
         return None
     references: list[str] = []
     for part in parts:

@@ -11,13 +11,13 @@ from functools import partial
 
 from ...campaign.feeds import NO_TICKET, SeedFeed
 from ...campaign.pool import Loaded
+from ...llm_client.asking import Model
+from ...llm_client.faults import Fault
+from ...llm_client.options import ModelOptions
 from ...llm_seed.briefing import Briefing
 from ...llm_seed.context import excerpt_at
 from ...llm_seed.outline import Definition, Outline
 from ...llm_seed.salvage import Salvager
-from ...model.asking import Model
-from ...model.faults import Fault
-from ...model.options import ModelOptions
 from ...search.link import Seed
 from ...testcase.nodes import Node
 

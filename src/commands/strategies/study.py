@@ -10,7 +10,7 @@ from time import monotonic
 
 from ...execution.executor import Executor
 from ...instrument.goals import OPERAND, mask_of
-from ...subject.catalogue import CONSTRUCTOR, Catalogue, Target
+from ...subject.catalogue import CONSTRUCTOR, Catalogue, Routine
 from ...subject.references import literal, resolve
 from ...testcase import nodes
 from ...testcase.nodes import Node
@@ -39,19 +39,19 @@ class NoStrategy(Exception):
 
 class Study:
     def __init__(
-        self, target: Target, catalogue: Catalogue, executor: Executor, seed: int, seconds: float
+        self, routine: Routine, catalogue: Catalogue, executor: Executor, seed: int, seconds: float
     ) -> None:
-        self._target = target
+        self._routine = routine
         self._catalogue = catalogue
         self._executor = executor
         self._sampler = Sampler(Random(seed), catalogue.constants)
         self._began, self._seconds = monotonic(), seconds
-        name = name_of(target)
+        name = name_of(routine)
         goals = [
             (i, g.scope) for i, g in enumerate(catalogue.subject.goals.items) if g[0] != OPERAND
         ]
         self._goals = mask_of(index for index, _ in goals)
-        scopes = {target.scope, f"{name}.__init__", f"{name}.__post_init__"}
+        scopes = {routine.scope, f"{name}.__init__", f"{name}.__post_init__"}
         self._own = mask_of(i for i, scope in goals if scope.partition(".<locals>")[0] in scopes)
 
     def plan(self, calls: Sequence[Bound], proposed: Sequence[str], cautious: bool) -> Plan:
@@ -82,7 +82,7 @@ class Study:
         variables, refused = trials.callee.variables, covering(rejected, self._goals, MOST_EXAMPLES)
         viewed, results = _results_of(trials, kept)
         return Plan(
-            name=name_of(self._target),
+            name=name_of(self._routine),
             variables=variables,
             call=trials.callee.call(),
             valid=domain(valid, variables),
@@ -104,8 +104,8 @@ class Study:
     def _examples(self, calls: Sequence[Bound]) -> tuple[Trials, list[Example]]:
         if not calls:
             raise NoStrategy("no call of it with plain or constructed values was found")
-        calls = [*calls[:MOST_CALLS], *enriched(self._target, calls)]
-        callee = make_callee(self._target, calls, vars(self._catalogue.subject.module))
+        calls = [*calls[:MOST_CALLS], *enriched(self._routine, calls)]
+        callee = make_callee(self._routine, calls, vars(self._catalogue.subject.module))
         rows = shapes.unique(filter(None, map(callee.row, calls))) if callee.slots else []
         trials = Trials(callee, self._catalogue, self._executor, self._sampler)
         results = [trials.run(row) for row in rows]
@@ -128,7 +128,7 @@ class Study:
 
     def _wideners(self, cautious: bool) -> list[Widener]:
         catalogue = self._catalogue
-        constants = [*catalogue.facts(self._target.scope).constants, *catalogue.constants]
+        constants = [*catalogue.facts(self._routine.scope).constants, *catalogue.constants]
         patterns = usable_patterns([*vars(catalogue.subject.module).values(), *constants])
         levels = (True,) if cautious else (False, False, True)
         return [Widener(constants, patterns, level) for level in levels]
@@ -156,7 +156,7 @@ class Study:
             for part in nodes.walk(row)
             if part.kind == nodes.REF and part.value.startswith(prefix)
         }
-        used = boundary_use(self._catalogue, [self._target.scope, *sorted(built)])
+        used = boundary_use(self._catalogue, [self._routine.scope, *sorted(built)])
         return used and f"it may call {used}"
 
 
@@ -165,7 +165,7 @@ def _results_of(
 ) -> tuple[tuple[str, ...], tuple[Node | None, ...]]:
     """Those that are the same each time. Of objects, the attributes that are named first."""
     pairs = [[trials.run(row).result for _ in range(2)] for row in rows]
-    is_made = trials.callee.target.form == CONSTRUCTOR  # it would only read its arguments back
+    is_made = trials.callee.routine.form == CONSTRUCTOR  # it would only read its arguments back
     viewed = () if is_made else _telling_fields([first for first, _ in pairs])
     view = attrgetter(*viewed) if viewed else lambda result: result
     spelt = ([literal(view(each)) for each in pair] for pair in pairs)

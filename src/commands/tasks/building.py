@@ -21,9 +21,9 @@ from ...campaign.pool import Pool
 from ...common.events import Observer
 from ...instrument.goals import BRANCH, Goals
 from ...instrument.rewrite import goals_of
-from ...model.asking import Model
-from ...model.faults import Fault
-from ...model.options import ModelOptions
+from ...llm_client.asking import Model
+from ...llm_client.faults import Fault
+from ...llm_client.options import ModelOptions
 from ...subject.locate import Target
 from ...subject.syntax import parsed
 from ...testcase.read.recovery import code_blocks

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...common.records import Record, read_records, text_field
-from ...model.asking import Model
-from ...model.faults import Fault
+from ...llm_client.asking import Model
+from ...llm_client.faults import Fault
 from ...testcase.read.recovery import code_blocks
 from ..repair.oracle import all_pass
 from ..repair.splicing import spliced

@@ -20,7 +20,7 @@ from ...api_types import Error
 from ...campaign.options import RunOptions, find_python
 from ...common.errors import ModelSetupError, UsageError
 from ...common.events import Observer
-from ...model.options import model_options
+from ...llm_client.options import model_options
 from ...search.link import HIGHEST_RUNG
 from . import release
 from .mailbox import Mailbox

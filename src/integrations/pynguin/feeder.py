@@ -9,7 +9,7 @@ from time import monotonic
 from ...campaign.options import RunOptions
 from ...common.errors import EngineError
 from ...common.events import Observer
-from ...model.summary import ModelSummary
+from ...llm_client.summary import ModelSummary
 from ...subject.locate import LoadError, Target
 from .mailbox import Finished, Injected, Mailbox, Offer, Plateau, Tail, heard
 from .side_search import SideSearch

@@ -16,7 +16,7 @@ from ...campaign.pool import SEARCH_HASH_SEED
 from ...common.errors import UsageError
 from ...common.events import Observer
 from ...common.output import Destination
-from ...model.summary import ModelSummary
+from ...llm_client.summary import ModelSummary
 from ...sandbox.channel import wait
 from ...sandbox.forks import describe_exit
 from ...sandbox.process import POLL_SECONDS, Process

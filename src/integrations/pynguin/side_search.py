@@ -12,7 +12,7 @@ from ...campaign.campaign import Campaign, Interrupted
 from ...campaign.options import RunOptions
 from ...campaign.pool import Loaded
 from ...common.events import Observer
-from ...model.summary import ModelSummary
+from ...llm_client.summary import ModelSummary
 from ...search.link import BUDGET_SPENT
 from ...subject.locate import Target
 from ...testcase.nodes import Node

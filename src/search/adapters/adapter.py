@@ -106,10 +106,10 @@ def is_instance(value: object, reference: str) -> bool:
 
 
 def class_called(node: Node) -> type | None:
-    if node.kind != nodes.CALL or node.children[0].kind != nodes.REF:
+    if node.kind != nodes.CALL or node.callee.kind != nodes.REF:
         return None
     try:
-        found = resolve(node.children[0].value)
+        found = resolve(node.callee.value)
     except Exception:
         return None
     return found if isinstance(found, type) else None

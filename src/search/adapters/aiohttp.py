@@ -32,12 +32,14 @@ _KEYWORDS = {name: name for name in ("match_info", "query", "headers", "json")}
 
 
 def _doors(catalogue: Catalogue) -> Iterator[Door]:
-    for target in catalogue.targets if "aiohttp" in catalogue.subject.source else ():
-        match functions_of(catalogue).get(target.scope):
+    for routine in catalogue.routines if "aiohttp" in catalogue.subject.source else ():
+        match functions_of(catalogue).get(routine.scope):
             case ast.AsyncFunctionDef(args=ast.arguments(args=[ast.arg("request")])):
-                if target.form == FUNCTION:
-                    parts = web.parts_read(catalogue, [target.scope], _KEYWORDS)
-                    yield Door(target.scope, partial(_call, handler=target.reference, parts=parts))
+                if routine.form == FUNCTION:
+                    parts = web.parts_read(catalogue, [routine.scope], _KEYWORDS)
+                    yield Door(
+                        routine.scope, partial(_call, handler=routine.reference, parts=parts)
+                    )
 
 
 def _call(maker: Maker, handler: str, parts: dict[str, Shape]) -> list[Node]:

@@ -11,7 +11,7 @@ from itertools import count
 from typing import TypeVar
 
 from ...execution.outcome import MAX_MESSAGE
-from ...subject.catalogue import Catalogue, Target
+from ...subject.catalogue import Catalogue, Routine
 from ...subject.signatures import Parameter
 from ...testcase import nodes
 from ...testcase.nodes import Node
@@ -31,8 +31,8 @@ def _first(answers: Iterable[T | None]) -> T | None:
 
 def _outline(case: Node) -> str:
     """What a door's pattern must match, such as `get /books/1` or `@ shop:retry 3`."""
-    step = case.children[-1].children[0] if case.children[-1].children else nodes.NONE
-    statements = [part for part in case.children if part.kind == nodes.VERBATIM]
+    step = case.last_step.expression if case.last_step.children else nodes.NONE
+    statements = [part for part in case.parts if part.kind == nodes.VERBATIM]
     if slots.helper_called(step):
         callee, *arguments = slots.spelled_out(step).children
         first = callee.value
@@ -96,9 +96,9 @@ class Frameworks:
             said = f"{type(error).__name__}: {error}".partition("\n")[0][:MAX_MESSAGE]
             self.failures.append(f"No tests go through {library}, whose adapter failed: {said}")
 
-    def entry(self, maker: Maker, target: Target) -> list[Node]:
-        """Givens and steps, if a framework is what calls the target."""
-        doors = self._by_scope.get(target.scope)
+    def entry(self, maker: Maker, routine: Routine) -> list[Node]:
+        """Givens and steps, if a framework is what calls the routine."""
+        doors = self._by_scope.get(routine.scope)
         if not doors or maker.rng.random() >= (door := maker.rng.choice(doors)).share:
             return []
         return door.make(maker)
@@ -119,10 +119,10 @@ class Frameworks:
         """Each adapter sees what those before it have added. `alone`, no other door comes first."""
         storing = [door for door in self._doors if door.stores and not alone]
         if storing and scope in self._by_scope and maker.rng.random() < 0.15:
-            case = nodes.case([*maker.rng.choice(storing).make(maker), *case.children])
+            case = nodes.case([*maker.rng.choice(storing).make(maker), *case.parts])
         for each in self._adapters:
             if before := each.set_up(maker, scope, case):
-                case = nodes.case([*before, *case.children])
+                case = nodes.case([*before, *case.parts])
         door = self.entered(case)
         return web.with_keys_of_rows(case) if door and door.route else case
 

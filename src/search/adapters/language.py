@@ -9,7 +9,7 @@ from functools import partial
 from types import FunctionType
 
 from ...subject import hints
-from ...subject.catalogue import FUNCTION, Catalogue, Target
+from ...subject.catalogue import FUNCTION, Catalogue, Routine
 from ...subject.evidence import Function, dotted_name
 from ...subject.references import is_name, literal
 from ...testcase import nodes
@@ -24,24 +24,26 @@ _DESCRIPTOR = ("__get__", "__set__", "__delete__", "__set_name__")
 
 
 def _doors(catalogue: Catalogue) -> Iterator[Door]:
-    for target in catalogue.targets:
-        function, owner = functions_of(catalogue).get(target.scope), target.owner
-        if function is None or target.private:
+    for routine in catalogue.routines:
+        function, owner = functions_of(catalogue).get(routine.scope), routine.owner
+        if function is None or routine.private:
             continue
-        is_hook = bool(owner and issubclass(owner, type) and target.name in ("__new__", "__init__"))
-        if owner and target.name in _DESCRIPTOR:
-            yield Door(target.scope, partial(_described, target=target), share=SHARE)
-        elif is_hook or target.name == "__init_subclass__":
+        is_hook = bool(
+            owner and issubclass(owner, type) and routine.name in ("__new__", "__init__")
+        )
+        if owner and routine.name in _DESCRIPTOR:
+            yield Door(routine.scope, partial(_described, routine=routine), share=SHARE)
+        elif is_hook or routine.name == "__init_subclass__":
             bases = "|".join(
-                re.escape(catalogue.reference(c) or "") for c in _family(catalogue, target)
+                re.escape(catalogue.reference(c) or "") for c in _family(catalogue, routine)
             )
-            pattern = f"class ({bases}|{re.escape(target.reference)})( .*)?"
-            yield Door(target.scope, partial(_subclassed, target=target), pattern, SHARE)
-        elif target.form == FUNCTION and (depth := _decorator_depth(function)):
-            make = partial(_decorated, target=target, depth=depth)
-            yield Door(target.scope, make, f"@ {re.escape(target.reference)}( .*)?", SHARE)
-        elif target.name == "__exit__" or _handles_errors_of_its_block(function):
-            yield Door(target.scope, partial(_interrupted, target=target), share=0.3)
+            pattern = f"class ({bases}|{re.escape(routine.reference)})( .*)?"
+            yield Door(routine.scope, partial(_subclassed, routine=routine), pattern, SHARE)
+        elif routine.form == FUNCTION and (depth := _decorator_depth(function)):
+            make = partial(_decorated, routine=routine, depth=depth)
+            yield Door(routine.scope, make, f"@ {re.escape(routine.reference)}( .*)?", SHARE)
+        elif routine.name == "__exit__" or _handles_errors_of_its_block(function):
+            yield Door(routine.scope, partial(_interrupted, routine=routine), share=0.3)
 
 
 def _verbatim(source: str, *children: Node) -> Node:
@@ -79,15 +81,15 @@ def _with_declared(maker: Maker, cls: type, depth: int) -> Node | None:
     return call(Node(nodes.REF, reference), *maker.arguments(signature, depth + 1), *given)
 
 
-def _described(maker: Maker, target: Target) -> list[Node]:
+def _described(maker: Maker, routine: Routine) -> list[Node]:
     """Through a class of the project's that has such an attribute, or else through a new one."""
-    assert target.owner is not None
+    assert routine.owner is not None
     catalogue, rng = maker.catalogue, maker.rng
     users = [
         (cls, name)
         for cls in catalogue.classes
         for name, member in _declared(catalogue, cls).items()
-        if target.owner in type(member).__mro__
+        if routine.owner in type(member).__mro__
     ]
     if users:
         cls, name = rng.choice(users)
@@ -95,64 +97,64 @@ def _described(maker: Maker, target: Target) -> list[Node]:
         made = _made(maker, cls)
     else:
         name, holder = DESCRIBED, var("Example")
-        steps = [_verbatim(f"class Example:\n    {name} = {_HOLE}", _made(maker, target.owner))]
+        steps = [_verbatim(f"class Example:\n    {name} = {_HOLE}", _made(maker, routine.owner))]
         made = call(holder)
-    if target.name == "__get__" and rng.random() < 0.25:
+    if routine.name == "__get__" and rng.random() < 0.25:
         return [*steps, let(None, nodes.attr(holder, name))]
     place = nodes.attr(var("example"), name)
     steps.append(let("example", made))
-    if hasattr(target.owner, "__set__") and (target.name == "__set__" or not users):
-        setter = catalogue.method_signature(target.owner, "__set__").positional
+    if hasattr(routine.owner, "__set__") and (routine.name == "__set__" or not users):
+        setter = catalogue.method_signature(routine.owner, "__set__").positional
         value = maker.for_slot(name, setter[-1].hint if setter else None)
         steps.append(Node(nodes.ASSIGN, None, (place, value)))
-    if target.name == "__delete__":
+    if routine.name == "__delete__":
         steps.append(Node(nodes.DELETE, None, (place,)))
     return [*steps, let(None, place)]
 
 
-def _family(catalogue: Catalogue, target: Target) -> list[type]:
-    """The classes that have the target's class as a base, or as their metaclass."""
-    is_meta = bool(target.owner and issubclass(target.owner, type))
-    return [c for c in catalogue.classes if target.owner in (type(c) if is_meta else c).__mro__]
+def _family(catalogue: Catalogue, routine: Routine) -> list[type]:
+    """The classes that have the routine's class as a base, or as their metaclass."""
+    is_meta = bool(routine.owner and issubclass(routine.owner, type))
+    return [c for c in catalogue.classes if routine.owner in (type(c) if is_meta else c).__mro__]
 
 
-def _subclassed(maker: Maker, target: Target) -> list[Node]:
+def _subclassed(maker: Maker, routine: Routine) -> list[Node]:
     """A class statement, with some of the attributes that the hook reads or other classes have."""
-    catalogue, rng, owner = maker.catalogue, maker.rng, target.owner
+    catalogue, rng, owner = maker.catalogue, maker.rng, routine.owner
     assert owner is not None
     is_meta = issubclass(owner, type)
-    family = _family(catalogue, target)
+    family = _family(catalogue, routine)
     roots = [cls for cls in family if not any(base in family for base in cls.__bases__)]
-    base = catalogue.reference(rng.choice(roots) if roots else owner) or target.reference
+    base = catalogue.reference(rng.choice(roots) if roots else owner) or routine.reference
     header, children = [_HOLE if roots else f"metaclass={_HOLE}"], [Node(nodes.REF, base)]
 
     def hole(value: Node) -> str:
         children.append(value)
         return nodes.placeholder(len(children) - 1)
 
-    for each in () if is_meta else maker.arguments(target.signature._replace(rest=None)):
-        unnamed = target.signature.positional[len(header) - 1 :]
-        name, value = (each.value, each.children[0]) if each.kind == nodes.KEYWORD else ("", each)
+    for each in () if is_meta else maker.arguments(routine.signature._replace(rest=None)):
+        unnamed = routine.signature.positional[len(header) - 1 :]
+        name, value = (each.value, each.expression) if each.kind == nodes.KEYWORD else ("", each)
         header.append(f"{name or unnamed[0].name}={hole(value)}")
     fullness = rng.choice((0.0, 0.7, 1.0))
     body = [
         f"{name} = {hole(value)}"
-        for name, value in _members(maker, target, [c for c in family if c not in roots]).items()
+        for name, value in _members(maker, routine, [c for c in family if c not in roots]).items()
         if rng.random() < fullness
     ]
     lines = "\n    ".join(body or ["pass"])
     return [_verbatim(f"class Example({', '.join(header)}):\n    {lines}", *children)]
 
 
-def _members(maker: Maker, target: Target, examples: list[type]) -> dict[str, Node]:
+def _members(maker: Maker, routine: Routine, examples: list[type]) -> dict[str, Node]:
     catalogue, found = maker.catalogue, {}
-    function = functions_of(catalogue)[target.scope]
+    function = functions_of(catalogue)[routine.scope]
     for part in ast.walk(function):
         match part:
             case ast.Attribute(ast.Name("cls"), str(name), ast.Load()) | ast.Call(
                 ast.Name("getattr" | "hasattr"), [ast.Name(), ast.Constant(str(name)), *_]
             ):
-                current = getattr(target.owner, name, None)
+                current = getattr(routine.owner, name, None)
                 if is_name(name) and name[0] != "_" and type(current) in (type(None), str, int):
                     found[name] = maker.for_slot(name, hints.class_hint(type(current or "")))
     for name, member in vars(maker.rng.choice(examples)).items() if examples else ():
@@ -178,25 +180,25 @@ def _decorator_depth(function: Function) -> int:
     return 2 if any(_decorator_depth(each) == 1 for each in inner) else 0
 
 
-def _error(maker: Maker, target: Target) -> Node:
-    """One that the target handles, if it names any that is built in."""
-    function = functions_of(maker.catalogue)[target.scope]
+def _error(maker: Maker, routine: Routine) -> Node:
+    """One that the routine handles, if it names any that is built in."""
+    function = functions_of(maker.catalogue)[routine.scope]
     names = [part.id for part in ast.walk(function) if isinstance(part, ast.Name)]
     known = [n for n in names if n in ("KeyError", "OSError", "TimeoutError", "ConnectionError")]
     return ref("builtins", maker.rng.choice([*known, "ValueError"]))
 
 
-def _decorated(maker: Maker, target: Target, depth: int) -> list[Node]:
-    function, rng = functions_of(maker.catalogue)[target.scope], maker.rng
+def _decorated(maker: Maker, routine: Routine, depth: int) -> list[Node]:
+    function, rng = functions_of(maker.catalogue)[routine.scope], maker.rng
     parts = list(ast.walk(function))
-    children = [Node(nodes.REF, target.reference)]
+    children = [Node(nodes.REF, routine.reference)]
     if depth == 2:
-        children = [call(children[0], *maker.arguments(target.signature))]
+        children = [call(children[0], *maker.arguments(routine.signature))]
     is_async = any(isinstance(part, ast.Await) for part in parts) and rng.random() < 0.8
     body = "return number * 2"
     if any(isinstance(part, ast.Try) for part in parts) and rng.random() < 0.5:
         body = f"raise {nodes.placeholder(1)}('failed')"
-        children.append(_error(maker, target))
+        children.append(_error(maker, routine))
     source = f"@{_HOLE}\n{'async ' * is_async}def double(number):\n    {body}"
     use = let(None, call(var("double"), const(3)))
     return [_verbatim(source, *children), *[use] * rng.choice((1, 1, 2, 3))]
@@ -208,17 +210,17 @@ def _handles_errors_of_its_block(function: Function) -> bool:
     return is_manager and any(isinstance(part, ast.ExceptHandler) for part in ast.walk(function))
 
 
-def _interrupted(maker: Maker, target: Target) -> list[Node]:
-    if target.owner and target.name == "__exit__":
-        manager = _made(maker, target.owner)
-    elif target.form == FUNCTION:
-        manager = call(Node(nodes.REF, target.reference), *maker.arguments(target.signature))
+def _interrupted(maker: Maker, routine: Routine) -> list[Node]:
+    if routine.owner and routine.name == "__exit__":
+        manager = _made(maker, routine.owner)
+    elif routine.form == FUNCTION:
+        manager = call(Node(nodes.REF, routine.reference), *maker.arguments(routine.signature))
     else:
-        assert target.owner is not None
-        member = nodes.attr(_made(maker, target.owner), target.name)
-        manager = call(member, *maker.arguments(target.signature))
+        assert routine.owner is not None
+        member = nodes.attr(_made(maker, routine.owner), routine.name)
+        manager = call(member, *maker.arguments(routine.signature))
     source = f"with manager:\n    raise {_HOLE}('failed')"
-    return [let("manager", manager), _verbatim(source, _error(maker, target))]
+    return [let("manager", manager), _verbatim(source, _error(maker, routine))]
 
 
 ADAPTER = Adapter("builtins", doors=_doors, instance=_with_declared)

@@ -62,10 +62,10 @@ def document(maker: Maker, name: str, schema: Schema, whole: Schema, depth: int 
     """JSON for the schema, which is a part of `whole`."""
     rng = maker.rng
     if "$ref" in schema:
-        target = whole
+        routine = whole
         for step in schema["$ref"].split("/")[1:]:
-            target = target[step]
-        return document(maker, name, target, whole, depth)
+            routine = routine[step]
+        return document(maker, name, routine, whole, depth)
     if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
         real = [each for each in options if each.get("type") != "null"]
         return document(maker, name, rng.choice(real), whole, depth)

@@ -47,8 +47,8 @@ def spelled_out(node: Node, inside: bool = False) -> Node:
 
 def helper_called(node: Node) -> Node | None:
     """The helper that a node calls, or the fixture whose method it calls."""
-    callee = node.children[0] if node.kind == nodes.CALL else nodes.NONE
-    owner = callee.children[0] if callee.kind == nodes.ATTR else callee
+    callee = node.callee if node.kind == nodes.CALL else nodes.NONE
+    owner = callee.owner if callee.kind == nodes.ATTR else callee
     return owner if owner.kind == nodes.HELPER else None
 
 
@@ -88,10 +88,10 @@ def in_row(call: Node) -> list[Slot]:
 def in_keywords(call: Node) -> Iterator[Slot]:
     for index, part in enumerate(call.children):
         if part.kind == nodes.KEYWORD:
-            found = list(within(part.children[0], (index, 0), part.value, (index,)))
+            found = list(within(part.expression, (index, 0), part.value, (index,)))
             is_sole = (
-                part.children[0].kind == nodes.DICT
-                and len(part.children[0].children) == 1
+                part.expression.kind == nodes.DICT
+                and len(part.expression.children) == 1
                 and part.value not in ("json", "body")
             )
             yield from (each._replace(removal=(index,)) if is_sole else each for each in found)

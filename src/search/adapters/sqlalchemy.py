@@ -243,7 +243,7 @@ def _is_session(catalogue: Catalogue, node: Node) -> bool:
 
 
 def _is_insert(node: Node) -> bool:
-    callee = node.children[0] if node.kind == nodes.CALL else nodes.NONE
+    callee = node.callee if node.kind == nodes.CALL else nodes.NONE
     return callee[:2] == (nodes.ATTR, "values") and ref("sqlalchemy", "insert") in nodes.walk(
         callee
     )

@@ -85,29 +85,29 @@ def _credentials(catalogue: Catalogue, quick_only: bool = False) -> list[Node]:
 
 def without_login(catalogue: Catalogue, case: Node) -> Node:
     def is_login(step: Node) -> bool:
-        callee = step.children[0] if step.kind == nodes.LET else step
+        callee = step.expression if step.kind == nodes.LET else step
         callee = callee.children[0] if callee.kind == nodes.CALL else callee
         return (name_of(callee) if callee.kind == nodes.HELPER else callee.value) in _LOGINS
 
-    *before, last = case.children
+    *before, last = case.parts
     headers = [keyword("headers", each) for each in _credentials(catalogue)]
-    sent = last.children[0] if last.children else last
+    sent = last.expression if last.children else last
     sent = nodes.with_children(sent, (each for each in sent.children if each not in headers))
     return nodes.case([*(s for s in before if not is_login(s)), nodes.with_children(last, [sent])])
 
 
 def without_query(case: Node) -> Node:
-    sent = case.children[-1].children[0]
+    sent = case.last_step.expression
     kept = (each for each in sent.children if each.value not in ("query_string", "params"))
-    return nodes.replace(case, (len(case.children) - 1, 0), nodes.with_children(sent, kept))
+    return nodes.replace(case, (len(case.parts) - 1, 0), nodes.with_children(sent, kept))
 
 
 def with_keys_of_rows(case: Node) -> Node:
     """A text in the URL, such as a slug, becomes that of a row which has a field of its name."""
-    *before, last = case.children
+    *before, last = case.parts
     parts = (part for step in before for part in nodes.walk(step) if part.kind == nodes.KEYWORD)
     held = {part.value: part.children[0] for part in parts if type(part.children[0].value) is str}
-    url = last.children[0].children[1]
+    url = last.expression.children[1]
     for index, part in enumerate(url.children[1:] if slots.template_of(url) else (), 1):
         known = held.get(part.value) or held.get(part.value.rpartition("_")[2])
         if known and known.kind == nodes.CONST and type(part.children[0].value) is str:
@@ -200,7 +200,7 @@ def as_texts(values: Mapping[str, object]) -> Node:
 
 
 def request_slots(catalogue: Catalogue, call: Node) -> list[Slot] | None:
-    if not slots.helper_called(call) or call.children[0].value not in METHODS:
+    if not slots.helper_called(call) or call.callee.value not in METHODS:
         return None
     url = call.children[1]
     in_url = slots.within(url, (1,), "url") if slots.template_of(url) else ()

@@ -14,9 +14,9 @@ from ...execution.tracing import JSON_TEXT
 from ...testcase import nodes
 from ...testcase.nodes import Node, const
 from .. import regexes
-from ..arrivals import fields_in
 from ..editor import Clue, Editor
 from ..inputs.recipes import PYTHON_SOURCES
+from ..observed.calls import fields_in
 
 SAMPLES = {
     "url": (

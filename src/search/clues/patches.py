@@ -44,7 +44,7 @@ def patch(
             return editor.give(nodes.PATCH, made.value, made.children[0])
     if ranking.patch_rung(reference) > editor.values.rung:
         return None
-    if value is None and any(part.value == reference for part in editor.case.children):
+    if value is None and any(part.value == reference for part in editor.case.parts):
         return None
     return editor.give(nodes.PATCH, reference, value or _stub_for(editor, reference, line=line))
 

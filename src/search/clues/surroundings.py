@@ -18,7 +18,7 @@ _OWN_VARIABLES = frozenset({"HOME", "TMPDIR", "PATH", "PYTHONPATH", "TZ"})
 
 
 def clues(editor: Editor, run: Run, folder: str) -> Iterator[Clue]:
-    given = {part.value for part in editor.case.children if part.kind in nodes.GIVENS}
+    given = {part.value for part in editor.case.parts if part.kind in nodes.GIVENS}
     for call in editor.trace.library_calls:
         if call.reads == "environment":
             name = call.values[1]
@@ -58,7 +58,7 @@ def create(editor: Editor, path: str, kind: str) -> Node | None:
     if kind == "glob":
         path, kind = path.replace("**", "docs").replace("*", values.word()), "file"
     if kind == "member":  # a folder was listed
-        if any(part.kind == nodes.FILE and part.value == path for part in editor.case.children):
+        if any(part.kind == nodes.FILE and part.value == path for part in editor.case.parts):
             return None
         ending = values.constant(str) or ""
         name = values.word() + (ending if ending.startswith(".") else ".txt")

@@ -1,4 +1,4 @@
-"""Builds the steps that exercise a target, and whole cases out of them."""
+"""Builds the steps that exercise a routine, and whole cases out of them."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ from types import FunctionType, MethodType
 from ...execution import spies
 from ...execution.outcome import Run
 from ...subject import catalogue as forms
-from ...subject.catalogue import Target
+from ...subject.catalogue import Routine
 from ...subject.references import is_name, is_private, last_name
 from ...testcase import nodes
 from ...testcase.nodes import Node, call, let, ref
 from ..adapters.frameworks import frameworks
-from ..arrivals import objects_within
+from ..observed.calls import objects_within
 from ..sites import SPECIAL_METHODS, View, class_of, making
 from ..words import snake_case
 from . import recipes
@@ -29,68 +29,68 @@ _DRIVEN = {
 }  # fmt: skip
 
 
-def new_case(values: Values, target: Target) -> Node:
+def new_case(values: Values, routine: Routine) -> Node:
     libraries = frameworks(values.catalogue)
-    entry = libraries.entry(values, target)
-    case = nodes.case(entry) if entry else _direct(values, target)
-    return libraries.set_up(values, target.scope, case)
+    entry = libraries.entry(values, routine)
+    case = nodes.case(entry) if entry else _direct(values, routine)
+    return libraries.set_up(values, routine.scope, case)
 
 
-def _direct(values: Values, target: Target) -> Node:
-    if target.form == forms.FUNCTION:
-        return nodes.case([action(values, target, None)])
-    assert target.owner is not None
-    made = construction(values, target)
-    if target.form == forms.CONSTRUCTOR:
+def _direct(values: Values, routine: Routine) -> Node:
+    if routine.form == forms.FUNCTION:
+        return nodes.case([action(values, routine, None)])
+    assert routine.owner is not None
+    made = construction(values, routine)
+    if routine.form == forms.CONSTRUCTOR:
         return nodes.case([let(None, made)])
-    name = variable_for((class_of(made) or target.owner).__name__, set())
-    return nodes.case([let(name, made), action(values, target, nodes.var(name))])
+    name = variable_for((class_of(made) or routine.owner).__name__, set())
+    return nodes.case([let(name, made), action(values, routine, nodes.var(name))])
 
 
-def construction(values: Values, target: Target) -> Node:
-    cls = target.owner
+def construction(values: Values, routine: Routine) -> Node:
+    cls = routine.owner
     assert cls is not None
     if issubclass(cls, enum.Enum):
         return values.of_class(cls)
     if values.catalogue.reference(cls) is None:  # the module holds an instance under its name
-        return Node(nodes.REF, target.reference)
+        return Node(nodes.REF, routine.reference)
     if issubclass(cls, type) and values.rng.random() < 0.8:
-        return call(Node(nodes.REF, target.reference), *map(values.literal, ("Made", (), {})))
-    if target.form == forms.CONSTRUCTOR and not getattr(cls, "__abstractmethods__", ()):
-        return call(Node(nodes.REF, target.reference), *values.arguments(target.signature))
+        return call(Node(nodes.REF, routine.reference), *map(values.literal, ("Made", (), {})))
+    if routine.form == forms.CONSTRUCTOR and not getattr(cls, "__abstractmethods__", ()):
+        return call(Node(nodes.REF, routine.reference), *values.arguments(routine.signature))
     return values.instance(cls, exact=True)
 
 
-def action(values: Values, target: Target, receiver: Node | None) -> Node:
-    """One step that runs the target, on `receiver` if it is a method."""
-    entry = frameworks(values.catalogue).entry(values, target)
+def action(values: Values, routine: Routine, receiver: Node | None) -> Node:
+    """One step that runs the routine, on `receiver` if it is a method."""
+    entry = frameworks(values.catalogue).entry(values, routine)
     if entry and all(part.kind in nodes.GIVENS for part in entry[:-1]):
         return entry[-1]
-    if target.form == forms.CONSTRUCTOR:
-        return let(None, construction(values, target))
-    if receiver is None or target.form == forms.FUNCTION:
-        return let(None, call(Node(nodes.REF, target.reference), *_arguments(values, target)))
-    member = nodes.attr(receiver, target.name)
-    if target.form == forms.GETTER:
+    if routine.form == forms.CONSTRUCTOR:
+        return let(None, construction(values, routine))
+    if receiver is None or routine.form == forms.FUNCTION:
+        return let(None, call(Node(nodes.REF, routine.reference), *_arguments(values, routine)))
+    member = nodes.attr(receiver, routine.name)
+    if routine.form == forms.GETTER:
         return let(None, member)
-    if target.form == forms.DELETER:
+    if routine.form == forms.DELETER:
         return Node(nodes.DELETE, None, (member,))
-    arguments = _arguments(values, target)
-    if target.form == forms.SETTER:
+    arguments = _arguments(values, routine)
+    if routine.form == forms.SETTER:
         return Node(nodes.ASSIGN, None, (member, *arguments, values.token())[:2])
-    if target.name.startswith("__") and all(part.kind != nodes.KEYWORD for part in arguments):
-        if special := _special(values, target.name, receiver, arguments):
+    if routine.name.startswith("__") and all(part.kind != nodes.KEYWORD for part in arguments):
+        if special := _special(values, routine.name, receiver, arguments):
             return special
-    if target.name in getattr(target.owner, "__abstractmethods__", ()):
-        member = Node(nodes.REF, f"{target.reference}.{target.name}")
+    if routine.name in getattr(routine.owner, "__abstractmethods__", ()):
+        member = Node(nodes.REF, f"{routine.reference}.{routine.name}")
         return let(None, call(member, receiver, *arguments))
     return let(None, call(member, *arguments))
 
 
-def _arguments(values: Values, target: Target) -> list[Node]:
-    arguments = values.arguments(target.signature)
-    if target.name.startswith("visit_") and arguments:
-        cls = recipes.syntax_class(target.name[6:], vars(values.catalogue.subject.module))
+def _arguments(values: Values, routine: Routine) -> list[Node]:
+    arguments = values.arguments(routine.signature)
+    if routine.name.startswith("visit_") and arguments:
+        cls = recipes.syntax_class(routine.name[6:], vars(values.catalogue.subject.module))
         if cls and (node := recipes.make(cls, values.rng)):
             arguments[0] = node
     return arguments
@@ -118,10 +118,10 @@ def _special(values: Values, name: str, receiver: Node, arguments: list[Node]) -
     return let(None, call(receiver, *arguments)) if name == "__call__" else None
 
 
-def is_one_call(case: Node, targets: list[Target]) -> bool:
+def is_one_call(case: Node, routines: list[Routine]) -> bool:
     """Whether the case does nothing but call one of them, on a plainly made object if need be."""
-    *before, last = [part for part in case.children if part.kind not in nodes.GIVENS]
-    names = {name for t in targets for name in (t.name, last_name(t.reference))}
+    *before, last = [part for part in case.parts if part.kind not in nodes.GIVENS]
+    names = {name for t in routines for name in (t.name, last_name(t.reference))}
     called = (part.value for part in nodes.walk(last) if part.kind in (nodes.REF, nodes.ATTR))
     is_made = all(step.value and step.children[0].kind == nodes.CALL for step in before)
     return len(before) <= 1 and is_made and last_name(next(called, "")) in names
@@ -138,19 +138,19 @@ def variable_for(class_name: str, taken: set[str]) -> str:
 
 
 def bound_names(case: Node) -> set[str]:
-    return {part.value for part in case.children if part.kind == nodes.LET and part.value}
+    return {part.value for part in case.parts if part.kind == nodes.LET and part.value}
 
 
-def receiver_for(view: View, target: Target) -> Node | None:
+def receiver_for(view: View, routine: Routine) -> Node | None:
     for name, cls in view.classes.items():
-        if target.owner in cls.__mro__:
+        if routine.owner in cls.__mro__:
             return nodes.var(name)
     return None
 
 
 def follow_up(values: Values, case: Node, result: object) -> Node | None:
     """Use what the last step returned: call a closure, or a method of a returned object."""
-    *parts, last = case.children
+    *parts, last = case.parts
     if last.kind != nodes.LET:
         return None
     catalogue, rng, cls = values.catalogue, values.rng, type(result)
@@ -161,7 +161,7 @@ def follow_up(values: Values, case: Node, result: object) -> Node | None:
         "function" if is_function else cls.__name__, bound_names(case)
     )
     receiver = nodes.var(name)
-    own = [t for t in catalogue.targets if t.owner in cls.__mro__ and t.form != forms.CONSTRUCTOR]
+    own = [t for t in catalogue.routines if t.owner in cls.__mro__ and t.form != forms.CONSTRUCTOR]
     held = [
         (attribute, member)
         for attribute, member in getattr(result, "__dict__", {}).items()
@@ -182,23 +182,23 @@ def follow_up(values: Values, case: Node, result: object) -> Node | None:
         method = rng.choice(methods)
         arguments = values.arguments(catalogue.signature_of(getattr(result, method)))
         step = let(None, call(nodes.attr(receiver, method), *arguments))
-    elif inside := list(objects_within(catalogue, result, last.children[0])):
+    elif inside := list(objects_within(catalogue, result, last.expression)):
         cls, made = rng.choice(inside)
         catalogue.products[making(made)] = cls
         name = variable_for(cls.__name__, bound_names(case))
-        own = [t for t in catalogue.targets if t.owner in cls.__mro__ and not t.private]
+        own = [t for t in catalogue.routines if t.owner in cls.__mro__ and not t.private]
         step = action(values, rng.choice(own), nodes.var(name))
         return nodes.case([*parts, let(name, made), step])
     else:
         return None
-    return nodes.case([*parts, let(name, last.children[0]), step])
+    return nodes.case([*parts, let(name, last.expression), step])
 
 
 def learn_objects(values: Values, case: Node, run: Run) -> None:
     """Objects that one call has made can from now on be made that way."""
-    catalogue, last = values.catalogue, case.children[-1]
-    if len(case.children) == 1 and last.kind == nodes.LET and run.error is None:
-        for cls, made in objects_within(catalogue, run.results.get(0), last.children[0]):
+    catalogue, last = values.catalogue, case.last_step
+    if len(case.parts) == 1 and last.kind == nodes.LET and run.error is None:
+        for cls, made in objects_within(catalogue, run.results.get(0), last.expression):
             catalogue.products[making(made)] = cls
             for base in cls.__mro__:
                 if catalogue.project.has_module(str(base.__module__)):

@@ -6,10 +6,10 @@ from ...instrument.goals import Goal
 from ...subject.references import resolve
 from ...testcase import nodes
 from ...testcase.nodes import Node, Path
-from ..context import Context, safely
 from ..inputs import steps
+from ..inputs.setting_up import passing, with_state
 from ..link import DOUBTFUL
-from ..setting_up import passing, with_state
+from ..running.context import Context, safely
 from ..sites import ObjectSite, View, class_of
 from . import entering, mutations
 from .pursuit import Pursuit
@@ -50,14 +50,14 @@ def _learn_values(context: Context, case: Node) -> None:
 
 
 def _without_smell(context: Context, case: Node, path: Path, goal: Goal) -> Node | None:
-    part, step = nodes.at(case, path), case.children[path[0]]
+    part, step = nodes.at(case, path), case.parts[path[0]]
     if part.kind == nodes.TWEAK:
         return _by_public_calls(context, case, path)
     if part.kind == nodes.STANDIN:
         return _real(context, case, path)
     if part.kind == nodes.KEYWORD:
         return mutations.without(case, path)
-    if path[0] < len(case.children) - 1 and not (step.kind == nodes.LET and step.value):
+    if path[0] < len(case.parts) - 1 and not (step.kind == nodes.LET and step.value):
         return nodes.replace(case, path[:1], None)
     return _through_a_caller(context, case, goal)
 
@@ -93,9 +93,9 @@ def _through_a_caller(context: Context, case: Node, goal: Goal) -> Node | None:
     """The same set-up before a public call, if that fits. The arguments come by their names."""
     view = View(case, context.catalogue)
     callers = [t for t in context.catalogue.callers(goal.scope) if not t.private]
-    target = context.rng.choice(callers) if callers else None
-    receiver = target and steps.receiver_for(view, target)
-    if target and receiver and not case.children[-1].value:
-        action = steps.action(context.values, target, receiver)
-        return nodes.replace(case, (len(case.children) - 1,), action)
+    routine = context.rng.choice(callers) if callers else None
+    receiver = routine and steps.receiver_for(view, routine)
+    if routine and receiver and not case.last_step.value:
+        action = steps.action(context.values, routine, receiver)
+        return nodes.replace(case, (len(case.parts) - 1,), action)
     return entering.fresh_case(context, goal)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from ...instrument.goals import Goal, ids_of
-from ...subject.catalogue import Target
+from ...subject.catalogue import Routine
 from ...testcase import nodes
 from ...testcase.nodes import Node
 from ..adapters.frameworks import frameworks
-from ..context import Context, safely
 from ..inputs import steps
-from ..trials import Trials
-from . import fronts, structures
+from ..running.context import Context, safely
+from ..running.trials import Trials
+from . import entrances, structures
 from .pursuit import Pursuit
 
 ROUTE_TRIES = 3
-FRONT_SHARE = 0.35  # of new cases, where the project has entrances
+ENTRANCE_SHARE = 0.35  # of new cases, where the project has entrances
 
 
 def start_anew(pursuit: Pursuit) -> None:
@@ -23,8 +23,8 @@ def start_anew(pursuit: Pursuit) -> None:
 
 def enter(context: Context, trials: Trials, goal: Goal) -> None:
     trials.runner.start_afresh()
-    by_front = fronts.are_open(context) and context.rng.random() < FRONT_SHARE
-    if by_front and fronts.enter(context, trials, goal.scope):
+    by_entrance = entrances.are_open(context) and context.rng.random() < ENTRANCE_SHARE
+    if by_entrance and entrances.enter(context, trials, goal.scope):
         return
     if case := fresh_case(context, goal):
         if context.can("structures") and context.rng.random() < 0.3:
@@ -46,32 +46,32 @@ def try_each_route(context: Context, trials: Trials) -> None:
 
 
 def fresh_case(context: Context, goal: Goal) -> Node | None:
-    target = _way_into(context, goal.scope.partition(".<locals>")[0])
-    if target is None:
+    routine = _way_into(context, goal.scope.partition(".<locals>")[0])
+    if routine is None:
         return None
-    if target.owner and context.population.novel and context.rng.random() < 0.25:
+    if routine.owner and context.population.novel and context.rng.random() < 0.25:
         # The set-up that served one method probably serves its neighbours.
         other = context.editor(context.rng.choice(context.population.novel))
-        receiver = steps.receiver_for(other.view, target)
-        if receiver and not other.case.children[-1].value:
-            step = safely(steps.action, context.values, target, receiver)
-            return step and nodes.replace(other.case, (len(other.case.children) - 1,), step)
-    return safely(steps.new_case, context.values, target)
+        receiver = steps.receiver_for(other.view, routine)
+        if receiver and not other.case.last_step.value:
+            step = safely(steps.action, context.values, routine, receiver)
+            return step and nodes.replace(other.case, (len(other.case.parts) - 1,), step)
+    return safely(steps.new_case, context.values, routine)
 
 
-def _way_into(context: Context, scope: str) -> Target | None:
+def _way_into(context: Context, scope: str) -> Routine | None:
     rng, catalogue = context.rng, context.catalogue
-    if context.doors:
-        return rng.choice(context.doors)
+    if context.via:
+        return rng.choice(context.via)
     for _ in range(4):
         own = catalogue.by_scope.get(scope)
         if own and not context.values.may_call_private:
             own = [each for each in own if not each.private]
-        target = rng.choice(own) if own else None
-        direct = target is not None and (not target.private or context.values.may_call_private)
+        routine = rng.choice(own) if own else None
+        direct = routine is not None and (not routine.private or context.values.may_call_private)
         callers = catalogue.callers(scope)
         if direct and (not callers or rng.random() < 0.85):
-            return target
+            return routine
         if not callers:
             break
         scope = rng.choice(callers).scope

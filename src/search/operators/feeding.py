@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...instrument.goals import Goal
 from ...subject import hints
-from ...subject.catalogue import FUNCTION, METHOD, Catalogue, Target
+from ...subject.catalogue import FUNCTION, METHOD, Catalogue, Routine
 from ...subject.hints import Hint
 from ...subject.inverses import are_inverse
 from ...testcase import nodes
@@ -18,13 +18,13 @@ INVERSE_SHARE = 0.8  # of the choices, where the names tell of an inverse
 
 
 def feed(editor: Editor, goal: Goal) -> Node | None:
-    *before, last = editor.case.children
-    action, rng = last.children[0] if last.kind == nodes.LET else nodes.NONE, editor.rng
+    *before, last = editor.case.parts
+    action, rng = last.expression if last.kind == nodes.LET else nodes.NONE, editor.rng
     sites = [s for s in editor.view.sites if s.path[:-1] == (len(before), 0) and s.node.value]
     if action.kind != nodes.CALL or not sites or len(before) >= MAX_STEPS:
         return None
-    callee = action.children[0]
-    receiver = callee.children[0] if callee.kind == nodes.ATTR else None
+    callee = action.callee
+    receiver = callee.owner if callee.kind == nodes.ATTR else None
     cls = editor.view.classes.get(receiver.value) if receiver else None
     name = str(callee.value).replace(":", ".").rpartition(".")[2]
     makers = [
@@ -49,18 +49,18 @@ def _fits(result: Hint | None, wanted: Hint | None) -> bool:
     return any(one and other and one[:2] == other[:2] for one in ours for other in theirs)
 
 
-def _makers(catalogue: Catalogue, cls: type | None) -> list[Target]:
+def _makers(catalogue: Catalogue, cls: type | None) -> list[Routine]:
     """What is public and returns something: the class's methods, or else the module's functions."""
     if cls is None:
-        found = [t for t in catalogue.targets if t.form == FUNCTION]
+        found = [t for t in catalogue.routines if t.form == FUNCTION]
     else:
-        known = (*catalogue.targets, *catalogue.entrances)
+        known = (*catalogue.routines, *catalogue.entrances)
         found = [t for t in known if t.form == METHOD and t.owner in cls.__mro__]
     return [each for each in found if each.name[0] != "_" and _returns(catalogue, each)]
 
 
-def _returns(catalogue: Catalogue, target: Target) -> bool:
-    result = target.signature.result
+def _returns(catalogue: Catalogue, routine: Routine) -> bool:
+    result = routine.signature.result
     if result and result.kind == hints.SCALAR and result.cls in (bool, type(None)):
         return False
-    return not target.line or bool(catalogue.facts(target.scope).returns)
+    return not routine.line or bool(catalogue.facts(routine.scope).returns)

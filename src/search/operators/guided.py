@@ -5,11 +5,11 @@ from __future__ import annotations
 from ...subject.catalogue import FUNCTION
 from ...testcase.nodes import REF, STAND_INS, Node, walk
 from ..clues import patches
-from ..context import Context, safely
 from ..editor import Clue
 from ..inputs import steps
-from ..population import Individual
-from ..runner import Runner
+from ..running.context import Context, safely
+from ..running.population import Individual
+from ..running.runner import Runner
 from . import mutations
 from .pursuit import Pursuit
 
@@ -61,12 +61,14 @@ def chain_clues(pursuit: Pursuit) -> Node | None:
 def call_directly(pursuit: Pursuit) -> Node | None:
     """The goal's function with what a caller gave it, and an argument that it left out."""
     context, goal = pursuit.context, pursuit.goal
-    targets = context.catalogue.by_scope.get(goal.scope, ())
+    routines = context.catalogue.by_scope.get(goal.scope, ())
     named = {part.value for part in walk(pursuit.parent.case) if part.kind == REF}
-    if not any(t.form == FUNCTION and not t.private and t.reference not in named for t in targets):
+    if not any(t.form == FUNCTION and not t.private and t.reference not in named for t in routines):
         return None
-    _, arrivals = pursuit.trials.runner.watch(pursuit.parent.case)
-    calls = [call for each in arrivals if each.target in targets and (call := each.as_call())]
+    _, observed_calls = pursuit.trials.runner.watch(pursuit.parent.case)
+    calls = [
+        call for each in observed_calls if each.routine in routines and (call := each.as_call())
+    ]
     if not calls:
         return None
     editor = context.new_editor(context.rng.choice(calls))
@@ -92,7 +94,7 @@ def follow_up(pursuit: Pursuit) -> Node | None:
 
 def using_result(context: Context, runner: Runner, parent: Individual) -> Node | None:
     """The parent with one more step, which uses what its last one returned."""
-    result = runner.inspect(parent).run.results.get(len(parent.case.children) - 1)
-    if result is None or len(parent.case.children) >= mutations.MAX_STEPS:
+    result = runner.inspect(parent).run.results.get(len(parent.case.parts) - 1)
+    if result is None or len(parent.case.parts) >= mutations.MAX_STEPS:
         return None
     return safely(steps.follow_up, context.values, parent.case, result)

@@ -176,15 +176,13 @@ def replace_value(editor: Editor, goal: Goal) -> Node | None:
 
 def _earlier_object(editor: Editor, site: Site) -> Node | None:
     """An object that the case has made, or another like it."""
-    made = [
-        part for part in editor.case.children[: site.path[0]] if part.value in editor.view.classes
-    ]
+    made = [part for part in editor.case.parts[: site.path[0]] if part.value in editor.view.classes]
     if not made:
         return None
     chosen = editor.rng.choice(made)
     if not conforms(chosen.children[0], narrowed(site.hint, chosen.children[0]) or site.hint):
         return None
-    if editor.rng.random() < 0.4 and editor.case.children[site.path[0]].kind not in nodes.GIVENS:
+    if editor.rng.random() < 0.4 and editor.case.parts[site.path[0]].kind not in nodes.GIVENS:
         return nodes.var(chosen.value)
     return editor.values.instance(editor.view.classes[chosen.value], 1, exact=True)
 
@@ -227,9 +225,7 @@ def remove_part(editor: Editor, goal: Goal) -> Node | None:
     case, rng = editor.case, editor.rng
     paths = [site.removal for site in editor.view.sites if site.removal]
     paths += [
-        (i,)
-        for i, part in enumerate(case.children[:-1])
-        if part.kind != nodes.LET or not part.value
+        (i,) for i, part in enumerate(case.parts[:-1]) if part.kind != nodes.LET or not part.value
     ]
     return without(case, rng.choice(paths)) if paths else None
 
@@ -243,7 +239,7 @@ def without(case: Node, path: nodes.Path) -> Node:
 
 def add_step(editor: Editor, goal: Goal) -> Node | None:
     """Another call: before the last one to prepare for it, or after it to build on it."""
-    parts, rng, view = list(editor.case.children), editor.rng, editor.view
+    parts, rng, view = list(editor.case.parts), editor.rng, editor.view
     if len(parts) >= MAX_STEPS:
         return None
     first = max(
@@ -260,27 +256,27 @@ def add_step(editor: Editor, goal: Goal) -> Node | None:
         return nodes.case(parts)
     own = editor.catalogue.by_scope.get(goal.scope)
     if own and rng.random() < 0.25:
-        target, position = rng.choice(own), len(parts)
+        routine, position = rng.choice(own), len(parts)
     else:
         related = [
             t
-            for t in editor.catalogue.targets
+            for t in editor.catalogue.routines
             if not t.private
             and t.form != forms.CONSTRUCTOR
             and (steps.receiver_for(view, t) if view.classes else t.form == forms.FUNCTION)
         ]
         if not related:
             return None
-        target, position = (
+        routine, position = (
             rng.choice(related),
             rng.randint(first, max(first, len(parts) - (rng.random() < 0.8))),
         )
-    receiver = steps.receiver_for(view, target)
-    if (receiver is None and target.form != forms.FUNCTION) or (
-        target.private and not editor.values.may_call_private
+    receiver = steps.receiver_for(view, routine)
+    if (receiver is None and routine.form != forms.FUNCTION) or (
+        routine.private and not editor.values.may_call_private
     ):
         return None
-    parts.insert(position, steps.action(editor.values, target, receiver))
+    parts.insert(position, steps.action(editor.values, routine, receiver))
     return nodes.case(parts)
 
 
@@ -301,26 +297,20 @@ def cross(editor: Editor, other: View) -> Node | None:
                 return editor.put(
                     site, _merged(site.node, donor.node) if roll < 0.3 else donor.node
                 )
-    present = {(part.kind, part.value) for part in case.children}
+    present = {(part.kind, part.value) for part in case.parts}
     givens = [
-        p
-        for p in other.case.children
-        if p.kind in nodes.GIVENS and (p.kind, p.value) not in present
+        p for p in other.case.parts if p.kind in nodes.GIVENS and (p.kind, p.value) not in present
     ]
     if givens and roll < 0.8:
-        return nodes.case(
-            [*case.children, *(givens if rng.random() < 0.5 else [rng.choice(givens)])]
-        )
+        return nodes.case([*case.parts, *(givens if rng.random() < 0.5 else [rng.choice(givens)])])
     bound = steps.bound_names(case)
     tail = [
         part
-        for part in other.case.children[rng.randrange(len(other.case.children)) :]
+        for part in other.case.parts[rng.randrange(len(other.case.parts)) :]
         if part.kind == nodes.LET and not part.value
         and all(node.value in bound for node in nodes.walk(part) if node.kind == nodes.VAR)
     ]  # fmt: skip
-    head = case.children[
-        : len(case.children) - (rng.random() < 0.3 and not case.children[-1].value)
-    ]
+    head = case.parts[: len(case.parts) - (rng.random() < 0.3 and not case.last_step.value)]
     return (
         nodes.case([*head, *givens, *tail]) if tail and len(head) + len(tail) <= MAX_STEPS else None
     )
@@ -348,7 +338,7 @@ def make_public(editor: Editor, goal: Goal) -> Node | None:
     rng, case, catalogue = editor.rng, editor.case, editor.catalogue
     settings = [
         (index, place, member.value)
-        for index, part in enumerate(case.children)
+        for index, part in enumerate(case.parts)
         if part.value in editor.view.classes and part.children[0].kind == nodes.TWEAK
         for place, member in enumerate(part.children[0].children)
         if place and is_private(member.value)
@@ -356,20 +346,20 @@ def make_public(editor: Editor, goal: Goal) -> Node | None:
     if not settings:
         return None
     index, place, name = rng.choice(settings)
-    receiver = case.children[index].value
+    receiver = case.parts[index].value
     methods = [
-        target
-        for target in catalogue.targets
-        if target.owner in editor.view.classes[receiver].__mro__
-        and target.form in (forms.METHOD, forms.SETTER)
-        and not (target.private or catalogue.facts(target.scope).returns)
-        and name in catalogue.facts(target.scope).names
+        routine
+        for routine in catalogue.routines
+        if routine.owner in editor.view.classes[receiver].__mro__
+        and routine.form in (forms.METHOD, forms.SETTER)
+        and not (routine.private or catalogue.facts(routine.scope).returns)
+        and name in catalogue.facts(routine.scope).names
     ]
     if not methods:
         return None
-    target, parts = rng.choice(methods), list(without(case, (index, 0, place)).children)
+    routine, parts = rng.choice(methods), list(without(case, (index, 0, place)).children)
     count = rng.choice((1, 1, 2))
-    calls = [steps.action(editor.values, target, nodes.var(receiver)) for _ in range(count)]
+    calls = [steps.action(editor.values, routine, nodes.var(receiver)) for _ in range(count)]
     changed = nodes.case([*parts[: index + 1], *calls, *parts[index + 1 :]])
     # What is stored must go by the key that a later step asks for.
     later = {site.name: site.node for site in editor.view.sites if site.path[0] > index}
@@ -383,7 +373,7 @@ def make_public(editor: Editor, goal: Goal) -> Node | None:
 def make_real(editor: Editor, goal: Goal) -> Node | None:
     """Down the ladder: a real object for a stand-in, or the real collaborator for a patch."""
     rng = editor.rng
-    patched = [i for i, part in enumerate(editor.case.children) if part.kind == nodes.PATCH]
+    patched = [i for i, part in enumerate(editor.case.parts) if part.kind == nodes.PATCH]
     doubles = [site for site in editor.view.sites if site.node.kind in (nodes.STANDIN, nodes.STUB)]
     if patched and (not doubles or rng.random() < 0.6):
         return nodes.replace(editor.case, (rng.choice(patched),), None)

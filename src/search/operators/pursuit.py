@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from ...instrument.goals import Goal
 from ...testcase.nodes import Node
-from ..context import Context
 from ..editor import Editor
-from ..population import Individual
-from ..trials import Trials
+from ..running.context import Context
+from ..running.population import Individual
+from ..running.trials import Trials
 
 
 class Pursuit(NamedTuple):

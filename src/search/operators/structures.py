@@ -30,7 +30,7 @@ Shape = tuple[int, type]  # how many lists deep, and of what
 
 def suits(catalogue: Catalogue) -> bool:
     """Whether most of what can be called takes only numbers, strings and lists of them."""
-    signatures = [t.signature.positional for t in catalogue.targets if t.signature.positional]
+    signatures = [t.signature.positional for t in catalogue.routines if t.signature.positional]
     plain = [all(_shape_of_hint(each.hint) for each in parameters) for parameters in signatures]
     return 2 * sum(plain) >= len(plain) > 0
 
@@ -76,7 +76,7 @@ def perturb(editor: Editor, goal: Goal) -> Node | None:
 
 
 def _arguments(editor: Editor) -> list[tuple[Site, Shape]]:
-    last = (len(editor.case.children) - 1, 0)
+    last = (len(editor.case.parts) - 1, 0)
     found = []
     for site in editor.view.sites:
         holder = site.path[:3] if site.path[:2] == last and len(site.path) <= 4 else None

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from ...execution.comparing import ComparingExecutor
 from ...instrument.goals import Goal
 from ...testcase.nodes import Node
-from ..context import Context, safely
 from ..editor import Editor
+from ..running.context import Context, safely
 from . import (
     cleaning,
     crash_inputs,
     entering,
+    entrances,
     feeding,
-    fronts,
     guided,
     local,
     mutations,
@@ -78,7 +78,7 @@ OPERATORS = {
     "clean": Operator(cleaning.from_scaffold, 5, persistence=0.3, suits=lambda c: c.is_clean),
     "feed": Operator(_blind(feeding.feed), 3, persistence=0.3, suits=_sequences),
     "awkward": Operator(_blind(mutations.make_awkward), 5, suits=_differences),
-    "front": Operator(fronts.pursue, 20, suits=fronts.are_open),
+    "entrance": Operator(entrances.pursue, 20, suits=entrances.are_open),
     "direct": Operator(guided.call_directly, 2, suits=_sequences),
     "spoil": Operator(_blind(crash_inputs.spoil), 25, suits=_crashes),
     "stretch": Operator(_blind(mutations.stretch), 12, suits=_compares),

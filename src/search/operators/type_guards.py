@@ -10,9 +10,9 @@ from ...execution.outcome import Run
 from ...instrument.goals import ids_of
 from ...testcase import nodes
 from ...testcase.nodes import Node, const
-from ..context import Context
+from ..running.context import Context
+from ..running.trials import Trials
 from ..sites import View, conforms
-from ..trials import Trials
 
 _WRONG_VALUES = (const(1), const("alpha"), nodes.NONE)
 TYPE_TEST = re.compile(r"\b(isinstance|type|callable|hasattr|_*is_\w+)\(|\bis (not )?None\b")
@@ -31,7 +31,7 @@ class TypeGuards:
         for case in list(self._mistyped(scopes)):
             run = self._trials.runner.execute(case)
             if self._meets_guard(case, run):
-                self._trials.keeper.archive_as_last_resort(case, run)
+                self._trials.selector.archive_as_last_resort(case, run)
 
     def _mistyped(self, scopes: set[str]) -> Iterator[Node]:
         """Of the tests that enter those functions: each with one argument of another type."""
@@ -43,7 +43,7 @@ class TypeGuards:
             parts = nodes.walk(case)
             called = frozenset(p.value for p in parts if p.kind in (nodes.REF, nodes.ATTR))
             for site in View(case, self._context.catalogue, meant=True).sites:
-                is_given = case.children[site.path[0]].kind in nodes.GIVENS
+                is_given = case.parts[site.path[0]].kind in nodes.GIVENS
                 if site.hint and not is_given and (called, site.name) not in self._tried:
                     self._tried.add((called, site.name))
                     wrong = (each for each in _WRONG_VALUES if not conforms(each, site.hint))
@@ -51,7 +51,7 @@ class TypeGuards:
 
     def _meets_guard(self, case: Node, run: Run) -> bool:
         new = run.mask & ~self._population.covered
-        if run.verdict > outcome.RAISED or run.step < len(case.children) - 1:
+        if run.verdict > outcome.RAISED or run.step < len(case.parts) - 1:
             return False
         return bool(new & self._population.wanted) and (
             isinstance(run.error, TypeError)

@@ -26,7 +26,7 @@ def observe(scene: Scene) -> None:
     for request in scene.run.trace.requests:
         if request.what == spies.ANSWERED:
             calls.setdefault(id(request.node), []).append(request.detail[2:])
-    for part in scene.case.children:
+    for part in scene.case.parts:
         if part.kind in (nodes.LET, nodes.PATCH) and part.value:
             for where, stub in _stubs_in(nodes.var(part.value), part.children[0]):
                 _called(scene, where, calls.get(id(stub), []))

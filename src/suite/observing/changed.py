@@ -13,7 +13,7 @@ from .values import Describer, Place
 
 def observe(scene: Scene) -> None:
     describer = Describer(scene, is_result=False)
-    for kind, name, _ in scene.case.children:
+    for kind, name, _ in scene.case.parts:
         if kind != nodes.LET or name == scene.result or name not in scene.variables:
             continue
         at, value = Place(nodes.var(name)), scene.variables[name]

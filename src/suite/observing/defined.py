@@ -11,7 +11,7 @@ from .scene import Scene, operation
 
 
 def observe(scene: Scene) -> None:
-    last = scene.case.children[-1]
+    last = scene.case.last_step
     if last.kind != nodes.VERBATIM:
         return
     for name, cls in scene.variables.items():

@@ -14,7 +14,7 @@ from .texts import steady_start
 
 def observe(scene: Scene) -> None:
     caplog, has_file = nodes.var("caplog"), scene.catalogue.project.has_file
-    lowest = logging.DEBUG if nodes.Node(nodes.VERBOSE) in scene.case.children else logging.INFO
+    lowest = logging.DEBUG if nodes.Node(nodes.VERBOSE) in scene.case.parts else logging.INFO
     for record in scene.heard.records:
         is_own = record.name == "root" or scene.catalogue.project.has_module(record.name)
         if record.levelno < lowest or not (is_own or has_file(record.pathname)):

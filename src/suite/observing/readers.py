@@ -130,9 +130,9 @@ class Readers:
             return self._is_pure(vars(module).get(name), None)
         if owner == "self" and cls:
             return self._is_pure(inspect.getattr_static(cls, name, None), cls)
-        if targets := [each for each in self._catalogue.by_name.get(name, ()) if each.owner]:
+        if routines := [each for each in self._catalogue.by_name.get(name, ()) if each.owner]:
             if name not in _PURE_METHODS:
-                return all(self._is_pure(vars(t.owner)[name], t.owner) for t in targets)
+                return all(self._is_pure(vars(t.owner)[name], t.owner) for t in routines)
         return owner in new or name in _PURE_METHODS
 
     def _is_pure(self, callee: object, cls: type | None) -> bool:

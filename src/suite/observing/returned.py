@@ -19,7 +19,7 @@ def observe(scene: Scene) -> None:
     at, value = Place(nodes.var(scene.result)), scene.variables[scene.result]
     Describer(scene, is_result=True).value(at, value)
     if id(value) not in scene.names and literal(value) is None:
-        step = scene.case.children[-1].children[0]
+        step = scene.case.last_step.expression
         held = [(nodes.var(n), v) for n, v in scene.variables.items() if n != scene.result]
         for _ in range(MAX_STEPS):
             held = [member for each in held for member in _members(*each)]

@@ -211,7 +211,7 @@ class Describer:
         ]
         names += [
             t.name
-            for t in self._scene.catalogue.targets
+            for t in self._scene.catalogue.routines
             if t.form == GETTER
             and t.owner in cls.__mro__
             and isinstance(member := vars(t.owner).get(t.name), property)

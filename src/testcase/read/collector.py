@@ -22,7 +22,7 @@ _TEST_TOOLS = ("pytest:", f"{MOCK}:patch", f"{MOCK}:spy", f"{MOCK}:stopall", "un
 Expectation = tuple[Node, Node]
 
 
-class Builder:
+class Collector:
     def __init__(self, scope: Scope, names: set[str]) -> None:
         """`names` are all that occur in the test."""
         self.scope = scope
@@ -81,7 +81,7 @@ class Builder:
         if self._unsaved:
             wanted = [actual for actual, _ in self._expectations]
             case = tidied(self.parts, wanted)
-            if any(part.kind not in n.GIVENS for part in case.children):
+            if any(part.kind not in n.GIVENS for part in case.parts):
                 self.cases.append((case, self._expectations))
         self._expectations, self._unsaved = [], False
 

@@ -32,9 +32,7 @@ class UnknownName(Inexpressible):
 
 
 def is_call_of(node: Node, *values: str) -> bool:
-    return (
-        node.kind == n.CALL and node.children[0].kind == n.REF and node.children[0].value in values
-    )
+    return node.kind == n.CALL and node.callee.kind == n.REF and node.callee.value in values
 
 
 def is_template(tree: ast.AST) -> bool:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from .. import nodes as n
 from ..givens import REPLACES, SETS_VARIABLE, given_for
 from ..nodes import Node, is_literal
-from .collector import Builder
+from .collector import Collector
 from .conversion import Converter, Inexpressible
 from .flattening import argument, last_name
 from .scope import MAGIC_MOCK, MOCK, MONKEYPATCH, WORKING_FOLDER
@@ -18,7 +18,7 @@ _NOT_THE_MOCKS = {"target", "attribute", "new", "new_callable", "create", "autos
 
 
 class Givens:
-    def __init__(self, builder: Builder, converter: Converter) -> None:
+    def __init__(self, builder: Collector, converter: Converter) -> None:
         self._builder = builder
         self._scope = builder.scope
         self._convert = converter.node
@@ -154,7 +154,7 @@ class Givens:
     def prepare_file(self, call: Node) -> bool:
         """Takes writing a literal to the working folder as a given, if nothing has run yet."""
         callee, *arguments = self._builder.resolved(call).children or [n.NONE]
-        path = self._path(callee.children[0]) if callee.kind == n.ATTR else None
+        path = self._path(callee.owner) if callee.kind == n.ATTR else None
         if not path or not path.parts or path.is_absolute() or ".." in path.parts:
             return False
         if any(part[:2] in ((n.LET, None), (n.FILE, str(path))) for part in self._builder.parts):
@@ -214,7 +214,7 @@ class Givens:
     def _class_of(self, owner: Node) -> Node | None:
         """A method is patched on its class, where the rules on what may be patched can see it."""
         definition = self._builder.definitions.get(owner.value) if owner.kind == n.VAR else None
-        maker = definition.children[0] if definition and definition.kind == n.CALL else n.NONE
+        maker = definition.callee if definition and definition.kind == n.CALL else n.NONE
         is_class = maker.kind == n.REF and maker.value.partition(":")[2][:1].isupper()
         return (
             maker

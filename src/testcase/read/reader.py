@@ -10,7 +10,7 @@ from .. import nodes as n
 from ..nodes import Node, is_literal
 from ..verbatim import names_bound, names_imported, names_read
 from .assertions import claims, does_something, inspects_mock, is_failure
-from .collector import Builder, Expectation
+from .collector import Collector, Expectation
 from .conversion import Converter, Inexpressible, is_call_of
 from .drives import driven, in_coroutine
 from .flattening import MAX_ROWS, assignment, last_name
@@ -40,7 +40,7 @@ def read_test(body: Sequence[ast.stmt], scope: Scope) -> list[tuple[Node, list[E
 class _Reader:
     def __init__(self, body: Sequence[ast.stmt], scope: Scope) -> None:
         self._variables = {name for statement in body for name in names_bound(statement)}
-        self.builder = Builder(scope, self._variables.union(*map(names_read, body)))
+        self.builder = Collector(scope, self._variables.union(*map(names_read, body)))
         self._scope = scope
         self._converter = Converter(scope, self._hoist)
         self._convert = self._converter.node

@@ -117,6 +117,6 @@ def _abstracted(node: Node, owners: set[str], name: str | None = None) -> Node:
 
 
 def _raised(effect: Node) -> Node | None:
-    maker = effect.children[0] if effect.kind == n.CALL else effect
+    maker = effect.callee if effect.kind == n.CALL else effect
     is_exception = maker.kind == n.REF and _EXCEPTION.fullmatch(maker.value)
     return Node(n.RAISES, None, (effect,)) if is_exception else None

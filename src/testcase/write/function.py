@@ -100,7 +100,7 @@ def _parts(draft: Draft) -> Iterator[Node]:
 
 def _fixed_names(source: str, case: Node) -> set[str]:
     tree = ast.parse(source)
-    variables = {step.value for step in case.children if step.kind == n.LET}
+    variables = {step.value for step in case.parts if step.kind == n.LET}
     return verbatim.names_bound(tree, nested=True) | (verbatim.names_read(tree) & variables)
 
 
@@ -114,7 +114,7 @@ class _Function:
     ) -> None:
         self._draft = draft
         self._parameters = parameters
-        parts = draft.case.children
+        parts = draft.case.parts
         self._steps = [part for part in parts if part.kind not in n.GIVENS]
         texts = [step.value for step in self._steps if step.kind == n.VERBATIM]
         fixed = {name for text in texts for name in _fixed_names(text, draft.case)}
@@ -127,7 +127,7 @@ class _Function:
 
     def write(self, match: Node | None, folders: Sequence[str], standalone: bool) -> Function:
         draft, writer = self._draft, self._writer
-        givens = [part for part in draft.case.children if part.kind in n.GIVENS]
+        givens = [part for part in draft.case.parts if part.kind in n.GIVENS]
         arranger = Arranger(writer, folders, standalone)
         patches = arranger.write(givens, self._read, draft.absent)
         if "caplog" in _variables(draft.checks) and Node(n.VERBOSE) not in givens:
@@ -226,7 +226,7 @@ class _Function:
         target = children[0]
         assigned = writer.source(children[1]) if kind == n.ASSIGN else ""
         if target.kind == n.ATTR and not is_name(target.value):
-            parts = [writer.source(target.children[0]), quoted(target.value), assigned]
+            parts = [writer.source(target.owner), quoted(target.value), assigned]
             writer.emit(f"{'setattr' if assigned else 'delattr'}({', '.join(parts)})")
         else:
             place = writer.source(target)
@@ -270,5 +270,5 @@ class _Function:
 
 
 def _is_mock_assertion(check: Node) -> bool:
-    callee = check.children[0] if check.kind == n.CALL else n.NONE
+    callee = check.callee if check.kind == n.CALL else n.NONE
     return callee.kind == n.ATTR and callee.value.startswith("assert_")

@@ -94,7 +94,7 @@ def write_pin(given: Node, writer: Writer) -> None:
 def pin_fixtures(drafts: Sequence[Draft], imports: Imports, helpers: Helpers) -> list[str]:
     """One for each group, which replaces every place that any of the tests needs."""
     places: dict[str, dict[Node, str]] = {}
-    for given in (part for draft in drafts for part in draft.case.children if part.kind == n.PIN):
+    for given in (part for draft in drafts for part in draft.case.parts if part.kind == n.PIN):
         found = places.setdefault(given.value, {})
         found |= {pair.children[0]: pair.children[1].value for pair in given.children[1:]}
     blocks = [_clock(places[CLOCK], Writer(imports, helpers))] if CLOCK in places else []

@@ -28,7 +28,7 @@ def shared_setups(drafts: Sequence[Draft], taken: Container[str]) -> dict[str, N
 def using(draft: Draft, setups: Mapping[str, Node]) -> tuple[Draft, list[str]]:
     """The draft without the steps that fixtures do, and the names of those fixtures."""
     moved = [s for s in _movable(draft) if s.value in setups and _key(s) == _key(setups[s.value])]
-    kept = [part for part in draft.case.children if not any(part is step for step in moved)]
+    kept = [part for part in draft.case.parts if not any(part is step for step in moved)]
     return draft._replace(case=n.case(kept)), [step.value for step in moved]
 
 
@@ -40,7 +40,7 @@ def as_fixture(step: Node) -> Draft:
 
 def _movable(draft: Draft) -> Iterator[Node]:
     """The first steps, if they can be done before the test's givens and depend on nothing."""
-    parts = draft.case.children
+    parts = draft.case.parts
     if any(part.kind == n.VERBATIM for part in parts):
         return
     has_givens = any(part.kind in n.GIVENS for part in parts)

@@ -51,20 +51,18 @@ def runs(drafts: Sequence[Draft]) -> Iterator[range]:
 
 def tabulate(drafts: Sequence[Draft], taken: frozenset[str] = frozenset()) -> Table | None:
     """`taken` are names that no column may have."""
-    pins = [[part for part in draft.case.children if part.kind == n.PIN] for draft in drafts]
+    pins = [[part for part in draft.case.parts if part.kind == n.PIN] for draft in drafts]
     if any(each != pins[0] for each in pins):
         return None
-    drafts = [
-        d._replace(case=n.case(p for p in d.case.children if p.kind != n.PIN)) for d in drafts
-    ]
+    drafts = [d._replace(case=n.case(p for p in d.case.parts if p.kind != n.PIN)) for d in drafts]
     first = drafts[0]
     if not all(map(_is_plain_call, drafts)) or len({_outline(draft) for draft in drafts}) > 1:
         return None
-    merger = _Merger(taken | {step.value or "" for step in first.case.children})
+    merger = _Merger(taken | {step.value or "" for step in first.case.parts})
     steps: list[Node] = []
-    for column in zip(*(draft.case.children for draft in drafts), strict=True):
+    for column in zip(*(draft.case.parts for draft in drafts), strict=True):
         values = [step.children[0] for step in column]
-        is_last = len(steps) == len(first.case.children) - 1
+        is_last = len(steps) == len(first.case.parts) - 1
         hint = column[0].value or "value"
         value = merger.merge(values, hint, parameters=first.parameters if is_last else ())
         if value is None or (value.kind == n.VAR and value.value in merger.columns):
@@ -101,13 +99,13 @@ def shape_of(draft: Draft) -> object:
 def _is_cell(node: Node) -> bool:
     """A literal, or a value such as a date, whose parts mean nothing alone."""
     if node.kind == n.CALL and str(node.children[0].value).startswith(_VALUE_MAKERS):
-        given = (p.children[0] if p.kind == n.KEYWORD else p for p in node.children[1:])
+        given = (p.expression if p.kind == n.KEYWORD else p for p in node.children[1:])
         return all(map(n.is_literal, given))
     return node.kind in n.LITERALS and all(map(_is_cell, node.children))
 
 
 def _is_plain_call(draft: Draft) -> bool:
-    steps = draft.case.children
+    steps = draft.case.parts
     are_plain = bool(steps) and all(step.kind == n.LET for step in steps)
     if not (are_plain and (action := steps[-1].children[0]).kind == n.CALL):
         return False
@@ -116,7 +114,7 @@ def _is_plain_call(draft: Draft) -> bool:
 
 
 def _outline(draft: Draft) -> tuple[object, ...]:
-    names = tuple(step.value for step in draft.case.children)
+    names = tuple(step.value for step in draft.case.parts)
     return names, len(draft.checks), draft.raises, bool(draft.message)
 
 

@@ -1,0 +1,1 @@
+"""Whether a case's values are ordinary, and whether its crash is a fault."""

@@ -1,0 +1,1 @@
+"""What the module's functions really get when a case runs."""

@@ -1,0 +1,1 @@
+"""Takes in the cases that come from outside the search."""

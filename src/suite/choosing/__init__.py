@@ -1,0 +1,1 @@
+"""Decides which tests a suite has."""

@@ -1,0 +1,1 @@
+"""Results that look like bugs, and differences between versions."""

@@ -1,0 +1,1 @@
+"""Plants faults, and looks for the checks and inputs that notice them."""

@@ -1,0 +1,1 @@
+"""Names each test after its call, its inputs and its outcome."""
