@@ -62,10 +62,9 @@ bench: $(DEV)
 	$(BIN)/python -m benchmarks.environments
 	$(BIN)/python -m benchmarks.corpus_run $(ARGS)
 
-# Under ten minutes on two cores. JUDGE is the folder of the pytest plug-in `smells`.
-JUDGE ?= ../shared/judges
+# Under ten minutes on two cores.
 bench-sample: $(DEV)
-	$(BIN)/python -m benchmarks.tour --judge $(JUDGE) $(ARGS)
+	$(BIN)/python -m benchmarks.tour $(ARGS)
 
 # TESTEVAL is the data set's leetcode-py-all.jsonl, or its folder.
 TESTEVAL ?= ../shared/testeval

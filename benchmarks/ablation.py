@@ -1,91 +1,56 @@
-"""What each of covsearch's abilities is worth: the same modules, with one switched off."""
+"""What each group of abilities is worth: the same real fixes, with one group switched off."""
 
-import argparse
-from collections.abc import Sequence
+import os
+import re
 from functools import partial
-from statistics import mean, median
+from pathlib import Path
+from statistics import mean
 
-from . import environments, runs, subjects
+from . import changes, runs
 from .bench import parse, parser
 from .markdown import table
-from .results import Result
-from .summary import middle
-from .tools import attempt
+from .subjects import HERE
+from .tools import read_json
 
-ABILITIES = (
-    "usage",
-    "comparisons",
-    "formats",
-    "harvest",
-    "world",
-    "schedule",
-    "local",
-    "structures",
-)
-FULL = "full"
-# Points of coverage; a smaller change is usually a line or two of luck.
-NOTICEABLE = 1.0
+GROUPS = (
+    "formats", "schedule", "local", "structures", "restarts", "rare", "polish", "afterwards",
+)  # fmt: skip
+MODULES = 15
 
 
-def render(records: Sequence[Result]) -> str:
-    full = {r.module: r.score.coverage for r in records if r.tool == FULL}
-    rows = []
-    for variant in (FULL, *ABILITIES):
-        found = [r for r in records if r.tool == variant and r.module in full]
-        if not found:
-            continue
-        changes = [r.score.coverage - full[r.module] for r in found]
-        rows.append(
-            [
-                "everything on" if variant == FULL else f"without {variant}",
-                len(found),
-                middle([r.score.coverage for r in found]),
-                f"{mean(changes):+.1f}",
-                sum(change < -NOTICEABLE for change in changes),
-                sum(change > NOTICEABLE for change in changes),
-                sum(bool(r.score.problem) for r in found),
-                f"{median(r.generation.speed for r in found):,.0f}",
-            ]
-        )
-    header = ["", "Modules", "Median / mean", "Change", "Worse", "Better", "Void", "Tests a second"]
-    return table(header, rows)
-
-
-def _abilities(text: str) -> list[str]:
-    if not set(text.split(",")) <= set(ABILITIES):
-        raise argparse.ArgumentTypeError(f"choose from {', '.join(ABILITIES)}")
-    return text.split(",")
+def row(group: str, run: Path, found: list[changes.Outcome]) -> list[object]:
+    reports = (read_json(run / each.pair.name / "report.json") for each in found)
+    scores = [(report.get("modules") or [{}])[0].get("mutation") or {} for report in reports]
+    return [
+        f"Without `{group}`" if group else "Everything",
+        sum(each.is_flagged for each in found),
+        f"{mean(100 * s['killed'] / s['checked'] if s.get('checked') else 0 for s in scores):.1f}",
+        f"{mean(each.figures.clean for each in found):.1f}",
+        sum(each.figures.tests for each in found),
+    ]
 
 
 def main() -> None:
     options = parser(__doc__)
     add = options.add_argument
-    add("--modules", type=subjects.named, help="comma-separated, in place of the quick set")
-    add("--every", type=int, default=1, metavar="N", help="take every Nth of those modules")
-    add("--without", type=_abilities, default=ABILITIES, help="comma-separated (each in turn)")
-    runs.add_options(options, budget=8)
+    add("--without", type=partial(re.split, ","), default=GROUPS, help="comma-separated, in turn")
+    add("--judge", type=Path, default=HERE / "judge", help="the folder of another plug-in `smells`")
+    runs.add_options(options, budget=10)
     args, bench = parse(options)
-
-    chosen = (args.modules or subjects.in_set("quick"))[:: args.every]
-    environments.ensure(bench, (subject.project for subject in chosen))
-    run = runs.open_run(bench, args, "ablation")
-    variants = {FULL: "", **{ability: ability for ability in args.without}}
-    jobs = {
-        (variant, subject.module): partial(
-            attempt,
-            bench,
-            run,
-            variant,
-            subject,
-            args.budget,
-            args.seed,
-            {"COVSEARCH_WITHOUT": off},
-        )
-        for subject in chosen
-        for variant, off in variants.items()
-    }
-    runs.record(run, jobs, args.parallel)
-    runs.summarise(run, render)
+    fixes = [p for p in changes.pairs(HERE / "corpus/releases.jsonl") if p.kind == changes.FIX]
+    firsts = list({pair.module: pair for pair in reversed(fixes)}.values())[::-1]
+    chosen = [firsts[index * len(firsts) // MODULES] for index in range(MODULES)]
+    for pair in chosen:
+        pair.environment(bench, pair.old), pair.environment(bench, pair.new)
+    whole, rows = runs.open_run(bench, args, "ablation"), []
+    for group in ("", *args.without):
+        os.environ["COVSEARCH_WITHOUT"] = group.replace("+", ",")
+        run = whole / (group or "everything")
+        job = partial(changes.by_tests, bench, run, args.judge.resolve(), args.budget, args.seed)
+        found = list(runs.finishing([partial(job, pair) for pair in chosen], args.parallel))
+        rows.append(row(group, run, found))
+        print(*rows[-1], flush=True)
+    print(table(["", f"Fixes, of {MODULES}", "Mutants", "Clean", "Tests"], rows))
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ def main() -> None:
     options = parser(__doc__)
     add = options.add_argument
     add("folder", type=Path, help="holds each of corpus/applications.json as NAME and NAME-venv")
-    add("--judge", type=Path, required=True, help="the folder of the pytest plug-in `smells`")
+    add("--judge", type=Path, default=HERE / "judge", help="the folder of another plug-in `smells`")
     add("--replies", type=Path, help="a folder with a recording NAME.jsonl for each")
     add("--only", help="comma-separated names")
     runs.add_options(options, budget=30)

@@ -263,7 +263,7 @@ def main() -> None:
     options = parser(__doc__)
     add = options.add_argument
     add("mode", choices=[ALONE, REPLAYED, EXISTING, LIVE])
-    add("--judge", type=Path, required=True, help="the folder of the pytest plug-in `smells`")
+    add("--judge", type=Path, default=HERE / "judge", help="the folder of another plug-in `smells`")
     add("--suites", type=Path, help="a folder of KIND-MODULE-NEW.py.txt, not the assistant's")
     add("--owners", action="store_true", help="the owners' old suites, alone or existing")
     add("--pairs", type=Path, default=HERE / "corpus/releases.jsonl")

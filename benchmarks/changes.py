@@ -120,7 +120,7 @@ def suite_of(pair: Pair) -> Path:
 def main() -> None:
     options = parser(__doc__)
     add = options.add_argument
-    add("--judge", type=Path, required=True, help="the folder of the pytest plug-in `smells`")
+    add("--judge", type=Path, default=HERE / "judge", help="the folder of another plug-in `smells`")
     add("--pairs", type=Path, default=HERE / "corpus/releases.jsonl")
     add("--compare", action="store_true", help="ask `covsearch compare`, not the written tests")
     add("--existing", action="store_true", help="with --compare: give it the assistant's suite")

@@ -137,7 +137,7 @@ def main() -> None:
     options = parser(__doc__)
     add = options.add_argument
     add("set", choices=["releases", "quick", "all", "apps"])
-    add("--judge", type=Path, required=True, help="the folder of the pytest plug-in `smells`")
+    add("--judge", type=Path, default=HERE / "judge", help="the folder of another plug-in `smells`")
     add("--apps", type=Path, help="a folder of projects, each with a case.json")
     add("--apps-python", type=Path, default=sys.executable, help="with their needs and SlipCover")
     add("--files-of", metavar="RUN", help="judge what this run of corpus_run wrote")
@@ -155,6 +155,8 @@ def main() -> None:
     }
     trials = sets[args.set](bench)[:: args.every]
     trials = [each for each in trials if not args.only or each.name in args.only.split(",")]
+    if not trials:
+        options.error(f"the set `{args.set}` has none of {args.only}")
     judge = args.judge.resolve()
     if args.files_of:
         run = bench.work / "runs" / args.files_of / COVSEARCH

@@ -37,7 +37,7 @@ def as_written(bench: Bench, run: Path, judge: Path, texts: list[str], trial: cl
 def main() -> None:
     options = parser(__doc__)
     add = options.add_argument
-    add("--judge", type=Path, required=True, help="the folder of the pytest plug-in `smells`")
+    add("--judge", type=Path, default=HERE / "judge", help="the folder of another plug-in `smells`")
     add("--replies", type=Path, default=HERE / "corpus/replies", help="a folder with replies.jsonl")
     add("--modules", type=subjects.named, help="comma-separated, in place of those with replies")
     add("--export", action="store_true")

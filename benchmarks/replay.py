@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 from . import environments, replies, runs, subjects
-from .ablation import NOTICEABLE
 from .bench import parse, parser
 from .markdown import table
 from .results import Result
@@ -19,6 +18,8 @@ from .tools import attempt
 
 SEARCH, REPLIES, BOTH = "search", "replies", "both"
 TITLES = {SEARCH: "Search alone", REPLIES: "Replies alone", BOTH: "Both"}
+
+NOTICEABLE = 1.0  # points of coverage; a smaller change is usually a line or two of luck
 
 
 def render(records: Sequence[Result]) -> str:

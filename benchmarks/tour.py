@@ -287,7 +287,7 @@ def render(now: dict, before: dict) -> str:
 def main() -> None:
     options = parser(__doc__)
     add = options.add_argument
-    add("--judge", type=Path, required=True, help="the folder of the pytest plug-in `smells`")
+    add("--judge", type=Path, default=HERE / "judge", help="the folder of another plug-in `smells`")
     add("--only", nargs="+", choices=list(PARTS), default=list(PARTS), metavar="PART")
     add("--first", type=int, metavar="N", help="only so many modules of each part")
     add("--prepare", action="store_true", help="only build the environments")

@@ -11,7 +11,6 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT))  # the benchmarks are not installed
 
 from benchmarks import (  # noqa: E402
-    ablation,
     authored,
     cases,
     relay,
@@ -122,11 +121,6 @@ def test_the_summary_compares_like_with_like() -> None:
     assert row(text[text.index("each rung") :], "all, 3 of 4") == ["33.3"]
     assert "20.0x" in text
     assert "covsearch, no suite: `c`" in text
-
-
-def test_ablation_compares_each_module_with_itself() -> None:
-    records = [result("full", "a", 90), result("full", "b", 10), result("usage", "a", 70)]
-    assert row(ablation.render(records), "without usage")[:4] == ["1", "70.0 / 70.0", "-20.0", "1"]
 
 
 def test_a_run_cut_off_in_mid_record_can_go_on(tmp_path: Path) -> None:

@@ -9,7 +9,7 @@ FINISH_SECONDS = (0.5, 20.0)
 FINISH_SECONDS_PER_TEST = 0.05  # a small archive cannot use the whole share
 # Where tests are slow, that share would leave most of the archive unwritten.
 FINISH_RUNS_PER_TEST = 12
-MAX_FINISH_SHARE = 0.3
+MAX_FINISH_SHARE = 0.35
 # Each route gets a test of its own as the suite is drafted. Measured on Django, the slowest.
 SECONDS_PER_REQUEST, MAX_REQUESTS_SHARE = 0.45, 0.7
 STOPPING_SECONDS = 0.7  # for the hunt for mutants to end, and hand its suite over

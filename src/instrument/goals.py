@@ -61,3 +61,12 @@ def ids_of(mask: int) -> list[int]:
         ids.append(goal)
         goal = find(1, goal + 1)
     return ids
+
+
+def covered_twice(masks: Iterable[int]) -> int:
+    """The goals that at least two of them have, so that any one could do without."""
+    once = twice = 0
+    for mask in masks:
+        twice |= once & mask
+        once |= mask
+    return twice

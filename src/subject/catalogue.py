@@ -74,10 +74,13 @@ class Catalogue:
         # Classes that the project was seen to put together itself, out of its other objects.
         self.inner_parts: set[type | None] = set()
         self.by_scope: dict[str, list[Routine]] = {}
+        self.by_class_name: dict[str, list[Routine]] = {}
         self.by_name: dict[str, list[Routine]] = {}
         for routine in self.routines:
             self.by_scope.setdefault(routine.scope, []).append(routine)
             self.by_name.setdefault(routine.name, []).append(routine)
+            if "." in routine.scope:
+                self.by_class_name.setdefault(routine.scope.partition(".")[0], []).append(routine)
             if routine.form == FUNCTION:
                 self._signatures.setdefault(routine.reference, routine.signature)
 

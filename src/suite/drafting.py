@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from time import monotonic
@@ -12,7 +12,7 @@ from ..execution import doubles, outcome
 from ..execution.executor import FUEL, MAX_FUEL, OBSERVED, PLAIN, TRACED, Executor
 from ..execution.outcome import Run
 from ..execution.trace import Trace
-from ..instrument.goals import Goal
+from ..instrument.goals import Goal, ids_of
 from ..search.adapters.slots import spelled_out
 from ..search.judging.examples import Examples
 from ..search.judging.ordinariness import Ordinariness
@@ -69,9 +69,28 @@ class Test:
 
     def twin_in(self, tests: Iterable[Test]) -> Test | None:
         """One with the same steps. Nodes take 1, 1.0 and True for equal; their text does not."""
-        case = self.draft.case
-        equal = (each for each in tests if each is not self and each.draft.case == case)
+        case, mask = self.draft.case, self.mask
+        alike = (each for each in tests if each.mask == mask and each is not self)
+        equal = (each for each in alike if each.draft.case == case)
         return next((each for each in equal if repr(each.draft.case) == repr(case)), None)
+
+
+class _Siblings:
+    """What the tests of one call have in common, which is no use in the name of any of them."""
+
+    def __init__(self) -> None:
+        self.count = self.returning = 0
+        self.has_normal_use = False
+        self.inputs: Counter[Phrase] = Counter()
+        self.met: Counter[int] = Counter()  # goals, by those that return
+
+    def add(self, test: Test, inputs: list[Phrase]) -> None:
+        self.count += 1
+        self.has_normal_use |= test.is_normal_use
+        self.inputs.update(inputs)
+        if not test.error:
+            self.returning += 1
+            self.met.update(ids_of(test.mask))
 
 
 def _fallback(test: Test) -> tuple[Node, ...]:
@@ -129,6 +148,8 @@ class Drafter:
             run = self.run(case)
         if run.verdict == outcome.RETURNED:
             safely(seen_types.learn, self.catalogue, case, observed_calls, is_authored)
+            for name, node in seen_types.settings_passed(case, observed_calls):
+                self.examples.learn_passed(name, node)
         return run, observed_calls
 
     def keeping_goals(self, case: Node, required: int) -> Callable[[Node], bool]:
@@ -163,6 +184,8 @@ class Drafter:
 
         shrinker = Shrinker(self.examples, self.retyper, is_test, in_time, attempts, settled)
         case = settling.unshared(shrinker.shrink(case))
+        if "polish" in self.examples.without:
+            return self.with_meaningful_words(case, holds, until)
         if in_time():
             view, source = View(case, self.catalogue, meant=True), self.catalogue.subject.source
             case = plausible.with_fitting_types(view, self.run(case, TRACED), source, holds)
@@ -237,21 +260,23 @@ class Drafter:
             test: action_of(test.draft.case, self.catalogue, test.run.variables) for test in tests
         }
         inputs = {test: circumstances(test.source, test.draft.parameters) for test in tests}
+        kin: defaultdict[tuple[str, ...], _Siblings] = defaultdict(_Siblings)
+        for test in tests:
+            kin[actions[test]].add(test, inputs[test])
         drafts: dict[str, Draft] = {}
         for test in tests:
-            siblings = [other for other in tests if actions[other] == actions[test]]
+            siblings = kin[actions[test]]
             checks = said_once([observation.check for observation in test.checks])
             case = settling.without_idle_names(test.draft.case, test.named, checks)
             draft = test.draft._replace(case=case, checks=checks, fallback=_fallback(test))
             draft = draft._replace(kills=_kills(test, checks), reached=test.mask)
-            shared = Counter(said for other in siblings for said in inputs[other])
-            own = [said for said in inputs[test] if shared[said] < len(siblings)]
-            own.sort(key=shared.__getitem__)
+            own = [said for said in inputs[test] if siblings.inputs[said] < siblings.count]
+            own.sort(key=siblings.inputs.__getitem__)
             is_usual = test.is_normal_use and not test.edge
             reasons = [] if is_usual else self._reasons(test, siblings)
             names = names_for(draft, actions[test], test.checks, reasons, own, test.edge)
             # With nothing after the action, a name stands for normal use.
-            is_edge = not test.is_normal_use and any(other.is_normal_use for other in siblings)
+            is_edge = not test.is_normal_use and siblings.has_normal_use
             bare = "_".join(["test", *actions[test]]) * is_edge
             name = next(name for name in names if name not in drafts and name != bare)
             drafts[name] = draft._replace(name=name)
@@ -301,9 +326,10 @@ class Drafter:
         call = next((c for c in View(case, self.catalogue).calls if c.path == last), None)
         return tuple(parameter.name for parameter in call.signature.positional) if call else ()
 
-    def _reasons(self, test: Test, siblings: list[Test]) -> list[Goal]:
+    def _reasons(self, test: Test, siblings: _Siblings) -> list[Goal]:
         if test.error:
             return self._explainer.for_error(test.run)
-        returning = [other.mask for other in siblings if not other.error]
         routine = called(self.catalogue, test.draft.case)
-        return self._explainer.for_result(test.run, test.set_up, routine, returning)
+        return self._explainer.for_result(
+            test.run, test.set_up, routine, siblings.met, siblings.returning
+        )

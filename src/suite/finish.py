@@ -88,17 +88,21 @@ class Finish:
         drafter, waiting = self.drafter, list(choices)
         expected = SECONDS_TO_CHECK
         yield from ((-1, draft) for draft in drafter.drafts(self._tests))
+        still_to_check = sum(map(self._time_to_check, waiting))
+        is_sorted = False
         while waiting and monotonic() < deadline:
             # Shrinking gets only what checking will leave, going by how long it has taken so far.
             slowness = max(1, self._checking_seconds / expected)
-            reserve = slowness * sum(map(self._time_to_check, waiting))
+            reserve = slowness * still_to_check
             share = (deadline - monotonic() - reserve) / len(waiting)
-            if share < 0:  # some may not get their turn
+            if share < 0 and not is_sorted:  # some may not get their turn
+                is_sorted = True
                 waiting.sort(key=lambda c: self._time_to_check(c) / c.required.bit_count())
             # Most tests need less than their share, so a slow one may borrow.
             until = monotonic() + share * min(2, len(waiting))
             choice = waiting.pop(0)
             expected += self._time_to_check(choice)
+            still_to_check -= self._time_to_check(choice)
             self._link.starting(choice.candidate.number)
             case, rung = choice.candidate.discovery.case, choice.candidate.discovery.rung
             for test in self._tests_from(case, choice.required, rung, until, separately):
@@ -109,7 +113,9 @@ class Finish:
                     yield choice.candidate.number, drafter.drafts([test])[0]
         self._link.starting(-1)
         if not separately:
-            self._tests += self._routes.refusals(deadline) if self._routes else ()
+            for refusal in self._routes.refusals(deadline) if self._routes else ():
+                self._tests[:] = [each for each in self._tests if not refusal.twin_in([each])]
+                self._tests.append(refusal)
             self._with_better_checks(deadline)
             if self._is_for_owners:
                 self._tests[:] = filterfalse(Sense(drafter, self._tests).is_lacking_in, self._tests)
@@ -130,6 +136,7 @@ class Finish:
             return test
 
         shrunk = shrink(case, required)
+        whole = whole or "afterwards" in drafter.examples.without
         parts = [] if whole or monotonic() > until else split(drafter, shrunk, required)
         if parts and parts != [(shrunk, required)]:
             tests = [describe(shrink(*part), part[1]) for part in parts]
@@ -150,7 +157,7 @@ class Finish:
                 for other in covering:
                     other.required |= other.mask & test.required
                 self._tests.remove(test)
-            elif monotonic() < deadline:
+            elif monotonic() < deadline and "afterwards" not in self.drafter.examples.without:
                 rivals = [c.discovery.case for c in self._candidates if not test.required & ~c.mask]
                 if better := clean_instead(self.drafter, test, rivals, deadline):
                     self._tests[self._tests.index(test)] = better

@@ -30,9 +30,6 @@ def called(catalogue: Catalogue, case: Node) -> Routine | None:
     for step in reversed(case.parts):
         for part in nodes.walk(step):
             name = last_name(part.value) if part.kind in (nodes.REF, nodes.ATTR) else ""
-            found = catalogue.by_name.get(name) or [
-                routine for routine in catalogue.routines if routine.scope.startswith(f"{name}.")
-            ]
-            if name and found:
+            if found := catalogue.by_name.get(name) or catalogue.by_class_name.get(name):
                 return next((t for t in found if t.scope.partition(".")[0] in classes), found[0])
     return None

@@ -108,7 +108,9 @@ class Verification:
         starting = REQUIRED - sum(not member.is_starting for member in members[:REQUIRED])
         runs = max(len(members), REQUIRED) + (EXPECTED_WAVES - 1) * REQUIRED
         older = EXPECTED_WAVES * RUN_SECONDS_PER_TEST * self.tests_in_file
-        return starting * self._start_seconds + runs * _run_seconds(tests) + older
+        # A long file gets no optional run when time is short, and seldom needs a whole second wave.
+        each_test = (REQUIRED + 1) * RUN_SECONDS_PER_TEST * tests
+        return starting * self._start_seconds + runs * RUN_SECONDS + each_test + older
 
     def use_spare_time(self, seconds: float, tests: int) -> None:
         """Start the optional verifiers too, if the search has left enough time for them."""

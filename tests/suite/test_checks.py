@@ -65,7 +65,8 @@ def test_only_the_telling_fields_of_a_librarys_response_are_checked():
 
 
 def test_no_check_repeats_what_the_test_has_set():
-    expect(SPEAKER, has=["loud="], lacks=["assert options.loud"], mutate=True)
+    source = f"{SPEAKER}            return 'LOUD'"
+    expect(source, has=["loud="], lacks=["assert options.loud"], mutate=True)
 
 
 def test_a_long_value_is_spelled_out_once():
@@ -160,10 +161,9 @@ def test_no_check_is_hollow(body, check):
     checked(source, "f()", check, lacks=["isinstance", "callable", "None"])
 
 
-def test_a_test_that_checks_no_value_is_marked():
+def test_a_test_that_checks_no_value_is_not_written():
     source = "def idle():\n    pass\ndef one():\n    return 1"
-    drafts = expect(source).drafts
-    assert [draft.is_clean for draft in drafts] == [False, True]
+    expect(source, has=["one()"], lacks=["idle"])
 
 
 def test_a_hash_is_checked_against_that_of_an_equal_object():
@@ -193,7 +193,7 @@ def test_debug_logging_is_checked_only_where_nothing_else_can_be():
             return 2 * number
     """
     has = ["caplog.set_level(logging.DEBUG)", 'came in" in caplog.messages']
-    expect(source, within=600, covered=True, has=has, lacks=['"doubling"'])
+    expect(source, within=600, has=has, lacks=['"doubling"'])
 
 
 @pytest.mark.parametrize("error", ["BaseException", "SystemExit", "asyncio.CancelledError"])

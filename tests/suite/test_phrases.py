@@ -1,7 +1,7 @@
 import pytest
 
 from covsearch.instrument.goals import OPERAND, Goal
-from covsearch.suite.naming.names.phrases import condition, words
+from covsearch.suite.naming.phrases import condition, words
 
 
 @pytest.mark.parametrize(

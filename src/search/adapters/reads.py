@@ -68,13 +68,16 @@ def scopes_behind(catalogue: Catalogue, thing: object) -> list[str]:
     """Those of the module's functions that a decorated object runs, the innermost first."""
     codes = [each.__code__ for each in functions_behind(thing)]
     lines = [code.co_firstlineno for code in codes if code.co_filename == catalogue.subject.path]
-    if not lines:  # as for most members of a view's class, so the tree is not walked for them
-        return []
-    by_line = {
+    by_line = _scopes_by_first_line(catalogue)
+    return [by_line[line] for line in reversed(lines) if line in by_line]
+
+
+@lru_cache(1)
+def _scopes_by_first_line(catalogue: Catalogue) -> dict[int, str]:
+    return {
         min(part.lineno for part in (function, *function.decorator_list)): scope
         for scope, function in definitions(catalogue.subject.tree)
     }
-    return [by_line[line] for line in reversed(lines) if line in by_line]
 
 
 def constants(catalogue: Catalogue, node: ast.AST) -> list[object]:

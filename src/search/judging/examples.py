@@ -37,6 +37,7 @@ class Examples:
     def __init__(self, catalogue: Catalogue, authored: Sequence[Node] = ()) -> None:
         """`authored` are cases, and loose values."""
         self.catalogue = catalogue
+        self.without: Sequence[str] = ()  # passes that an ablation switches off
         self._by_slot: dict[tuple[str, str], dict[Node, None]] = defaultdict(dict)
         self._all: dict[Node, None] = {}
         values, cases = Values(catalogue, Random(0)), list[Node]()
@@ -73,6 +74,12 @@ class Examples:
                     if not nodes.uses_variables(site.node):
                         self._by_slot[callee_of(view, site), site.name][site.node] = None
                         self._by_slot["", site.name][site.node] = None
+
+    def learn_passed(self, name: str, settings: Node) -> None:
+        """A dictionary that the project's own code was seen to pass under that name."""
+        fields = ((each.children[0].value, each.children[1]) for each in settings.children)
+        for slot, node in ((name, settings), *fields):
+            self._by_slot["", slot][node] = self._all[node] = None
 
     def is_authored(self, view: View, site: Site) -> bool:
         """For this very place: the search also tries each value everywhere else."""

@@ -188,10 +188,14 @@ def is_stray_builtin(site: Site) -> bool:
 
 
 def _is_code_as_data(site: Site) -> bool:
-    """A class or a function among a container's plain members, or NotImplemented anywhere."""
-    if site.node.kind != nodes.REF or site.hint or is_callback(site.word):
+    """Such as a class for a callback, a function among plain members, or NotImplemented."""
+    if site.node.kind != nodes.REF:
         return False
     thing = resolved(site.node)
+    if site.hint or is_callback(site.word):
+        is_own_class = isinstance(thing, type) and thing.__module__ != "builtins"
+        is_function = site.hint and site.hint.kind == hints.FUNCTION
+        return bool(is_own_class and is_function and _CONVERTING.isdisjoint(words_of(site.word)))
     is_member = site.name.endswith(("]", " key")) and not names_a_type(site.word)
     return thing is NotImplemented or (is_member and callable(thing))
 

@@ -40,6 +40,14 @@ def learn(
                     )
 
 
+def settings_passed(case: Node, calls: Iterable[ObservedCall]) -> Iterator[tuple[str, Node]]:
+    """The dictionaries that the project passed on, with nothing of the case's in them."""
+    own = set(nodes.walk(case))
+    for name, node in (each for call in calls if call.is_inner for each in call.arguments.items()):
+        if node.kind == nodes.DICT and node.children and own.isdisjoint(nodes.walk(node)):
+            yield name, node
+
+
 def contradicts(catalogue: Catalogue, case: Node, observed_calls: Iterable[ObservedCall]) -> bool:
     """Whether one of its values reaches a parameter that was seen to get other types."""
     origins = _Origins(catalogue, case)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, deque
+from math import inf
 
 from ...execution import outcome
 from ...execution.executor import MAX_FUEL, WAS_REFUSED
@@ -25,6 +26,8 @@ MAX_REFUELS = 40  # runs with a full tank are slow
 ROUTE_LENGTH = 16  # branches that tell two runs apart; later ones mostly count turns of loops
 MAX_CONFIRMATIONS = 2  # failed ones for a goal with the same patches, after which it is left alone
 MAX_CONFIRMATIONS_IN_ALL = 24
+# A fork costs as much as fifty tests. Where forks keep agreeing, few cases of real values get one.
+TRUSTED_AFTER, SPOT_CHECK_EVERY = 12, 8
 MAX_SUSPICIONS = 30  # crashes at one line that are looked into
 FINDINGS_PER_LINE = 3  # of which the supervisor keeps the smallest
 
@@ -36,6 +39,7 @@ class Selector:
         self.gained = 0.0
         self._context, self._runner = context, runner
         self._refuels = 0
+        self._agreements = 0.0  # of fresh forks with this one. After one that differs, none count
         self._cleared: set[str] = set()  # constructors that have been tried alone
         self._unconfirmed: Counter[tuple[int, object]] = Counter()
         self._crashes = Crashes(context.catalogue, context.ranking)
@@ -149,7 +153,13 @@ class Selector:
             for goal in ids_of(new)
         ):
             return
-        individual.mask = max(0, self._context.link.confirm(individual.case))
+        is_trusted = self._agreements >= TRUSTED_AFTER and individual.rank.rung == nodes.REAL
+        if is_trusted and self._agreements % SPOT_CHECK_EVERY:
+            self._agreements += 1
+        else:
+            claimed = individual.mask
+            individual.mask = max(0, self._context.link.confirm(individual.case))
+            self._agreements = self._agreements + 1 if not claimed & ~individual.mask else -inf
         if not individual.mask and self._unmask(individual.case):
             return
         for goal in ids_of(new & ~individual.mask):

@@ -97,7 +97,9 @@ class Checker:
             seen = self._chance_last(case, result, seen)
         seen = self._weighed(case, seen, purpose)
         checks = _best(seen)
-        spare = [o for o in seen if o.strength < PRIVATE or o in checks]
+        spare = [
+            o for o in seen if (o.strength < PRIVATE and o.strength != UNRELATED) or o in checks
+        ]
         return Behaviour(case, run, checks, spare, None)
 
     def is_telling(self, case: Node, result: str | None, purpose: Purpose) -> bool:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from heapq import heappop, heappush
 from itertools import groupby
 from typing import NamedTuple
 
+from ...instrument.goals import covered_twice
 from ...search.link import Discovery
 
 # Tests that only turn one operand the other way add no line or branch, so few are worth reading,
@@ -44,18 +46,32 @@ def _cover(ordered: list[Candidate], missing: int) -> list[Choice]:
     for _, group in groupby(
         ordered, key=lambda candidate: candidate.discovery.rank._replace(size=0)
     ):
-        rivals, picked, left = list(group), [], missing
-        while rivals := [rival for rival in rivals if rival.mask & left]:
-            best = max(rivals, key=lambda c: (c.mask & left).bit_count() / c.discovery.rank.size**2)
-            picked.append(best)
-            left &= ~best.mask
+        picked = _greedily(list(group), missing)
+        spare = covered_twice(each.mask for each in picked)
         for candidate in picked[:]:
-            others = 0
-            for other in picked:
-                others |= other.mask if other is not candidate else 0
-            if not candidate.mask & missing & ~others:
+            if not candidate.mask & missing & ~spare:
                 picked.remove(candidate)
+                spare = covered_twice(each.mask for each in picked)
         for candidate in picked:
             choices.append(Choice(candidate, candidate.mask & missing))
             missing &= ~candidate.mask
     return choices
+
+
+def _greedily(rivals: list[Candidate], left: int) -> list[Candidate]:
+    """Most goals for its size first. Worth only falls, so a rival is weighed again only on top."""
+
+    def weighed(index: int) -> tuple[float, int]:
+        return -(rivals[index].mask & left).bit_count() / rivals[
+            index
+        ].discovery.rank.size ** 2, index
+
+    waiting, picked = sorted(map(weighed, range(len(rivals)))), []
+    while waiting:
+        worth, index = now = weighed(heappop(waiting)[1])
+        if worth and waiting and now > waiting[0]:
+            heappush(waiting, now)
+        elif worth:
+            picked.append(rivals[index])
+            left &= ~rivals[index].mask
+    return picked

@@ -75,11 +75,12 @@ class Sense:
         """Then a value of another type is what the code is there for."""
         if test.error:
             return test.run.verdict == outcome.RAISED
+        passes_none = nodes.NONE in nodes.walk(test.source)
         goals = (self._catalogue.subject.goals.items[each] for each in ids_of(test.required))
         return any(
             any(name in goal.text for name in _CATCHES_WRONG_TYPES)
             if goal.kind == LINE
-            else TYPE_TEST.search(goal.text) and not goal.text.endswith("None")
+            else TYPE_TEST.search(goal.text) and (passes_none or not goal.text.endswith("None"))
             for goal in goals
         )
 
@@ -93,6 +94,8 @@ def _only_reads_back(test: Test) -> bool:
     last = test.source.last_step
     if test.error or last.kind != nodes.LET or not class_of(last.expression):
         return False
+    if test.run.trail[test.run.acted_at :]:
+        return False  # it has decided something, such as that its input is valid
     given = set(nodes.walk(test.draft.case))
     given |= {nodes.var(name) for name in test.named}
     telling = (each.check for each in test.checks if each.strength < MINOR)

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import reduce
-from operator import or_
 
-from ...instrument.goals import OPERAND, mask_of
+from ...instrument.goals import OPERAND, covered_twice, mask_of
 from ...search.sites import class_of
 from ...testcase import nodes
 from ...testcase.nodes import UNSPELT
@@ -40,10 +38,11 @@ def weed(drafter: Drafter, tests: list[Test], may_go: Callable[[Test, Flaws], bo
     goals = drafter.catalogue.subject.goals.items
     counted = mask_of(number for number, goal in enumerate(goals) if goal.kind != OPERAND)
     flaws = {test: flaws_of(drafter, test) for test in tests}
+    spare: dict[tuple[bool, bool], int] = {}  # by how clean the others must be
     for test in sorted(tests, key=lambda test: (flaws[test], test.rank), reverse=True):
-        if test.is_normal_use:
-            continue
-        others = (each for each in tests if each is not test and flaws[each][:2] <= flaws[test][:2])
-        is_spare = not test.mask & counted & ~reduce(or_, (each.mask for each in others), 0)
+        if (grade := flaws[test][:2]) not in spare:
+            spare[grade] = covered_twice(each.mask for each in tests if flaws[each][:2] <= grade)
+        is_spare = not (test.is_normal_use or test.mask & counted & ~spare[grade])
         if is_spare and may_go(test, flaws[test]):
             tests.remove(test)
+            spare.clear()

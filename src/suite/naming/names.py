@@ -185,6 +185,9 @@ def _action(
         return cls if cls and catalogue.project.has_module(str(cls.__module__)) else None
 
     if step.kind == nodes.VERBATIM:
+        for method in re.findall(r"\.(\w+)\(", step.value)[::-1]:
+            for routine in catalogue.by_name.get(method, ()):
+                return routine.owner, method
         return _source_of(step, case, catalogue, variables)
     if node.kind == nodes.OPERATOR:
         receiver = node.children[-1 if node.value in ("in", "not in") else 0]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import builtins
+from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 from ...execution.outcome import Run
 from ...instrument.goals import BRANCH, LINE, OPERAND, Goal, ids_of
@@ -12,6 +14,8 @@ from ...search.judging.crashes import last_line
 from ...search.words import names_in
 from ...subject.catalogue import Catalogue, Routine
 from ...testcase.verbatim import names_read
+
+MAX_REASONS = 24  # the rarest; a name has room for one
 
 
 class Reasons:
@@ -43,14 +47,16 @@ class Reasons:
         return [goal for goal in causes if not self._names_a_local(goal, self._parameters_of(goal))]
 
     def for_result(
-        self, run: Run, set_up: int, routine: Routine | None, siblings: Sequence[int]
+        self, run: Run, set_up: int, routine: Routine | None, shared: Counter[int], siblings: int
     ) -> list[Goal]:
         """The conditions that the last step meets, and some of its `siblings` do not.
 
-        Those are the masks of the tests of the same call that return, this one's included.
+        Those are the tests of the same call that return, this one included. `shared` counts how
+        many of them meet each goal.
         """
-        goals = self._goals
-        met = {n: sum(mask >> 8 * n & 1 for mask in siblings) for n in ids_of(run.mask)}
+        if siblings < 2:
+            return []
+        goals, met = self._goals, {number: shared[number] for number in ids_of(run.mask)}
         taken = set(run.trail[run.acted_at :])
         pushed = {operand for branch in taken for operand in goals.deciders[branch]}
         inputs = _parameters([routine] if routine else [])
@@ -84,7 +90,8 @@ class Reasons:
                 -number,
             )
 
-        found = [n for n in met if met[n] < len(siblings) and tells(n, goals.items[n])]
+        rarest = sorted((n for n in met if met[n] < siblings), key=met.__getitem__)
+        found = islice((n for n in rarest if tells(n, goals.items[n])), MAX_REASONS)
         ordered = (goals.items[number] for number in sorted(found, key=order))
         return [goal for goal in ordered if goal.text and not misleads(goal)]
 

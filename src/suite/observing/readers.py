@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
+from functools import cache
 from types import FunctionType, ModuleType
 
 from ...subject.catalogue import Catalogue
@@ -41,6 +42,7 @@ class Readers:
         self._catalogue = catalogue
         self._definitions: dict[FunctionType, Definition | None] = {}
         self._verdicts: dict[tuple[FunctionType, type | None], bool] = {}
+        self._names_from, self._has_result = cache(self._find_names), cache(self._find_result)
         self._setting: dict[object, bool] = {}
         self._members: dict[object, dict[str, FunctionType]] = {}
 
@@ -61,11 +63,13 @@ class Readers:
 
     def gives_value(self, thing: object) -> bool:
         """Whether it is the project's, and ever returns something other than None."""
+        return any(map(self._has_result, list(functions_behind(thing))[-1:]))
+
+    def _find_result(self, function: FunctionType) -> bool:
         return any(
             isinstance(part, (ast.Return, ast.Yield, ast.YieldFrom))
             and part.value is not None
             and ast.unparse(part.value) != "None"
-            for function in list(functions_behind(thing))[-1:]
             for part in self._parts(function)
         )
 
@@ -78,7 +82,10 @@ class Readers:
 
     def names(self, thing: object) -> set[str]:
         """The globals and attributes that it mentions, and that the functions it names do."""
-        functions, found = list(functions_behind(thing)), set[str]()
+        return self._names_from(tuple(functions_behind(thing)))
+
+    def _find_names(self, starts: tuple[FunctionType, ...]) -> set[str]:
+        functions, found = list(starts), set[str]()
         for function in functions:
             for part in self._parts(function):
                 if isinstance(part, ast.Attribute):

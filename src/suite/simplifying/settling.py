@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
 import locale
 import os
@@ -107,14 +108,27 @@ def with_drives(case: Node, run: Run) -> Node:
         lazy = value.expression if value.kind == nodes.DRIVE else value
         parts[index] = nodes.let(parts[index].value, Node(nodes.DRIVE, how, (lazy,)))
     last = parts[-1]
+    if last.kind == nodes.VERBATIM and run.error is None and _is_bare_call(last.value):
+        parts[-1] = last._replace(value=f"{_free(RESULT, _taken(case))} = {last.value}")
     if last.kind == nodes.LET and run.error is None:
         if last.value is None or (last.value != RESULT and not class_of(last.expression)):
             parts[-1] = nodes.let(_free(RESULT, _taken(case)), last.expression)
     return nodes.with_children(case, parts)
 
 
+def _is_bare_call(source: str) -> bool:
+    match ast.parse(source).body:
+        case [ast.Expr(ast.Call())]:
+            return True
+    return False
+
+
 def result_name(case: Node) -> str | None:
     last = case.last_step
+    if last.kind == nodes.VERBATIM:  # such as `text = render(**fields)`
+        match ast.parse(last.value).body[-1:]:
+            case [ast.Assign([ast.Name(name)], ast.Call())]:
+                return name
     return last.value if last.kind == nodes.LET else None
 
 
