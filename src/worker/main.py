@@ -46,6 +46,7 @@ from .link import BEATS, MAIL, STARTING, Board, ForkLink
 TICK_SECONDS = 0.1  # how often a fork is looked at and its progress passed on
 # The executor ends a slow test itself, so this long a silence is a hang in C code.
 HANG_SECONDS = 2.0
+CHARACTERS_A_SECOND = 40_000  # in which mutants are planted, with no beat meanwhile
 REPEAT_HANG_SECONDS = 0.75  # a subject that has hung once will again, and each wait is lost
 SETUP_SECONDS = 15.0  # before its first beat a fork is analysing, which a large module makes slow
 SLOW_IMPORT_SECONDS = 0.05  # several times what a fork costs
@@ -203,7 +204,7 @@ class Worker:
         self._catalogue = catalogue
         self._executor = executor
         self._mail: list[m.Mail] = []
-        self._patience = HANG_SECONDS
+        self._patience = HANG_SECONDS + len(subject.source) / CHARACTERS_A_SECOND
 
     def run(self) -> None:
         while order := self._supervisor.receive(m.ORDERS):

@@ -16,10 +16,10 @@ from ...testcase.nodes import Node
 from ..inputs import steps
 from ..judging.crashes import Crashes, last_line
 from ..link import Discovery
-from ..sites import class_of
+from ..sites import View, class_of
 from .context import Context, safely
 from .obstacles import Obstacles
-from .population import Individual
+from .population import EXECUTED, Individual
 from .runner import Runner
 
 MAX_REFUELS = 40  # runs with a full tank are slow
@@ -28,6 +28,7 @@ MAX_CONFIRMATIONS = 2  # failed ones for a goal with the same patches, after whi
 MAX_CONFIRMATIONS_IN_ALL = 24
 # A fork costs as much as fifty tests. Where forks keep agreeing, few cases of real values get one.
 TRUSTED_AFTER, SPOT_CHECK_EVERY = 12, 8
+MAX_MISFIT_FINDS = 30  # of a goal; after those, the guess at the type is likelier wrong
 MAX_SUSPICIONS = 30  # crashes at one line that are looked into
 FINDINGS_PER_LINE = 3  # of which the supervisor keeps the smallest
 
@@ -39,6 +40,7 @@ class Selector:
         self.gained = 0.0
         self._context, self._runner = context, runner
         self._refuels = 0
+        self._misfit_finds: Counter[int] = Counter()  # by goal
         self._agreements = 0.0  # of fresh forks with this one. After one that differs, none count
         self._cleared: set[str] = set()  # constructors that have been tried alone
         self._unconfirmed: Counter[tuple[int, object]] = Counter()
@@ -80,7 +82,8 @@ class Selector:
                 self._refuels += 1
                 if self._runner.with_full_tank(case, self.consider):
                     return
-        self._weigh(case, run, compete)
+        if self._weigh(case, run, compete):
+            discoveries.forget_route(hash(route))  # a well-typed case may yet take it
 
     def adopt(self, case: Node, run: Run) -> None:
         """Its goals are covered and reported already, but it may lead on to others."""
@@ -91,7 +94,8 @@ class Selector:
         self._context.values.remember(self._context.editor(individual).view, run.step)
         self.consider(case, run)
 
-    def _weigh(self, case: Node, run: Run, compete: bool) -> None:
+    def _weigh(self, case: Node, run: Run, compete: bool) -> bool:
+        """Returns whether it has left goals open that it covers."""
         population = self._context.population
         newly_reached = run.mask & ~population.reached
         population.reach(run.mask)
@@ -106,11 +110,15 @@ class Selector:
         if (run.verdict == outcome.CRASHED or run.starved) and run.trace is None:
             self._note_finding(case, run)
         if not (preferring or new_path or newly_reached or covers):
-            return
+            return False
         rank = self._context.ranking.rank(case, run.verdict == outcome.COMPLAINED or is_loose)
         if rank.rung > self._context.settings.highest_rung:
-            return
+            return False
         individual = self._runner.individual(case, run, rank)
+        is_provisional = bool(newly_covered) and self._is_provisional(case, newly_covered)
+        if is_provisional:
+            preferring = [goal for goal in preferring if fitness[goal] != EXECUTED]
+            newly_covered = 0
         if newly_covered:
             self._confirm(individual, newly_covered)
         elif covers:
@@ -125,6 +133,18 @@ class Selector:
         if new_path:
             population.keep_novel(individual)
         population.keep(individual, [g for g in preferring if population.closest[g] >= 0], fitness)
+        return is_provisional
+
+    def _is_provisional(self, case: Node, new: int) -> bool:
+        """A case with a value of the wrong type is archived, but for a while finishes no goal."""
+        context, goals = self._context, ids_of(new)
+        if not context.is_clean or all(self._misfit_finds[g] >= MAX_MISFIT_FINDS for g in goals):
+            return False
+        view = View(case, context.catalogue, meant=True)
+        if not safely(context.ordinariness.misfits, view):
+            return False
+        self._misfit_finds.update(goals)
+        return True
 
     def _holds_at_other_times(self, case: Node, run: Run) -> bool:
         """A first sign of whether a case whose clock no test can set could be written."""
