@@ -90,7 +90,7 @@ def expect(
     without = (*without, "search") if start else tuple(without)
     settings = SearchSettings(1, HIGHEST_RUNG[mocks], within, without=without, wants_clean=True)
     normal_use = normal_use or {"search", "harvest"}.isdisjoint(without)
-    with _loaded(source, files, module) as (catalogue, executor):
+    with loaded(source, files, module) as (catalogue, executor):
         options = start, mutate, authored, normal_use, Inbox(objects=objects, examples=examples)
         written = _generate(catalogue, executor, settings, *options)
     if covered is not None:
@@ -149,7 +149,7 @@ class _Link:
 
 
 @contextmanager
-def _loaded(source, files=None, module=MODULE):
+def loaded(source, files=None, module=MODULE):
     """What a worker does as it starts, and then all of that undone."""
     with tempfile.TemporaryDirectory() as folder, _process_restored():
         root, scratch = Path(folder).resolve() / "project", Path(folder).resolve() / "scratch"

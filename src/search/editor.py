@@ -177,6 +177,8 @@ class Editor:
 
     def padded(self, text: str | bytes, size: int) -> str | bytes:
         filler = _as_text(text)
+        if len(set(filler)) == 1 and not filler.isalnum():  # a run of marks, or an indent
+            filler *= size
         while len(filler) < size:
             filler += "1234567890" if filler[-1:].isdigit() else self.values.word()
         return filler[:size].encode("latin-1") if isinstance(text, bytes) else filler[:size]

@@ -1,6 +1,7 @@
 """The places in a case that hold a value, each with the name and type that it goes by."""
 
 from __future__ import annotations
+from enum import Enum
 
 from functools import cache
 from typing import NamedTuple
@@ -66,6 +67,8 @@ def conforms(node: Node, hint: Hint | None) -> bool:
         return True
     kind = hint.kind
     if kind == hints.SCALAR:
+        if node.kind == REF:  # a member of an `IntEnum` is an `int`
+            return isinstance(member := _named(node), Enum) and isinstance(member, hint.cls)
         if node.kind != CONST:
             return hint.cls is str and node.kind == CALL and node.children[0].value == "json:dumps"
         return type(node.value) is hint.cls or (hint.cls is float and type(node.value) is int)
@@ -109,11 +112,14 @@ def class_of(node: Node) -> type | None:
         node = node.children[0]
     if node.kind != CALL or node.children[0].kind not in (REF, nodes.SUBCLASS):
         return None
+    return found if isinstance(found := _named(node.children[0]), type) else None
+
+
+def _named(reference: Node) -> object:
     try:
-        found = resolve(node.children[0].value)
+        return resolve(reference.value)
     except Exception:
         return None
-    return found if isinstance(found, type) else None
 
 
 def classes_built(node: Node) -> set[type]:

@@ -73,6 +73,8 @@ _BY_LAST_WORD: dict[str, tuple[object, ...]] = {
     "lat latitude lon lng longitude": (48.85, 2.35),
     "size length capacity limit maxsize maxlen": (10, 3, 1024),
     "width height": (80, 4, 20),
+    "lower low minimum": (1, 0, 5),
+    "upper high maximum": (10, 5, 100),
     "indent tabwidth indentwidth tabsize": (4, 2, 8),
     "count quantity qty retries attempts precision digits ndigits places": (3, 2, 5),
     "n i j k x y index idx num number offset depth level pos position start end stop step lineno"

@@ -102,3 +102,34 @@ def test_a_plain_condition_is_met_at_once(parameter, condition, executions):
 def test_a_seed_repeats_a_search():
     first, second = (expect(subjects.COMPARISONS, mutate=True) for _ in range(2))
     assert first == second
+
+
+def test_a_member_of_an_int_enum_is_passed_for_an_int():
+    source = """
+        from enum import IntEnum
+
+        class Reason(IntEnum):
+            NORMAL = 1000
+            UNSTATED = 1005
+
+        def describe(code: int | None) -> str:
+            return "nothing said" if code is Reason.UNSTATED else f"code {code}"
+    """
+    expect(source, has=["describe(Reason.UNSTATED)"])
+
+
+def test_a_decorator_that_only_marks_is_checked_by_its_marks():
+    source = """
+        COMMANDS = {}
+
+        def command(func):
+            COMMANDS[func.__name__] = func
+            return func
+
+        def aliased(alias: str):
+            def mark(func):
+                func.alias = alias.upper()
+                return func
+            return mark
+    """
+    expect(source, covered=True, has=["@command", 'COMMANDS["double"] is double', "double.alias =="])

@@ -12,6 +12,15 @@ from covsearch.search.inputs.awkward import neighbours
 from covsearch.testcase.nodes import PATCH, const
 
 FIXES = {
+    "the boundary of a length in a long condition": (
+        "def heading(line: str, depth: int = 3) -> str:\n"
+        "    marks, _, title = line.partition(' ')\n"
+        "    if marks and set(marks) == {'#'} and len(marks) <= depth:\n"
+        "        return f'<h{len(marks)}>{title}'\n"
+        "    return line",
+        "<= depth",
+        "< depth",
+    ),
     "zero is not none": (
         "def show(price: float, places: int | None = None) -> str:\n"
         "    return str(price) if places is None else f'{price:.{places}f}'",

@@ -20,6 +20,7 @@ from .reads import functions_of
 SHARE = 0.7  # of the ways in; direct calls reach what these plain uses do not
 DESCRIBED = "value"  # the attribute that holds a descriptor, where a test defines the class
 _HOLE = nodes.placeholder(0)
+_DECORATED = ("f", "fn", "func", "function", "method", "handler", "callback", "view")
 _DESCRIPTOR = ("__get__", "__set__", "__delete__", "__set_name__")
 
 
@@ -168,8 +169,18 @@ def _members(maker: Maker, routine: Routine, examples: list[type]) -> dict[str, 
     return found
 
 
+def _only_marks(function: Function) -> bool:
+    """Whether it takes a function and gives that back, having noted something."""
+    match function.args.args, function.body[-1]:
+        case [ast.arg(name)], ast.Return(ast.Name(returned)):
+            return name == returned and name in _DECORATED
+    return False
+
+
 def _decorator_depth(function: Function) -> int:
-    """1 for `@function`, 2 for `@function(...)`, and 0 if it wraps nothing."""
+    """1 for `@function`, 2 for `@function(...)`, and 0 if it decorates nothing."""
+    if _only_marks(function):
+        return 1
     inner = [part for part in function.body if isinstance(part, Function)]
     takes = [each.arg for each in function.args.args[:1]]
     for each in inner:
@@ -201,7 +212,8 @@ def _decorated(maker: Maker, routine: Routine, depth: int) -> list[Node]:
         children.append(_error(maker, routine))
     source = f"@{_HOLE}\n{'async ' * is_async}def double(number):\n    {body}"
     use = let(None, call(var("double"), const(3)))
-    return [_verbatim(source, *children), *[use] * rng.choice((1, 1, 2, 3))]
+    marks = any(isinstance(part, Function) and _only_marks(part) for part in parts)
+    return [_verbatim(source, *children), *[use] * (0 if marks else rng.choice((1, 1, 2, 3)))]
 
 
 def _handles_errors_of_its_block(function: Function) -> bool:

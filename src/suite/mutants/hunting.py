@@ -1,6 +1,7 @@
 """Tries inputs near the suite's tests, and keeps those on which a surviving mutant differs."""
 
 from __future__ import annotations
+import ast
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -31,7 +32,7 @@ MAX_PARENTS = 12  # for one mutant
 SHRINKING_ATTEMPTS = 40  # it is a few edits away from a test that is shrunk already
 # New tests add no coverage, so a reader will put up with only so many.
 NEW_TEST_SHARE, LEAST_NEW_TESTS = 0.8, 12
-MAX_TESTS_PER_LINE = 3  # or one table or pattern would take all the room
+MAX_TESTS_PER_LINE = 3  # or one table or pattern would take all the room. Comparisons go on
 
 
 class _Trial(NamedTuple):
@@ -122,7 +123,10 @@ class Hunt:
         line = self._board.mutants[victim].line
         self._tests_by_line[line] += 1
         if self._tests_by_line[line] >= MAX_TESTS_PER_LINE:
-            self._wanted -= {m for m in self._wanted if self._board.mutants[m].line == line}
+            for number in list(self._wanted):
+                mutant = self._board.mutants[number]
+                if mutant.line == line and not isinstance(mutant.original, ast.Compare):
+                    self._wanted.discard(number)
         return True
 
     def _test_for(self, lure: Lure, victim: int, deadline: float) -> Test | None:

@@ -34,6 +34,8 @@ NEARBY_LINES = 3
 SAMPLES = 12  # of two patterns, in looking for text that they treat differently
 MAX_EDITORS = 300  # each holds a trace
 MAX_SWEPT_SITES = 6  # of one test
+BOUNDARY_SHARE = 0.3  # of the tries at a comparison: only equal operands tell `<` from `<=`
+ORDERINGS = ("<", "<=", ">", ">=")
 _LONG_NUMBER = re.compile(r"\d{4}")
 _EDITS = (
     *(mutations.nudge,) * 4,
@@ -102,7 +104,10 @@ class Lures:
         editor.values.aim_at(scope)
         goal = Goal(LINE, line, line, scope, text=catalogue.source_line(line))
         roll, case = rng.random(), None
-        if roll < 0.3:
+        if isinstance(mutant.original, ast.Compare) and rng.random() < BOUNDARY_SHARE:
+            own = [c for c in self._clues_of(parent) if c.line == line and c.kind in ORDERINGS]
+            case = rng.choice(own).edit() if own else None
+        elif roll < 0.3:
             case = self._with_lost_class(editor, mutant) or self._with_telltale(editor, mutant)
         elif roll > 0.7:
             case = self._with_other_digits(editor)
