@@ -12,9 +12,7 @@ from .markdown import table
 from .subjects import HERE
 from .tools import read_json
 
-GROUPS = (
-    "formats", "schedule", "local", "structures", "restarts", "rare", "polish", "afterwards",
-)  # fmt: skip
+GROUPS = ("formats", "schedule", "local", "structures", "restarts")
 MODULES = 15
 
 

@@ -204,9 +204,7 @@ class Campaign(ExitStack):
         may_stub = HIGHEST_RUNG[self.options.mocks] >= STAND_INS
         authored = [*brief.authored[:MAX_AUTHORED], *(seed.case for seed in seeds)]
         claims = [seed for seed in seeds if seed.expected and brief.normal_use]
-        brief = replace(
-            brief, authored=authored, claims=claims, may_stub=may_stub, without=self.options.without
-        )
+        brief = replace(brief, authored=authored, claims=claims, may_stub=may_stub)
         finisher = Finisher(self._pool, self.observer, tick)
         finished = finisher.finish(brief, self.budget.import_limit)
         self.report_errors(finisher.errors)

@@ -26,8 +26,8 @@ LONGEST_IDLE_SECONDS = 45.0
 # For the lives that start from the archive, in turn: longer call sequences, other ways in, and
 # several guided edits in a row.
 FAVOURED = (
-    ("step", "follow", "feed"),
-    ("entrance", "fresh", "direct"),
+    ("step", "feed"),
+    ("entrance", "fresh"),
     ("chain", "clean", "cross"),
 )
 

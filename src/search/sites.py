@@ -1,8 +1,8 @@
 """The places in a case that hold a value, each with the name and type that it goes by."""
 
 from __future__ import annotations
-from enum import Enum
 
+from enum import Enum
 from functools import cache
 from typing import NamedTuple
 

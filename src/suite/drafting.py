@@ -184,8 +184,6 @@ class Drafter:
 
         shrinker = Shrinker(self.examples, self.retyper, is_test, in_time, attempts, settled)
         case = settling.unshared(shrinker.shrink(case))
-        if "polish" in self.examples.without:
-            return self.with_meaningful_words(case, holds, until)
         if in_time():
             view, source = View(case, self.catalogue, meant=True), self.catalogue.subject.source
             case = plausible.with_fitting_types(view, self.run(case, TRACED), source, holds)

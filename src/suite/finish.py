@@ -136,7 +136,6 @@ class Finish:
             return test
 
         shrunk = shrink(case, required)
-        whole = whole or "afterwards" in drafter.examples.without
         parts = [] if whole or monotonic() > until else split(drafter, shrunk, required)
         if parts and parts != [(shrunk, required)]:
             tests = [describe(shrink(*part), part[1]) for part in parts]
@@ -157,7 +156,7 @@ class Finish:
                 for other in covering:
                     other.required |= other.mask & test.required
                 self._tests.remove(test)
-            elif monotonic() < deadline and "afterwards" not in self.drafter.examples.without:
+            elif monotonic() < deadline:
                 rivals = [c.discovery.case for c in self._candidates if not test.required & ~c.mask]
                 if better := clean_instead(self.drafter, test, rivals, deadline):
                     self._tests[self._tests.index(test)] = better

@@ -233,7 +233,6 @@ class Worker:
             brief.may_stub,
             brief.claims,
         )
-        finish.drafter.examples.without = brief.without
         if isinstance(self._executor, ComparingExecutor):
             for found in differences(finish.drafter, brief.discoveries, began + brief.seconds):
                 channel.send(found)

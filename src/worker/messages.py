@@ -111,7 +111,6 @@ class Brief:
     claims: Sequence[Seed] = ()  # those that say what they expect
     killed: Sequence[int] = ()  # mutants that other tests notice
     may_stub: bool = False
-    without: Sequence[str] = ()
     most_turns: int | None = None  # of the hunt for inputs that kill mutants
 
     def within(self, seconds: float) -> Brief:

@@ -132,4 +132,6 @@ def test_a_decorator_that_only_marks_is_checked_by_its_marks():
                 return func
             return mark
     """
-    expect(source, covered=True, has=["@command", 'COMMANDS["double"] is double', "double.alias =="])
+    expect(
+        source, covered=True, has=["@command", 'COMMANDS["double"] is double', "double.alias =="]
+    )

@@ -37,7 +37,6 @@ class Examples:
     def __init__(self, catalogue: Catalogue, authored: Sequence[Node] = ()) -> None:
         """`authored` are cases, and loose values."""
         self.catalogue = catalogue
-        self.without: Sequence[str] = ()  # passes that an ablation switches off
         self._by_slot: dict[tuple[str, str], dict[Node, None]] = defaultdict(dict)
         self._all: dict[Node, None] = {}
         values, cases = Values(catalogue, Random(0)), list[Node]()

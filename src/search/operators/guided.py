@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from ...subject.catalogue import FUNCTION
-from ...testcase.nodes import REF, STAND_INS, Node, walk
+from ...testcase.nodes import STAND_INS, Node
 from ..clues import patches
 from ..editor import Clue
 from ..inputs import steps
@@ -58,38 +57,11 @@ def chain_clues(pursuit: Pursuit) -> Node | None:
     return None if case is pursuit.parent.case else case
 
 
-def call_directly(pursuit: Pursuit) -> Node | None:
-    """The goal's function with what a caller gave it, and an argument that it left out."""
-    context, goal = pursuit.context, pursuit.goal
-    routines = context.catalogue.by_scope.get(goal.scope, ())
-    named = {part.value for part in walk(pursuit.parent.case) if part.kind == REF}
-    if not any(t.form == FUNCTION and not t.private and t.reference not in named for t in routines):
-        return None
-    _, observed_calls = pursuit.trials.runner.watch(pursuit.parent.case)
-    calls = [
-        call for each in observed_calls if each.routine in routines and (call := each.as_call())
-    ]
-    if not calls:
-        return None
-    editor = context.new_editor(context.rng.choice(calls))
-    return safely(mutations.add_argument, editor, goal) or editor.case
-
-
-def mend(pursuit: Pursuit) -> None:
-    parent, trials = pursuit.parent, pursuit.trials
-    if parent.stopped:
-        trials.mend(parent.case, trials.runner.inspect(parent).run)
-
-
 def patch(pursuit: Pursuit) -> Node | None:
     context, scope = pursuit.context, pursuit.goal.scope
     if context.values.rung >= STAND_INS and scope and context.catalogue.facts(scope).handlers:
         pursuit.trials.runner.inspect(pursuit.parent)  # which gives the editor its trace
     return safely(patches.aim_at, pursuit.editor, context.ranking, pursuit.goal)
-
-
-def follow_up(pursuit: Pursuit) -> Node | None:
-    return using_result(pursuit.context, pursuit.trials.runner, pursuit.parent)
 
 
 def using_result(context: Context, runner: Runner, parent: Individual) -> Node | None:

@@ -68,12 +68,8 @@ OPERATORS = {
     "cross": Operator(guided.cross, 7),
     "clue": Operator(guided.use_clue, 14, persistence=0.2),
     "chain": Operator(guided.chain_clues, 2, persistence=0.3),
-    "mend": Operator(guided.mend, 2, suits=_needs("rare")),
     "patch": Operator(guided.patch, 5, persistence=0.3, suits=_needs("world")),
     "fresh": Operator(entering.start_anew, 5),
-    "follow": Operator(
-        guided.follow_up, 1, persistence=0.5, suits=lambda c: _sequences(c) and c.can("rare")
-    ),
     "local": Operator(local.climb, 0.3, suits=_needs("local")),
     "regenerate": Operator(_blind(structures.regenerate), 6, suits=_algorithms),
     "perturb": Operator(_blind(structures.perturb), 8, suits=_algorithms),
@@ -81,7 +77,6 @@ OPERATORS = {
     "feed": Operator(_blind(feeding.feed), 3, persistence=0.3, suits=_sequences),
     "awkward": Operator(_blind(mutations.make_awkward), 5, suits=_differences),
     "entrance": Operator(entrances.pursue, 20, suits=entrances.are_open),
-    "direct": Operator(guided.call_directly, 2, suits=lambda c: _sequences(c) and c.can("rare")),
     "spoil": Operator(_blind(crash_inputs.spoil), 25, suits=_crashes),
     "stretch": Operator(_blind(mutations.stretch), 12, suits=_compares),
 }

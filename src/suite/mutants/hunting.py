@@ -1,8 +1,8 @@
 """Tries inputs near the suite's tests, and keeps those on which a surviving mutant differs."""
 
 from __future__ import annotations
-import ast
 
+import ast
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice, zip_longest

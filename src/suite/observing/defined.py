@@ -1,15 +1,15 @@
 """Checks of what a hook or a decorator did with a class or function that the test defined."""
 
 from __future__ import annotations
-from types import FunctionType
-from .values import Describer, Place
 
 from collections.abc import Iterator
+from types import FunctionType
 
 from ...subject.references import is_name
 from ...testcase import nodes
 from ...testcase.nodes import Node
 from .scene import Scene, operation
+from .values import Describer, Place
 
 
 def observe(scene: Scene) -> None:

@@ -170,8 +170,6 @@ class Shrinker:
         # Whole words and separators go, never single letters, which would leave gibberish.
         text = self._drop_pieces(site, text.splitlines(keepends=True))
         text = self._drop_pieces(site, words.pieces(text))
-        if "polish" in self._examples.without:
-            return
         for example in alike:
             text = plausible.towards(text, example, holds)
         plausible.readable(as_text(text), self._examples, holds)
