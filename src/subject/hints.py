@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 import collections.abc as abc
+import dis
 import enum
 import sys
 import types
 import typing
 from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 from ..testcase.nodes import Node
@@ -146,14 +148,19 @@ def own_annotations(cls: type) -> dict[str, object]:
 
 
 def members_of(cls: type) -> frozenset[str]:
-    """Class attributes, and the names that constructors mention, most of which they assign."""
+    """Class attributes, and the attributes that constructors assign."""
     names: set[str] = set()
     for base in cls.__mro__[:-1]:
         members = vars(base)
         names.update(members, own_annotations(base))
         if type(initialiser := members.get("__init__")) is types.FunctionType:
-            names.update(initialiser.__code__.co_names)
+            names.update(_assigned_by(initialiser.__code__))
     return frozenset(names)
+
+
+@cache
+def _assigned_by(code: types.CodeType) -> list[str]:
+    return [each.argval for each in dis.get_instructions(code) if each.opname == "STORE_ATTR"]
 
 
 def _choice(values: typing.Iterable[object]) -> Hint | None:

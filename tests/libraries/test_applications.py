@@ -140,5 +140,6 @@ def test_fastapi_with_sqlalchemy_leaves_its_database_untouched(project):
     outcome = project.generate("api", *PATIENT)
     assert outcome.module["coverage"] == 100
     assert "TestClient" in outcome.suite
+    assert "engine_in_memory" in outcome.suite
     assert passes(project)
     assert path.read_bytes() == before

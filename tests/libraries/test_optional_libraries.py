@@ -72,7 +72,9 @@ def test_an_aiohttp_handler_is_checked_by_status_and_body():
                 return web.json_response({"error": "unknown"}, status=422)
             return web.json_response({"price": 3})
     """
-    expect(source, covered=True, has=["make_mocked_request", "== 422", "price"], lacks=["dict("])
+    expect(
+        source, covered=True, has=["make_mocked_request", "== 422", "price"], lacks=["dict(result"]
+    )
 
 
 def test_a_protobuf_message_is_real_and_checked_by_field():

@@ -8,7 +8,8 @@ from support import GRADES
 
 def test_names_say_the_behaviour():
     names = ["raises_because_score_cannot_be_negative", "returns_b_when_score_below_90"]
-    expect(GRADES, has=[f"def test_grade_{name}(" for name in names])
+    start = "".join(f"def test_{n}():\n    grade({n - 1})\n" for n in (0, 26, 101))
+    expect(GRADES, start=start, has=[f"def test_grade_{name}(" for name in names])
 
 
 @pytest.mark.parametrize(

@@ -199,7 +199,9 @@ def _suite(
         except Error as error:
             raise Unusable(f"it does not run: {str(error).splitlines()[0]}") from None
         file, report = result.suites[0].file, result.report["modules"][0]
-        tests = standing_alone(file.read_text(encoding="utf-8").partition("\n")[2]) if file else ""
+        if not file:
+            raise Unusable("it gives nothing that a test could check")
+        tests = standing_alone(file.read_text(encoding="utf-8").partition("\n")[2])
         goals = _goals(source, folder, settings.python)
     inside = body_lines(function_in(source, name, settings.python))
     branches = sum(g.kind == BRANCH and g.counted and g.line in inside for g in goals.items)

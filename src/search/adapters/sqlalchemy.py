@@ -53,6 +53,19 @@ _ASYNC_FIXTURE = """
 # SQLite has no arrays, so this one engine keeps them as JSON.
 _ARRAYS = """engine.dialect.colspecs = {**engine.dialect.colspecs, $ARRAY: $JSON}
         engine.dialect.type_compiler.visit_ARRAY = lambda *column, **options: "JSON\""""
+# For code that opens its own sessions, from a global engine or a global factory.
+_REBOUND = {
+    "sqlalchemy:Engine": """
+        def engine_in_memory():
+            with $patch($name, $session.bind):
+                yield
+    """,
+    "sqlalchemy.orm:sessionmaker": """
+        def sessions_in_memory():
+            with $patch.dict($source.kw, bind=$session.bind):
+                yield
+    """,
+}
 _FOR_THREADS = ', poolclass=$StaticPool, connect_args={"check_same_thread": False}'
 _NAMES = frozenset({"session", "db", "db_session", "sess"})
 
@@ -188,11 +201,31 @@ def _cell(maker: Maker, name: str, column: Any) -> Node:
     return maker.for_slot(name, class_hint(kind))
 
 
-def _rows(maker: Maker, scope: str, case: Node) -> list[Node]:
-    """Some rows of the tables that the module names, if the case has a session."""
-    catalogue, steps = maker.catalogue, []
+def _set_up(maker: Maker, scope: str, case: Node) -> list[Node]:
+    """Rows, if the case has a session or the function opens one."""
+    catalogue, module = maker.catalogue, maker.catalogue.subject.module
     fixture = next((part for part in nodes.walk(case) if _is_session(catalogue, part)), None)
-    if fixture is None or maker.rng.random() < 0.1:
+    for name in sorted(words_in(catalogue, scope)):
+        for kind, text in _REBOUND.items():
+            if is_instance(vars(module).get(name), kind) and name[0] != "_":
+                if fixture := fixture or session(catalogue, is_shared=True):
+                    rebound = helper(
+                        text,
+                        patch=ref("unittest.mock", "patch"),
+                        name=const(f"{module.__name__}.{name}"),
+                        source=ref(module.__name__, name),
+                        session=fixture,
+                    )
+                    rows = _rows(maker, scope, case, fixture)
+                    commit = [nodes.let(None, method(fixture, "commit"))] if rows else []
+                    return [nodes.let(None, rebound), *rows, *commit]
+    return _rows(maker, scope, case, fixture) if fixture else []
+
+
+def _rows(maker: Maker, scope: str, case: Node, fixture: Node) -> list[Node]:
+    """Some rows of the tables that the module names."""
+    catalogue, steps = maker.catalogue, []
+    if maker.rng.random() < 0.1:
         return []
     models = models_used(catalogue) or _models(catalogue)
     words = words_in(catalogue, scope)
@@ -314,7 +347,7 @@ ADAPTER = Adapter(
     _warm_up,
     instance=_instance,
     argument=_argument,
-    set_up=_rows,
+    set_up=_set_up,
     slots=_slots,
     fields=_fields,
     is_slow=True,

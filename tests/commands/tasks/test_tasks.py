@@ -45,7 +45,7 @@ def test_functions_become_tasks_and_solutions_are_scored(project):
     built = project.command(
         "tasks", "build", "shop.prices", "--ban", "sauce", "--plant-bugs", bounds=BOUNDS
     )
-    for reason in ("needs the network", "banned word sauce", "an empty body passes"):
+    for reason in ("needs the network", "banned word sauce", "nothing that a test could check"):
         assert reason in built.stdout
     (task,) = lines_of(project.root / "tasks.jsonl")
     assert (task["instruction"], task["branch_coverage"]) == (
