@@ -14,11 +14,12 @@ from .bench import Bench, empty_folder, parse, parser
 from .markdown import table
 from .memory import Sampler
 from .results import Generation
-from .tools import run_covsearch
+from .tools import read_json, run_covsearch
 
 # Large, with enough left uncovered that the search never runs out of work.
 DEFAULT_MODULE = "tornado.options"
 SIZES = (1_000, 10_000)
+MARKS = (50, 80)  # percent of clean coverage
 # Ten lines, with constants of their own so that no two functions are alike.
 FUNCTION = """\
 def rate_{n}(amount: int, code: str) -> int:
@@ -59,21 +60,31 @@ def memory(bench: Bench, args: argparse.Namespace) -> str:
     return table(header, [[f"{run.seconds:.0f} s", *sizes, f"{last / first:.2f}x"]])
 
 
-def startup(bench: Bench, args: argparse.Namespace) -> str:
-    seconds = {}
+def size(bench: Bench, args: argparse.Namespace) -> str:
+    """The budget grows with the module, so that both searches get to the mark."""
+    rows, python = [], Path(sys.executable)
     for lines in SIZES:
         folder = empty_folder(bench.work / "scaling" / f"lines-{lines}")
         (folder / "rates.py").write_text(generated_module(lines))
-        run = run_covsearch(bench, folder, "rates", Path(sys.executable), args.budget, args.seed)
+        sampler, budget = Sampler(python), args.budget * lines // SIZES[0]
+        run = run_covsearch(
+            bench, folder, "rates", python, budget, args.seed, on_start=sampler.start
+        )
+        sampler.stop()
         if not run.startup_seconds:
             raise SystemExit(f"covsearch reported no start-up time: see {folder / 'generate.log'}")
-        seconds[lines] = run.startup_seconds, run.seconds
-    base = seconds[SIZES[0]][0]
-    rows = [
-        [f"{lines:,}", f"{start:.2f} s", f"{start / base:.1f}x", f"{whole:.1f} s"]
-        for lines, (start, whole) in seconds.items()
-    ]
-    return table(["Lines", "Start-up", "Ratio", "Whole run"], rows)
+        module = read_json(folder / "report.json")["modules"][0]
+        times = [
+            next(
+                (f"{p['seconds']:.1f} s" for p in module["clean_timeline"] if p["coverage"] >= m),
+                "",
+            )
+            for m in MARKS
+        ]
+        peak, start = f"{max(sampler.samples):.0f} MB", f"{run.startup_seconds:.2f} s"
+        rows.append([f"{lines:,}", start, *times, peak, module["clean_coverage"]])
+    marks = (f"Search to {mark}%" for mark in MARKS)
+    return table(["Lines", "Start-up", *marks, "Largest process", "Written, clean"], rows)
 
 
 def _search(
@@ -96,7 +107,7 @@ def _search(
     return run
 
 
-MEASUREMENTS = {"jobs": jobs, "memory": memory, "startup": startup}
+MEASUREMENTS = {"jobs": jobs, "memory": memory, "size": size}
 
 
 def main() -> None:
@@ -104,7 +115,7 @@ def main() -> None:
     add = options.add_argument
     add("what", nargs="?", choices=[*MEASUREMENTS, "all"], default="all")
     add("--module", type=lambda name: subjects.named(name)[0], default=DEFAULT_MODULE)
-    add("--budget", type=int, default=20, help="seconds a run, for jobs and startup (20)")
+    add("--budget", type=int, default=20, help="seconds a run, for jobs and the smaller size (20)")
     add("--length", type=int, default=600, help="seconds of the memory run (600)")
     add("--seed", type=int, default=1)
     args, bench = parse(options)

@@ -179,7 +179,7 @@ class NormalUses:
         values, own = self._values, mask_of(self._lines[routine.scope])
         cases = [each.discovery.case for each in self._candidates if each.mask & own]
         cases = [case for case in cases if _calls(case, routine)][:MAX_EXAMPLES]
-        cases += self._after_others(routine)
+        cases = self._after_others(routine) + cases  # a tie goes to set-up that is there already
         if not cases and not self._takes_plain_data(routine):
             return None  # its users reach it through something else
         cases += filter(None, (safely(steps.new_case, values, routine) for _ in range(FRESH_CASES)))
