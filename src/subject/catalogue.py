@@ -212,13 +212,22 @@ class Catalogue:
         if (result := routine.signature.result) and result.cls is cls:
             return result.kind == hints.INSTANCE
         names = {cls.__name__, "cls"} if routine.owner is cls else {cls.__name__}
-        return any(
-            isinstance(part, ast.Return)
-            and isinstance(part.value, ast.Call)
-            and evidence.dotted_name(part.value.func) in names
-            for definition in (self._definitions.get(routine.scope, ()) if routine.line else ())
-            for part in definition.body
-        )
+        if routine.owner is None:
+            own = (each for name in vars(cls) for each in self.by_name.get(name, ()))
+            makers = (m for m in own if m.owner is cls and self._makes(m, cls))
+            names |= {f"{cls.__name__}.{each.name}" for each in makers}
+        made = set()  # variables
+        for definition in self._definitions.get(routine.scope, ()) if routine.line else ():
+            for part in definition.body:
+                match part:
+                    case ast.Assign([ast.Name(name)], ast.Call(callee)):
+                        if evidence.dotted_name(callee) in names:
+                            made.add(name)
+                    case ast.Return(ast.Call(callee)) if evidence.dotted_name(callee) in names:
+                        return True
+                    case ast.Return(ast.Name(name)) if name in made:
+                        return True
+        return False
 
     def _inherited(self, routine: Routine) -> Iterator[Routine]:
         """A private class's public method, as each of a few public subclasses has it."""

@@ -98,8 +98,17 @@ class TypeRecord:
     def note(self, seen: Hint) -> None:
         if seen not in self._sightings and len(self._sightings) < MAX_SIGHTINGS:
             self._sightings.append(seen)
-            is_telling = union(self._sightings) is not None  # None alone is not
-            self.seen = union([*self._sightings, self._named]) if is_telling else None
+            self._settle()
+
+    def note_passed_on(self, plain: Hint) -> None:
+        """Such data may have been made up, so it rules nothing out. It can bear a guess out."""
+        if self.guessed and plain in (self.guessed, *self.guessed.args):
+            self._named = union([self._named, plain])
+            self._settle()
+
+    def _settle(self) -> None:
+        is_telling = union(self._sightings) is not None  # None alone is not
+        self.seen = union([*self._sightings, self._named]) if is_telling else None
 
 
 class Meanings(Annotations):

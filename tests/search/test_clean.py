@@ -91,3 +91,21 @@ def test_what_a_caller_passes_is_tried_with_an_argument_that_it_leaves_out():
             return total({"zone": "htron"[::-1], "net": 5, "rate": 2})
     """
     expect(source, covered=True, has=['rounding="up"'], without=["harvest"], within=3000)
+
+
+def test_what_lies_behind_a_check_of_a_type_is_tested_with_another_type():
+    source = """
+        class Range:
+            def __init__(self, low: int, high: int):
+                self.low, self.high = low, high
+
+            def __contains__(self, item):
+                if isinstance(item, Range):
+                    return self.low <= item.low and item.high <= self.high
+                if item < self.low:
+                    return False
+                if item > self.high:
+                    return False
+                return True
+    """
+    expect(source, covered=True, within=3000)

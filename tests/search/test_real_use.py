@@ -198,3 +198,32 @@ def test_a_private_class_is_reached_through_its_public_subclass():
 def test_blocks_are_found_in_markdown_and_restructured_text():
     page = "```sql\nselect 1\n```\n\n.. code-block:: toml\n   :linenos:\n\n   a = 1\n\nThe end.\n"
     assert blocks_in(page) == [("sql", "select 1"), ("toml", "a = 1")]
+
+
+def test_a_special_value_that_the_project_passes_does_not_rule_out_plain_ones():
+    source = """
+        class _Endless:
+            def __gt__(self, other):
+                return True
+
+        class Span:
+            def __init__(self, *parts):
+                self.parts = list(parts)
+
+            @staticmethod
+            def between(lower, upper):
+                made = Span()
+                made.parts = [lower, upper]
+                return made
+
+            def count(self):
+                return len(self.parts)
+
+        def closed(lower, upper):
+            return Span.between(lower, upper)
+
+        def everything():
+            return Span.between(_Endless(), _Endless())
+    """
+    written = expect(source, covered=True, has=["def test_closed("])
+    assert "Span()" not in written.text.partition("def test_span_count(")[2].partition("def ")[0]

@@ -141,9 +141,13 @@ def as_text(value: str | bytes) -> str:
 def has_blank_object(view: View) -> bool:
     """One that was given nothing and has had nothing done to it, as in `Duration() * 1`."""
     steps = [part for part in view.case.parts if part.kind not in nodes.GIVENS]
-    made = {each.path for each in view.objects}
+    made = {each.path: each.cls for each in view.objects}
     bare = (call for call in view.calls if call.path in made and not call.node.children[1:])
-    return len(steps) <= 2 and any(_takes_data(call.signature) for call in bare)
+    return len(steps) <= 2 and any(
+        _takes_data(call.signature)
+        or (call.signature.rest and view.catalogue.factories(made[call.path]))
+        for call in bare
+    )
 
 
 def _takes_data(signature: Signature) -> bool:

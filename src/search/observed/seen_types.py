@@ -38,6 +38,8 @@ def learn(
                     catalogue.inner_parts.update(
                         [observed_call.routine.owner] * observed_call.is_inner
                     )
+            elif observed_call.is_inner and type(value) in SCALARS:
+                record.note_passed_on(Hint(hints.SCALAR, type(value)))
 
 
 def settings_passed(case: Node, calls: Iterable[ObservedCall]) -> Iterator[tuple[str, Node]]:

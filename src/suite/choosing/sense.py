@@ -32,9 +32,11 @@ class Sense:
     def __init__(self, drafter: Drafter, tests: Iterable[Test]) -> None:
         self._drafter, self._catalogue = drafter, drafter.catalogue
         self._confirmed: set[tuple[str, str]] = set()  # places where the meant type has worked
+        self._reached_well = 0  # the goals of the tests in which every value has its meant type
         for test in (each for each in tests if not each.error):
             view = View(test.source, self._catalogue, meant=True)
             wrong = drafter.ordinariness.misfits(view)
+            self._reached_well |= 0 if wrong else test.mask
             self._confirmed |= {_place(view, s) for s in view.sites if s.hint and s not in wrong}
 
     def is_lacking_in(self, test: Test) -> bool:
@@ -76,7 +78,8 @@ class Sense:
         if test.error:
             return test.run.verdict == outcome.RAISED
         passes_none = nodes.NONE in nodes.walk(test.source)
-        goals = (self._catalogue.subject.goals.items[each] for each in ids_of(test.required))
+        own = test.required | test.mask & ~self._reached_well
+        goals = (self._catalogue.subject.goals.items[each] for each in ids_of(own))
         return any(
             any(name in goal.text for name in _CATCHES_WRONG_TYPES)
             if goal.kind == LINE
