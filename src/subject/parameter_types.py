@@ -22,7 +22,7 @@ from types import CodeType, FunctionType, ModuleType
 
 from . import documented, hints, uses
 from .hints import Annotations, Hint, class_hint, members_of
-from .references import is_standard, lookup
+from .references import is_private, is_standard, lookup
 from .uses import CERTAIN, CLEAR, FAINT, LIKELY, Vote
 from .vocabulary import guesses, is_callback, is_coordinate, singular, words_of
 
@@ -295,7 +295,7 @@ class _Function:
     def _type_of(self, node: ast.expr) -> Hint | None:
         callee = node.func if isinstance(node, ast.Call) else None
         if callee and isinstance(made := self._resolve(callee), type):
-            return class_hint(made)
+            return None if is_private(made.__name__) else class_hint(made)  # a special value
         if isinstance(node, (ast.Name, ast.Attribute)) and ast.unparse(node).isupper():
             constant = self._resolve(node)
             return None if constant is None else class_hint(type(constant))

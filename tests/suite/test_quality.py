@@ -47,8 +47,8 @@ FAULTY = '''
 '''
 CLIENT = """
     class Client:
-        def __init__(self, config):
-            self.base = config.server.host + ":" + config.server.port + config.prefix
+        def __init__(self, host: str, port: int, username: str, *, prefix: str, timeout: float):
+            self.base = f"{username}@{host}:{port}{prefix}?wait={timeout}"
 
         def home(self):
             return self.base + "/"
@@ -120,7 +120,7 @@ def test_repeated_set_up_becomes_a_fixture_and_ruff_is_content(project):
     project.write("client.py", CLIENT)
     outcome = project.generate("client")
     assert "def test_login(client):" in outcome.suite
-    assert 'host="' in outcome.suite
+    assert 'prefix="' in outcome.suite
     for check in (["check"], ["format", "--check"]):
         assert tool(project, "ruff", *check, "--no-cache", outcome.module["file"]).returncode == 0
 

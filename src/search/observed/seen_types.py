@@ -12,7 +12,7 @@ from ...subject import hints
 from ...subject.catalogue import Catalogue
 from ...subject.hints import Hint, class_hint
 from ...subject.parameter_types import TypeRecord, union
-from ...subject.references import SCALARS, literal
+from ...subject.references import SCALARS, is_private, literal
 from ...testcase import nodes
 from ...testcase.nodes import Node
 from ..sites import classes_built
@@ -117,8 +117,9 @@ def _hint_of(catalogue: Catalogue, value: Any, origins: _Origins | None) -> Hint
     if isinstance(value, type):
         return Hint(hints.CLASS, object)
     own_bases = [each for each in cls.__mro__ if catalogue.project.has_module(str(each.__module__))]
-    if own_bases:  # its siblings would do as well
-        return class_hint(own_bases[-1])
+    if own_bases:  # its siblings would do as well. A private one is a special value, no type
+        public = [each for each in own_bases if not is_private(each.__name__)]
+        return class_hint(own_bases[-1]) if public else None
     return class_hint(FunctionType if callable(value) else cls)
 
 

@@ -214,6 +214,9 @@ class NormalUses:
             *before, last = test.source.parts
             receiver = steps.receiver_for(View(test.source, self._catalogue), routine)
             changes = any(each.about == CHANGED for each in test.checks)
+            if not (receiver or changes):  # it may have got its name only as it was drafted
+                before, last = list(test.draft.case.parts[:-1]), nodes.NONE
+                receiver = steps.receiver_for(View(test.draft.case, self._catalogue), routine)
             if receiver and not test.error and len(cases) < MAX_EXAMPLES:
                 step = safely(steps.action, self._values, routine, receiver)
                 set_up = [*before, *[last] * bool(changes or last.value)]
