@@ -67,6 +67,7 @@ _REBOUND = {
     """,
 }
 _FOR_THREADS = ', poolclass=$StaticPool, connect_args={"check_same_thread": False}'
+_QUERYING = frozenset({"query", "select", "add"})
 _NAMES = frozenset({"session", "db", "db_session", "sess"})
 
 Model = Any  # a mapped class
@@ -90,9 +91,15 @@ def _models(catalogue: Catalogue) -> list[Model]:
 
 @lru_cache(1)
 def models_used(catalogue: Catalogue) -> list[Model]:
-    """Those that the module names, those that they refer to, and that of users who log in."""
+    """Those that the module names, those that they refer to, and that of users who log in.
+
+    A module that never queries leaves its work to another, which may use any of them.
+    """
     words, models = set(re.findall(r"\w+", catalogue.subject.source)), _models(catalogue)
-    return _with_parents(catalogue, [c for c in models if c.__name__ in words or _logs_in(c)])
+    named = [cls for cls in models if cls.__name__ in words and not _logs_in(cls)]
+    if not named and _QUERYING.isdisjoint(words):
+        named = models[:MAX_TABLES]
+    return _with_parents(catalogue, [*named, *filter(_logs_in, models)])
 
 
 def _logs_in(cls: Model) -> bool:
