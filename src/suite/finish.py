@@ -253,6 +253,7 @@ class Finish:
         """
         subject, candidates = self._catalogue.subject, []
         self._is_for_owners = bool(for_normal_use)
+        self.drafter.confirmed.update(*(classes_built(each.case) for each in discoveries))
         is_learning = self._is_for_owners and bool(self._catalogue.annotations.records)
         if is_learning and len(discoveries) not in skip:
             self._link.starting(len(discoveries))
@@ -263,7 +264,6 @@ class Finish:
         for number, discovery in enumerate(discoveries):
             if number not in skip:
                 self._link.starting(number)
-                self.drafter.confirmed |= classes_built(discovery.case)
                 run = self.drafter.run(discovery.case)
                 self._seconds[number] = run.seconds
                 if is_learning and discovery.finishes and run.seconds < SECONDS_TO_CHECK:

@@ -157,4 +157,5 @@ def last_error(output: str) -> str:
     """The line of pytest's output that says most about why it failed."""
     lines = output.strip().splitlines() or ["pytest exited"]
     errors = [line[1:].strip() for line in lines if line.startswith("E ")]
-    return (errors or lines)[-1][:MAX_REASON_CHARACTERS]
+    refusals = [line.partition(": error: ")[2] for line in lines if ": error: " in line]
+    return (errors or refusals or lines)[-1][:MAX_REASON_CHARACTERS]

@@ -15,7 +15,7 @@ from ..testcase.isolation import Isolation
 from ..testcase.write.formatting import Formatter
 from ..testcase.write.testfile import Beside, RenderedFile, heading, render_file
 from .measure import Figures, unreached
-from .messages import Failure, Job
+from .messages import Failure, Job, last_error
 from .verifiers import REQUIRED, VARIANTS, Run, Verifier, Verifiers
 
 # What a run costs a warm verifier.
@@ -266,7 +266,7 @@ class Verification:
 
     def _go_bare(self, cause: str) -> None:
         self.debug(cause)
-        self.bare_because = cause.splitlines()[-1]
+        self.bare_because = last_error(cause)
         self._verifiers.restart_bare()
 
     def _printable(self, drafts: list[Draft]) -> list[Draft]:

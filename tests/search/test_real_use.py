@@ -227,3 +227,22 @@ def test_a_special_value_that_the_project_passes_does_not_rule_out_plain_ones():
     """
     written = expect(source, covered=True, has=["def test_closed("])
     assert "Span()" not in written.text.partition("def test_span_count(")[2].partition("def ")[0]
+
+
+def test_an_example_that_the_sandbox_refuses_does_not_cost_its_class_its_tests():
+    source = """
+        class Journal:
+            '''
+            >>> Journal("/var/lib/journal.txt").first_line()
+            '''
+
+            def __init__(self, path):
+                with open(path, "w") as file:
+                    file.write("start")
+                self.path = path
+
+            def first_line(self):
+                with open(self.path) as file:
+                    return file.readline()
+    """
+    expect(source, covered=True, has=['== "start"'], mocks="never")

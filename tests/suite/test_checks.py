@@ -231,3 +231,16 @@ def test_a_class_is_checked_under_the_name_that_the_test_builds_it_by():
         has=["isinstance(result, Cart)", "from shop import Cart"],
         lacks=["carts.Cart", "shop.Cart"],
     )
+
+
+def test_a_method_that_is_left_for_subclasses_gets_no_test():
+    source = """
+        from typing import Protocol
+
+        class Rule(Protocol):
+            def __call__(self, value: int) -> bool: ...
+
+        def double(n: int):
+            return 2 * n
+    """
+    expect(source, has=["double("], lacks=["Rule"])

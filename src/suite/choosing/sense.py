@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable
 
 from ...execution import outcome
 from ...instrument.goals import LINE, ids_of
 from ...search.adapters.frameworks import frameworks
+from ...search.adapters.reads import functions_of
 from ...search.judging.examples import callee_of
 from ...search.judging.ordinariness import resolved
 from ...search.link import DOUBTFUL
@@ -19,6 +21,7 @@ from ...testcase import nodes
 from ...testcase.nodes import Node
 from ..drafting import Drafter, Test
 from ..observing.scene import MINOR
+from ..ordering import called
 from .following import checks_a_value
 
 MOST_PARTS = 45  # of a tree that can be read at a glance
@@ -43,9 +46,18 @@ class Sense:
         return (
             not checks_a_value(test)
             or _only_reads_back(test)
+            or self._calls_a_placeholder(test)
             or self._fakes_too_much(test)
             or (self._is_ill_typed(test) and not self._meets_a_type_check(test))
         )
+
+    def _calls_a_placeholder(self, test: Test) -> bool:
+        """A method whose body is `pass` or `...` is there for subclasses to fill in."""
+        routine = called(self._catalogue, test.source)
+        if routine is None or routine.owner is None:
+            return False
+        function = functions_of(self._catalogue).get(routine.scope)
+        return function is not None and all(map(_does_nothing, function.body))
 
     def _fakes_too_much(self, test: Test) -> bool:
         parts = list(nodes.walk(test.source))
@@ -86,6 +98,11 @@ class Sense:
             else TYPE_TEST.search(goal.text) and (passes_none or not goal.text.endswith("None"))
             for goal in goals
         )
+
+
+def _does_nothing(statement: ast.stmt) -> bool:
+    is_constant = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return is_constant or isinstance(statement, ast.Pass)
 
 
 def _place(view: View, site: Site) -> tuple[str, str]:
