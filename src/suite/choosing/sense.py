@@ -21,7 +21,6 @@ from ...testcase import nodes
 from ...testcase.nodes import Node
 from ..drafting import Drafter, Test
 from ..observing.scene import MINOR
-from ..ordering import called
 from .following import checks_a_value
 
 MOST_PARTS = 45  # of a tree that can be read at a glance
@@ -52,12 +51,12 @@ class Sense:
         )
 
     def _calls_a_placeholder(self, test: Test) -> bool:
-        """A method whose body is `pass` or `...` is there for subclasses to fill in."""
-        routine = called(self._catalogue, test.source)
-        if routine is None or routine.owner is None:
+        """A function whose body is `pass` or `...` is there for others to fill in."""
+        goals, functions = self._catalogue.subject.goals.items, functions_of(self._catalogue)
+        scopes = {goals[each].scope for each in ids_of(test.required)}
+        if not scopes or not scopes <= functions.keys():
             return False
-        function = functions_of(self._catalogue).get(routine.scope)
-        return function is not None and all(map(_does_nothing, function.body))
+        return all(_does_nothing(part) for scope in scopes for part in functions[scope].body)
 
     def _fakes_too_much(self, test: Test) -> bool:
         parts = list(nodes.walk(test.source))
