@@ -41,6 +41,7 @@ from covsearch.subject.catalogue import Catalogue
 from covsearch.subject.conftests import conftests_for
 from covsearch.subject.load import load
 from covsearch.subject.locate import Target
+from covsearch.subject.neighbours import load_neighbours
 from covsearch.suite.finish import Finish
 from covsearch.suite.score import Score
 from covsearch.testcase.nodes import STAND_INS
@@ -167,6 +168,7 @@ def loaded(source, files=None, module=MODULE):
         try:
             with _audited(str(scratch), str(root)) as confinement:
                 subject = load(Target(module, (str(root),), conftests=conftests))
+                load_neighbours(subject)
                 on_offer(catalogue := Catalogue(subject))
                 frameworks(catalogue)
                 executor = Executor(subject, confinement, str(scratch))

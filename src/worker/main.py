@@ -33,6 +33,7 @@ from ..subject.import_errors import ImportFailure, watched
 from ..subject.load import ImportsUnprobed, import_root, load, members
 from ..subject.loaded import Subject
 from ..subject.locate import LoadError, make_importable
+from ..subject.neighbours import load_neighbours
 from ..subject.project import Project
 from ..subject.route import as_installed, common_libraries, has_cycle, needed_folders
 from ..subject.shadow import MADE
@@ -117,9 +118,9 @@ def _start(
     made = objectives_for(subject, target.objectives, project.has_file)
     made += objectives_of(subject, target.rival) if target.rival else []
     subject, objectives = with_objectives(subject, made)
-    catalogue = Catalogue(subject)
     with confinement.only_trying():
-        on_offer(catalogue)
+        load_neighbours(subject)
+        on_offer(catalogue := Catalogue(subject))
     frameworks(catalogue)
     if target.only and not catalogue.knows(target.only):
         raise LoadError(

@@ -109,3 +109,41 @@ def test_what_lies_behind_a_check_of_a_type_is_tested_with_another_type():
                 return True
     """
     expect(source, covered=True, within=3000)
+
+
+def test_a_class_that_the_module_never_imports_is_found_beside_it():
+    task = """
+        class Task:
+            def __init__(self, title: str, days: int, done: bool = False):
+                self._title, self._days, self._done = title, days, done
+
+            def heading(self):
+                return self._title
+
+            def days_left(self):
+                return self._days
+
+            def is_done(self):
+                return self._done
+    """
+    source = """
+        def reminder(task):
+            if task.is_done() or task.days_left() > 7:
+                return None
+            return "Soon: " + task.heading()
+    """
+    files = {"plan/__init__.py": "", "plan/tasks.py": task}
+    expect(source, module="plan.reminders", files=files, has=["Task("], lacks=["SimpleNamespace"])
+
+
+def test_an_object_is_compared_with_an_equal_and_not_with_itself():
+    source = """
+        class Tag:
+            def __init__(self, text: str):
+                self.text = text
+
+            def __eq__(self, other):
+                return self.text == other.text
+    """
+    start = "def test():\n    tag = Tag('new')\n    same = tag == tag"
+    expect(source, start=start, has=["is True"], lacks=["tag == tag"])

@@ -58,8 +58,14 @@ class Ordinariness:
     def of(self, case: Node) -> Oddness:
         view = View(case, self._catalogue, meant=True)
         by_hand = any(each.cls in self._catalogue.inner_parts for each in view.objects)
+        by_hand = by_hand or any(map(self._has_a_real_one, nodes.walk(case)))
         clutter = has_blank_object(view) + (_nesting(case) > MOST_NESTED) + by_hand
         return Oddness(len(self.misfits(view)), self.garbled(case), clutter)
+
+    def _has_a_real_one(self, node: Node) -> bool:
+        """Whether it is a subclass of the test's own, where the project has one to offer."""
+        others = self._catalogue.subclasses(resolved(node)) if node.kind == nodes.SUBCLASS else ()
+        return any(map(self._can_build, others))
 
     def edges(self, view: View) -> int:
         """Values that are legal, and yet show nothing of normal use."""

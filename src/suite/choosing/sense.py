@@ -20,7 +20,7 @@ from ...subject.references import last_name
 from ...testcase import nodes
 from ...testcase.nodes import Node
 from ..drafting import Drafter, Test
-from ..observing.scene import MINOR
+from ..observing.scene import CHANGED, MINOR, UNCHANGED
 from .following import checks_a_value
 
 MOST_PARTS = 45  # of a tree that can be read at a glance
@@ -45,6 +45,7 @@ class Sense:
         return (
             not checks_a_value(test)
             or _only_reads_back(test)
+            or _finds_a_blank_unchanged(test)
             or self._calls_a_placeholder(test)
             or self._fakes_too_much(test)
             or (self._is_ill_typed(test) and not self._meets_a_type_check(test))
@@ -52,6 +53,8 @@ class Sense:
 
     def _calls_a_placeholder(self, test: Test) -> bool:
         """A function whose body is `pass` or `...` is there for others to fill in."""
+        if test.error is NotImplementedError and not test.draft.message:
+            return len(outcome.places_of(test.run)) > 1  # by way of another function
         goals, functions = self._catalogue.subject.goals.items, functions_of(self._catalogue)
         scopes = {goals[each].scope for each in ids_of(test.required)}
         if not scopes or not scopes <= functions.keys():
@@ -126,10 +129,22 @@ def _only_reads_back(test: Test) -> bool:
     )
 
 
+def _finds_a_blank_unchanged(test: Test) -> bool:
+    """What was empty to begin with would be so after nearly any fault."""
+    return test.error is None and all(
+        each.about == CHANGED and each.strength >= UNCHANGED and _is_blank(each.check.children[-1])
+        for each in test.checks
+    )
+
+
+def _is_blank(node: Node) -> bool:
+    return node.kind in nodes.LITERALS and not (node.value or node.children)
+
+
 def _replaces_a_constant(patch: Node) -> bool:
     """A flag may be either way on another machine. No user ever sees another number or table."""
     original, is_named_so = resolved(patch), last_name(patch.value).isupper()
-    return type(original) in (int, float, str, bytes, tuple, frozenset) and is_named_so
+    return type(original) in (int, float, str, bytes, tuple, frozenset, dict, list) and is_named_so
 
 
 def _holds_a_stand_in(stand_in: Node) -> bool:

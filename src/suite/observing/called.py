@@ -49,9 +49,11 @@ def _called(scene: Scene, where: Node, calls: list[Arguments]) -> None:
         if all(map(is_name, keywords)):
             check = call(nodes.attr(where, method), *known[: len(arguments)], *named)
             within = scene.note(check, STRONG if known else MINOR)
-    count = operation(nodes.attr(where, "call_count"), "==", const(len(calls)))
-    once = call(nodes.attr(where, "assert_called_once"))
-    scene.note(once if len(calls) == 1 else count, MINOR, within)
+    if len(calls) == 1:
+        scene.note(call(nodes.attr(where, "assert_called_once")), MINOR, within)
+    elif arguments or keywords:  # how often something is merely asked is the code's own affair
+        count = operation(nodes.attr(where, "call_count"), "==", const(len(calls)))
+        scene.note(count, MINOR, within)
 
 
 def _stubs_in(where: Node, node: Node) -> list[tuple[Node, Node]]:

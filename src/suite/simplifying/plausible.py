@@ -241,10 +241,10 @@ def _renamed(node: Node, renaming: dict[str, str], examples: Examples) -> Node:
 
 
 def tidied(view: View, holds: Callable[[Node], bool]) -> Node:
-    """With operators for special methods, and with each start before its end."""
+    """With operators for special methods, two objects to compare, and each start before its end."""
     case = view.case
     for index, step in enumerate(case.parts):
-        written = _as_operator(step)
+        written = _as_operator(step) or _with_an_equal(case, step)
         if written and holds(changed := nodes.replace(case, (index,), written)):
             return tidied(View(changed, view.catalogue), holds)
     for first, second in pairwise(view.sites):
@@ -256,6 +256,16 @@ def tidied(view: View, holds: Callable[[Node], bool]) -> Node:
             )
             case = changed if holds(changed) else case
     return case
+
+
+def _with_an_equal(case: Node, step: Node) -> Node | None:
+    """`x == x` would hold with no `__eq__` at all."""
+    match step:
+        case (nodes.LET, _, ((nodes.OPERATOR, "==" | "!=", (left, right)),)) if left == right:
+            for part in case.parts if left.kind == nodes.VAR else ():
+                if part[:2] == (nodes.LET, left.value):
+                    return nodes.replace(step, (0, 1), part.expression)
+    return None
 
 
 def _as_operator(step: Node) -> Node | None:
