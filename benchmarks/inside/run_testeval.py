@@ -11,7 +11,7 @@ from time import monotonic
 
 from covsearch.campaign.finishing import Brief
 from covsearch.campaign.options import RunOptions
-from covsearch.campaign.quest import Quest
+from covsearch.commands.aim.aiming import AimedCampaign
 from covsearch.commands.aim.reach import Place, goals_at
 from covsearch.common.errors import UsageError
 from covsearch.common.events import Observer
@@ -39,36 +39,38 @@ def as_test(draft, function):
     return ast.unparse(test) + "\n"
 
 
-def quest_for(options, objectives=()):
+def campaign_for(options, objectives=()):
     target = Target(MODULE, (str(Path.cwd()),), objectives=objectives)
-    return Quest(options, target, Observer(), Event(), monotonic() + options.budget)
+    return AimedCampaign(options, target, Observer(), Event(), monotonic() + options.budget)
 
 
 def for_lines(options, function, lines):
     """One search for everything serves the overall, line and branch tasks."""
-    with quest_for(options) as quest:
-        goals, covered = quest.loaded.goals, quest.archive.covered
+    with campaign_for(options) as campaign:
+        goals, covered = campaign.loaded.goals, campaign.archive.covered
         aims = {n for n, goal in enumerate(goals.items) if goal.scope and goal.counted}
-        quest.search(aims, lambda: aims <= covered, via=f"Solution.{function}")
+        campaign.pursue(aims, lambda: aims <= covered, via=f"Solution.{function}")
         wanted = {}
         for line in lines:
             try:
                 wanted[line] = goals_at(goals, Place(line))[0]
             except UsageError:
                 continue
-        suite = quest.finish(Brief(quest.archive.discoveries(aims))).drafts
-        drafts = quest.draft(set(wanted.values()))
+        suite = campaign.finish(Brief(campaign.archive.discoveries(aims))).drafts
+        drafts = campaign.draft(set(wanted.values()))
     overall = [as_test(draft, function) for draft in suite[:MOST_TESTS]]
     return overall, {line: as_test(drafts.get(wanted.get(line)), function) for line in lines}
 
 
 def for_paths(options, function, paths):
     try:
-        with quest_for(options, [("path", path) for path in paths]) as quest:
-            aims = set(quest.objectives)
-            quest.search(aims, lambda: aims <= quest.archive.covered, via=f"Solution.{function}")
-            drafts = quest.draft(aims)
-            return [as_test(drafts.get(aim), function) for aim in quest.objectives]
+        with campaign_for(options, [("path", path) for path in paths]) as campaign:
+            aims = set(campaign.loaded.objectives)
+            campaign.pursue(
+                aims, lambda: aims <= campaign.archive.covered, via=f"Solution.{function}"
+            )
+            drafts = campaign.draft(aims)
+            return [as_test(drafts.get(aim), function) for aim in campaign.loaded.objectives]
     except LoadError as error:
         print(error)
         return [""] * len(paths)
