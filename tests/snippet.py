@@ -49,6 +49,7 @@ from covsearch.testcase.read.parser import parse_tests
 from covsearch.testcase.write.testfile import render_file
 
 MODULE = "subject"
+HUNTING_TURNS = 4000
 PATIENCE = 120  # seconds; executions bound the work, and only a hang takes this long
 
 
@@ -118,7 +119,7 @@ def _generate(catalogue, executor, settings, start, mutate, authored, normal_use
     choices = finish.choose(link.archive.discoveries(), (), False, PATIENCE * normal_use)
     list(finish.draft(choices, deadline, False))
     findings = list(finish.findings(link.archive.findings(), deadline))
-    scores = list(finish.strengthen(None, (), deadline, None)) if mutate else []
+    scores = list(finish.strengthen(None, (), deadline, HUNTING_TURNS)) if mutate else []
     drafts = finish.suite()
     assert len({repr((draft.case, draft.checks)) for draft in drafts}) == len(drafts), "twin tests"
     reached = {goal for draft in drafts for goal in ids_of(executor.covered_by(draft.case))}

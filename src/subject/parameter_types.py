@@ -37,6 +37,7 @@ _EVERYDAY = (
     *(str, dict, list, set, bytes, int, float, datetime.datetime, datetime.timedelta),
     *(io.StringIO, re.Match, re.Pattern, pathlib.Path, logging.Logger),
 )
+_PLAIN_DATA = (hints.SCALAR, hints.COLLECTION, hints.MAPPING)
 _CALLBACKS = frozenset("func fn function predicate factory".split())
 _BINARY = re.compile(r"__r?(eq|ne|lt|le|gt|ge|add|sub|and|or|xor)__")
 
@@ -94,6 +95,16 @@ class TypeRecord:
     @property
     def meant(self) -> Hint | None:
         return self.seen or self.guessed
+
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it only ever held plain data that nothing looks into, as a cache's values."""
+        options = (
+            o
+            for hint in self._sightings
+            for o in (hint.args if hint.kind == hints.UNION else (hint,))
+        )
+        return self.guessed is None and all(each.kind in _PLAIN_DATA for each in options)
 
     def note(self, seen: Hint) -> None:
         if seen not in self._sightings and len(self._sightings) < MAX_SIGHTINGS:

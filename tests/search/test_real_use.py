@@ -246,3 +246,22 @@ def test_an_example_that_the_sandbox_refuses_does_not_cost_its_class_its_tests()
                     return file.readline()
     """
     expect(source, covered=True, has=['== "start"'], mocks="never")
+
+
+def test_what_an_example_stores_does_not_rule_out_other_plain_values():
+    source = """
+        class Shelf:
+            '''
+            >>> Shelf().put(7)
+            '''
+
+            def __init__(self):
+                self.things = []
+
+            def put(self, thing):
+                self.things.append(thing)
+
+            def put_label(self, text: str):
+                self.put(text)
+    """
+    expect(source, covered=True, has=["put_label("])

@@ -69,7 +69,7 @@ def contradicts(catalogue: Catalogue, case: Node, observed_calls: Iterable[Obser
     recorded = (
         each for observed_call in observed_calls for each in _recorded(catalogue, observed_call)
     )
-    return not all(fits(value, record.seen) for record, value in recorded)
+    return not all(record.is_opaque or fits(value, record.seen) for record, value in recorded)
 
 
 def _recorded(

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from ...execution import outcome
 from ...instrument.goals import LINE, ids_of
 from ...search.adapters.frameworks import frameworks
 from ...search.adapters.reads import functions_of
 from ...search.judging.examples import callee_of
-from ...search.judging.ordinariness import resolved
+from ...search.judging.ordinariness import options_of, resolved
 from ...search.link import DOUBTFUL
 from ...search.observed import seen_types
 from ...search.operators.type_guards import TYPE_TEST
 from ...search.running.context import safely
 from ...search.sites import Site, View, class_of
+from ...subject import hints
 from ...subject.references import last_name
 from ...testcase import nodes
 from ...testcase.nodes import Node
@@ -79,7 +81,7 @@ class Sense:
 
     def _is_ill_typed(self, test: Test) -> bool:
         view = View(test.source, self._catalogue, meant=True)
-        misfits = self._drafter.ordinariness.misfits(view)
+        misfits = filterfalse(_is_another_container, self._drafter.ordinariness.misfits(view))
         if any(not site.hint or _place(view, site) in self._confirmed for site in misfits):
             return True
         if not self._catalogue.annotations.records:
@@ -105,6 +107,14 @@ class Sense:
 def _does_nothing(statement: ast.stmt) -> bool:
     is_constant = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
     return is_constant or isinstance(statement, ast.Pass)
+
+
+def _is_another_container(site: Site) -> bool:
+    """Code that takes a list or a dictionary, and gets by with this, takes both."""
+    is_wanted = any(
+        each.kind in (hints.COLLECTION, hints.MAPPING) for each in options_of(site.hint)
+    )
+    return is_wanted and site.node.kind in (*nodes.SEQUENCES, nodes.DICT)
 
 
 def _place(view: View, site: Site) -> tuple[str, str]:

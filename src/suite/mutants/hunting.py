@@ -24,7 +24,7 @@ from .nearby_inputs import Lure, Lures
 from .quick_looks import Glimpser
 
 TRIES_PER_MUTANT = 160  # many survivors are equivalent, and nothing will ever kill them
-LEAST_TRIES = 3000  # in all; where few survive, each can have more
+LEAST_TRIES = 12_000  # in all; where few survive, each can have more
 MAX_LETDOWNS = 4  # inputs on which a mutant differed, but that made no acceptable test
 # Survivors are switched on in groups, since most change nothing; a group that does is taken apart.
 GROUP_SIZE, MAX_GROUPS = 10, 3
