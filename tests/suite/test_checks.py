@@ -244,3 +244,21 @@ def test_a_method_that_is_left_for_subclasses_gets_no_test():
             return 2 * n
     """
     expect(source, has=["double("], lacks=["Rule"])
+
+
+def test_a_function_that_stores_out_of_sight_is_checked_by_the_one_that_reads():
+    source = """
+        import sqlite3
+
+        _DB = sqlite3.connect(":memory:", isolation_level=None)
+        _DB.execute("create table note (name primary key, body)")
+
+        def save(name: str, body: str) -> None:
+            _DB.execute("replace into note values (?, ?)", (name, body))
+
+        def load(name: str, missing: str = "none"):
+            row = _DB.execute("delete from note where name = ? returning body", (name,)).fetchall()
+            return row[0][0] if row else missing
+    """
+    start = "def test():\n    save('alice', 'Buy milk')"
+    expect(source, start=start, authored=True, has=['== "Buy milk"'])

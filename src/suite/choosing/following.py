@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from io import IOBase
+from itertools import chain
 from random import Random
 from time import monotonic
 
@@ -14,7 +15,8 @@ from ...instrument.recorder import OutOfFuel
 from ...search.inputs import steps
 from ...search.inputs.values import Means, Values
 from ...search.sites import View
-from ...subject.catalogue import METHOD
+from ...subject.catalogue import FUNCTION, METHOD
+from ...subject.signatures import NO_DEFAULT
 from ...testcase import nodes
 from ...testcase.nodes import Node
 from ..callees import action_in
@@ -72,7 +74,7 @@ class _Follower:
         verbose = [nodes.case([Node(nodes.VERBOSE), *source.parts])] * may_log
         for case in (*self._uses_of_result(), *rivals, *verbose):
             yield case, self._drafter.is_telling
-        for case in self._next_calls():
+        for case in chain(self._next_calls(), self._readings_back()):
             yield case, self._shows_the_effect
 
     def _uses_of_result(self) -> Iterator[Node]:
@@ -129,6 +131,22 @@ class _Follower:
                 step = steps.action(self._values, routine, receiver)
             if step:
                 yield nodes.extended(source, step)
+
+    def _readings_back(self) -> Iterator[Node]:
+        """`load(name)` after `save(name, text)`: a function that needs only what this one got."""
+        source, catalogue = self._test.source, self._drafter.catalogue
+        last = len(source.parts) - 1
+        sites = View(source, catalogue).sites
+        given = {site.name: site.node for site in reversed(sites) if site.path[0] == last}
+        for routine in catalogue.routines:
+            needed = [p.name for p in routine.signature.positional if p.default is NO_DEFAULT]
+            is_reader = routine.form == FUNCTION and not routine.private
+            if is_reader and needed and given.keys() >= set(needed):
+                if catalogue.facts(routine.scope).returns:
+                    reading = nodes.call(
+                        Node(nodes.REF, routine.reference), *(given[name] for name in needed)
+                    )
+                    yield nodes.extended(source, nodes.let(None, reading))
 
     def _shows_the_effect(self, case: Node) -> bool:
         """Whether its last step answers differently without the one before."""

@@ -61,12 +61,15 @@ class Hunt:
         self._tests_by_line: Counter[int] = Counter()
         self._parents: dict[int, list[Lure]] = {mutant: [] for mutant in analysis.survivors}
         self._routes: set[int] = set()  # by hash, as the sets themselves take a megabyte a second
-        # A test would pass its flaws on to those that come from it.
+        # A test passes its flaws on to those that come from it, so it serves for want of others.
         flaws = {test: flaws_of(drafter, test) for test in tests}
         self._homes = [t for t in tests if t.is_normal_use or not any(flaws[t])] or tests[:]
         self._homes.sort(key=lambda test: (not test.is_normal_use, test.error is not None))
         for test in self._homes:
             self._keep_as_parent(Lure(test.source, test), analysis.reached_by(test))
+        orphans = {mutant for mutant, parents in self._parents.items() if not parents}
+        for test in (each for each in tests if each.draft.is_clean and each not in self._homes):
+            self._keep_as_parent(Lure(test.source, test), analysis.reached_by(test) & orphans)
         self._wanted = {mutant for mutant, parents in self._parents.items() if parents}
 
     def run(self, deadline: float, most_turns: int | None = None) -> Iterator[None]:

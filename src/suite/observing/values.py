@@ -179,7 +179,8 @@ class Describer:
                     self.note(at, operation(operation(lines, "[]", const(index)), "==", spelled))
             if start := steady_start(self._scene, text):
                 self.note(at, call(nodes.attr(at.node, "startswith"), start), MINOR)
-        if not self._scene.incidental.search(repr(text)):
+        is_repr = at.node.children[:1] == (ref("builtins", "repr"),)
+        if not (is_repr or self._scene.incidental.search(repr(text))):
             self.note(at, _has_length(at.node, text), MINOR)
 
     def _members(self, at: Place, value: Collection[object]) -> None:
