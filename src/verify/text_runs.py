@@ -58,7 +58,7 @@ from .softening import CHECK_FAILED, MAX_SPELLED_CHARACTERS, NOTE, UNLOADED, sho
 from .watching import Watcher
 
 TEST_SECONDS = 2.5  # ten times what the search allows, for coverage.py and a busy machine
-LONG_SECONDS = 15.0  # for Hypothesis's draws, or an author's test that sets up a database
+LONG_SECONDS = 15.0  # for Hypothesis's draws, or a fixture of the project's that sets up a database
 OUTSIDE_TEST_SECONDS = 30.0  # imports, session fixtures and the coverage analysis
 _PLAIN = (str, int, float)
 
@@ -191,7 +191,8 @@ class _Texts(StrictHarness):
                 if fork.is_child:
                     self.channel = fork.channel
                     return job
-                seconds = LONG_SECONDS if self._order.draws or job.has_authored else TEST_SECONDS
+                may_be_slow = self._order.draws or job.has_authored or self._order.target.conftests
+                seconds = LONG_SECONDS if may_be_slow else TEST_SECONDS
                 last = relay(fork, self.channel, self._done, seconds, OUTSIDE_TEST_SECONDS)
             self.channel.post(last)
         _exit(0)
