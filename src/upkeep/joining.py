@@ -221,8 +221,18 @@ def _parts(file: SuiteFile) -> tuple[list[ast.stmt], list[ast.stmt], list[ast.st
     end = max((n + 1 for n in range(first_test) if isinstance(body[n], Import)), default=0)
     if any(map(is_guard_call, body[end:first_test])):  # so there is none after the opening yet
         end = max(n + 1 for n in range(first_test) if not isinstance(body[n], Definition))
+    elif 0 < end < len(body) and _is_set_up(*body[end - 1 : end + 1]):
+        end += 1
     start = max((n + 1 for n in range(end) if not isinstance(body[n], Import)), default=0)
     return body[:start], body[start:end], body[end:]
+
+
+def _is_set_up(statement: ast.stmt, following: ast.stmt) -> bool:
+    """As in `import django`, then `django.setup()`, which the other imports must wait for."""
+    match statement, following:
+        case ast.Import([alias]), ast.Expr(ast.Call(ast.Attribute(module), [], [])):
+            return ast.unparse(module) == alias.name
+    return False
 
 
 def _meanings(file: SuiteFile) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """Projects that need setting up, and that have a database which must stay as it is."""
 
+import json
 import sqlite3
 import subprocess
 import sys
@@ -143,3 +144,20 @@ def test_fastapi_with_sqlalchemy_leaves_its_database_untouched(project):
     assert "engine_in_memory" in outcome.suite
     assert passes(project)
     assert path.read_bytes() == before
+
+
+def test_a_models_imports_come_after_django_is_set_up(project):
+    project.write("manage.py", "import os\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'conf')")
+    project.write("conf.py", SETTINGS)
+    project.write("library/__init__.py", "")
+    project.write("library/models.py", MODELS)
+    reply = (
+        "from library.models import Book\n\n"
+        "def test_title_is_kept():\n    assert Book(title='Emma').title == 'Emma'\n"
+    )
+    project.write("replies.jsonl", json.dumps({"module": "library.models", "reply": reply}))
+    options = "--replay", "replies.jsonl", "--max-executions", "50", "--no-mutation"
+    suite = project.generate("library.models", *options).suite
+    assert "def test_title_is_kept" in suite
+    assert suite.index("django.setup()") < suite.index("from library.models import")
+    assert passes(project)
