@@ -38,6 +38,7 @@ class Trace:
         self.unsteady: set[str] = set()
         self.codes: set[CodeType] = set()  # all that ran
         self.variables: set[str] = set()  # of the environment, unless Python itself read them
+        self.variables_set: set[str] = set()  # those of them that had a value
         self.settings: set[str] = set()  # of the whole process, whose setters were called
         self.calls = 0  # a measure of cost that, unlike time, is the same in every run
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -188,7 +189,9 @@ class TracingBuilder(Builder):
             elif code.co_name in _READER_NAMES:
                 reads = _READERS.get((frame.f_globals.get("__name__", ""), code.co_name))
                 if reads == "environment" and _is_for_the_project(frame):
-                    self.trace.variables.add(str(frame.f_locals.get("key"))[:])
+                    self.trace.variables.add(key := str(frame.f_locals.get("key"))[:])
+                    if key.isidentifier() and key in os.environ:
+                        self.trace.variables_set.add(key)
                 if reads:
                     names = code.co_varnames[: code.co_argcount]
                     self._record(reads, [frame.f_locals.get(n) for n in names], None, frame)

@@ -287,7 +287,7 @@ class Drafter:
 
     def _variables(self, case: Node, trace: Trace) -> tuple[str, ...]:
         """Those that the case leaves as they are, and that the user's shell may have set."""
-        given = {part.value for part in case.parts if part.kind == nodes.ENV}
+        given = settling.variables_given(case, trace)
         settings = dict(self.executor.world.isolation.variables)
         read = (name for name in trace.variables if name in settings or name not in os.environ)
         return tuple(sorted(name for name in read if name.isidentifier() and name not in given))

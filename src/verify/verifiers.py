@@ -99,6 +99,7 @@ class Verifiers:
             (*target.roots, *target.needed),
             preamble=target.preamble,
             overlay=target.overlay,
+            conftests=target.conftests,
         )
         anchor = str(nearest_existing(file.parent))
         tools = lendable(), shared_modules(file.parent), counting_of(Path(project))

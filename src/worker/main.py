@@ -51,7 +51,7 @@ CHARACTERS_A_SECOND = 40_000  # in which mutants are planted, with no beat meanw
 REPEAT_HANG_SECONDS = 0.75  # a subject that has hung once will again, and each wait is lost
 SETUP_SECONDS = 15.0  # before its first beat a fork is analysing, which a large module makes slow
 SLOW_IMPORT_SECONDS = 0.05  # several times what a fork costs
-DRAFTING_SHARE = 0.75  # at most, of the time that mutants have too: no test is lost for their sake
+WRAPPING_UP_SECONDS = 0.004  # a test, to judge, weed and name; measured on a thousand of them
 NORMAL_USE_SHARE = 0.4  # of the time for drafts, at most
 # Between collections. Imports and syntax trees are no garbage, and by default walking them again
 # and again is much of a start.
@@ -242,7 +242,8 @@ class Worker:
             return channel.send(m.Stop("finished"))
         for_use = brief.normal_use * NORMAL_USE_SHARE * brief.seconds
         choices = finish.choose(brief.discoveries, frozenset(brief.skip), brief.separately, for_use)
-        drafted_by = began + max(brief.seconds, DRAFTING_SHARE * brief.all_seconds)
+        wrapping_up = min(WRAPPING_UP_SECONDS * len(choices), brief.seconds / 2)
+        drafted_by = began + brief.seconds - wrapping_up
         for number, draft in finish.draft(choices, drafted_by, brief.separately):
             channel.send(m.Drafted(draft, number))
         channel.send(m.Suite(finish.suite()))

@@ -166,3 +166,22 @@ def test_a_generic_view_is_tested_on_a_row_and_for_its_login(project):
         project.write(f"books/{name}", broken)
         assert project.pytest("tests").returncode == 1, name
         project.write(f"books/{name}", text)
+
+
+def test_a_variable_that_a_fixture_sets_is_not_unset_by_the_test(project):
+    conftest = """
+        import pytest
+        import shop
+
+        @pytest.fixture
+        def region(monkeypatch):
+            monkeypatch.setenv("SHOP_REGION", "north")
+            yield
+    """
+    project.write("conftest.py", conftest)
+    project.write(
+        "shop.py", "import os\ndef depot():\n    return os.environ['SHOP_REGION'].title()"
+    )
+    suite = project.generate("shop", "--no-mutation").suite
+    assert '== "North"' in suite
+    assert "delenv" not in suite

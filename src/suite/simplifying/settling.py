@@ -11,11 +11,13 @@ from collections.abc import Collection
 
 from ...execution import spies
 from ...execution.outcome import Run
+from ...execution.trace import Trace
 from ...search.inputs.steps import bound_names
 from ...search.sites import View, class_of
 from ...subject.catalogue import Catalogue
 from ...subject.references import is_name, resolve
 from ...testcase import nodes
+from ...testcase.helpers import is_fixture_node
 from ...testcase.literals import unused
 from ...testcase.nodes import Node
 
@@ -85,10 +87,18 @@ def with_strict_standins(node: Node, lacking: Collection[type]) -> Node:
     return nodes.with_children(node, children)
 
 
+def variables_given(case: Node, trace: Trace) -> set[str]:
+    """Those of the environment that the case sets, by itself or through a fixture."""
+    given = {part.value for part in case.parts if part.kind == nodes.ENV}
+    if any(map(is_fixture_node, nodes.walk(case))):
+        given |= trace.variables_set - os.environ.keys()
+    return given
+
+
 def with_variables_as_found(case: Node, run: Run, known: Collection[object]) -> Node:
     """Where the test runs, an unset variable may well be set, and the language be another."""
     assert run.trace is not None
-    given = {part.value for part in case.parts if part.kind == nodes.ENV}
+    given = variables_given(case, run.trace)
     written = {part.value for part in nodes.walk(case) if part.kind == nodes.CONST}
     read = [call.values[1] for call in run.trace.library_calls if call.reads == "environment"]
     found = [
