@@ -51,7 +51,7 @@ CHARACTERS_A_SECOND = 40_000  # in which mutants are planted, with no beat meanw
 REPEAT_HANG_SECONDS = 0.75  # a subject that has hung once will again, and each wait is lost
 SETUP_SECONDS = 15.0  # before its first beat a fork is analysing, which a large module makes slow
 SLOW_IMPORT_SECONDS = 0.05  # several times what a fork costs
-WRAPPING_UP_SECONDS = 0.004  # a test, to judge, weed and name; measured on a thousand of them
+WRAPPING_UP_SECONDS = 0.006  # a test, to judge, weed and name; measured on a thousand of them
 NORMAL_USE_SHARE = 0.4  # of the time for drafts, at most
 # Between collections. Imports and syntax trees are no garbage, and by default walking them again
 # and again is much of a start.
