@@ -6,7 +6,9 @@ This form lasts for one run only, and nothing is stored in it.
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from types import NoneType, UnionType
 from typing import (
@@ -25,6 +27,8 @@ from ..testcase.codec import decode_node, decode_value, encode_node, encode_valu
 from ..testcase.nodes import Node
 
 _Value = TypeVar("_Value")
+PLAIN_BITS = 1 << 16  # a mask of 8,000 goals
+MAX_PACKED_BYTES = 1 << 22  # more goals than the largest module has
 _SCALARS = (str, int, float, bool)
 
 
@@ -90,7 +94,9 @@ def _scalar(*kinds: type) -> _Form:
     def read(data: object) -> object:
         return data if type(data) in kinds else typed(decode_value(data), *kinds)
 
-    if kinds in ((int,), (float,), (bool,)):  # to a type checker, True is an int and 1 a float
+    if kinds == (int,):
+        return _Form(_packed, lambda data: _unpacked(data) if type(data) is dict else read(data))
+    if kinds in ((float,), (bool,)):  # to a type checker, True is an int and 1 a float
         return _Form(lambda value: encode_value(kinds[0](value)), read)
     return _Form(encode_value, read)
 
@@ -123,6 +129,23 @@ def _row(forms: list[_Form]) -> _Form:
         return tuple(form.decode(item) for form, item in zip(forms, items, strict=True))
 
     return _Form(write, read)
+
+
+def _packed(value: int) -> object:
+    """A large module's mask of goals is nearly all zeros, and each of its tests has one."""
+    if value < 0 or value.bit_length() <= PLAIN_BITS:
+        return encode_value(int(value))
+    whole = value.to_bytes((value.bit_length() + 7) // 8, "little")
+    return {"packed": zlib.compress(whole, 1).hex()}
+
+
+def _unpacked(data: dict[str, object]) -> int:
+    unpacker = zlib.decompressobj()
+    with suppress(zlib.error):
+        whole = unpacker.decompress(bytes.fromhex(str(data.get("packed"))), MAX_PACKED_BYTES)
+        if unpacker.eof:
+            return int.from_bytes(whole, "little")
+    raise ValueError("expected a packed number")
 
 
 def _record(kind: type) -> _Form:

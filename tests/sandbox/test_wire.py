@@ -95,3 +95,10 @@ def test_an_error_names_the_field(field, data, cause):
     found["discovery"][field] = data
     with pytest.raises(ValueError, match=f"^Found.discovery: {cause}"):
         decode(found, worker.Found)
+
+
+@pytest.mark.parametrize("mask", [0, -5, 1 << 70, 1 << 400_000 | 1 << 8], ids=range(4))
+def test_a_mask_of_any_size_comes_back_and_stays_short(mask):
+    text = json.dumps(encode(Rank(0, False, 1, 0, mask)))
+    assert decode(json.loads(text), Rank).size == mask
+    assert len(text) < 1000
