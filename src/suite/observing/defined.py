@@ -22,14 +22,14 @@ def observe(scene: Scene) -> None:
                 is_given = f"\n    {member} = " in last.value
                 if member[0] != "_" and not is_given and (spelled := scene.spelled(value)):
                     scene.note(operation(nodes.attr(nodes.var(name), member), "==", spelled))
-            for check in _registrations(scene, nodes.var(name), defined):
-                scene.note(check)
         elif type(defined) is FunctionType and f"def {name}(" in last.value:
             for member, value in vars(defined).items():
                 if is_name(member) and member[0] != "_":
                     Describer(scene, True).value(Place(nodes.attr(nodes.var(name), member)), value)
-            for check in _registrations(scene, nodes.var(name), defined):
-                scene.note(check)
+        else:
+            continue
+        for check in _registrations(scene, nodes.var(name), defined):
+            scene.note(check)
 
 
 def _registrations(scene: Scene, made: Node, defined: object) -> Iterator[Node]:
